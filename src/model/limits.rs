@@ -1,0 +1,25 @@
+//! Bounds on what `probe` accepts, set well above real use. docs/sandbox.md lists them.
+
+pub const KIB: u64 = 1024;
+pub const MIB: u64 = 1024 * KIB;
+pub const GIB: u64 = 1024 * MIB;
+
+pub const SCRIPT_BYTES: u64 = MIB;
+pub const CLAIM_BYTES: usize = 4096;
+pub const CLAIM_NESTING: usize = 32;
+/// For each of stdout and stderr, in each run.
+pub const OUTPUT_BYTES: u64 = 8 * MIB;
+/// What is kept of a stream that went past the limit.
+pub const CUT_OUTPUT_BYTES: usize = 64 * KIB as usize;
+pub const OBSERVATION_BYTES: usize = 2 * MIB as usize;
+pub const OBSERVATION_NESTING: usize = 100;
+pub const RECORD_BYTES: u64 = 256 * MIB;
+pub const INDEX_PAGE_BYTES: u64 = 256 * MIB;
+pub const DOWNLOAD_BYTES: u64 = 4 * GIB;
+pub const UNPACKED_WHEEL_BYTES: u64 = 16 * GIB;
+/// For a file read whole from an archive: METADATA, pyproject.toml, one module.
+pub const MEMBER_BYTES: u64 = 64 * MIB;
+pub const RUNS: u32 = 1000;
+pub const SWEEP_CELLS: usize = 20_000;
+/// How deep sdists may be needed to build other sdists.
+pub const BUILD_DEPTH: usize = 4;
