@@ -1,0 +1,83 @@
+//! The probes that can be run: from `--probe-dir`, from `./probes`, and those compiled in.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use anyhow::Result;
+
+use super::files;
+use crate::model::{failure::usage, header, limits::SCRIPT_BYTES, probe::ProbeFile, requirement::normalise};
+
+/// Package, name and script of each probe in the repository; build.rs writes the list.
+const BUILT_IN: &[(&str, &str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
+pub const DEFAULT_FOLDER: &str = "probes";
+
+pub struct Entry {
+    pub package: String,
+    pub name: String,
+    source: Source,
+}
+
+enum Source {
+    BuiltIn(&'static [u8]),
+    File(PathBuf),
+}
+
+/// Every probe, by package and name. Where names collide the first folder wins.
+pub fn entries(folders: &[PathBuf]) -> Result<Vec<Entry>> {
+    if let Some(missing) = folders.iter().find(|folder| !folder.is_dir()) {
+        return Err(usage(
+            format!("{} is not a folder", missing.display()),
+            "--probe-dir takes a folder of <package>/<name>.py",
+        ));
+    }
+    let children = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let roots = folders.iter().map(PathBuf::as_path).chain([Path::new(DEFAULT_FOLDER)]);
+    let on_disk = roots.flat_map(children).flat_map(|package| children(&package)).filter_map(|path| {
+        let package = normalise(path.parent()?.file_name()?.to_str()?)?;
+        let name = path.file_name()?.to_str()?.strip_suffix(".py").filter(|it| !it.starts_with(['.', '_']))?.to_owned();
+        Some(Entry { package, name, source: Source::File(path) })
+    });
+    let built_in = BUILT_IN.iter().map(|(package, name, script)| Entry {
+        package: (*package).into(),
+        name: (*name).into(),
+        source: Source::BuiltIn(script),
+    });
+    let mut entries = BTreeMap::new();
+    for entry in on_disk.chain(built_in) {
+        entries.entry((entry.package.clone(), entry.name.clone())).or_insert(entry);
+    }
+    Ok(entries.into_values().collect())
+}
+
+/// Reads any script as a probe named after its file.
+pub fn script(path: &Path) -> Result<ProbeFile> {
+    let name = path.file_stem().unwrap_or_default().to_string_lossy();
+    header::parse(&name, &path.display().to_string(), &files::read(path, SCRIPT_BYTES, "script")?)
+}
+
+impl Entry {
+    pub fn origin(&self) -> String {
+        match &self.source {
+            Source::BuiltIn(_) => "built in".into(),
+            Source::File(path) => path.display().to_string(),
+        }
+    }
+
+    pub fn load(&self) -> Result<ProbeFile> {
+        let file = match &self.source {
+            Source::BuiltIn(script) => header::parse(&self.name, &self.name, script)?,
+            Source::File(path) => script(path)?,
+        };
+        match &file.package {
+            Some(package) if *package != self.package => Err(usage(
+                format!("{} is a probe of {package}, in the folder of {}", self.origin(), self.package),
+                "move the file, or correct `package` in its header",
+            )),
+            _ => Ok(file),
+        }
+    }
+}
