@@ -1,0 +1,273 @@
+//! The commands and their own arguments.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use super::flags::{ClaimFlags, Global, LimitFlags, OriginFlags, TrialFlags, by_name};
+use crate::{
+    lab::sweep::Shard,
+    model::{
+        factors::Factor,
+        sandbox::{parse_seconds, parse_size},
+        target::{Sample, Target},
+    },
+};
+
+/// Settles bug reports about Python packages by experiment.
+#[derive(Parser)]
+#[command(name = "probe", version, max_term_width = 110)]
+#[command(
+    after_help = "Exit codes: 0 done, 1 not as expected, 2 bad input, 3 inconclusive, 4 engine, index or disk, 130 interrupted"
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run each probe of a package on one release, afresh
+    Run(Run),
+    /// Test every release in a range
+    Sweep(Sweep),
+    /// Find where a bug came and went, in few trials
+    Bisect(Bisect),
+    /// Test what has shipped since the stored records, and report changes
+    Recheck(Recheck),
+    /// Name the dependency release that flips the outcome
+    Blame(Blame),
+    /// Check a record and repeat its experiment
+    Verify(Verify),
+    /// Render stored evidence
+    Report(Report),
+    /// Write files that repeat a record's experiment with plain Docker
+    Export(Export),
+    /// Sign a record
+    Sign(Sign),
+    /// Start a probe
+    New(New),
+    /// Open a release's sandbox
+    Shell(Shell),
+    /// Show each probe with its latest evidence
+    List(List),
+    /// Check the engine, limits, base, index, uv and disk
+    Doctor,
+    /// Free the images and downloads that probe made; never evidence
+    Gc(Gc),
+    /// Print shell completions
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// name, name@1.2.0 or name[extra]==1.2.0 [default: the package in the header of --script]
+    #[arg(required_unless_present = "script")]
+    pub target: Option<Target>,
+    /// Change these one at a time, and name any that flips the outcome
+    #[arg(long, value_delimiter = ',', value_parser = by_name::<Factor>, value_name = "hashseed,timezone,locale,python")]
+    pub vary: Vec<Factor>,
+    #[command(flatten)]
+    pub trial: TrialFlags,
+    #[command(flatten)]
+    pub origin: OriginFlags,
+}
+
+#[derive(Args)]
+pub struct Sweep {
+    /// name, name@1.0..1.4, name@1.0,1.2 or 'name>=1,<2'
+    pub target: Target,
+    /// Include pre-releases
+    #[arg(long)]
+    pub pre: bool,
+    /// Only the newest release of each series
+    #[arg(long, value_parser = by_name::<Sample>, value_name = "major|minor")]
+    pub sample: Option<Sample>,
+    /// Only this part of the sweep
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<Shard>,
+    /// Print the cells without running them
+    #[arg(long)]
+    pub plan: bool,
+    #[command(flatten)]
+    pub trial: TrialFlags,
+}
+
+#[derive(Args)]
+pub struct Bisect {
+    /// name@A..B, or name@V to search both ways from an affected release
+    pub target: Target,
+    /// Include pre-releases
+    #[arg(long)]
+    pub pre: bool,
+    #[command(flatten)]
+    pub trial: TrialFlags,
+}
+
+#[derive(Args)]
+pub struct Recheck {
+    #[arg(value_parser = package)]
+    pub package: Option<String>,
+    /// Only these probes
+    #[arg(long, value_delimiter = ',', value_name = "NAME")]
+    pub probe: Vec<String>,
+    /// Test every new release, not only those that locate a change
+    #[arg(long)]
+    pub all: bool,
+    /// Also test the newest release again if its dependencies have changed
+    #[arg(long)]
+    pub deps: bool,
+    /// Keep going, with this long between rounds
+    #[arg(long, value_parser = parse_seconds, value_name = "INTERVAL")]
+    pub watch: Option<u64>,
+    /// A shell command that gets the changes as JSON on stdin
+    #[arg(long, value_name = "COMMAND")]
+    pub on_change: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Blame {
+    /// name@1.2.0, or two records of one release: the old, then the new
+    #[arg(num_args = 0..=2, value_name = "TARGET|RECORD")]
+    pub subject: Vec<String>,
+    /// The old dependencies [default: release]
+    #[arg(long, value_name = "DATE|RECORD")]
+    pub from: Option<String>,
+    /// The new dependencies [default: today]
+    #[arg(long, value_name = "DATE|RECORD")]
+    pub to: Option<String>,
+    #[command(flatten)]
+    pub trial: TrialFlags,
+}
+
+#[derive(Args)]
+pub struct Verify {
+    /// A record, or a signed one
+    pub record: PathBuf,
+    /// Only check the file; needs no engine or network
+    #[arg(long)]
+    pub no_run: bool,
+    /// Require a signature by this Ed25519 key
+    #[arg(long, value_name = "PEM")]
+    pub key: Option<PathBuf>,
+    #[command(flatten)]
+    pub limits: LimitFlags,
+    #[command(flatten)]
+    pub origin: OriginFlags,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    Text,
+    Markdown,
+    Html,
+    Csv,
+    Junit,
+    Json,
+    Post,
+    PostJson,
+}
+
+#[derive(Args)]
+pub struct Report {
+    #[arg(value_name = "PACKAGE|RECORD")]
+    pub subject: Option<String>,
+    #[arg(long, short, default_value = "text")]
+    pub format: Format,
+    /// Only these probes
+    #[arg(long, value_delimiter = ',', value_name = "NAME")]
+    pub probe: Vec<String>,
+    /// Leave the script, Dockerfile, command and output out of a post
+    #[arg(long)]
+    pub brief: bool,
+    /// Your own paragraphs for a post, in Markdown
+    #[arg(long, value_name = "FILE")]
+    pub notes: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Export {
+    pub record: PathBuf,
+    /// A new or empty folder
+    pub dir: PathBuf,
+    /// Name the official image as a substitute, rather than bring a `local` base along
+    #[arg(long)]
+    pub official_base: bool,
+    #[command(flatten)]
+    pub origin: OriginFlags,
+}
+
+#[derive(Args)]
+pub struct Sign {
+    pub record: PathBuf,
+    /// An Ed25519 private key
+    #[arg(long, value_name = "PEM")]
+    pub key: PathBuf,
+    /// Where the envelope goes; - for stdout [default: beside the record, as .dsse.json]
+    #[arg(long, short, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct New {
+    #[arg(value_parser = package)]
+    pub package: String,
+    pub name: String,
+    /// Put a header on this script
+    #[arg(long, value_name = "FILE")]
+    pub from: Option<PathBuf>,
+    #[command(flatten)]
+    pub claims: ClaimFlags,
+}
+
+#[derive(Args)]
+pub struct Shell {
+    pub target: Target,
+    /// [default: a shell]
+    #[arg(last = true)]
+    pub command: Vec<String>,
+    #[command(flatten)]
+    pub trial: TrialFlags,
+    #[command(flatten)]
+    pub origin: OriginFlags,
+}
+
+#[derive(Args)]
+pub struct List {
+    #[arg(value_parser = package)]
+    pub package: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Gc {
+    /// Only say what would go
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Only what has not been used for this long
+    #[arg(long, value_parser = parse_seconds, value_name = "AGE")]
+    pub older_than: Option<u64>,
+    /// Only as much, least recently used first, as brings the rest under this size
+    #[arg(long, value_parser = parse_size, value_name = "SIZE")]
+    pub max_size: Option<u64>,
+}
+
+pub fn package(text: &str) -> Result<String, String> {
+    crate::model::requirement::normalise(text.trim()).ok_or_else(|| "give a package's name alone".into())
+}
+
+impl Command {
+    /// The name that a record gives for the command that made it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Sweep(_) => "sweep",
+            Self::Bisect(_) => "bisect",
+            Self::Recheck(_) => "recheck",
+            Self::Blame(_) => "blame",
+            Self::Verify(_) => "verify",
+            Self::Shell(_) => "shell",
+            _ => "run",
+        }
+    }
+}

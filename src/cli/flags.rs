@@ -1,0 +1,241 @@
+//! The flags that several commands share.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use etcetera::BaseStrategy;
+
+use crate::{
+    lab::{BaseChoice, Settings},
+    model::{
+        claims::{self, Claims},
+        digest,
+        experiment::AsOf,
+        limits::RUNS,
+        python::Python,
+        requirement::Requirement,
+        sandbox::{self, Overrides, parse_seconds, parse_size},
+        verdict::Outcome,
+    },
+};
+
+#[derive(Args)]
+#[command(next_help_heading = "Everywhere")]
+pub struct Global {
+    /// Print one JSON object on stdout
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Print results and errors only
+    #[arg(long, short, global = true, conflicts_with = "verbose")]
+    pub quiet: bool,
+    /// Also print each step and its time
+    #[arg(long, short, global = true)]
+    pub verbose: bool,
+    /// Leave no record
+    #[arg(long, global = true)]
+    no_save: bool,
+    /// Where records are kept
+    #[arg(long, global = true, env = "PROBE_STORE", default_value = "evidence", value_name = "DIR")]
+    store: PathBuf,
+    /// Where downloads are kept [default: ~/.cache/probe]
+    #[arg(long, global = true, env = "PROBE_CACHE", value_name = "DIR")]
+    cache: Option<PathBuf>,
+    /// A folder of <package>/<name>.py, searched before ./probes and the built-in probes
+    #[arg(long, global = true, value_name = "DIR")]
+    pub probe_dir: Vec<PathBuf>,
+    /// The package index [default: uv's or pip's]
+    #[arg(long, global = true, env = "PROBE_INDEX_URL", hide_env_values = true, value_name = "URL")]
+    index_url: Option<String>,
+    /// auto, official, local or an image reference
+    #[arg(long, global = true, env = "PROBE_BASE", default_value = "auto")]
+    base: BaseChoice,
+    /// A mirror of the official images
+    #[arg(long, global = true, env = "PROBE_REGISTRY", value_name = "HOST[/PATH]")]
+    registry: Option<String>,
+    /// Another digest for an official image
+    #[arg(long, global = true, env = "PROBE_BASE_PIN", value_delimiter = ',', value_parser = base_pin, value_name = "3.12=DIGEST")]
+    base_pin: Vec<(Python, String)>,
+    /// `podman` passes over any Docker
+    #[arg(long, global = true, env = "PROBE_ENGINE", default_value = "auto")]
+    engine: EngineChoice,
+    /// Images are tagged localhost/NAME, and `gc` frees no others
+    #[arg(long, global = true, env = "PROBE_NAMESPACE", default_value = "probe", value_parser = namespace, value_name = "NAME")]
+    namespace: String,
+    /// Containers at once [default: the engine's CPUs + 1]
+    #[arg(long, short, global = true, value_parser = clap::value_parser!(u16).range(1..=1024), value_name = "N")]
+    jobs: Option<u16>,
+    /// What one command may keep of the images and downloads that it adds
+    #[arg(long, global = true, env = "PROBE_DISK_BUDGET", default_value = "10g", value_parser = parse_size, value_name = "SIZE")]
+    disk_budget: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum EngineChoice {
+    Auto,
+    Podman,
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Claims")]
+pub struct ClaimFlags {
+    /// True when the bug shows, in CEL; replaces the header's symptoms
+    #[arg(long, value_parser = claim, value_name = "CLAIM", allow_hyphen_values = true)]
+    bug: Option<String>,
+    /// The bug is a non-zero exit with this text on stderr
+    #[arg(long, value_parser = claims::fails_with, value_name = "TEXT", allow_hyphen_values = true)]
+    fails_with: Option<String>,
+    /// True wherever the experiment is valid
+    #[arg(long, value_parser = claim, value_name = "CLAIM", allow_hyphen_values = true)]
+    control: Option<String>,
+    /// True when the workaround works
+    #[arg(long, value_parser = claim, value_name = "CLAIM", allow_hyphen_values = true)]
+    workaround: Option<String>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Limits")]
+pub struct LimitFlags {
+    /// For each run [default: 120]
+    #[arg(long, value_parser = parse_seconds, value_name = "SECONDS")]
+    pub timeout: Option<u64>,
+    /// [default: 1g]
+    #[arg(long, value_parser = parse_size, value_name = "SIZE")]
+    memory: Option<u64>,
+    /// [default: 1]
+    #[arg(long, value_name = "N")]
+    cpus: Option<f64>,
+    /// Processes and threads [default: 128]
+    #[arg(long, value_name = "N")]
+    pids: Option<u64>,
+    /// The size of /tmp [default: 64m]
+    #[arg(long, value_parser = parse_size, value_name = "SIZE")]
+    tmp: Option<u64>,
+    /// Python's -W filter [default: ignore]
+    #[arg(long, value_name = "FILTER")]
+    warnings: Option<String>,
+    /// Fresh containers for each trial [default: 3]
+    #[arg(long, value_parser = clap::value_parser!(u32).range(1..=i64::from(RUNS)), value_name = "N")]
+    pub runs: Option<u32>,
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Unreleased code")]
+pub struct OriginFlags {
+    /// A wheel in place of a release
+    #[arg(long, value_name = "FILE", conflicts_with = "git")]
+    pub wheel: Option<PathBuf>,
+    /// A branch, commit or pull-request ref in place of a release
+    #[arg(long, value_name = "URL@REF")]
+    pub git: Option<String>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Experiment")]
+pub struct TrialFlags {
+    /// Only these probes of the package
+    #[arg(long, value_delimiter = ',', value_name = "NAME", conflicts_with = "script")]
+    pub probe: Vec<String>,
+    /// Any script, in place of the package's probes
+    #[arg(long, value_name = "FILE")]
+    pub script: Option<PathBuf>,
+    /// [default: the header's, else 3.12]
+    #[arg(long, value_delimiter = ',', value_name = "3.12,3.13")]
+    pub python: Vec<Python>,
+    /// Install this too
+    #[arg(long, value_name = "REQUIREMENT")]
+    pub with: Vec<Requirement>,
+    /// Dependencies as they stood then
+    #[arg(long, value_name = "DATE|release")]
+    pub as_of: Option<AsOf>,
+    /// A variable for the script; it is stored in the record
+    #[arg(long, value_parser = variable, value_name = "KEY=VALUE")]
+    pub env: Vec<(String, String)>,
+    /// Exit 0 on this outcome, and 1 on any other
+    #[arg(long, value_parser = outcome, value_name = "OUTCOME")]
+    pub expect: Option<Outcome>,
+    /// Reuse no stored record
+    #[arg(long)]
+    pub fresh: bool,
+    #[command(flatten)]
+    pub claims: ClaimFlags,
+    #[command(flatten)]
+    pub limits: LimitFlags,
+}
+
+/// Reads a plain enum by its name in JSON.
+pub fn by_name<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
+    serde_json::from_value(text.trim().to_lowercase().replace(['-', ' '], "_").into())
+        .map_err(|error| error.to_string().replace("variant", "value"))
+}
+
+fn outcome(text: &str) -> Result<Outcome, String> {
+    by_name(text)
+}
+
+fn claim(text: &str) -> Result<String, String> {
+    claims::check(text).map(|()| text.trim().to_owned()).map_err(|why| format!("{why}; {}", claims::SYNTAX_HINT))
+}
+
+fn variable(text: &str) -> Result<(String, String), String> {
+    let (name, value) = text.split_once('=').ok_or("write KEY=VALUE; nothing is taken from the host's environment")?;
+    sandbox::check_variable(name, value).map(|()| (name.to_owned(), value.to_owned()))
+}
+
+fn base_pin(text: &str) -> Result<(Python, String), String> {
+    let (python, pinned) = text
+        .split_once('=')
+        .filter(|(_, it)| digest::is_valid_prefixed(it))
+        .ok_or("write 3.12=sha256:<64 hex digits>")?;
+    Ok((python.parse()?, pinned.to_owned()))
+}
+
+fn namespace(text: &str) -> Result<String, String> {
+    let is_plain = text
+        .split('-')
+        .all(|word| !word.is_empty() && word.chars().all(|it| it.is_ascii_lowercase() || it.is_ascii_digit()));
+    is_plain.then(|| text.to_owned()).ok_or("use lower-case letters, digits and hyphens".into())
+}
+
+impl Global {
+    pub fn settings(&self, command: &'static str) -> Settings {
+        let usual_cache =
+            || etcetera::choose_base_strategy().map_or(".probe-cache".into(), |it| it.cache_dir().join("probe"));
+        Settings {
+            command,
+            cache: self.cache.clone().unwrap_or_else(usual_cache),
+            store: self.store.clone(),
+            save: !self.no_save,
+            index_url: self.index_url.clone().filter(|it| !it.is_empty()),
+            base: self.base.clone(),
+            registry: self.registry.clone().filter(|it| !it.is_empty()),
+            official_pins: self.base_pin.clone(),
+            podman_only: self.engine == EngineChoice::Podman,
+            namespace: self.namespace.clone(),
+            jobs: self.jobs.map(usize::from),
+            disk_budget: self.disk_budget,
+        }
+    }
+}
+
+impl ClaimFlags {
+    pub fn apply(&self, claims: &mut Claims) {
+        let symptoms = [(claims::SINGLE, &self.bug), (claims::FAILS_WITH, &self.fails_with)];
+        if symptoms.iter().any(|(_, claim)| claim.is_some()) {
+            claims.bug =
+                symptoms.into_iter().filter_map(|(name, claim)| Some((name.to_owned(), claim.clone()?))).collect();
+        }
+        claims.control = self.control.clone().or(claims.control.take());
+        claims.workaround = self.workaround.clone().or(claims.workaround.take());
+    }
+}
+
+impl LimitFlags {
+    pub fn overrides(&self) -> anyhow::Result<Overrides> {
+        let Self { timeout, memory, cpus, pids, tmp, .. } = *self;
+        let overrides = Overrides { timeout, memory, cpus, pids, tmp, warnings: self.warnings.clone() };
+        let checked = sandbox::Limits::default().with(&overrides).check();
+        checked
+            .map(|()| overrides)
+            .map_err(|rule| crate::model::failure::usage(format!("--{rule}"), "choose a value in that range"))
+    }
+}

@@ -1,0 +1,21 @@
+//! Pure: records in, text out.
+
+pub mod csv;
+pub mod envelope;
+pub mod escape;
+pub mod html;
+pub mod junit;
+pub mod kit;
+pub mod markdown;
+pub mod matrix;
+pub mod post;
+pub mod post_json;
+mod recipe;
+pub mod starter;
+pub mod trial;
+pub mod words;
+
+use crate::model::{evidence::Summary, record::Record};
+
+/// Gives the whole record behind a summary, for the formats that need more than the summary.
+pub type Load<'a> = &'a dyn Fn(&Summary) -> anyhow::Result<Record>;
