@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use jiff::SignedDuration;
 use pep440_rs::Version;
 
 use super::{Batch, Done, Lab, Setup, Wish, event::Event, trial::Trial};
@@ -23,6 +24,7 @@ use crate::model::{
 const ROUNDS: usize = 3;
 
 pub struct Blamed {
+    /// The trials with the old and the new dependencies come first.
     pub batch: Batch,
     /// The outcomes, and as much as was found.
     pub blame: Blame,
@@ -68,12 +70,32 @@ fn constraint(culprit: &Culprit) -> Requirement {
 }
 
 impl Lab {
-    /// Compares the dependencies of two moments. `to` is today if it is `None`.
-    pub async fn blame(&self, wish: &Wish, from: AsOf, to: Option<AsOf>) -> Result<Blamed> {
+    /// Compares the dependencies of two moments: by default, the release's own day and today.
+    pub async fn blame(&self, wish: &Wish, from: Option<AsOf>, to: Option<AsOf>) -> Result<Blamed> {
         let mut subject = self.only_trial(wish).await?;
         subject.setup.experiment.as_of = to;
-        let old = subject.study(Step::Blame, Experiment { as_of: Some(from), ..subject.setup.experiment.clone() });
-        self.inquire(subject.clone(), [old, subject]).await
+        let at =
+            |moment| subject.study(Step::Blame, Experiment { as_of: Some(moment), ..subject.setup.experiment.clone() });
+        let (mut old, new) =
+            tokio::try_join!(self.trial(at(from.unwrap_or(AsOf::Release))), self.trial(subject.clone()))?;
+        let mut passed_over = None;
+        // The break may have come within the release's first day. Its siblings may need an hour to arrive.
+        let moments = [0, 1]
+            .into_iter()
+            .filter_map(|hours| subject.release.uploaded?.checked_add(SignedDuration::from_hours(hours)).ok());
+        for moment in
+            moments.filter(|_| from.is_none() && old.summary.result() == new.summary.result()).collect::<Vec<_>>()
+        {
+            let earlier = self.prepare_preferring(at(AsOf::Moment(moment)), Vec::new()).await?;
+            if earlier.blocked.is_none() {
+                if earlier.fingerprint() != old.summary.environment {
+                    self.note("the outcome was the same a day after the release, so the search starts from its upload");
+                    passed_over = Some(std::mem::replace(&mut old, self.trial(earlier.trial).await?));
+                }
+                break;
+            }
+        }
+        self.inquire(subject, [old, new], passed_over).await
     }
 
     /// Compares the locks of two records, each run again within `ceiling`.
@@ -108,11 +130,11 @@ impl Lab {
         subject.setup.experiment.requirements.clear();
         subject.setup.experiment.constraints.clear();
         subject.setup.experiment.require(&loosened);
-        self.inquire(subject, ends).await
+        let [old, new] = ends;
+        self.inquire(subject, tokio::try_join!(self.trial(old), self.trial(new))?.into(), None).await
     }
 
-    async fn inquire(&self, subject: Trial, [old, new]: [Trial; 2]) -> Result<Blamed> {
-        let (old, new) = tokio::try_join!(self.trial(old), self.trial(new))?;
+    async fn inquire(&self, subject: Trial, [old, new]: [Done; 2], also_run: Option<Done>) -> Result<Blamed> {
         let blame = Blame {
             before: old.summary.result(),
             after: new.summary.result(),
@@ -129,8 +151,9 @@ impl Lab {
             batch: Batch::default(),
         };
         let is_conditional = [&old, &new].iter().any(|it| it.summary.outcome == Outcome::Conditional);
-        inquiry.keep(old)?;
-        inquiry.keep(new)?;
+        for done in [old, new].into_iter().chain(also_run) {
+            inquiry.keep(done)?;
+        }
         let inconclusive = if inquiry.blame.before == inquiry.blame.after {
             Some("the outcome is the same with both sets of dependencies".into())
         } else if is_conditional {

@@ -29,7 +29,7 @@ pub async fn blame(app: &App, args: args::Blame) -> Result<Exit> {
             let target = target.parse().map_err(|why| usage(format!("`{target}` is not a target"), why))?;
             let moment =
                 |text: &String| text.parse::<AsOf>().map_err(|why| usage(why, "give two dates, or two records"));
-            let from = args.from.as_ref().map(moment).transpose()?.unwrap_or(AsOf::Release);
+            let from = args.from.as_ref().map(moment).transpose()?;
             let to = args.to.as_ref().filter(|it| *it != "today").map(moment).transpose()?;
             app.lab()?.blame(&app.wish(Some(target), &args.trial, &OriginFlags::default())?, from, to).await?
         }

@@ -82,7 +82,10 @@ pub async fn solve(uv: &Uv, index: &Arc<Index>, cache: &Cache, request: &Request
         Some((_, explanation)) => Err(tidy(explanation)),
         None if is_disk_full(&said) => anyhow::bail!("uv failed: {}", said.trim()),
         None => {
-            return Err(outside(format!("uv failed: {}", said.trim()), "run `probe doctor`, or put a newer uv on PATH"));
+            return Err(outside(
+                format!("uv failed: {}", said.trim()),
+                "run `probe doctor`, or put a newer uv on PATH",
+            ));
         }
     };
     let warnings =

@@ -1,0 +1,34 @@
+# A daily recheck of the records in evidence/. It commits new ones, and opens an issue on a change.
+# Set the repository variable PROBE_REPOSITORY to the owner/name that probe is released from.
+name: recheck
+on:
+  schedule:
+    - cron: "17 5 * * *"
+  workflow_dispatch:
+permissions:
+  contents: write
+  issues: write
+concurrency: recheck
+env:
+  RELEASES: https://github.com/${{ vars.PROBE_REPOSITORY }}/releases/latest/download
+jobs:
+  recheck:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v5
+      - run: curl -fsSL "$RELEASES/probe-x86_64-unknown-linux-gnu.tar.gz" | sudo tar -xz -C /usr/local/bin probe
+      - name: Recheck; exit code 1 is news, not a failure
+        run: probe recheck --deps > "$RUNNER_TEMP/news" || [ $? = 1 ]
+      - name: Announce any change
+        if: always()
+        run: |
+          [ ! -s "$RUNNER_TEMP/news" ] || gh issue create --title "An outcome has changed" --body-file "$RUNNER_TEMP/news"
+        env:
+          GH_TOKEN: ${{ github.token }}
+      - name: Keep the records, so that the same news is not told twice
+        if: success() || failure()
+        run: |
+          git add evidence
+          git diff --cached --quiet && exit
+          git -c user.name='github-actions[bot]' -c user.email='github-actions[bot]@users.noreply.github.com' commit -m "Add evidence from a recheck"
+          git push

@@ -1,0 +1,63 @@
+//! `doctor`, `gc` and the disk budget.
+
+use serde_json::json;
+
+use crate::support::{Run, World, docker, fields, relay::Relay, shared_cache, tool, wheel};
+
+#[test]
+fn doctor_checks_each_part_and_gives_remedies() {
+    let world = World::with("");
+    let statuses = |ran: crate::support::Ran| fields(&ran.json()["checks"], &["name", "status"]);
+    let healthy =
+        json!([["engine", "ok"], ["base", "ok"], ["limits", "ok"], ["uv", "ok"], ["index", "ok"], ["disk", "ok"]]);
+    assert_eq!(statuses(world.probe("doctor --json").exits(0)), healthy);
+    world
+        .command("doctor")
+        .env("DOCKER_HOST", Relay::dropping(&["PidsLimit"]).host())
+        .ran()
+        .exits(0)
+        .says("drops: pids")
+        .says("delegated");
+    world.index.state().statuses.push_back(403);
+    let ran = world.command("doctor --store p.py/store").env("DOCKER_HOST", "unix:///nonexistent").ran().exits(4);
+    ran.says("start Docker").says("unchecked").says("403").says("cannot be written");
+}
+
+#[test]
+fn a_sweep_keeps_to_its_budget_and_gc_frees_only_what_probe_made() {
+    let world = World::with("");
+    for at in 0..4 {
+        world.index.add(wheel("tiny", &format!("1.{at}"), "BUG = True", &[], &[("data", &vec![at; 4 << 20])]));
+    }
+    // A cache and namespace of its own, begun as links to the shared ones to save time.
+    let shared = world.probe("run tiny@1.0 --script p.py --runs 1 --json --no-save").exits(0).record();
+    for tag in docker("images localhost/probe-test --format {{.Tag}}")
+        .lines()
+        .filter(|it| it.starts_with("base-") || it.starts_with("runtime-"))
+    {
+        docker(&format!("tag localhost/probe-test:{tag} localhost/probe-test-gc:{tag}"));
+    }
+    world.write("cache/files/notes.txt", "mine");
+    world.write("cache/notes/mine", "mine");
+    tool(world.path("cache/notes"), &format!("cp -r {0}/notes/trees {0}/notes/bases .", shared_cache().display()));
+    let probe = |arguments: &str| {
+        world.probe(&format!("{arguments} --cache cache --namespace probe-test-gc --json")).exits(0).json()
+    };
+    let releases = || docker("images localhost/probe-test-gc --format {{.Tag}}").matches("env-").count();
+
+    probe("sweep tiny --script p.py --runs 1 --disk-budget 22m");
+    assert_eq!((releases(), world.record_paths().len()), (1, 4));
+    assert_eq!(probe("gc --older-than 1000000h")["freed_bytes"], 0);
+    let all = probe("gc --dry-run")["freed_bytes"].as_u64().unwrap();
+    assert_eq!(releases(), 1);
+    let kept = probe(&format!("gc --max-size {}", all - 1))["kept_bytes"].as_u64().unwrap();
+    assert!(0 < kept && kept < all);
+    assert_eq!(probe("gc")["kept_bytes"], 0);
+    assert_eq!(docker("images --quiet localhost/probe-test-gc"), "");
+    docker(&format!("inspect {}", shared["image"]));
+    assert!(
+        world.path("cache/files/notes.txt").exists()
+            && world.path("cache/notes/mine").exists()
+            && world.record_paths().len() == 4
+    );
+}
