@@ -154,12 +154,13 @@ impl Wheel {
         for member in &self.members {
             let entry = self.archive.by_index(member.index).map_err(invalid)?;
             let is_script = member.path.starts_with(&format!("{PREFIX}/bin/"));
+            let executable = entry.unix_mode().is_some_and(|mode| mode & 0o111 != 0);
             if is_script && member.size <= MEMBER_BYTES {
                 let mut script = read_member(entry)?;
                 if script.starts_with(b"#!python") {
                     script.splice(..memchr::memchr(b'\n', &script).map_or(script.len(), |at| at + 1), shebang.bytes());
                 }
-                layer.file(&member.path, true, &script)?;
+                layer.file(&member.path, executable, &script)?;
             } else if member.path == format!("{}/entry_points.txt", self.dist_info) {
                 let text = read_member(entry)?;
                 layer.file(&member.path, false, &text)?;
@@ -167,7 +168,6 @@ impl Wheel {
                     layer.file(&format!("{PREFIX}/bin/{name}"), true, format!("{shebang}{code}").as_bytes())?;
                 }
             } else {
-                let executable = is_script || entry.unix_mode().is_some_and(|mode| mode & 0o111 != 0);
                 layer.stream(&member.path, executable, member.size, entry)?;
             }
         }

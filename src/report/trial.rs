@@ -24,6 +24,10 @@ pub fn labelled(label: &str, lines: impl IntoIterator<Item = impl AsRef<str>>) -
 
 /// `saved_at` is `None` for a record that was not saved.
 pub fn render(record: &Record, saved_at: Option<&str>) -> String {
+    facts(record, saved_at) + &labelled("try", hints(record))
+}
+
+pub fn facts(record: &Record, saved_at: Option<&str>) -> String {
     let verdict = &record.verdict;
     let reason = verdict.reason().map(|it| format!(" ({it})")).unwrap_or_default();
     let yanked = if record.yanked { " (yanked)" } else { "" };
@@ -59,8 +63,7 @@ pub fn render(record: &Record, saved_at: Option<&str>) -> String {
     text += &labelled("environment", [words::environment(record)]);
     let dropped = record.sandbox.iter().filter(|it| !it.not_applied.is_empty());
     text += &labelled("not applied", dropped.map(|it| words::list(&it.not_applied)));
-    text += &labelled("record", [saved_at.unwrap_or("not saved")]);
-    text + &labelled("try", hints(record))
+    text + &labelled("record", [saved_at.unwrap_or("not saved")])
 }
 
 fn runs(record: &Record) -> String {
@@ -134,7 +137,7 @@ fn explaining_output(record: &Record, blocked: &Blocked) -> String {
     }
 }
 
-pub fn hints(record: &Record) -> Vec<String> {
+fn hints(record: &Record) -> Vec<String> {
     let (verdict, experiment) = (&record.verdict, &record.experiment.inputs);
     let mut hints = Vec::new();
     if let Some(Blocked { reason, detail }) = &verdict.blocked {

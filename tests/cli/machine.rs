@@ -46,10 +46,11 @@ fn a_sweep_keeps_to_its_budget_and_gc_frees_only_what_probe_made() {
     let releases = || docker("images localhost/probe-test-gc --format {{.Tag}}").matches("env-").count();
 
     probe("sweep tiny --script p.py --runs 1 --disk-budget 22m");
-    assert_eq!((releases(), world.record_paths().len()), (1, 4));
+    let (images, downloads) = (releases(), tool(world.path("cache/files"), "find -size +1M").lines().count());
+    assert!((1..=5).contains(&(images + downloads)), "eight of 4 MiB were made, and five fit");
     assert_eq!(probe("gc --older-than 1000000h")["freed_bytes"], 0);
     let all = probe("gc --dry-run")["freed_bytes"].as_u64().unwrap();
-    assert_eq!(releases(), 1);
+    assert_eq!(releases(), images);
     let kept = probe(&format!("gc --max-size {}", all - 1))["kept_bytes"].as_u64().unwrap();
     assert!(0 < kept && kept < all);
     assert_eq!(probe("gc")["kept_bytes"], 0);

@@ -36,7 +36,20 @@ fn a_sweep_finds_every_range_and_reuses_what_it_has() {
         .exits(0)
         .says("reused 5 of 5");
     assert_eq!((bounds(&whole), relay.saw("/containers/create")), (expected, 0));
-    insta::assert_snapshot!(sweep("").stdout, @"");
+    insta::assert_snapshot!(sweep("").stdout, @r"
+    tiny           p on Python 3.12
+    1.0            ● reproduced
+    1.1            ○ not_reproduced
+    1.2            × blocked (crashed)
+    1.3            ● reproduced
+    1.4 (yanked)   ○ not_reproduced
+
+    p on Python 3.12
+      affected 1.0: start not established; fixed in 1.1
+      affected 1.3: introduced by 1.3, after 1.1; fixed in 1.4
+      blocked or not tested, and could move a bound: 1.2
+      blocked 1.2: exit code 1: ImportError: broken
+    ");
     assert_eq!(sweep("--pre --json").json()["reused"], 5);
     assert_eq!(bounds(&sweep("--sample major --json")), json!([]));
     world.write("p.py", crate::support::PROBE.replace("Tiny is wrong", "Reworded"));

@@ -32,7 +32,17 @@ fn a_result_reads_at_a_glance_and_names_nothing_of_the_host() {
     let world = World::with("X");
     let ran = world.probe(&format!("run tiny@1.0 --script p.py {}", world.marked())).exits(0).never_says("\x1b");
     insta::with_settings!({filters => vec![(r"3\.12\.\d+, linux/\w+, local base \w+", "[base]"), (r"-\w{12}\.json", "-[id].json")]}, {
-        insta::assert_snapshot!(ran.stdout, @"");
+        insta::assert_snapshot!(ran.stdout, @r"
+        ● reproduced: tiny 1.0, p
+          Tiny is wrong
+          runs         3 of 3 identical, exit code 0
+                       sha256:e935d86c50f664bc1921690713caf8fbb6b786ff9f44d53901c517f633c187b9
+          symptoms     bug: seen in 3 of 3 runs
+          control      holds
+          workaround   works: be careful
+          environment  Python [base], 1 package
+          record       evidence/tiny/p/1.0-py3.12-[id].json
+        ");
     });
     let record = std::fs::read_to_string(&world.record_paths()[0]).unwrap();
     for private in ["127.0.0.1", "://", "probe-test", env!("CARGO_TARGET_TMPDIR")] {

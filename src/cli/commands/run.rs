@@ -16,9 +16,16 @@ use crate::{
 /// A person at a shell is in no hurry.
 const SHELL_SECONDS: u64 = 8 * 3600;
 
-pub fn describe(done: &Done) -> Result<String> {
-    let path = done.summary.path.display().to_string();
-    Ok(trial::render(&*done.record()?, done.is_saved().then_some(&path)))
+fn describe(done: &Done, variations: &[Variation]) -> Result<String> {
+    let (record, path) = (done.record()?, done.summary.path.display().to_string());
+    let saved_at = done.is_saved().then_some(path.as_str());
+    let conclusion = match variations {
+        [] => return Ok(trial::render(&record, saved_at)),
+        _ if variations.iter().any(Variation::flips) => "◐ conditionally reproduced",
+        _ => "no factor that was varied flips the outcome",
+    };
+    let lines: String = variations.iter().map(|it| format!("  {}\n", words::variation(it))).collect();
+    Ok(format!("{}\n{conclusion}\n{lines}", trial::facts(&record, saved_at)))
 }
 
 pub async fn run(app: &App, args: args::Run) -> Result<Exit> {
@@ -39,19 +46,7 @@ pub async fn run(app: &App, args: args::Run) -> Result<Exit> {
     let fields =
         if factors.is_empty() { json!({}) } else { json!({"factors": flipping, "variations": variations.concat()}) };
     let text = || {
-        let described = ordinary.iter().map(|(at, done)| {
-            let mut text = describe(done)?;
-            if !varied(*at).is_empty() {
-                let verdict = if flips(*at) {
-                    "◐ conditionally reproduced"
-                } else {
-                    "no factor that was varied flips the outcome"
-                };
-                text += &format!("\n{verdict}\n");
-                text.extend(varied(*at).iter().map(|it| format!("  {}\n", words::variation(it))));
-            }
-            Ok(text)
-        });
+        let described = ordinary.iter().map(|(at, done)| describe(done, varied(*at)));
         Ok(described.collect::<Result<Vec<_>>>()?.join("\n"))
     };
     let failed = app.output.trials(&batch.done, &batch.failures, fields, text)?;

@@ -10,7 +10,7 @@ use anyhow::Result;
 use bollard::{API_DEFAULT_VERSION, Docker};
 use serde_json::Value;
 
-use super::podman::Service;
+use super::{podman, ssh};
 use crate::{
     host::{http::use_ring_for_tls, variable},
     model::{digest, failure::outside},
@@ -20,6 +20,9 @@ use crate::{
 const TIMEOUT_SECONDS: u64 = 900;
 const PATIENCE: Duration = Duration::from_secs(20);
 const START_HINT: &str = "start Docker or Podman, or point DOCKER_HOST at a running engine";
+
+/// Whatever has to keep running for a connection to work.
+pub type Helper = Box<dyn Send>;
 
 struct Endpoint {
     host: String,
@@ -35,33 +38,32 @@ pub fn read_json(path: &Path) -> Value {
     fs::read(path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
 }
 
-/// With `podman_only`, passes over any Docker. Gives the service too if it had to start one.
-pub async fn connect(podman_only: bool) -> Result<(Docker, Option<Service>)> {
+/// With `podman_only`, passes over any Docker.
+pub async fn connect(podman_only: bool) -> Result<(Docker, Helper)> {
     if !podman_only && let Some(endpoint) = chosen()? {
-        let docker = open(&endpoint).await;
+        let opened = match endpoint.host.starts_with("ssh://") {
+            true => ssh::open(&endpoint.host).await,
+            false => open(&endpoint).await.map(|docker| (docker, Box::new(()) as Helper)),
+        };
         let host = endpoint.host.rsplit('@').next().unwrap_or_default();
-        return Ok((
-            docker.map_err(|why| outside(format!("no container engine answers at {host}: {why}"), hint(&why)))?,
-            None,
-        ));
+        return opened.map_err(|why| outside(format!("no container engine answers at {host}: {why}"), hint(&why)));
     }
     let mut refusal = None;
     for socket in usual_sockets(podman_only).into_iter().filter(|socket| socket.exists()) {
         match open_socket(&socket).await {
-            Ok(docker) => return Ok((docker, None)),
+            Ok(docker) => return Ok((docker, Box::new(()))),
             Err(why) => drop(refusal.get_or_insert(format!(" ({}: {why})", socket.display()))),
         }
     }
     if let Ok(program) = which::which("podman") {
-        let (docker, service) = Service::start(&program).await?;
-        return Ok((docker, Some(service)));
+        return podman::start(&program).await;
     }
     let refusal = refusal.unwrap_or_default();
     Err(outside(format!("no container engine answers{refusal}"), hint(&refusal)))
 }
 
 fn hint(why: &str) -> &'static str {
-    if why.contains("ermission denied") {
+    if why.contains("Permission denied (os error") {
         "add yourself to the docker group and log in again, or use a rootless engine"
     } else {
         START_HINT
@@ -121,7 +123,6 @@ pub async fn open_socket(socket: &Path) -> Result<Docker, String> {
 async fn open(Endpoint { host, certificates }: &Endpoint) -> Result<Docker, String> {
     let docker = match (host.split_once("://").map(|(scheme, _)| scheme), certificates) {
         (Some("unix"), _) => Docker::connect_with_unix(host, TIMEOUT_SECONDS, API_DEFAULT_VERSION),
-        (Some("ssh"), _) => Docker::connect_with_ssh(host, TIMEOUT_SECONDS, API_DEFAULT_VERSION, None),
         (Some("tcp" | "https") | None, Some(folder)) => {
             use_ring_for_tls();
             let [key, certificate, authority] = ["key.pem", "cert.pem", "ca.pem"].map(|name| folder.join(name));

@@ -5,6 +5,7 @@ mod connect;
 mod container;
 mod images;
 mod podman;
+mod ssh;
 mod terminal;
 
 use std::{
@@ -50,7 +51,7 @@ pub struct Engine {
     containers: Mutex<HashSet<String>>,
     /// Requests that make a container, which finish even if their trial is dropped.
     creating: TaskTracker,
-    service: Mutex<Option<podman::Service>>,
+    helper: Mutex<Option<connect::Helper>>,
 }
 
 fn cause(error: Error) -> String {
@@ -80,7 +81,7 @@ fn is_not_found(error: &Error) -> bool {
 
 impl Engine {
     pub async fn connect(podman_only: bool, owner_lock: &Path) -> Result<Self> {
-        let (docker, service) = connect::connect(podman_only).await?;
+        let (docker, helper) = connect::connect(podman_only).await?;
         let (version, info) = tokio::try_join!(docker.version(), docker.info()).map_err(while_("describing itself"))?;
         let is_podman = version.components.iter().flatten().any(|it| it.name.contains("Podman"));
         let (os, arch) = (version.os.unwrap_or_default(), version.arch.unwrap_or_default());
@@ -101,7 +102,7 @@ impl Engine {
             owner: owner_lock.display().to_string(),
             containers: Mutex::default(),
             creating: TaskTracker::new(),
-            service: Mutex::new(service),
+            helper: Mutex::new(Some(helper)),
         })
     }
 
@@ -161,7 +162,7 @@ impl Engine {
             false
         };
         let all_gone = tokio::time::timeout(Duration::from_secs(20), clean_up).await == Ok(true);
-        self.service.lock().unwrap().take();
+        self.helper.lock().unwrap().take();
         all_gone
     }
 }

@@ -72,7 +72,7 @@ pub fn wheel(package: &str, version: &str, code: &str, requires: &[&str], member
     for (name, bytes) in
         texts.iter().map(|(name, text)| (name.as_str(), text.as_bytes())).chain(members.iter().copied())
     {
-        zip.start_file(name, options).unwrap();
+        zip.start_file(name, options.unix_permissions(if bytes.starts_with(b"#!") { 0o755 } else { 0o644 })).unwrap();
         zip.write_all(bytes).unwrap();
     }
     File::new(package, format!("{module}-{version}-py3-none-any.whl"), zip.finish().unwrap().into_inner())
