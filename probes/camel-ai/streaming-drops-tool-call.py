@@ -47,7 +47,7 @@ class Model(BaseHTTPRequestHandler):
         usage = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
         head = {"id": "1", "created": 1, "model": "scripted"}
         if request.get("stream"):
-            chunks = [
+            chunks: list[dict[str, Any]] = [
                 {"choices": [{"index": 0, "delta": message}]},
                 {"choices": [{**end, "delta": {}}], "usage": usage},
             ]

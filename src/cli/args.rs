@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use super::flags::{ClaimFlags, Global, LimitFlags, OriginFlags, TrialFlags, by_name};
+use super::flags::{ClaimFlags, Global, LimitFlags, OriginFlags, TrialFlags, by_name, run_count};
 use crate::{
     lab::sweep::Shard,
     model::{
@@ -63,8 +63,8 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Run {
-    /// name, name@1.2.0 or name[extra]==1.2.0 [default: the package in the header of --script]
-    #[arg(required_unless_present = "script")]
+    /// name, name@1.2.0 or name[extra]==1.2.0 [default: the package of --script or --wheel]
+    #[arg(required_unless_present_any = ["script", "wheel"])]
     pub target: Option<Target>,
     /// Change these one at a time, and name any that flips the outcome
     #[arg(long, value_delimiter = ',', value_parser = by_name::<Factor>, value_name = "hashseed,timezone,locale,python")]
@@ -119,6 +119,9 @@ pub struct Recheck {
     /// Also test the newest release again if its dependencies have changed
     #[arg(long)]
     pub deps: bool,
+    /// Fresh containers for each trial [default: as in the evidence]
+    #[arg(long, value_parser = run_count(), value_name = "N")]
+    pub runs: Option<u32>,
     /// Keep going, with this long between rounds
     #[arg(long, value_parser = parse_seconds, value_name = "INTERVAL")]
     pub watch: Option<u64>,

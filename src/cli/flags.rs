@@ -114,7 +114,7 @@ pub struct LimitFlags {
     #[arg(long, value_name = "FILTER")]
     warnings: Option<String>,
     /// Fresh containers for each trial [default: 3]
-    #[arg(long, value_parser = clap::value_parser!(u32).range(1..=i64::from(RUNS)), value_name = "N")]
+    #[arg(long, value_parser = run_count(), value_name = "N")]
     pub runs: Option<u32>,
 }
 
@@ -166,6 +166,10 @@ pub struct TrialFlags {
 pub fn by_name<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
     serde_json::from_value(text.trim().to_lowercase().replace(['-', ' '], "_").into())
         .map_err(|error| error.to_string().replace("variant", "value"))
+}
+
+pub fn run_count() -> clap::builder::RangedI64ValueParser<u32> {
+    clap::value_parser!(u32).range(1..=i64::from(RUNS))
 }
 
 fn outcome(text: &str) -> Result<Outcome, String> {

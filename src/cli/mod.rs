@@ -7,12 +7,15 @@ mod output;
 mod progress;
 mod wish;
 
-use std::{cell::RefCell, process::ExitCode, rc::Rc};
+use std::{cell::RefCell, process::ExitCode, rc::Rc, time::Duration};
 
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, parser::ValueSource};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    sync::mpsc,
+};
 
 use self::{args::Cli, output::Output};
 use crate::{
@@ -113,6 +116,26 @@ pub fn main() -> ExitCode {
     thread.join().map_or(ExitCode::from(101), |exit| exit.code().into())
 }
 
+/// Passes on Ctrl-C and SIGTERM. If the command is too busy to take one, as a costly claim can make it, exits anyway.
+fn listen_for_signals() -> mpsc::Receiver<()> {
+    let [mut interrupt, mut terminate] =
+        [SignalKind::interrupt(), SignalKind::terminate()].map(|kind| signal(kind).expect("signals can be handled"));
+    let (sender, receiver) = mpsc::channel(1);
+    tokio::spawn(async move {
+        loop {
+            tokio::select! {
+                _ = interrupt.recv() => {}
+                _ = terminate.recv() => {}
+            }
+            let _ = sender.try_send(());
+            if tokio::time::timeout(Duration::from_secs(3), sender.reserve()).await.is_err() {
+                std::process::exit(Exit::Interrupted.code().into());
+            }
+        }
+    });
+    receiver
+}
+
 async fn run(cli: Cli, base_was_named: bool) -> Exit {
     let output = Rc::new(Output::new(&cli.global));
     let app = App {
@@ -122,12 +145,10 @@ async fn run(cli: Cli, base_was_named: bool) -> Exit {
         output: output.clone(),
         lab: RefCell::default(),
     };
-    let [mut interrupt, mut terminate] =
-        [SignalKind::interrupt(), SignalKind::terminate()].map(|kind| signal(kind).expect("signals can be handled"));
+    let mut signals = listen_for_signals();
     let result = tokio::select! {
         biased;
-        _ = interrupt.recv() => Ok(Exit::Interrupted),
-        _ = terminate.recv() => Ok(Exit::Interrupted),
+        _ = signals.recv() => Ok(Exit::Interrupted),
         result = Box::pin(commands::dispatch(&app, cli.command)) => result,
     };
     output.end_progress();
@@ -137,6 +158,6 @@ async fn run(cli: Cli, base_was_named: bool) -> Exit {
     }
     tokio::select! {
         () = app.close_lab() => exit,
-        _ = interrupt.recv() => Exit::Interrupted,
+        _ = signals.recv() => Exit::Interrupted,
     }
 }

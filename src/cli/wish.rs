@@ -1,5 +1,7 @@
 //! From a target and flags to what the lab is asked for. Mistakes surface here, before anything is built.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use super::{
@@ -19,6 +21,10 @@ use crate::{
 };
 
 const DEFAULT_RUNS: u32 = 3;
+
+fn package_of_wheel(path: &std::path::Path) -> Option<String> {
+    crate::model::requirement::normalise(path.file_name()?.to_str()?.split('-').next()?)
+}
 
 impl OriginFlags {
     pub fn origin(&self) -> Result<Option<Origin>> {
@@ -40,6 +46,9 @@ impl App {
             }
             (Some(target), _) => target,
             (None, Some(package)) => Target::bare(package),
+            (None, None) if let Some(package) = origin.wheel.as_deref().and_then(package_of_wheel) => {
+                Target::bare(&package)
+            }
             (None, None) => {
                 return Err(usage(
                     "the script's header names no package",
@@ -89,9 +98,9 @@ impl App {
 
 pub fn wish_for(target: Target, mut files: Vec<ProbeFile>, flags: &TrialFlags, origin: &OriginFlags) -> Result<Wish> {
     let origin = origin.origin()?;
-    if origin.is_some() && target.selector != Selector::Unspecified {
+    if origin.is_some() && matches!(target.selector, Selector::Range(..) | Selector::Specifier(_)) {
         return Err(usage(
-            "unreleased code brings its own version",
+            "unreleased code is one version, not a range",
             format!("write the target as `{}`", target.package),
         ));
     }
@@ -106,7 +115,7 @@ pub fn wish_for(target: Target, mut files: Vec<ProbeFile>, flags: &TrialFlags, o
         }
     }
     let mut pythons = flags.python.clone();
-    let mut seen = std::collections::BTreeSet::new();
+    let mut seen = BTreeSet::new();
     pythons.retain(|python| seen.insert(*python));
     Ok(Wish {
         adjustments: Adjustments {

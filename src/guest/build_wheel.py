@@ -56,7 +56,7 @@ def main() -> None:
     os.dup2(2, 1)
     os.chdir(unpack() / settings["subdirectory"])
     backend = load_backend(settings["backend"], settings["backend_path"])
-    wanted = getattr(backend, "get_requires_for_build_wheel", list)() if settings["ask"] else []
+    wanted: list[str] = getattr(backend, "get_requires_for_build_wheel", list)() if settings["ask"] else []
     with result:
         if not all(map(is_installed, wanted)):
             result.write(json.dumps({"needs": wanted}).encode() + b"\n")

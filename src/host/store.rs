@@ -9,10 +9,9 @@ use super::files;
 use crate::model::{
     digest,
     evidence::Summary,
-    failure::{Failure, usage},
+    failure::Failure,
     limits::RECORD_BYTES,
-    record::{Document, Record, damaged},
-    sandbox::show_size,
+    record::{Document, Record, check_size, damaged},
 };
 
 /// The ending of a signed record, which may lie beside the record itself.
@@ -55,12 +54,7 @@ impl Store {
         let path = self.root.join(safe(&record.package)).join(safe(&record.probe.name)).join(name);
         let mut json = serde_json::to_vec_pretty(record)?;
         json.push(b'\n');
-        if json.len() as u64 > RECORD_BYTES {
-            return Err(usage(
-                format!("the record would be over {}", show_size(RECORD_BYTES)),
-                "print less, or ask for fewer --runs",
-            ));
-        }
+        check_size(json.len())?;
         files::create(&path, &json)?;
         Ok(path)
     }

@@ -12,7 +12,7 @@ use crate::model::{
     probe::ProbeFile,
     project::{Project, Release},
     python::Python,
-    target::Target,
+    target::{Selector, Target},
 };
 
 pub struct Wish {
@@ -109,6 +109,9 @@ impl Lab {
             }
             Some(origin) => {
                 let source = Rc::new(self.source(package, origin).await?);
+                if wish.target.selector != Selector::Unspecified {
+                    self.note("unreleased code brings its own version, so the one in the target is not used");
+                }
                 (
                     None,
                     vec![Release { version: source.version.clone(), previous: None, yanked: false, uploaded: None }],

@@ -21,6 +21,7 @@ pub struct Scope {
     pub all: bool,
     /// Also test the newest release again if its dependencies have moved.
     pub deps: bool,
+    pub runs: Option<u32>,
 }
 
 #[derive(Default)]
@@ -56,7 +57,8 @@ impl Lab {
         let project = self.project(&top.summary.package).await?;
         let line = project.line(top.summary.version.any_prerelease());
         let fewest_runs = series.cells.values().map(|it| it.summary.runs).min().unwrap_or(top.summary.runs);
-        let setup = Setup { runs: fewest_runs, ..Setup::of(&store::read(&top.summary.path)?.record) };
+        let setup =
+            Setup { runs: scope.runs.unwrap_or(fewest_runs), ..Setup::of(&store::read(&top.summary.path)?.record) };
         if let Some(release) = line.iter().find(|it| scope.deps && it.version == top.summary.version) {
             self.recheck_dependencies(&setup, release, &top, &mut series, into).await?;
         }

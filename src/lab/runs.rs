@@ -11,7 +11,8 @@ use crate::{
     host::engine::{Engine, Finished, Job},
     model::{
         limits::{CUT_OUTPUT_BYTES, GIB},
-        run::{Captured, Outputs, Run},
+        record,
+        run::{Captured, Output, Outputs, Run},
         sandbox::InForce,
         verdict::Reason,
     },
@@ -84,7 +85,7 @@ impl Drop for Slot<'_> {
 }
 
 impl Runs {
-    fn keep(&mut self, job: &Job, finished: Finished<Vec<u8>>) {
+    fn keep(&mut self, job: &Job, finished: Finished<Vec<u8>>) -> Result<()> {
         let Finished { exit_code, mut stdout, mut stderr, seconds, stopped, inside } = finished;
         if stopped == Some(Reason::OutputLimit) {
             stdout.truncate(CUT_OUTPUT_BYTES);
@@ -95,6 +96,8 @@ impl Runs {
         if self.sandbox.as_ref().is_none_or(|before| before.not_applied.len() < in_force.not_applied.len()) {
             self.sandbox = Some(in_force);
         }
+        // Checked as the runs come, so that many of them cannot fill the memory first.
+        record::check_size(self.outputs.values().map(Output::stored_bytes).sum())
     }
 
     /// One stopped run blocks the trial, so no more are started.
@@ -109,8 +112,9 @@ impl Lab {
         let (engine, slots) = self.engine_and_slots().await?;
         let kept = RefCell::new(Runs::default());
         let keep = |finished| {
-            kept.borrow_mut().keep(job, finished);
+            kept.borrow_mut().keep(job, finished)?;
             progress(kept.borrow().runs.len() as u32);
+            anyhow::Ok(())
         };
         let beside_others = async |_| -> Result<()> {
             let slot = slots.shared().await;
@@ -121,14 +125,14 @@ impl Lab {
                 finished if finished.stopped == Some(Reason::Timeout) && slot.had_company() => {
                     kept.borrow_mut().repeated_alone += 1
                 }
-                finished => keep(finished),
+                finished => keep(finished)?,
             }
             Ok(())
         };
         stream::iter(0..count).map(beside_others).buffer_unordered(slots.jobs).try_collect::<()>().await?;
         while kept.borrow().runs.len() < count as usize && !kept.borrow().is_blocked() {
             let _alone = slots.load.write().await;
-            keep(engine.run(job, Vec::new()).await?);
+            keep(engine.run(job, Vec::new()).await?)?;
         }
         let kept = kept.into_inner();
         if let Some(sandbox) = kept.sandbox.as_ref().filter(|it| !it.not_applied.is_empty()) {

@@ -1,5 +1,6 @@
 //! Releases × Pythons × probes.
 
+use std::collections::BTreeSet;
 use std::str::FromStr;
 
 use anyhow::Result;
@@ -49,7 +50,7 @@ impl FromStr for Shard {
 /// The cells as (column, release). Neighbouring releases on one Python share layers, so a shard is
 /// a run of them, with all their probes.
 fn cells<'a>(columns: &[Column], releases: &'a [Release], shard: Option<Shard>) -> Vec<(usize, &'a Release)> {
-    let pythons: std::collections::BTreeSet<_> = columns.iter().map(|(_, python)| *python).collect();
+    let pythons: BTreeSet<_> = columns.iter().map(|(_, python)| *python).collect();
     let groups: Vec<_> =
         pythons.iter().flat_map(|python| releases.iter().map(move |release| (python, release))).collect();
     let Shard { index, count } = shard.unwrap_or(Shard { index: 1, count: 1 });

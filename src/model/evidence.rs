@@ -1,5 +1,6 @@
 //! Stored records, sorted into what can be compared.
 
+use std::collections::BTreeSet;
 use std::{collections::BTreeMap, path::PathBuf};
 
 use jiff::Timestamp;
@@ -56,7 +57,7 @@ pub struct Cell {
 #[derive(Clone, Debug, Default)]
 pub struct Series {
     pub cells: BTreeMap<Version, Cell>,
-    /// Releases known to exist that were passed over.
+    /// Releases that the index lists; those with no cell are untested. Empty where only records were read.
     pub skipped: Vec<Version>,
     pub known_conditional: bool,
 }
@@ -173,7 +174,11 @@ impl Series {
         let gaps = previous.filter(|version| Some(*version) > first).chain(&self.skipped);
         let mut states: BTreeMap<_, _> = gaps.map(|version| (version.clone(), State::Untested)).collect();
         states.extend(self.cells.iter().map(|(version, cell)| (version.clone(), cell.state)));
-        Timeline { states: states.into_iter().collect(), known_conditional: self.known_conditional }
+        Timeline {
+            states: states.into_iter().collect(),
+            known_conditional: self.known_conditional,
+            gaps_are_complete: !self.skipped.is_empty(),
+        }
     }
 
     /// Neighbouring releases with a verdict, one affected and the other clean.
@@ -201,7 +206,7 @@ impl Evidence {
         let own = || records.iter().filter(|it| it.study.is_none());
         let latest = own().rfind(|it| it.command != "verify").or(own().next_back()).or(records.last())?.clone();
         let is_member = |it: &Summary| it.family == latest.family && it.study == latest.study;
-        let experiments: std::collections::BTreeSet<_> =
+        let experiments: BTreeSet<_> =
             records.iter().filter(|it| is_member(it)).map(|it| it.experiment.clone()).collect();
         let mut evidence = Self {
             latest: latest.clone(),
@@ -250,7 +255,7 @@ impl Evidence {
     pub fn crossings(&self) -> Vec<Crossing> {
         let boundaries = self.series.values().flat_map(Series::boundaries);
         let all = boundaries.map(|(old, new)| Crossing::of(old, new, &self.studies));
-        all.filter(|it| it.new_on_old_dependencies.or(it.old_on_new_dependencies).is_some()).collect()
+        all.filter(|it| it.new_on_old_dependencies.is_some() || it.old_on_new_dependencies.is_some()).collect()
     }
 
     /// The latest blame of each release whose constraint restored the old outcome.

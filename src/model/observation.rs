@@ -4,6 +4,8 @@
 //! `$float:NaN`, `$float:Infinity` or `$float:-Infinity`. A real string that starts with one of
 //! the tags is stored behind `$str:`.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Map, Value};
 
 use super::limits::{OBSERVATION_BYTES, OBSERVATION_NESTING};
@@ -134,8 +136,8 @@ fn decode_string(token: &str) -> Option<String> {
 }
 
 /// Every leaf of an observation by its path, such as `request.messages[1].role`.
-pub fn leaves(observation: &Observation) -> std::collections::BTreeMap<String, &Value> {
-    let mut leaves = std::collections::BTreeMap::new();
+pub fn leaves(observation: &Observation) -> BTreeMap<String, &Value> {
+    let mut leaves = BTreeMap::new();
     let mut pending: Vec<_> = observation.iter().map(|(key, value)| (key.clone(), value)).collect();
     while let Some((path, value)) = pending.pop() {
         match value {

@@ -45,6 +45,8 @@ pub struct Finding {
     pub clean: Vec<Version>,
     /// Every blocked or skipped release, whether or not it touches a range.
     pub untested: Vec<Version>,
+    /// `false` where only records were read, which show that a gap is there but not all that is in it.
+    pub gaps_are_complete: bool,
 }
 
 /// Releases in version order, each with its state.
@@ -53,6 +55,7 @@ pub struct Timeline {
     pub states: Vec<(Version, State)>,
     /// Whether something other than these states showed the bug to be conditional.
     pub known_conditional: bool,
+    pub gaps_are_complete: bool,
 }
 
 impl State {
@@ -151,6 +154,7 @@ impl Timeline {
             python,
             affected: self.ranges(),
             conditional: self.versions(|state| state == State::Conditional),
+            gaps_are_complete: self.gaps_are_complete,
             clean: self.versions(State::is_clean),
             untested: self.versions(|state| matches!(state, State::Undecided | State::Untested)),
         }
@@ -168,7 +172,7 @@ impl Timeline {
             _ => State::Untested,
         };
         let states = picture.chars().enumerate().map(|(at, mark)| (Version::new([at as u64]), state(mark)));
-        Self { states: states.collect(), known_conditional: false }
+        Self { states: states.collect(), ..Self::default() }
     }
 }
 

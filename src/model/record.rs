@@ -1,5 +1,7 @@
 //! The evidence record: the public, self-contained format of one trial.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use jiff::Timestamp;
 use pep440_rs::Version;
@@ -11,11 +13,12 @@ use super::{
     digest,
     experiment::Experiment,
     failure::usage,
+    limits::RECORD_BYTES,
     lock::{Lock, Relaxed},
     probe::Probe,
     python::Python,
     run::{Captured, Outputs, Run},
-    sandbox::InForce,
+    sandbox::{InForce, show_size},
     study::Study,
     verdict::Verdict,
 };
@@ -130,7 +133,7 @@ impl Unreleased {
 /// The id that a record's JSON must carry: the hash of everything else in it.
 pub fn id_of(json: &Value) -> String {
     let rest = json.as_object().into_iter().flatten().filter(|(key, _)| *key != "id");
-    digest::of_json(&rest.collect::<std::collections::BTreeMap<_, _>>())
+    digest::of_json(&rest.collect::<BTreeMap<_, _>>())
 }
 
 impl Record {
@@ -174,6 +177,16 @@ impl Document {
     pub fn id_matches(&self) -> bool {
         self.record.id == id_of(&self.json)
     }
+}
+
+pub fn check_size(bytes: usize) -> Result<()> {
+    if bytes as u64 > RECORD_BYTES {
+        return Err(usage(
+            format!("the record would be over {}", show_size(RECORD_BYTES)),
+            "print less, or ask for fewer --runs",
+        ));
+    }
+    Ok(())
 }
 
 pub fn damaged(why: &str) -> anyhow::Error {

@@ -47,6 +47,11 @@ impl Output {
         }
     }
 
+    pub fn stored_bytes(&self) -> usize {
+        let (Self::Text(stored) | Self::Base64(stored)) = self;
+        stored.len()
+    }
+
     pub fn bytes(&self) -> Option<Vec<u8>> {
         match self {
             Self::Text(text) => Some(text.clone().into_bytes()),

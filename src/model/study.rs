@@ -78,8 +78,8 @@ pub struct Crossing {
     pub from: Version,
     pub to: Version,
     pub responsible: Responsible,
-    pub new_on_old_dependencies: Option<Outcome>,
-    pub old_on_new_dependencies: Option<Outcome>,
+    pub new_on_old_dependencies: Option<String>,
+    pub old_on_new_dependencies: Option<String>,
 }
 
 impl Summary {
@@ -124,13 +124,13 @@ impl Variation {
 impl Crossing {
     /// Judges a boundary by whichever of `crossed`, oldest first, belong to it.
     pub fn of(old: &Summary, new: &Summary, crossed: &[Summary]) -> Self {
-        let outcome = |release: &Summary, other: &Summary| {
+        let trial = |release: &Summary, other: &Summary| {
             let step = Step::Cross { dependencies_of: other.version.clone() };
             let study = Some(Study { of: release.experiment.clone(), step });
-            crossed.iter().rfind(|it| it.version == release.version && it.study == study).map(|it| it.outcome)
+            crossed.iter().rfind(|it| it.version == release.version && it.study == study)
         };
-        let (new_on_old, old_on_new) = (outcome(new, old), outcome(old, new));
-        let vote = |crossed: Option<Outcome>, release: &Summary, dependencies: &Summary| match crossed? {
+        let (new_on_old, old_on_new) = (trial(new, old), trial(old, new));
+        let vote = |crossed: Option<&Summary>, release: &Summary, dependencies: &Summary| match crossed?.outcome {
             it if it == release.outcome => Some(Responsible::Package),
             it if it == dependencies.outcome => Some(Responsible::Dependency),
             _ => None,
@@ -145,8 +145,8 @@ impl Crossing {
             from: old.version.clone(),
             to: new.version.clone(),
             responsible,
-            new_on_old_dependencies: new_on_old,
-            old_on_new_dependencies: old_on_new,
+            new_on_old_dependencies: new_on_old.map(Summary::result),
+            old_on_new_dependencies: old_on_new.map(Summary::result),
         }
     }
 }

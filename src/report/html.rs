@@ -1,6 +1,7 @@
 //! Evidence as one self-contained page, with no script in it.
 
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 use minijinja::{Environment, value::Serde};
@@ -28,7 +29,7 @@ pub fn render(all: &[Evidence], load: Load) -> Result<String> {
 
 fn probe(evidence: &Evidence, load: Load) -> Result<Value> {
     let (cells, findings) = (evidence.cells(), evidence.findings());
-    let pythons: std::collections::BTreeSet<_> = cells.iter().map(|cell| cell.summary.python).collect();
+    let pythons: BTreeSet<_> = cells.iter().map(|cell| cell.summary.python).collect();
     let mut rows: BTreeMap<_, (String, BTreeMap<_, _>)> = BTreeMap::new();
     for cell in &cells {
         let row = rows.entry(&cell.summary.version).or_insert_with(|| (words::release(&cell.summary), BTreeMap::new()));

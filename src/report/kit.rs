@@ -1,5 +1,7 @@
 //! The files that repeat a record's experiment with plain Docker.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use minijinja::{Environment, context};
 
@@ -116,11 +118,8 @@ pub fn render(record: &Record, brings_base: bool) -> Result<Vec<(String, String)
         true => "/usr/local/bin:/usr/bin:/bin",
         false => "/usr/local/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
     };
-    let mut env = std::collections::BTreeMap::from([
-        ("PATH", format!("{PREFIX}/bin:{path}")),
-        ("HOME", "/tmp".into()),
-        ("LANG", "C.UTF-8".into()),
-    ]);
+    let mut env =
+        BTreeMap::from([("PATH", format!("{PREFIX}/bin:{path}")), ("HOME", "/tmp".into()), ("LANG", "C.UTF-8".into())]);
     env.extend(experiment.env.iter().map(|(name, value)| (name.as_str(), value.clone())));
     let words = |words: Vec<String>| words.iter().map(|word| shell(word)).collect::<Vec<_>>().join(" ");
     let values = context! {

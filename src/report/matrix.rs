@@ -41,6 +41,7 @@ pub fn render(columns: &[(&Finding, &Series)]) -> String {
         let (version, label) = &stretch[0];
         let label = match stretch {
             [_, .., (last, _)] => format!("{version} … {last}"),
+            _ if label.is_none() && !first.gaps_are_complete => format!("up to {version}"),
             _ => label.clone().unwrap_or_else(|| version.to_string()),
         };
         let cells = columns.iter().map(|(_, series)| {

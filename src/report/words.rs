@@ -1,12 +1,15 @@
 //! Findings as sentences, shared by every format so that none claims more than another.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
+
+use serde_json::Value;
 
 use super::escape::shortened;
 use crate::model::{
     changes::{Change, Kind},
     evidence::{Cell, Evidence, Summary},
-    observation::{self, Observation},
+    observation::Observation,
     ranges::{Finding, RUNS_FOR_A_BOUND, Range},
     record::{Record, Unreleased},
     study::{Blame, Crossing, Responsible, Variation},
@@ -71,7 +74,7 @@ pub fn identity(record: &Record) -> String {
     match record.verdict.identical {
         Some(true) => format!("{total} of {total} identical"),
         Some(false) => {
-            let results: std::collections::BTreeSet<_> = record.runs.iter().map(|run| run.identity()).collect();
+            let results: BTreeSet<_> = record.runs.iter().map(|run| run.identity()).collect();
             format!("NOT IDENTICAL: {} in {total} runs", count(results.len(), "different result"))
         }
         None => {
@@ -147,11 +150,11 @@ pub fn finding(finding: &Finding) -> Vec<String> {
     if !finding.conditional.is_empty() {
         lines.push(format!("only in some runs: {}", brief_list(&finding.conditional)));
     }
+    let at_least = if finding.gaps_are_complete { "" } else { "at least " };
     let at_bounds = || finding.affected.iter().flat_map(|range| &range.untested);
-    let (weak, unknown): (std::collections::BTreeSet<_>, std::collections::BTreeSet<_>) =
-        at_bounds().partition(|it| finding.clean.contains(it));
+    let (weak, unknown): (BTreeSet<_>, BTreeSet<_>) = at_bounds().partition(|it| finding.clean.contains(it));
     if !unknown.is_empty() {
-        lines.push(format!("blocked or not tested, and could move a bound: {}", brief_list(unknown)));
+        lines.push(format!("blocked or not tested, and could move a bound: {at_least}{}", brief_list(unknown)));
     }
     if !weak.is_empty() {
         lines.push(format!(
@@ -161,7 +164,8 @@ pub fn finding(finding: &Finding) -> Vec<String> {
     }
     let inside: Vec<_> = finding.affected.iter().flat_map(|range| &range.inferred).collect();
     if !inside.is_empty() {
-        lines.push(format!("between affected releases, with no verdict of their own: {}", brief_list(inside)));
+        lines
+            .push(format!("between affected releases, with no verdict of their own: {at_least}{}", brief_list(inside)));
     }
     lines
 }
@@ -189,11 +193,11 @@ pub fn crossing(crossing: &Crossing) -> String {
         Responsible::Dependency => "a dependency is responsible, not the package",
         Responsible::Unknown => "could not tell whether the package or a dependency is responsible",
     };
-    let gave = |outcome: Option<Outcome>| outcome.map_or("not tested".into(), |it| it.to_string());
+    let gave = |result: &Option<String>| result.clone().unwrap_or_else(|| "not tested".into());
     format!(
         "from {from} to {to} {who} ({to} on the old dependencies: {}; {from} on the new: {})",
-        gave(crossing.new_on_old_dependencies),
-        gave(crossing.old_on_new_dependencies),
+        gave(&crossing.new_on_old_dependencies),
+        gave(&crossing.old_on_new_dependencies),
     )
 }
 
@@ -242,11 +246,26 @@ pub fn change(change: &Change) -> String {
 
 /// The values that differ between two observations, as `path: old → new`.
 pub fn observation_changes(old: Option<&Observation>, new: Option<&Observation>) -> Vec<String> {
-    let [old, new] = [old, new].map(|it| it.map(observation::leaves).unwrap_or_default());
-    let paths: std::collections::BTreeSet<_> = old.keys().chain(new.keys()).collect();
-    let show = |value: Option<&&serde_json::Value>| value.map_or("absent".into(), |it| shortened(&it.to_string(), 200));
-    let changed = paths.into_iter().filter(|path| old.get(*path) != new.get(*path));
-    changed.map(|path| format!("{path}: {} → {}", show(old.get(path)), show(new.get(path)))).collect()
+    let [old, new] = [old, new].map(|it| Value::Object(it.cloned().unwrap_or_default()));
+    value_changes("", Some(&old), Some(&new))
+}
+
+fn value_changes(path: &str, old: Option<&Value>, new: Option<&Value>) -> Vec<String> {
+    let show = |value: Option<&Value>| value.map_or("absent".into(), |it| shortened(&it.to_string(), 200));
+    match (old, new) {
+        _ if old == new => Vec::new(),
+        (Some(Value::Object(old)), Some(Value::Object(new))) => {
+            let keys: BTreeSet<_> = old.keys().chain(new.keys()).collect();
+            let dot = if path.is_empty() { "" } else { "." };
+            keys.into_iter()
+                .flat_map(|key| value_changes(&format!("{path}{dot}{key}"), old.get(key), new.get(key)))
+                .collect()
+        }
+        (Some(Value::Array(old)), Some(Value::Array(new))) if old.len() == new.len() => {
+            (0..old.len()).flat_map(|at| value_changes(&format!("{path}[{at}]"), old.get(at), new.get(at))).collect()
+        }
+        _ => vec![format!("{path}: {} → {}", show(old), show(new))],
+    }
 }
 
 #[cfg(test)]

@@ -88,7 +88,7 @@ fn ssh_works() {
     world.write(
         "bin/ssh",
         format!(
-            "#!/bin/sh\nexec {} -F /dev/null -i {folder}/client -o UserKnownHostsFile={folder}/known \"$@\"",
+            "#!/bin/sh\nexec {} -F /dev/null -i {folder}/client -o StrictHostKeyChecking=accept-new -o UserKnownHostsFile={folder}/known \"$@\"",
             ssh.display()
         ),
     );

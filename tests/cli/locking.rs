@@ -137,7 +137,7 @@ fn a_wheel_from_disk_is_never_passed_off_as_the_release() {
     world.write(&fix.name, &fix.bytes);
     world.probe("run tiny@1.0 --script p.py --runs 1").exits(0);
     let ran = world
-        .probe(&format!("run tiny --wheel {} --script p.py --runs 1 --json --expect not_reproduced", fix.name))
+        .probe(&format!("run tiny@1.0 --wheel {} --script p.py --runs 1 --json --expect not_reproduced", fix.name))
         .exits(0);
     assert_eq!(ran.record()["version"], format!("1.0+wheel.h{}", &sha256(&fix.bytes)[..12]));
     world.probe("report --format post").exits(0).says("Fixed in: not established").says("(unreleased)");

@@ -29,6 +29,7 @@ fn a_sweep_keeps_to_its_budget_and_gc_frees_only_what_probe_made() {
     for at in 0..4 {
         world.index.add(wheel("tiny", &format!("1.{at}"), "BUG = True", &[], &[("data", &vec![at; 4 << 20])]));
     }
+    world.probe("gc --cache unused --namespace probe-test-gc").exits(0);
     // A cache and namespace of its own, begun as links to the shared ones to save time.
     let shared = world.probe("run tiny@1.0 --script p.py --runs 1 --json --no-save").exits(0).record();
     for tag in docker("images localhost/probe-test --format {{.Tag}}")

@@ -19,11 +19,19 @@ fn cargo_installs_a_binary_that_runs_outside_the_checkout() {
     if std::fs::create_dir(&target).is_ok() {
         tool(
             &target,
-            "sh -c 'mkdir debug && cp -al ../../debug/deps ../../debug/build ../../debug/.fingerprint debug'",
+            "sh -c 'mkdir debug && cp -al ../../debug/deps debug && cp -a ../../debug/build ../../debug/.fingerprint debug'",
         );
     }
     let cargo = |folder: &str, arguments: &str| {
-        tool(folder, &format!("{} {arguments} --locked --target-dir {}", env!("CARGO"), target.display()))
+        let mut cargo =
+            world.command_of(env!("CARGO"), &format!("{arguments} --locked --target-dir {}", target.display()));
+        // Build scripts watch the variables that cargo sets for a test, and would run again.
+        for (name, _) in std::env::vars().filter(|(name, _)| {
+            name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_") || name == "OUT_DIR"
+        }) {
+            cargo.env_remove(name);
+        }
+        cargo.current_dir(folder).ran().exits(0);
     };
     let here = world.path("").display().to_string();
     cargo(ROOT, "package --allow-dirty --no-verify");

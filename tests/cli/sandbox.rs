@@ -217,3 +217,14 @@ fn a_terminal_gets_bars_and_colour_unless_told_not_to() {
     on_terminal(None).says("0/2").says("1.0 ·").says("\x1b[31m").never_says("[1/2]");
     on_terminal(Some(("NO_COLOR", "1"))).says("● reproduced").never_says("\x1b[31m");
 }
+
+#[test]
+fn shell_on_a_terminal_is_interactive() {
+    let world = World::with("X");
+    let line = format!("--quiet --return --command '{} shell tiny' /dev/null", env!("CARGO_BIN_EXE_probe"));
+    let mut script = world.command_of("script", &line).stdin(std::process::Stdio::piped()).background();
+    // Held open: an end of input would reach the shell before the command does.
+    let mut keyboard = script.stdin.take().unwrap();
+    std::io::Write::write_all(&mut keyboard, b"tty; echo $((6 * 7)); exit 5\n").unwrap();
+    crate::support::Ran::from(script.wait_with_output().unwrap()).exits(5).says("/dev/pts/0").says("42");
+}

@@ -17,7 +17,7 @@ use crate::{
 };
 
 pub async fn recheck(app: &App, args: args::Recheck) -> Result<Exit> {
-    let scope = Scope { package: args.package, probes: args.probe, all: args.all, deps: args.deps };
+    let scope = Scope { package: args.package, probes: args.probe, all: args.all, deps: args.deps, runs: args.runs };
     let Some(seconds) = args.watch else { return round(app, &scope, args.on_change.as_deref()).await };
     loop {
         match round(app, &scope, args.on_change.as_deref()).await.map_err(|error| Failure::of(&error)) {

@@ -1,5 +1,6 @@
 //! `probe run` and `probe shell`.
 
+use std::collections::BTreeSet;
 use std::io::{IsTerminal, Write};
 
 use anyhow::Result;
@@ -41,8 +42,7 @@ pub async fn run(app: &App, args: args::Run) -> Result<Exit> {
     let varied = |at: usize| variations.get(at).map(Vec::as_slice).unwrap_or_default();
     let flips = |at: usize| varied(at).iter().any(Variation::flips);
     let ordinary: Vec<_> = batch.done.iter().filter(|it| it.summary.study.is_none()).enumerate().collect();
-    let flipping: std::collections::BTreeSet<_> =
-        variations.iter().flatten().filter(|it| it.flips()).map(|it| it.factor).collect();
+    let flipping: BTreeSet<_> = variations.iter().flatten().filter(|it| it.flips()).map(|it| it.factor).collect();
     let fields =
         if factors.is_empty() { json!({}) } else { json!({"factors": flipping, "variations": variations.concat()}) };
     let text = || {

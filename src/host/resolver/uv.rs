@@ -84,10 +84,15 @@ impl Uv {
     /// `uv pip compile` in `folder`, deaf to configuration and unable to build anything.
     pub async fn compile(&self, folder: &Path, arguments: &[String]) -> Result<Output> {
         let mut command = Command::new(&self.program);
-        command
-            .env_clear()
-            .envs(["PATH", "HOME", "LD_LIBRARY_PATH"].iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
-        command.env("UV_HTTP_TIMEOUT", "3600").env("UV_NO_WRAP", "1").env("NO_PROXY", "*").current_dir(folder);
+        // The rest of the environment, and the folder, stay: a version manager's shim needs them.
+        for (name, _) in std::env::vars_os() {
+            let upper = name.to_string_lossy().to_uppercase();
+            if upper.starts_with("UV_") || upper.starts_with("SSL_") || upper.ends_with("_PROXY") {
+                command.env_remove(name);
+            }
+        }
+        command.env("UV_HTTP_TIMEOUT", "3600").env("UV_NO_WRAP", "1").env("NO_PROXY", "*");
+        command.arg("--directory").arg(folder);
         command.args(["pip", "compile", "--no-config", "--only-binary=:all:", "--no-python-downloads"]);
         command.args(["--no-header", "--no-annotate", "--color=never", "--no-progress"]);
         command.arg("--python").arg(&self.python).arg("--cache-dir").arg(&self.cache);

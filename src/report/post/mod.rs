@@ -109,12 +109,8 @@ impl<'a> Post<'a> {
             _ => format!("Not seen on {package} {version} in {}", words::count(self.record.runs.len(), "run")),
         };
         if let Some((fixed, range)) = self.fixed.as_ref().zip(self.range.as_ref()) {
-            let gap = if range.fixed_exactly().is_some() {
-                "the next release"
-            } else {
-                "with no verdict on the releases in between"
-            };
-            status += &format!("; not reproduced on {}, {gap}", fixed.version);
+            let gap = if range.fixed_exactly().is_some() { "" } else { ", with no verdict on the releases in between" };
+            status += &format!("; not reproduced on {}{gap}", fixed.version);
         }
         status += ".";
         if self.record.probe.prose.scope == Scope::Mechanism {
