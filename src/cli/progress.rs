@@ -27,11 +27,14 @@ pub struct Progress {
     live: Option<Live>,
 }
 
+/// `None` until a release's trial has ended.
+type Cells = BTreeMap<Version, Option<Outcome>>;
+
 struct Live {
     all: MultiProgress,
     total: ProgressBar,
     /// A row of the matrix for each probe and Python.
-    rows: BTreeMap<(String, Python), (ProgressBar, BTreeMap<Version, Option<Outcome>>)>,
+    rows: BTreeMap<(String, Python), (ProgressBar, Cells)>,
     active: Vec<(TrialName, ProgressBar)>,
 }
 
