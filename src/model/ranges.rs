@@ -147,6 +147,22 @@ impl Timeline {
         ranges
     }
 
+    /// The untested releases that lie between two with the same verdict, and then the other untested ones.
+    pub fn inferred_and_unknown(&self) -> (Vec<Version>, Vec<Version>) {
+        let (mut inferred, mut unknown, mut gap) = (Vec::new(), Vec::new(), Vec::new());
+        let mut before = None;
+        for (version, state) in self.states.iter().filter(|(_, state)| *state != State::Undecided) {
+            if *state == State::Untested {
+                gap.push(version.clone());
+                continue;
+            }
+            let agree = before.replace(state.is_affected()) == Some(state.is_affected());
+            if agree { &mut inferred } else { &mut unknown }.append(&mut gap);
+        }
+        unknown.append(&mut gap);
+        (inferred, unknown)
+    }
+
     pub fn finding(&self, package: &str, probe: &str, python: Python) -> Finding {
         Finding {
             package: package.to_owned(),
@@ -193,6 +209,11 @@ mod tests {
         assert_eq!(bounds("!.!X?!."), json!([["3", "6", ["2", "4", "5"]]]));
         assert_eq!(bounds("!X!"), json!([[null, null, ["0", "2"]]]));
         assert_eq!(bounds(".!?"), json!([]));
+    }
+
+    #[test]
+    fn only_releases_between_two_that_agree_are_inferred() {
+        assert_eq!(json!(Timeline::drawn("?.?.?!X?!X?").inferred_and_unknown()), json!([["2", "7"], ["0", "4", "10"]]));
     }
 
     #[test]

@@ -148,7 +148,10 @@ fn bisect_steps_around_blocked_releases_and_shows_the_gap() {
     let ran = bisect("tiny@1.0..1.8", "--json").exits(0);
     assert_eq!(bounds(&ran), json!([["1.5", null, ["1.4"]]]));
     assert!(ran.json()["records"].as_array().unwrap().len() < 9);
-    bisect("tiny@1.7", "").exits(0).says("introduced by 1.5, after 1.3; fixed in 1.9").says("inferred").says("tested ");
+    bisect("tiny@1.7", "")
+        .exits(0)
+        .says("introduced by 1.5, after 1.3; fixed in 1.9")
+        .says("not tested or inferred: 1.0");
     bisect("tiny@1.0", "").exits(3).says("start from a release that is affected");
     bisect("tiny@1.5..1.7", "").exits(3).says("no boundary found");
 }

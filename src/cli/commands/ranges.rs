@@ -73,13 +73,17 @@ fn describe(bisected: &Bisected) -> String {
         words::count(series.skipped.len(), "release"),
         words::list(series.cells.keys())
     ));
-    lines.push(match (has_answer(bisected), finding.affected.is_empty()) {
-        (true, _) => "the others are inferred from their neighbours; `probe sweep` tests each".into(),
-        (false, true) => {
-            "no boundary found; start from a release that is affected, or test each with `probe sweep`".into()
-        }
-        (false, false) => "no boundary found; widen the range, or test each release with `probe sweep`".into(),
-    });
+    let (inferred, unknown) = series.timeline().inferred_and_unknown();
+    for (label, releases) in
+        [("inferred from the releases on each side", inferred), ("not tested or inferred", unknown)]
+    {
+        lines.extend((!releases.is_empty()).then(|| format!("{label}: {}", words::brief_list(releases))));
+    }
+    if !has_answer(bisected) {
+        let remedy =
+            if finding.affected.is_empty() { "start from a release that is affected" } else { "widen the range" };
+        lines.push(format!("no boundary found; {remedy}, or test each release with `probe sweep`"));
+    }
     matrix::render(&[(finding, series)]) + &lines.iter().map(|line| format!("  {line}\n")).collect::<String>()
 }
 
