@@ -11,6 +11,7 @@ use crate::model::{
     record::Record,
     run::{Captured, last_lines},
     sandbox::show_size,
+    study::Variation,
     verdict::{Blocked, Outcome, Reason},
 };
 
@@ -27,7 +28,21 @@ pub fn render(record: &Record, saved_at: Option<&str>) -> String {
     facts(record, saved_at) + &labelled("try", hints(record))
 }
 
-pub fn facts(record: &Record, saved_at: Option<&str>) -> String {
+/// A factor that flips the outcome leads, since the plain trial saw only one side of it.
+pub fn varied(record: &Record, saved_at: Option<&str>, variations: &[Variation]) -> String {
+    let lines: String = variations.iter().map(|it| format!("  {}\n", words::variation(it))).collect();
+    let plain = facts(record, saved_at);
+    if !variations.iter().any(Variation::flips) {
+        return format!("{plain}\nno factor that was varied flips the outcome\n{lines}");
+    }
+    let subject = format!("{} {}, {}", record.package, record.version, one_line(&record.probe.name));
+    format!(
+        "{} conditionally reproduced: {subject}\n{lines}\nwith nothing varied:\n{plain}",
+        words::mark(Outcome::Conditional)
+    )
+}
+
+fn facts(record: &Record, saved_at: Option<&str>) -> String {
     let verdict = &record.verdict;
     let reason = verdict.reason().map(|it| format!(" ({it})")).unwrap_or_default();
     let yanked = if record.yanked { " (yanked)" } else { "" };

@@ -80,7 +80,8 @@ fn the_python_can_be_the_factor() {
         "import sys; print(sys.version_info.minor)",
         "--runs 1 --bug 'run.stdout.contains(\"13\")' --vary python --python 3.12,3.13",
     );
-    ran.exits(0).says("conditionally reproduced").says("reproduced with 3.13; not reproduced with 3.12");
+    let ran = ran.exits(0).says("reproduced with 3.13; not reproduced with 3.12");
+    assert!(ran.stdout.starts_with("◐ conditionally reproduced: tiny 1.0"));
 }
 
 #[test]

@@ -11,7 +11,7 @@ use crate::{
     cli::{App, Exit, args, wish::wish_for},
     lab::{Done, Wish},
     model::{header, study::Variation, verdict::Outcome},
-    report::{trial, words},
+    report::trial,
 };
 
 /// A person at a shell is in no hurry.
@@ -20,13 +20,10 @@ const SHELL_SECONDS: u64 = 8 * 3600;
 fn describe(done: &Done, variations: &[Variation]) -> Result<String> {
     let (record, path) = (done.record()?, done.summary.path.display().to_string());
     let saved_at = done.is_saved().then_some(path.as_str());
-    let conclusion = match variations {
-        [] => return Ok(trial::render(&record, saved_at)),
-        _ if variations.iter().any(Variation::flips) => "◐ conditionally reproduced",
-        _ => "no factor that was varied flips the outcome",
-    };
-    let lines: String = variations.iter().map(|it| format!("  {}\n", words::variation(it))).collect();
-    Ok(format!("{}\n{conclusion}\n{lines}", trial::facts(&record, saved_at)))
+    Ok(match variations {
+        [] => trial::render(&record, saved_at),
+        _ => trial::varied(&record, saved_at, variations),
+    })
 }
 
 pub async fn run(app: &App, args: args::Run) -> Result<Exit> {
