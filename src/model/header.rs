@@ -118,8 +118,11 @@ impl Header<'_> {
         let top: Table = toml.parse().map_err(|error: toml::de::Error| {
             let offset = error.span().map_or(0, |span| span.start).min(toml.len().saturating_sub(1));
             let line = toml.as_bytes()[..offset].iter().filter(|byte| **byte == b'\n').count();
-            let hint = if toml.lines().nth(line).is_some_and(|it| it.contains(['“', '”', '‘', '’'])) {
+            let text = toml.lines().nth(line).unwrap_or_default();
+            let hint = if text.contains(['“', '”', '‘', '’']) {
                 "replace the curly quotes with straight ones"
+            } else if text.contains(|it: char| !it.is_ascii() && (it.is_whitespace() || it == '\u{200b}')) {
+                "retype the line's spaces: it has a no-break or invisible one, as text copied from a web page can"
             } else {
                 "write each setting once, as key = \"value\", with text in quotes"
             };
@@ -302,6 +305,7 @@ mod tests {
             ("timeout = 5", "p.py:3: unknown key", "[tool.probe.sandbox]"),
             ("title = 'x'\n\nbug = a == 1", "p.py:5: the header is not valid TOML", "quotes"),
             ("title = “x”", "p.py:3: the header is not valid TOML", "curly"),
+            ("title\u{a0}= 'x'", "p.py:3: the header is not valid TOML", "no-break"),
             ("bug.a = 'x'\nbug.b = 'x =='", "p.py:4: `b` is not a valid claim", "&&"),
             ("workaround = { chek = 'a' }", "p.py:3: unknown key `chek`", "`check`"),
             ("caveats = 'one'", "p.py:3: `caveats`", "list"),
