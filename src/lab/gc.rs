@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::Result;
 
-use super::Lab;
+use super::{Lab, event::Event};
 
 #[derive(Clone, Copy, Default)]
 pub struct Policy {
@@ -92,7 +92,10 @@ impl Lab {
             }
             let is_gone = match &item.thing {
                 _ if policy.dry_run => true,
-                Thing::Image(tag) => self.engine().await?.remove_image(tag).await?,
+                Thing::Image(tag) => {
+                    self.emit(Event::Preparing(format!("removing {tag}")));
+                    self.engine().await?.remove_image(tag).await?
+                }
                 Thing::File(path) => std::fs::remove_file(path).is_ok(),
             };
             if is_gone {
