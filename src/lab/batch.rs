@@ -1,6 +1,9 @@
 //! Many trials at once, with the layers that their locks have in common built once.
 
-use std::{cell::RefCell, collections::BTreeMap};
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use anyhow::Result;
 use futures_util::{StreamExt, future::join_all, stream};
@@ -52,6 +55,9 @@ impl Lab {
                 stream::iter(window).map(&prepare).buffer_unordered(jobs + 1).filter_map(async |it| it).collect().await;
             prepared.sort_by_key(|(at, _)| *at);
             self.plan_layers(prepared.iter_mut().map(|(_, it)| it).collect()).await;
+            // The first trial on each chain leads, so that the chains are built side by side.
+            let mut chains = BTreeSet::new();
+            prepared.sort_by_cached_key(|(_, it)| !chains.insert(it.chain.clone()));
             stream::iter(prepared)
         };
         let complete = async |(at, prepared): (usize, Prepared)| {
