@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{ROOT, Run, World, assert_fits_schema, docker, read_json, sha256, tool, wheel};
+use crate::support::{ROOT, Ran, Run, World, assert_fits_schema, docker, read_json, sha256, tool, wheel};
 
 fn resealed(mut record: Value) -> String {
     let hash = |value: &Value, without: &str| {
@@ -15,6 +15,19 @@ fn resealed(mut record: Value) -> String {
     record["experiment"]["sha256"] = hash(&record["experiment"], "sha256").into();
     record["id"] = hash(&record, "id").into();
     record.to_string()
+}
+
+fn run_kit(world: &World) -> Ran {
+    world.command_of("sh", "kit/run.sh").env("PIP_INDEX_URL", world.index.url()).ran()
+}
+
+fn remove_kit_image(matched: &Ran) {
+    docker(&format!("rmi {}", matched.stdout.rsplit_once("image ").unwrap().1.trim_end_matches([')', '\n'])));
+}
+
+pub fn assert_kit_matches(world: &World, trial: &Ran, flags: &str) {
+    world.probe(&format!("export {} kit {flags}", trial.json()["paths"][0])).exits(0);
+    remove_kit_image(&run_kit(world).exits(0).says("every run matches"));
 }
 
 #[test]
@@ -126,15 +139,14 @@ fn a_kit_gives_the_records_hash_with_none_of_our_images() {
     assert_eq!(fs::read_to_string(world.path("kit/requirements.txt")).unwrap().matches("--hash=").count(), 3);
     assert!(fs::read_to_string(world.path("kit/Dockerfile")).unwrap().contains("FROM scratch"));
 
-    let run_kit = || world.command_of("sh", "kit/run.sh").env("PIP_INDEX_URL", world.index.url()).ran();
-    let matched = run_kit()
+    let matched = run_kit(&world)
         .exits(0)
         .says(&format!("run 2: exit code 0, sha256:{}", ran.record()["runs"][0]["stdout_sha256"].as_str().unwrap()));
     world.write("kit/expected.sha256", sha256("other"));
-    run_kit().exits(1).says("MISMATCH");
+    run_kit(&world).exits(1).says("MISMATCH");
     world.write("kit/Dockerfile", "FROM scratch AS base\nCOPY missing /");
-    run_kit().exits(1).says("did not build").never_says("run 1");
-    docker(&format!("rmi {}", matched.stdout.rsplit_once("image ").unwrap().1.trim_end_matches([')', '\n'])));
+    run_kit(&world).exits(1).says("did not build").never_says("run 1");
+    remove_kit_image(&matched);
     assert!(!world.path("kit/owned").exists());
     world.probe(&format!("{export}2 --official-base")).exits(0).says("substitute");
 }

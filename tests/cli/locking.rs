@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::evidence::assert_kit_matches;
 use crate::support::{File, Run, World, fields, sdist, sha256, tool, wheel};
 
 /// A backend with no dependencies of its own, which first asks for `helper`.
@@ -144,6 +145,7 @@ fn a_wheel_from_disk_is_never_passed_off_as_the_release() {
     let verify = format!("verify {}", ran.json()["paths"][0].as_str().unwrap());
     world.probe(&verify).exits(2).says("--wheel");
     world.probe(&format!("{verify} --wheel {}", fix.name)).exits(0).says("same bytes");
+    assert_kit_matches(&world, &ran, &format!("--wheel {}", fix.name));
     world.write(&fix.name, crate::support::tiny("1.0", 'W').bytes);
     world.probe(&format!("{verify} --wheel {}", fix.name)).exits(2).says("not the record's");
 }
@@ -170,5 +172,6 @@ fn a_pull_request_is_built_from_its_commit() {
     assert_eq!(ran.record()["unreleased"]["commit"], commit);
     assert_eq!(ran.record()["version"], format!("1.0.post1+git.g{}", &commit[..12]));
     world.probe(&format!("verify {} --git repo", ran.json()["paths"][0].as_str().unwrap())).exits(0).says("same bytes");
+    assert_kit_matches(&world, &ran, "--git repo");
     world.probe("run tiny --git repo@nosuch --script p.py").exits(2).says("has no `nosuch`");
 }
