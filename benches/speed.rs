@@ -164,8 +164,7 @@ impl Bench {
         let own_images: Vec<_> = records.iter().map(|it| text(&it["image"])).collect();
         let (our_bytes, plain_bytes) = (added_megabytes(&own_images, runtime), added_megabytes(&images, base));
         format!(
-            "{} releases: probe {ours:.1} s, recipe {plain:.1} s, {:.2}× faster; {our_bytes:.0} MB against {plain_bytes:.0} MB, {:.2} of the bytes",
-            records.len(),
+            "probe {ours:.1} s, recipe {plain:.1} s, {:.2}× faster; {our_bytes:.0} MB against {plain_bytes:.0} MB, {:.2} of the bytes",
             plain / ours,
             our_bytes / plain_bytes,
         )
