@@ -47,9 +47,8 @@ pub fn create(path: &Path, bytes: &[u8]) -> Result<bool> {
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// The bytes free on the disk that holds `path`, or would hold it.
+/// The bytes free on the disk that holds `path`.
 pub fn free_space(path: &Path) -> Result<u64> {
-    let path = std::path::absolute(path)?;
-    let disk = rustix::fs::statvfs(path.ancestors().find(|it| it.exists()).unwrap_or(&path))?;
+    let disk = rustix::fs::statvfs(path)?;
     Ok(disk.f_bavail * disk.f_frsize)
 }

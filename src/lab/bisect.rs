@@ -7,7 +7,6 @@ use super::{Batch, Done, Lab, Setup, Wish};
 use crate::model::{
     evidence::Series,
     experiment::Experiment,
-    failure::usage,
     lock::Locked,
     project::Release,
     ranges::{Finding, State},
@@ -34,12 +33,7 @@ fn seen(series: &Series, releases: &[Release]) -> Vec<Seen<bool>> {
 
 impl Lab {
     pub async fn bisect(&self, wish: &Wish, pre: bool) -> Result<Vec<Bisected>> {
-        if let Some(file) = wish.files.iter().find(|file| file.probe.claims.bug.is_empty()) {
-            return Err(usage(
-                format!("{} claims no bug, so there is nothing to search for", file.probe.name),
-                "add --bug or --fails-with",
-            ));
-        }
+        wish.require_claims("nothing to search for")?;
         let project = self.project(&wish.target.package).await?;
         let named = wish.target.select(&project, pre)?;
         let is_single = named.chosen.len() == 1 && matches!(wish.target.selector, Selector::List(_) | Selector::Latest);

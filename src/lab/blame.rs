@@ -90,7 +90,7 @@ impl Lab {
             if earlier.blocked.is_none() {
                 if earlier.fingerprint() != old.summary.environment {
                     self.note("the outcome was the same a day after the release, so the search starts from its upload");
-                    passed_over = Some(std::mem::replace(&mut old, self.trial(earlier.trial).await?));
+                    passed_over = Some(std::mem::replace(&mut old, self.prepared_trial(earlier).await?));
                 }
                 break;
             }

@@ -42,8 +42,8 @@ fn disk(folder: &Path) -> Result<String> {
             "free space with `probe gc`, or choose another --cache or --store",
         )
     };
-    tempfile::tempfile_in(existing).map_err(|error| refuse(format!("cannot be written: {error}")))?;
-    match free_space(folder)? {
+    tempfile::tempfile_in(&existing).map_err(|error| refuse(format!("cannot be written: {error}")))?;
+    match free_space(&existing)? {
         free if free < GIB => Err(refuse(format!("has only {} free", show_size(free)))),
         free => Ok(format!("{} free for {}", show_size(free), folder.display())),
     }

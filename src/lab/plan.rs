@@ -29,6 +29,19 @@ pub struct Wish {
 /// One probe on one Python.
 pub type Column<'a> = (&'a ProbeFile, Python);
 
+impl Wish {
+    /// Refuses a probe with no bug claim, saying what `lacks` without one.
+    pub(super) fn require_claims(&self, lacks: &str) -> Result<()> {
+        match self.files.iter().find(|file| file.probe.claims.bug.is_empty()) {
+            Some(file) => Err(usage(
+                format!("{} claims no bug, so there is {lacks}", file.probe.name),
+                "add --bug or --fails-with",
+            )),
+            None => Ok(()),
+        }
+    }
+}
+
 impl Lab {
     /// Where the user named no Python, each probe gets the one that the most releases support.
     pub(super) async fn columns<'a>(

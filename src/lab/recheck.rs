@@ -33,10 +33,7 @@ pub struct Rechecked {
 
 impl Lab {
     pub async fn recheck(&self, scope: &Scope) -> Result<Rechecked> {
-        let wanted = self.stored().iter().filter(|it| {
-            scope.package.as_ref().is_none_or(|package| *package == it.package)
-                && (scope.probes.is_empty() || scope.probes.contains(&it.probe))
-        });
+        let wanted = self.stored().iter().filter(|it| it.is_of(scope.package.as_deref(), &scope.probes));
         let all = Evidence::gather(wanted.cloned().collect());
         if all.is_empty() && (scope.package.is_some() || !scope.probes.is_empty()) {
             let message = format!("{} holds no such evidence", self.store.root.display());
@@ -143,8 +140,7 @@ impl Lab {
         if prepared.fingerprint() == before.summary.environment {
             return Ok(());
         }
-        self.emit(super::event::Event::Planned(vec![prepared.trial.name()]));
-        let done = self.complete(prepared).await?;
+        let done = self.prepared_trial(prepared).await?;
         series.add(done.summary.clone());
         into.changes.extend(Change::between(before, &series.cells[&release.version], Vec::new()));
         into.batch.done.push(done);

@@ -155,6 +155,12 @@ impl Lab {
         self.complete(self.prepare(trial).await?).await
     }
 
+    /// As [`Self::trial`], for one that already has its lock.
+    pub(super) async fn prepared_trial(&self, prepared: Prepared) -> Result<Done> {
+        self.emit(Event::Planned(vec![prepared.trial.name()]));
+        self.complete(prepared).await
+    }
+
     pub(super) async fn prepare(&self, trial: Trial) -> Result<Prepared> {
         self.emit(Event::Reached(trial.name(), Stage::Locking));
         self.prepare_preferring(trial, Vec::new()).await

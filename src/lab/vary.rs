@@ -19,12 +19,7 @@ impl Lab {
                 "use --base official or --base local",
             ));
         }
-        if let Some(file) = wish.files.iter().find(|file| file.probe.claims.bug.is_empty()) {
-            return Err(usage(
-                format!("{} claims no bug, so there is no outcome to flip", file.probe.name),
-                "add --bug or --fails-with",
-            ));
-        }
+        wish.require_claims("no outcome to flip")?;
         let mut trials = self.trials(wish).await?;
         let mut pythons = wish.pythons.clone();
         if factors.contains(&Factor::Python) {
@@ -33,7 +28,10 @@ impl Lab {
         }
         let mut batch = self.batch(trials.clone()).await?;
         let mut variations = Vec::new();
-        for trial in trials.iter().take(if batch.failures.is_empty() { usize::MAX } else { 0 }) {
+        if !batch.failures.is_empty() {
+            return Ok((batch, variations));
+        }
+        for trial in &trials {
             if factors.contains(&Factor::Python) && wish.pythons.len() < 2 {
                 let project =
                     self.index().await?.project(&wish.target.package).await?.filter(|_| trial.source.is_none());

@@ -8,7 +8,6 @@ use super::{
     BaseChoice, Done, Lab, Setup,
     base::Runtime,
     build::Environment,
-    event::Event,
     source::{Origin, Source},
     trial::{Prepared, Trial},
 };
@@ -128,7 +127,6 @@ impl Lab {
         } else {
             let lock = refit(record, &runtime, trial.source.as_deref(), &mut differences)?;
             let environment = Environment::new(runtime, lock, record.unreleased.clone());
-            self.emit(Event::Planned(vec![trial.name()]));
             let prepared = Prepared {
                 chain: environment.dependency_layer(&record.package),
                 environment,
@@ -139,7 +137,7 @@ impl Lab {
                 resolved_by: None,
                 trial,
             };
-            self.complete(prepared).await?
+            self.prepared_trial(prepared).await?
         };
         Ok(Repeated { done, differences, was_capped: !withheld.is_empty() })
     }

@@ -102,6 +102,11 @@ impl Summary {
         }
     }
 
+    /// Whether it is of `package` and one of `probes`, where those are named.
+    pub fn is_of(&self, package: Option<&str>, probes: &[String]) -> bool {
+        package.is_none_or(|it| it == self.package) && (probes.is_empty() || probes.contains(&self.probe))
+    }
+
     pub fn state(&self) -> State {
         match self.outcome {
             Outcome::Reproduced => State::Reproduced,

@@ -49,10 +49,7 @@ pub fn report(app: &App, args: &args::Report) -> Result<Exit> {
                 .map(args::package)
                 .transpose()
                 .map_err(|why| usage("that is neither a package nor a record", why))?;
-            stored(app, |it| {
-                package.as_ref().is_none_or(|package| *package == it.package)
-                    && (args.probe.is_empty() || args.probe.contains(&it.probe))
-            })
+            stored(app, |it| it.is_of(package.as_deref(), &args.probe))
         }
     };
     if all.is_empty() {
