@@ -1,10 +1,13 @@
 //! The official base and the user's own, against a real registry.
 
+use std::sync::{Arc, Mutex};
+
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::json;
 
 use crate::support::{
     Run, World, docker,
+    relay::{Act, Relay, holds},
     servers::{Server, closed_port},
 };
 
@@ -103,4 +106,46 @@ fn a_registry_serves_the_official_base_and_the_users_own() {
         (&json!("image"), &json!("library/python"), &json!("3.10"))
     );
     probe(&format!("{RUN} --base probe-test-onbuild")).exits(2).says("ONBUILD");
+}
+
+/// The login that a pull with these flags hands to the engine. The pull itself never reaches it.
+fn login_sent_with(flags: &str) -> String {
+    let world = World::with("X");
+    let default_registry = docker("info --format {{.IndexServerAddress}}");
+    let auths = json!({
+        default_registry: {"auth": BASE64_STANDARD.encode("default-user:secret")},
+        "docker.known.test": {"auth": BASE64_STANDARD.encode("known-user:secret")},
+    });
+    world.write("login/config.json", json!({"auths": auths}).to_string());
+    let pulls = Arc::new(Mutex::new(String::new()));
+    let heard = pulls.clone();
+    let relay = Relay::start(move |bytes| {
+        if !holds(bytes, "/images/create") {
+            return Act::Pass;
+        }
+        heard.lock().unwrap().push_str(&String::from_utf8_lossy(bytes));
+        Act::Cut
+    });
+    let mut command = world.command(&format!("{RUN} --base official {flags}"));
+    command.env("DOCKER_CONFIG", world.path("login")).env("DOCKER_HOST", relay.host()).ran().exits(4);
+    let request = pulls.lock().unwrap().clone();
+    assert!(request.starts_with("POST"), "no pull was asked for");
+    let header = request.lines().find_map(|line| line.strip_prefix("x-registry-auth: ")).unwrap_or_default();
+    let encoded = header.replace('-', "+").replace('_', "/");
+    String::from_utf8(BASE64_STANDARD.decode(encoded).unwrap()).unwrap()
+}
+
+#[test]
+fn the_default_registry_is_sent_its_login() {
+    assert!(login_sent_with("").contains("default-user"));
+}
+
+#[test]
+fn a_registry_named_like_the_default_one_is_not_sent_its_login() {
+    assert!(!login_sent_with("--registry docker.corp.test").contains("secret"));
+}
+
+#[test]
+fn a_registry_named_like_the_default_one_is_sent_its_own_login() {
+    assert!(login_sent_with("--registry docker.known.test").contains("known-user"));
 }

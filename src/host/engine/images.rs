@@ -4,16 +4,15 @@ use std::{collections::HashMap, path::Path, time::Duration};
 
 use anyhow::Result;
 use bollard::{
-    auth::DockerCredentials,
     errors::Error,
     query_parameters::{BuildImageOptionsBuilder, CreateImageOptionsBuilder, ListImagesOptionsBuilder},
 };
-use docker_credential::DockerCredential;
+
 use futures_util::{Stream, StreamExt};
 use tokio_util::io::ReaderStream;
 
-use super::{Engine, cause, connect, failed, is_not_found, while_};
-use crate::{host::blocking, model::base::split_registry};
+use super::{Engine, cause, failed, is_not_found, login, while_};
+use crate::host::blocking;
 
 /// How long a build, import or pull may stay silent.
 const SILENCE: Duration = Duration::from_secs(900);
@@ -58,26 +57,6 @@ async fn follow<T>(stream: impl Stream<Item = Result<T, Error>>) -> Result<(), S
     Ok(())
 }
 
-fn credentials(reference: &str) -> Option<DockerCredentials> {
-    let server = match split_registry(reference).0 {
-        Some(host) if !host.starts_with("docker.") => host.to_owned(),
-        // `docker login` files the default registry under the address of its first API.
-        _ => {
-            let config = connect::read_json(&connect::docker_config_folder().join("config.json"));
-            config["auths"].as_object()?.keys().find(|key| key.contains("//index.docker."))?.clone()
-        }
-    };
-    let found =
-        docker_credential::get_credential(&server).or_else(|_| docker_credential::get_podman_credential(&server));
-    let credentials = DockerCredentials { serveraddress: Some(server), ..Default::default() };
-    Some(match found.ok()? {
-        DockerCredential::IdentityToken(token) => DockerCredentials { identitytoken: Some(token), ..credentials },
-        DockerCredential::UsernamePassword(user, password) => {
-            DockerCredentials { username: Some(user), password: Some(password), ..credentials }
-        }
-    })
-}
-
 impl Engine {
     pub async fn image(&self, reference: &str) -> Result<Option<Image>> {
         let image = match self.docker.inspect_image(reference).await {
@@ -105,10 +84,8 @@ impl Engine {
     /// `reference` needs a tag or digest: without one an engine pulls every tag.
     pub async fn pull(&self, reference: &str) -> Result<Pulled> {
         let options = CreateImageOptionsBuilder::new().from_image(reference).build();
-        let login = blocking({
-            let reference = reference.to_owned();
-            move || credentials(&reference)
-        });
+        let server = login::server_for(reference, self.default_registry.as_deref());
+        let login = blocking(move || login::stored_for(&server?));
         let mut progress = self.docker.create_image(Some(options), None, login.await).boxed().peekable();
         if tokio::time::timeout(REGISTRY_PATIENCE, std::pin::Pin::new(&mut progress).peek()).await.is_err() {
             return Ok(Pulled::Unreachable("no answer".into()));

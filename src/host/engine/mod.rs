@@ -4,6 +4,7 @@ mod capture;
 mod connect;
 mod container;
 mod images;
+mod login;
 mod podman;
 mod ssh;
 mod terminal;
@@ -46,6 +47,8 @@ pub struct Engine {
     pub cpus: usize,
     pub memory: u64,
     is_podman: bool,
+    /// The address of the registry for images that name none.
+    default_registry: Option<String>,
     owner: String,
     /// Containers that may exist, by name.
     containers: Mutex<HashSet<String>>,
@@ -99,6 +102,7 @@ impl Engine {
             cpus: info.ncpu.unwrap_or(1).max(1) as usize,
             memory: info.mem_total.unwrap_or(0) as u64,
             is_podman,
+            default_registry: info.index_server_address.filter(|address| !address.is_empty()),
             owner: owner_lock.display().to_string(),
             containers: Mutex::default(),
             creating: TaskTracker::new(),
