@@ -6,8 +6,15 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=probes");
     let mut paths = Vec::new();
     for package in fs::read_dir("probes")? {
-        let files = fs::read_dir(package?.path()).into_iter().flatten().flatten();
-        paths.extend(files.map(|file| file.path()).filter(|path| path.extension().is_some_and(|it| it == "py")));
+        let files = fs::read_dir(package?.path())
+            .into_iter()
+            .flatten()
+            .flatten();
+        paths.extend(
+            files
+                .map(|file| file.path())
+                .filter(|path| path.extension().is_some_and(|it| it == "py")),
+        );
     }
     paths.sort();
     let mut list = String::new();
@@ -19,5 +26,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             r#"({package:?}, {name:?}, include_bytes!(concat!(env!("CARGO_MANIFEST_DIR"), "/", {path:?}))),"#
         )?;
     }
-    Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("built_in.rs"), format!("&[{list}]"))?)
+    Ok(fs::write(
+        Path::new(&env::var("OUT_DIR")?).join("built_in.rs"),
+        format!("&[{list}]"),
+    )?)
 }

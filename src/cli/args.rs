@@ -257,7 +257,8 @@ pub struct Gc {
 }
 
 pub fn package(text: &str) -> Result<String, String> {
-    crate::model::requirement::normalise(text.trim()).ok_or_else(|| "give a package's name alone".into())
+    crate::model::requirement::normalise(text.trim())
+        .ok_or_else(|| "give a package's name alone".into())
 }
 
 impl Command {

@@ -35,7 +35,13 @@ pub struct Global {
     #[arg(long, global = true)]
     no_save: bool,
     /// Where records are kept
-    #[arg(long, global = true, env = "PROBE_STORE", default_value = "evidence", value_name = "DIR")]
+    #[arg(
+        long,
+        global = true,
+        env = "PROBE_STORE",
+        default_value = "evidence",
+        value_name = "DIR"
+    )]
     store: PathBuf,
     /// Where downloads are kept [default: ~/.cache/probe]
     #[arg(long, global = true, env = "PROBE_CACHE", value_name = "DIR")]
@@ -44,13 +50,24 @@ pub struct Global {
     #[arg(long, global = true, value_name = "DIR")]
     pub probe_dir: Vec<PathBuf>,
     /// The package index [default: uv's or pip's]
-    #[arg(long, global = true, env = "PROBE_INDEX_URL", hide_env_values = true, value_name = "URL")]
+    #[arg(
+        long,
+        global = true,
+        env = "PROBE_INDEX_URL",
+        hide_env_values = true,
+        value_name = "URL"
+    )]
     index_url: Option<String>,
     /// auto, official, local or an image reference
     #[arg(long, global = true, env = "PROBE_BASE", default_value = "auto")]
     base: BaseChoice,
     /// A mirror of the official images
-    #[arg(long, global = true, env = "PROBE_REGISTRY", value_name = "HOST[/PATH]")]
+    #[arg(
+        long,
+        global = true,
+        env = "PROBE_REGISTRY",
+        value_name = "HOST[/PATH]"
+    )]
     registry: Option<String>,
     /// Another digest for an official image
     #[arg(long, global = true, env = "PROBE_BASE_PIN", value_delimiter = ',', value_parser = base_pin, value_name = "3.12=DIGEST")]
@@ -133,7 +150,12 @@ pub struct OriginFlags {
 #[command(next_help_heading = "Experiment")]
 pub struct TrialFlags {
     /// Only these probes of the package
-    #[arg(long, value_delimiter = ',', value_name = "NAME", conflicts_with = "script")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        value_name = "NAME",
+        conflicts_with = "script"
+    )]
     pub probe: Vec<String>,
     /// Any script, in place of the package's probes
     #[arg(long, value_name = "FILE")]
@@ -177,11 +199,15 @@ fn outcome(text: &str) -> Result<Outcome, String> {
 }
 
 fn claim(text: &str) -> Result<String, String> {
-    claims::check(text).map(|()| text.trim().to_owned()).map_err(|why| format!("{why}; {}", claims::SYNTAX_HINT))
+    claims::check(text)
+        .map(|()| text.trim().to_owned())
+        .map_err(|why| format!("{why}; {}", claims::SYNTAX_HINT))
 }
 
 fn variable(text: &str) -> Result<(String, String), String> {
-    let (name, value) = text.split_once('=').ok_or("write KEY=VALUE; nothing is taken from the host's environment")?;
+    let (name, value) = text
+        .split_once('=')
+        .ok_or("write KEY=VALUE; nothing is taken from the host's environment")?;
     sandbox::check_variable(name, value).map(|()| (name.to_owned(), value.to_owned()))
 }
 
@@ -194,16 +220,23 @@ fn base_pin(text: &str) -> Result<(Python, String), String> {
 }
 
 fn namespace(text: &str) -> Result<String, String> {
-    let is_plain = text
-        .split('-')
-        .all(|word| !word.is_empty() && word.chars().all(|it| it.is_ascii_lowercase() || it.is_ascii_digit()));
-    is_plain.then(|| text.to_owned()).ok_or("use lower-case letters, digits and hyphens".into())
+    let is_plain = text.split('-').all(|word| {
+        !word.is_empty()
+            && word
+                .chars()
+                .all(|it| it.is_ascii_lowercase() || it.is_ascii_digit())
+    });
+    is_plain
+        .then(|| text.to_owned())
+        .ok_or("use lower-case letters, digits and hyphens".into())
 }
 
 impl Global {
     pub fn settings(&self, command: &'static str) -> Settings {
-        let usual_cache =
-            || etcetera::choose_base_strategy().map_or(".probe-cache".into(), |it| it.cache_dir().join("probe"));
+        let usual_cache = || {
+            etcetera::choose_base_strategy()
+                .map_or(".probe-cache".into(), |it| it.cache_dir().join("probe"))
+        };
         Settings {
             command,
             cache: self.cache.clone().unwrap_or_else(usual_cache),
@@ -223,10 +256,15 @@ impl Global {
 
 impl ClaimFlags {
     pub fn apply(&self, claims: &mut Claims) {
-        let symptoms = [(claims::SINGLE, &self.bug), (claims::FAILS_WITH, &self.fails_with)];
+        let symptoms = [
+            (claims::SINGLE, &self.bug),
+            (claims::FAILS_WITH, &self.fails_with),
+        ];
         if symptoms.iter().any(|(_, claim)| claim.is_some()) {
-            claims.bug =
-                symptoms.into_iter().filter_map(|(name, claim)| Some((name.to_owned(), claim.clone()?))).collect();
+            claims.bug = symptoms
+                .into_iter()
+                .filter_map(|(name, claim)| Some((name.to_owned(), claim.clone()?)))
+                .collect();
         }
         claims.control = self.control.clone().or(claims.control.take());
         claims.workaround = self.workaround.clone().or(claims.workaround.take());
@@ -235,11 +273,25 @@ impl ClaimFlags {
 
 impl LimitFlags {
     pub fn overrides(&self) -> anyhow::Result<Overrides> {
-        let Self { timeout, memory, cpus, pids, tmp, .. } = *self;
-        let overrides = Overrides { timeout, memory, cpus, pids, tmp, warnings: self.warnings.clone() };
+        let Self {
+            timeout,
+            memory,
+            cpus,
+            pids,
+            tmp,
+            ..
+        } = *self;
+        let overrides = Overrides {
+            timeout,
+            memory,
+            cpus,
+            pids,
+            tmp,
+            warnings: self.warnings.clone(),
+        };
         let checked = sandbox::Limits::default().with(&overrides).check();
-        checked
-            .map(|()| overrides)
-            .map_err(|rule| crate::model::failure::usage(format!("--{rule}"), "choose a value in that range"))
+        checked.map(|()| overrides).map_err(|rule| {
+            crate::model::failure::usage(format!("--{rule}"), "choose a value in that range")
+        })
     }
 }

@@ -79,7 +79,10 @@ struct App {
 impl App {
     fn lab(&self) -> Result<Rc<Lab>> {
         let output = self.output.clone();
-        let lab = Rc::new(Lab::open(self.settings.clone(), Rc::new(move |event| output.hear(event)))?);
+        let lab = Rc::new(Lab::open(
+            self.settings.clone(),
+            Rc::new(move |event| output.hear(event)),
+        )?);
         self.lab.replace(Some(lab.clone()));
         Ok(lab)
     }
@@ -101,7 +104,13 @@ pub fn main() -> ExitCode {
     // A sweep holds many sockets and files open, and macOS starts at 256.
     let files = getrlimit(Resource::Nofile);
     let wanted = files.maximum.unwrap_or(u64::MAX).min(10_240);
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: files.current.map(|now| now.max(wanted)), ..files });
+    let _ = setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: files.current.map(|now| now.max(wanted)),
+            ..files
+        },
+    );
     let work = move || {
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .enable_all()
@@ -112,14 +121,19 @@ pub fn main() -> ExitCode {
         runtime.shutdown_background();
         exit
     };
-    let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(work).expect("threads can be started");
-    thread.join().map_or(ExitCode::from(101), |exit| exit.code().into())
+    let thread = std::thread::Builder::new()
+        .stack_size(STACK_BYTES)
+        .spawn(work)
+        .expect("threads can be started");
+    thread
+        .join()
+        .map_or(ExitCode::from(101), |exit| exit.code().into())
 }
 
 /// Passes on Ctrl-C and SIGTERM. If the command is too busy to take one, as a costly claim can make it, exits anyway.
 fn listen_for_signals() -> mpsc::Receiver<()> {
-    let [mut interrupt, mut terminate] =
-        [SignalKind::interrupt(), SignalKind::terminate()].map(|kind| signal(kind).expect("signals can be handled"));
+    let [mut interrupt, mut terminate] = [SignalKind::interrupt(), SignalKind::terminate()]
+        .map(|kind| signal(kind).expect("signals can be handled"));
     let (sender, receiver) = mpsc::channel(1);
     tokio::spawn(async move {
         loop {
@@ -128,7 +142,10 @@ fn listen_for_signals() -> mpsc::Receiver<()> {
                 _ = terminate.recv() => {}
             }
             let _ = sender.try_send(());
-            if tokio::time::timeout(Duration::from_secs(3), sender.reserve()).await.is_err() {
+            if tokio::time::timeout(Duration::from_secs(3), sender.reserve())
+                .await
+                .is_err()
+            {
                 std::process::exit(Exit::Interrupted.code().into());
             }
         }

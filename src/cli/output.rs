@@ -74,7 +74,11 @@ impl Output {
 
     fn say_once(&self, label: console::StyledObject<&str>, text: &str) {
         if self.said.borrow_mut().insert(text.to_owned()) {
-            self.progress.borrow().print(&format!("{} {}", label.for_stderr().bold(), visible(text)));
+            self.progress.borrow().print(&format!(
+                "{} {}",
+                label.for_stderr().bold(),
+                visible(text)
+            ));
         }
     }
 
@@ -107,7 +111,11 @@ impl Output {
     }
 
     pub fn errors(&self, failures: &[Failure]) -> Exit {
-        failures.iter().map(|failure| self.error(failure)).max().unwrap_or(Exit::Done)
+        failures
+            .iter()
+            .map(|failure| self.error(failure))
+            .max()
+            .unwrap_or(Exit::Done)
     }
 
     /// An error that ends the command. A reader of JSON still gets its object.
@@ -125,19 +133,30 @@ impl Output {
     /// For the next round of a watch.
     pub fn start_over(&self) {
         self.said.take();
-        self.progress.replace(Progress::new(self.quiet, self.verbose));
+        self.progress
+            .replace(Progress::new(self.quiet, self.verbose));
     }
 
     /// Text for a person. Outcomes are coloured where stdout takes colour.
     pub fn text(&self, text: &str) -> Result<()> {
         let mut text = visible(text);
-        for outcome in
-            [Outcome::Reproduced, Outcome::NotReproduced, Outcome::Conditional, Outcome::Observed, Outcome::Blocked]
-        {
+        for outcome in [
+            Outcome::Reproduced,
+            Outcome::NotReproduced,
+            Outcome::Conditional,
+            Outcome::Observed,
+            Outcome::Blocked,
+        ] {
             let marked = format!("{} {outcome}", words::mark(outcome));
-            text = text.replace(&marked, &outcome_style(outcome).apply_to(&marked).to_string());
+            text = text.replace(
+                &marked,
+                &outcome_style(outcome).apply_to(&marked).to_string(),
+            );
         }
-        self.document(&text.replace("NOT IDENTICAL", &style("NOT IDENTICAL").red().bold().to_string()))
+        self.document(&text.replace(
+            "NOT IDENTICAL",
+            &style("NOT IDENTICAL").red().bold().to_string(),
+        ))
     }
 
     /// A finished document, as it is.
@@ -177,13 +196,18 @@ impl Output {
         let reused = all().filter(|it| it.reused).count();
         if self.json {
             fields["reused"] = reused.into();
-            fields["paths"] = all().map(|it| it.is_saved().then(|| it.summary.path.display().to_string())).collect();
+            fields["paths"] = all()
+                .map(|it| it.is_saved().then(|| it.summary.path.display().to_string()))
+                .collect();
             self.object(all().map(Done::json), fields, failures)?;
         } else {
             self.text(&text()?)?;
         }
         if reused > 0 {
-            self.note(&format!("reused {reused} of {} from the store", words::count(all().count(), "record")));
+            self.note(&format!(
+                "reused {reused} of {} from the store",
+                words::count(all().count(), "record")
+            ));
         }
         Ok(self.errors(failures))
     }

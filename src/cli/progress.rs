@@ -42,11 +42,16 @@ fn describe(trial: &TrialName) -> String {
     let step = match &trial.step {
         None => String::new(),
         Some(Step::Vary { factor, setting }) => format!(", {factor} {setting}"),
-        Some(Step::Cross { dependencies_of }) => format!(", on the dependencies of {dependencies_of}"),
+        Some(Step::Cross { dependencies_of }) => {
+            format!(", on the dependencies of {dependencies_of}")
+        }
         Some(Step::Blame) => ", other dependencies".into(),
         Some(Step::Proof(blame)) => format!(", with {}", words::list(&blame.constraints)),
     };
-    one_line(&format!("{} {} {}, Python {}{step}", trial.package, trial.version, trial.probe, trial.python))
+    one_line(&format!(
+        "{} {} {}, Python {}{step}",
+        trial.package, trial.version, trial.probe, trial.python
+    ))
 }
 
 fn doing(stage: Stage) -> String {
@@ -58,24 +63,40 @@ fn doing(stage: Stage) -> String {
 }
 
 fn bar(template: &str) -> ProgressBar {
-    ProgressBar::hidden()
-        .with_style(ProgressStyle::with_template(template).expect("a valid template").progress_chars("━╸ "))
+    ProgressBar::hidden().with_style(
+        ProgressStyle::with_template(template)
+            .expect("a valid template")
+            .progress_chars("━╸ "),
+    )
 }
 
 impl Progress {
     pub fn new(quiet: bool, verbose: bool) -> Self {
-        Self { quiet, verbose, planned: 0, finished: 0, live: None }
+        Self {
+            quiet,
+            verbose,
+            planned: 0,
+            finished: 0,
+            live: None,
+        }
     }
 
     pub fn print(&self, line: &str) {
         let write = || drop(writeln!(std::io::stderr(), "{line}"));
-        self.live.as_ref().map_or_else(write, |live| live.all.suspend(write));
+        self.live
+            .as_ref()
+            .map_or_else(write, |live| live.all.suspend(write));
     }
 
     pub fn end(&mut self) {
         if let Some(live) = self.live.take() {
-            let bars = live.rows.values().map(|(bar, _)| bar).chain(live.active.iter().map(|(_, bar)| bar));
-            bars.chain([&live.total]).for_each(ProgressBar::finish_and_clear);
+            let bars = live
+                .rows
+                .values()
+                .map(|(bar, _)| bar)
+                .chain(live.active.iter().map(|(_, bar)| bar));
+            bars.chain([&live.total])
+                .for_each(ProgressBar::finish_and_clear);
         }
     }
 
@@ -88,7 +109,9 @@ impl Progress {
         if self.quiet {
             return;
         }
-        if std::io::stderr().is_terminal() && crate::host::variable("TERM").is_some_and(|it| it != "dumb") {
+        if std::io::stderr().is_terminal()
+            && crate::host::variable("TERM").is_some_and(|it| it != "dumb")
+        {
             let live = self.live.get_or_insert_with(Live::new);
             live.total.set_length(self.planned.max(1));
             live.total.set_position(self.finished);
@@ -101,7 +124,11 @@ impl Progress {
             Event::Reached(trial, stage) if self.verbose || self.planned <= 1 => {
                 self.print(&format!("{}: {}", describe(&trial), doing(stage)))
             }
-            Event::Finished { trial, summary, reused } => {
+            Event::Finished {
+                trial,
+                summary,
+                reused,
+            } => {
                 self.print(&format!(
                     "{count} {}: {}{}",
                     describe(&trial),
@@ -120,22 +147,32 @@ impl Live {
         let all = MultiProgress::new();
         let total = all.add(bar("{spinner} {bar:24} {pos}/{len} {elapsed} {wide_msg}"));
         total.enable_steady_tick(Duration::from_millis(100));
-        Self { all, total, rows: BTreeMap::new(), active: Vec::new() }
+        Self {
+            all,
+            total,
+            rows: BTreeMap::new(),
+            active: Vec::new(),
+        }
     }
 
     fn hear(&mut self, event: Event) {
         match event {
             Event::Preparing(what) => self.total.set_message(one_line(&what)),
             Event::Planned(trials) => trials.iter().for_each(|trial| self.mark(trial, None)),
-            Event::Reached(trial, Stage::Locking) => {
-                self.total.set_message(format!("locking {} {}", trial.package, trial.version))
-            }
+            Event::Reached(trial, Stage::Locking) => self
+                .total
+                .set_message(format!("locking {} {}", trial.package, trial.version)),
             Event::Reached(trial, stage) => {
                 self.total.set_message("");
-                let at = self.active.iter().position(|(name, _)| *name == trial).unwrap_or_else(|| {
-                    self.active.push((trial.clone(), self.all.add(bar("  {prefix:12} {wide_msg}"))));
-                    self.active.len() - 1
-                });
+                let at = self
+                    .active
+                    .iter()
+                    .position(|(name, _)| *name == trial)
+                    .unwrap_or_else(|| {
+                        self.active
+                            .push((trial.clone(), self.all.add(bar("  {prefix:12} {wide_msg}"))));
+                        self.active.len() - 1
+                    });
                 self.active[at].1.set_prefix(doing(stage));
                 self.active[at].1.set_message(describe(&trial));
             }
@@ -161,16 +198,33 @@ impl Live {
         }
         let place = self.rows.len() + 1;
         let new_row = || (self.all.insert(place, bar("  {wide_msg}")), BTreeMap::new());
-        let (bar, cells) = self.rows.entry((trial.probe.clone(), trial.python)).or_insert_with(new_row);
+        let (bar, cells) = self
+            .rows
+            .entry((trial.probe.clone(), trial.python))
+            .or_insert_with(new_row);
         cells.insert(trial.version.clone(), outcome);
-        let first_open = cells.values().position(Option::is_none).unwrap_or(cells.len());
-        let start = first_open.saturating_sub(WIDEST_ROW / 2).min(cells.len().saturating_sub(WIDEST_ROW));
+        let first_open = cells
+            .values()
+            .position(Option::is_none)
+            .unwrap_or(cells.len());
+        let start = first_open
+            .saturating_sub(WIDEST_ROW / 2)
+            .min(cells.len().saturating_sub(WIDEST_ROW));
         let shown: Vec<_> = cells.iter().skip(start).take(WIDEST_ROW).collect();
         let mark = |outcome: &Option<Outcome>| {
-            outcome.map_or("·".into(), |it| outcome_style(it).for_stderr().apply_to(words::mark(it)).to_string())
+            outcome.map_or("·".into(), |it| {
+                outcome_style(it)
+                    .for_stderr()
+                    .apply_to(words::mark(it))
+                    .to_string()
+            })
         };
         let marks: String = shown.iter().map(|(_, outcome)| mark(outcome)).collect();
-        let last = shown.last().filter(|_| shown.len() > 1).map(|(version, _)| version.to_string()).unwrap_or_default();
+        let last = shown
+            .last()
+            .filter(|_| shown.len() > 1)
+            .map(|(version, _)| version.to_string())
+            .unwrap_or_default();
         bar.set_message(format!(
             "{} {marks} {last}  {} on Python {}",
             shown[0].0,

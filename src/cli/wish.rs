@@ -29,24 +29,45 @@ fn package_of_wheel(path: &std::path::Path) -> Option<String> {
 impl OriginFlags {
     pub fn origin(&self) -> Result<Option<Origin>> {
         // Not left to clap, whose error would repeat an address that may hold a token.
-        let git =
-            self.git.as_ref().map(|it| it.parse().map_err(|why| usage("--git is not understood", why))).transpose()?;
-        Ok(git.map(Origin::Git).or(self.wheel.clone().map(Origin::Wheel)))
+        let git = self
+            .git
+            .as_ref()
+            .map(|it| {
+                it.parse()
+                    .map_err(|why| usage("--git is not understood", why))
+            })
+            .transpose()?;
+        Ok(git
+            .map(Origin::Git)
+            .or(self.wheel.clone().map(Origin::Wheel)))
     }
 }
 
 impl App {
-    pub(super) fn wish(&self, target: Option<Target>, flags: &TrialFlags, origin: &OriginFlags) -> Result<Wish> {
+    pub(super) fn wish(
+        &self,
+        target: Option<Target>,
+        flags: &TrialFlags,
+        origin: &OriginFlags,
+    ) -> Result<Wish> {
         let script = flags.script.as_deref().map(catalogue::script).transpose()?;
         let of_header = script.as_ref().and_then(|file| file.package.as_deref());
         let target = match (target, of_header) {
             (Some(target), Some(package)) if target.package != package => {
-                let message = format!("the script is a probe of {package}, and the target is {}", target.package);
-                return Err(usage(message, "correct the target, or `package` in the header"));
+                let message = format!(
+                    "the script is a probe of {package}, and the target is {}",
+                    target.package
+                );
+                return Err(usage(
+                    message,
+                    "correct the target, or `package` in the header",
+                ));
             }
             (Some(target), _) => target,
             (None, Some(package)) => Target::bare(package),
-            (None, None) if let Some(package) = origin.wheel.as_deref().and_then(package_of_wheel) => {
+            (None, None)
+                if let Some(package) = origin.wheel.as_deref().and_then(package_of_wheel) =>
+            {
                 Target::bare(&package)
             }
             (None, None) => {
@@ -65,7 +86,10 @@ impl App {
 
     fn probes_of(&self, package: &str, names: &[String]) -> Result<Vec<ProbeFile>> {
         let all = catalogue::entries(&self.probe_dirs)?;
-        let own: Vec<_> = all.iter().filter(|entry| entry.package == package).collect();
+        let own: Vec<_> = all
+            .iter()
+            .filter(|entry| entry.package == package)
+            .collect();
         if own.is_empty() {
             let near = suggest::nearest(package, all.iter().map(|it| it.package.as_str()))
                 .map(|it| format!("did you mean `{it}`? Else "));
@@ -76,13 +100,25 @@ impl App {
             return Err(usage(format!("there is no probe for {package}"), hint));
         }
         let known: Vec<_> = own.iter().map(|entry| entry.name.as_str()).collect();
-        let names: Vec<_> = names.iter().map(|name| name.trim().trim_end_matches(".py")).collect();
+        let names: Vec<_> = names
+            .iter()
+            .map(|name| name.trim().trim_end_matches(".py"))
+            .collect();
         if let Some(unknown) = names.iter().find(|name| !known.contains(name)) {
-            return Err(usage(format!("{package} has no probe called `{unknown}`"), suggest::among(unknown, &known)));
+            return Err(usage(
+                format!("{package} has no probe called `{unknown}`"),
+                suggest::among(unknown, &known),
+            ));
         }
-        let chosen = own.iter().filter(|entry| names.is_empty() || names.contains(&entry.name.as_str()));
-        let files = chosen.map(|entry| entry.load()).collect::<Result<Vec<_>>>()?;
-        let (left_out, files): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| file.opt_in && names.is_empty());
+        let chosen = own
+            .iter()
+            .filter(|entry| names.is_empty() || names.contains(&entry.name.as_str()));
+        let files = chosen
+            .map(|entry| entry.load())
+            .collect::<Result<Vec<_>>>()?;
+        let (left_out, files): (Vec<_>, Vec<_>) = files
+            .into_iter()
+            .partition(|file| file.opt_in && names.is_empty());
         if files.is_empty() {
             return Err(usage(
                 format!("every probe of {package} is opt-in"),
@@ -90,22 +126,42 @@ impl App {
             ));
         }
         for file in left_out {
-            self.output.note(&format!("{0} is opt-in; run it with --probe {0}", file.probe.name));
+            self.output.note(&format!(
+                "{0} is opt-in; run it with --probe {0}",
+                file.probe.name
+            ));
         }
         Ok(files)
     }
 }
 
-pub fn wish_for(target: Target, mut files: Vec<ProbeFile>, flags: &TrialFlags, origin: &OriginFlags) -> Result<Wish> {
+pub fn wish_for(
+    target: Target,
+    mut files: Vec<ProbeFile>,
+    flags: &TrialFlags,
+    origin: &OriginFlags,
+) -> Result<Wish> {
     let origin = origin.origin()?;
-    if origin.is_some() && matches!(target.selector, Selector::Range(..) | Selector::Specifier(_)) {
+    if origin.is_some()
+        && matches!(
+            target.selector,
+            Selector::Range(..) | Selector::Specifier(_)
+        )
+    {
         return Err(usage(
             "unreleased code is one version, not a range",
             format!("write the target as `{}`", target.package),
         ));
     }
-    if let Some(own) = flags.with.iter().find(|it| it.name() == target.package && it.unbounded() != it.tidied()) {
-        return Err(usage(format!("--with {own} is the package under test"), "choose its release in the target"));
+    if let Some(own) = flags
+        .with
+        .iter()
+        .find(|it| it.name() == target.package && it.unbounded() != it.tidied())
+    {
+        return Err(usage(
+            format!("--with {own} is the package under test"),
+            "choose its release in the target",
+        ));
     }
     for ProbeFile { probe, .. } in &mut files {
         let workaround = probe.claims.workaround.clone();

@@ -9,7 +9,9 @@ use std::{
 use anyhow::Result;
 
 use super::files;
-use crate::model::{failure::usage, header, limits::SCRIPT_BYTES, probe::ProbeFile, requirement::normalise};
+use crate::model::{
+    failure::usage, header, limits::SCRIPT_BYTES, probe::ProbeFile, requirement::normalise,
+};
 
 /// Package, name and script of each probe in the repository; build.rs writes the list.
 const BUILT_IN: &[(&str, &str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
@@ -34,13 +36,34 @@ pub fn entries(folders: &[PathBuf]) -> Result<Vec<Entry>> {
             "--probe-dir takes a folder of <package>/<name>.py",
         ));
     }
-    let children = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let roots = folders.iter().map(PathBuf::as_path).chain([Path::new(DEFAULT_FOLDER)]);
-    let on_disk = roots.flat_map(children).flat_map(|package| children(&package)).filter_map(|path| {
-        let package = normalise(path.parent()?.file_name()?.to_str()?)?;
-        let name = path.file_name()?.to_str()?.strip_suffix(".py").filter(|it| !it.starts_with(['.', '_']))?.to_owned();
-        Some(Entry { package, name, source: Source::File(path) })
-    });
+    let children = |folder: &Path| {
+        fs::read_dir(folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+    };
+    let roots = folders
+        .iter()
+        .map(PathBuf::as_path)
+        .chain([Path::new(DEFAULT_FOLDER)]);
+    let on_disk = roots
+        .flat_map(children)
+        .flat_map(|package| children(&package))
+        .filter_map(|path| {
+            let package = normalise(path.parent()?.file_name()?.to_str()?)?;
+            let name = path
+                .file_name()?
+                .to_str()?
+                .strip_suffix(".py")
+                .filter(|it| !it.starts_with(['.', '_']))?
+                .to_owned();
+            Some(Entry {
+                package,
+                name,
+                source: Source::File(path),
+            })
+        });
     let built_in = BUILT_IN.iter().map(|(package, name, script)| Entry {
         package: (*package).into(),
         name: (*name).into(),
@@ -48,7 +71,9 @@ pub fn entries(folders: &[PathBuf]) -> Result<Vec<Entry>> {
     });
     let mut entries = BTreeMap::new();
     for entry in on_disk.chain(built_in) {
-        entries.entry((entry.package.clone(), entry.name.clone())).or_insert(entry);
+        entries
+            .entry((entry.package.clone(), entry.name.clone()))
+            .or_insert(entry);
     }
     Ok(entries.into_values().collect())
 }
@@ -56,7 +81,11 @@ pub fn entries(folders: &[PathBuf]) -> Result<Vec<Entry>> {
 /// Reads any script as a probe named after its file.
 pub fn script(path: &Path) -> Result<ProbeFile> {
     let name = path.file_stem().unwrap_or_default().to_string_lossy();
-    header::parse(&name, &path.display().to_string(), &files::read(path, SCRIPT_BYTES, "script")?)
+    header::parse(
+        &name,
+        &path.display().to_string(),
+        &files::read(path, SCRIPT_BYTES, "script")?,
+    )
 }
 
 impl Entry {
@@ -74,7 +103,11 @@ impl Entry {
         };
         match &file.package {
             Some(package) if *package != self.package => Err(usage(
-                format!("{} is a probe of {package}, in the folder of {}", self.origin(), self.package),
+                format!(
+                    "{} is a probe of {package}, in the folder of {}",
+                    self.origin(),
+                    self.package
+                ),
                 "move the file, or correct `package` in its header",
             )),
             _ => Ok(file),

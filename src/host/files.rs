@@ -14,17 +14,26 @@ use crate::model::{failure::usage, sandbox::show_size};
 /// Reads a file that the user named. `what` says what it was meant to be.
 pub fn read(path: &Path, limit: u64, what: &str) -> Result<Vec<u8>> {
     let unreadable = |error: io::Error| {
-        usage(format!("cannot read {}: {error}", path.display()), format!("check the path of the {what}"))
+        usage(
+            format!("cannot read {}: {error}", path.display()),
+            format!("check the path of the {what}"),
+        )
     };
     let file = fs::File::open(path).map_err(unreadable)?;
     let size = file.metadata().map_err(unreadable)?.len();
     let mut bytes = Vec::new();
     if size <= limit {
-        file.take(limit + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+        file.take(limit + 1)
+            .read_to_end(&mut bytes)
+            .map_err(unreadable)?;
     }
     if size.max(bytes.len() as u64) > limit {
         return Err(usage(
-            format!("{} is over the limit of {} for a {what}", path.display(), show_size(limit)),
+            format!(
+                "{} is over the limit of {} for a {what}",
+                path.display(),
+                show_size(limit)
+            ),
             format!("check that it really is the {what}, or make it smaller"),
         ));
     }
@@ -34,9 +43,14 @@ pub fn read(path: &Path, limit: u64, what: &str) -> Result<Vec<u8>> {
 /// Writes a new file whole or not at all. Gives `false` if the path is taken.
 pub fn create(path: &Path, bytes: &[u8]) -> Result<bool> {
     let write = || -> io::Result<bool> {
-        let folder = path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let folder = path
+            .parent()
+            .filter(|it| !it.as_os_str().is_empty())
+            .unwrap_or(Path::new("."));
         fs::create_dir_all(folder)?;
-        let mut file = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
+        let mut file = tempfile::Builder::new()
+            .permissions(fs::Permissions::from_mode(0o666))
+            .tempfile_in(folder)?;
         file.write_all(bytes)?;
         file.as_file().sync_all()?;
         match file.persist_noclobber(path) {

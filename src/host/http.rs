@@ -56,7 +56,11 @@ impl Login {
     /// Takes the login out of a URL, so that the URL is safe to pass around.
     pub fn take_from(url: &mut Url) -> Option<Self> {
         let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        let login = Self { origin: url.origin(), user: decode(url.username()), password: url.password().map(decode) };
+        let login = Self {
+            origin: url.origin(),
+            user: decode(url.username()),
+            password: url.password().map(decode),
+        };
         let _ = (url.set_username(""), url.set_password(None));
         Some(login).filter(|it| !it.user.is_empty() || it.password.is_some())
     }
@@ -64,7 +68,11 @@ impl Login {
 
 impl From<reqwest::Error> for Miss {
     fn from(error: reqwest::Error) -> Self {
-        Self::Retry(anyhow::Error::from(error.without_url()).root_cause().to_string())
+        Self::Retry(
+            anyhow::Error::from(error.without_url())
+                .root_cause()
+                .to_string(),
+        )
     }
 }
 
@@ -73,7 +81,10 @@ pub fn shown(url: &Url) -> String {
     url.origin().ascii_serialization()
 }
 
-#[allow(deprecated, reason = "bollard brings ring, and a second TLS provider would double the C to compile")]
+#[allow(
+    deprecated,
+    reason = "bollard brings ring, and a second TLS provider would double the C to compile"
+)]
 pub fn use_ring_for_tls() {
     let _ = rustls::crypto::ring::default_provider().install_default();
 }
@@ -90,10 +101,19 @@ async fn copy_body(response: &mut Response, limit: u64, sink: &mut impl Write) -
     while let Some(chunk) = response.chunk().await? {
         received += chunk.len() as u64;
         if declared.max(received) > limit {
-            let message = format!("{} sent a file over the limit of {}", shown(response.url()), show_size(limit));
-            return Err(Miss::Fatal(usage(message, "leave that package out, or choose a smaller release with --with")));
+            let message = format!(
+                "{} sent a file over the limit of {}",
+                shown(response.url()),
+                show_size(limit)
+            );
+            return Err(Miss::Fatal(usage(
+                message,
+                "leave that package out, or choose a smaller release with --with",
+            )));
         }
-        sink.write_all(&chunk).context("cannot write to the cache").map_err(Miss::Fatal)?;
+        sink.write_all(&chunk)
+            .context("cannot write to the cache")
+            .map_err(Miss::Fatal)?;
     }
     Ok(())
 }
@@ -112,27 +132,45 @@ impl Http {
             .connect_timeout(Duration::from_secs(15))
             .read_timeout(Duration::from_secs(60));
         for path in &settings.authorities {
-            let bundle = fs::read(path).ok().and_then(|pem| Certificate::from_pem_bundle(&pem).ok());
+            let bundle = fs::read(path)
+                .ok()
+                .and_then(|pem| Certificate::from_pem_bundle(&pem).ok());
             builder = builder.tls_certs_merge(bundle.ok_or_else(|| bad_file(path))?);
         }
         if let Some(path) = &settings.client_certificate {
-            let identity = fs::read(path).ok().and_then(|pem| Identity::from_pem(&pem).ok());
+            let identity = fs::read(path)
+                .ok()
+                .and_then(|pem| Identity::from_pem(&pem).ok());
             builder = builder.identity(identity.ok_or_else(|| bad_file(path))?);
         }
         if let Some(proxy) = &settings.proxy {
-            let proxy = Proxy::all(proxy)
-                .map_err(|_| usage("pip's `proxy` setting is not a URL", "write it as http://host:port"))?;
+            let proxy = Proxy::all(proxy).map_err(|_| {
+                usage(
+                    "pip's `proxy` setting is not a URL",
+                    "write it as http://host:port",
+                )
+            })?;
             builder = builder.proxy(proxy.no_proxy(reqwest::NoProxy::from_env()));
         }
         let client = builder.build().context("cannot set up TLS")?;
         let netrc = netrc::Netrc::new().unwrap_or_default();
-        Ok(Self { client, logins: settings.logins, netrc, slots: Semaphore::new(REQUESTS_AT_ONCE), cache })
+        Ok(Self {
+            client,
+            logins: settings.logins,
+            netrc,
+            slots: Semaphore::new(REQUESTS_AT_ONCE),
+            cache,
+        })
     }
 
     fn request(&self, url: &Url) -> reqwest::RequestBuilder {
         let mut url = url.clone();
         let own = Login::take_from(&mut url);
-        let login = own.as_ref().or_else(|| self.logins.iter().find(|login| login.origin == url.origin()));
+        let login = own.as_ref().or_else(|| {
+            self.logins
+                .iter()
+                .find(|login| login.origin == url.origin())
+        });
         let from_netrc = url.host_str().and_then(|host| self.netrc.hosts.get(host));
         let request = self.client.get(url.clone());
         match (login, from_netrc) {
@@ -151,13 +189,22 @@ impl Http {
         read: impl Fn(Response) -> F,
     ) -> Result<Option<T>> {
         let _slot = self.slots.acquire().await?;
-        let failed = |why: &str, hint: &str| outside(format!("cannot get {what} from {}: {why}", shown(url)), hint);
+        let failed = |why: &str, hint: &str| {
+            outside(
+                format!("cannot get {what} from {}: {why}", shown(url)),
+                hint,
+            )
+        };
         let mut why = String::new();
         let mut pause = Duration::ZERO;
         for attempt in 0..ATTEMPTS {
             tokio::time::sleep(pause.min(LONGEST_PAUSE)).await;
             pause = FIRST_PAUSE * 2_u32.pow(attempt);
-            let request = headers.iter().fold(self.request(url), |request, (name, value)| request.header(name, value));
+            let request = headers
+                .iter()
+                .fold(self.request(url), |request, (name, value)| {
+                    request.header(name, value)
+                });
             let miss = match request.send().await {
                 Err(error) => error.into(),
                 Ok(response) => match response.status() {
@@ -167,8 +214,10 @@ impl Http {
                     },
                     StatusCode::NOT_FOUND | StatusCode::GONE => return Ok(None),
                     status if status.is_server_error() || [408, 429].contains(&status.as_u16()) => {
-                        let asked =
-                            response.headers().get(header::RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok());
+                        let asked = response
+                            .headers()
+                            .get(header::RETRY_AFTER)
+                            .and_then(|it| it.to_str().ok()?.parse().ok());
                         pause = pause.max(Duration::from_secs(asked.unwrap_or(0)));
                         Miss::Retry(format!("it answered {status}"))
                     }
@@ -205,9 +254,14 @@ impl Http {
             let mut file = self.cache.temporary().map_err(Miss::Fatal)?;
             copy_body(&mut response, DOWNLOAD_BYTES, &mut file).await?;
             let cache = self.cache.clone();
-            let blob = blocking(move || cache.keep(file)).await.map_err(Miss::Fatal)?;
+            let blob = blocking(move || cache.keep(file))
+                .await
+                .map_err(Miss::Fatal)?;
             match sha256.filter(|expected| *expected != blob.sha256) {
-                Some(expected) => Err(Miss::Retry(format!("its SHA-256 is {}, not {expected}", blob.sha256))),
+                Some(expected) => Err(Miss::Retry(format!(
+                    "its SHA-256 is {}, not {expected}",
+                    blob.sha256
+                ))),
                 None => Ok(blob),
             }
         };

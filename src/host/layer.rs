@@ -36,7 +36,10 @@ pub fn stays_inside(path: &str) -> bool {
 
 impl<W: Write> Layer<W> {
     pub fn new(writer: W) -> Self {
-        Self { tar: Builder::new(writer), folders: HashSet::new() }
+        Self {
+            tar: Builder::new(writer),
+            folders: HashSet::new(),
+        }
     }
 
     pub fn folder(&mut self, path: &str, mode: u32) -> io::Result<()> {
@@ -45,31 +48,50 @@ impl<W: Write> Layer<W> {
             return Ok(());
         }
         self.parent_of(path)?;
-        self.tar.append_data(&mut header(EntryType::Directory, mode, 0), path, io::empty())
+        self.tar.append_data(
+            &mut header(EntryType::Directory, mode, 0),
+            path,
+            io::empty(),
+        )
     }
 
     fn parent_of(&mut self, path: &str) -> io::Result<()> {
-        path.rsplit_once('/').map_or(Ok(()), |(parent, _)| self.folder(parent, 0o755))
+        path.rsplit_once('/')
+            .map_or(Ok(()), |(parent, _)| self.folder(parent, 0o755))
     }
 
     /// Leaves the base's own folders as they are: one of them may be a link.
     pub fn assume_parents(&mut self, path: &str) {
         let path = path.trim_start_matches('/');
-        self.folders.extend(path.match_indices('/').map(|(at, _)| path[..at].to_owned()));
+        self.folders
+            .extend(path.match_indices('/').map(|(at, _)| path[..at].to_owned()));
     }
 
-    pub fn stream(&mut self, path: &str, executable: bool, size: u64, content: impl Read) -> io::Result<()> {
+    pub fn stream(
+        &mut self,
+        path: &str,
+        executable: bool,
+        size: u64,
+        content: impl Read,
+    ) -> io::Result<()> {
         let path = path.trim_start_matches('/');
         self.parent_of(path)?;
         let mut content = content.take(size);
         self.tar.append_data(
-            &mut header(EntryType::Regular, if executable { 0o755 } else { 0o644 }, size),
+            &mut header(
+                EntryType::Regular,
+                if executable { 0o755 } else { 0o644 },
+                size,
+            ),
             path,
             &mut content,
         )?;
         // Reading on to the end is what makes a zip member check its CRC.
         if content.limit() > 0 || content.into_inner().read(&mut [0])? > 0 {
-            return Err(io::Error::new(io::ErrorKind::InvalidData, format!("{path} is not of its stated size")));
+            return Err(io::Error::new(
+                io::ErrorKind::InvalidData,
+                format!("{path} is not of its stated size"),
+            ));
         }
         Ok(())
     }
@@ -81,7 +103,8 @@ impl<W: Write> Layer<W> {
     pub fn link(&mut self, path: &str, target: &str) -> io::Result<()> {
         let path = path.trim_start_matches('/');
         self.parent_of(path)?;
-        self.tar.append_link(&mut header(EntryType::Symlink, 0o777, 0), path, target)
+        self.tar
+            .append_link(&mut header(EntryType::Symlink, 0o777, 0), path, target)
     }
 
     pub fn finish(self) -> io::Result<W> {

@@ -58,16 +58,24 @@ pub fn python_ini() -> ini::ParseOption {
 
 pub fn read_member(member: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    member.take(MEMBER_BYTES + 1).read_to_end(&mut bytes).map_err(invalid)?;
+    member
+        .take(MEMBER_BYTES + 1)
+        .read_to_end(&mut bytes)
+        .map_err(invalid)?;
     if bytes.len() as u64 > MEMBER_BYTES {
-        return Err(invalid(format!("a file in it is over {}", show_size(MEMBER_BYTES))));
+        return Err(invalid(format!(
+            "a file in it is over {}",
+            show_size(MEMBER_BYTES)
+        )));
     }
     Ok(bytes)
 }
 
 fn dist_info<R: Read + Seek>(archive: &ZipArchive<R>) -> io::Result<String> {
-    let mut folders =
-        archive.file_names().flatten().filter_map(|name| name.strip_suffix("/METADATA").map(String::from));
+    let mut folders = archive
+        .file_names()
+        .flatten()
+        .filter_map(|name| name.strip_suffix("/METADATA").map(String::from));
     folders
         .find(|it| it.ends_with(".dist-info") && !it.contains('/'))
         .ok_or_else(|| invalid("it has no .dist-info/METADATA"))
@@ -76,7 +84,12 @@ fn dist_info<R: Read + Seek>(archive: &ZipArchive<R>) -> io::Result<String> {
 impl Metadata {
     pub fn parse(bytes: &[u8]) -> Self {
         let text = String::from_utf8_lossy(bytes).replace("\r\n", "\n");
-        let headers = text.split("\n\n").next().unwrap_or_default().replace("\n ", " ").replace("\n\t", " ");
+        let headers = text
+            .split("\n\n")
+            .next()
+            .unwrap_or_default()
+            .replace("\n ", " ")
+            .replace("\n\t", " ");
         let all = |key: &str| -> Vec<String> {
             let fields = headers.lines().filter_map(|line| line.split_once(':'));
             fields
@@ -96,13 +109,17 @@ impl Metadata {
     pub fn in_wheel(wheel: impl Read + Seek) -> io::Result<Self> {
         let mut archive = ZipArchive::new(wheel).map_err(invalid)?;
         let path = format!("{}/METADATA", dist_info(&archive)?);
-        Ok(Self::parse(&read_member(archive.by_name(&path).map_err(invalid)?)?))
+        Ok(Self::parse(&read_member(
+            archive.by_name(&path).map_err(invalid)?,
+        )?))
     }
 }
 
 impl Member {
     pub fn is_module(&self) -> bool {
-        self.path.ends_with(".py") && self.path.contains("/site-packages/") && self.size <= MEMBER_BYTES
+        self.path.ends_with(".py")
+            && self.path.contains("/site-packages/")
+            && self.size <= MEMBER_BYTES
     }
 }
 
@@ -116,7 +133,9 @@ impl Wheel {
             let entry = archive.by_index_raw(index).map_err(invalid)?;
             let name = entry.name().map_err(invalid)?;
             if !stays_inside(&name) {
-                return Err(invalid(format!("its file `{name}` would land outside its folder")));
+                return Err(invalid(format!(
+                    "its file `{name}` would land outside its folder"
+                )));
             }
             if entry.is_dir() {
                 continue;
@@ -126,25 +145,50 @@ impl Wheel {
                     "purelib" | "platlib" => format!("{site}/{rest}"),
                     "scripts" => format!("{PREFIX}/bin/{rest}"),
                     "headers" => {
-                        format!("{PREFIX}/include/site/python{python}/{}/{rest}", top.split('-').next().unwrap_or(top))
+                        format!(
+                            "{PREFIX}/include/site/python{python}/{}/{rest}",
+                            top.split('-').next().unwrap_or(top)
+                        )
                     }
                     "data" => format!("{PREFIX}/{rest}"),
                     _ => return Err(invalid(format!("its file `{name}` is in no known scheme"))),
                 },
                 _ => format!("{site}/{name}"),
             };
-            members.push(Member { index, path, crc: entry.crc32(), size: entry.size() });
+            members.push(Member {
+                index,
+                path,
+                crc: entry.crc32(),
+                size: entry.size(),
+            });
         }
-        if members.iter().fold(0_u64, |total, it| total.saturating_add(it.size)) > UNPACKED_WHEEL_BYTES {
-            return Err(invalid(format!("it unpacks to over the limit of {}", show_size(UNPACKED_WHEEL_BYTES))));
+        if members
+            .iter()
+            .fold(0_u64, |total, it| total.saturating_add(it.size))
+            > UNPACKED_WHEEL_BYTES
+        {
+            return Err(invalid(format!(
+                "it unpacks to over the limit of {}",
+                show_size(UNPACKED_WHEEL_BYTES)
+            )));
         }
-        Ok(Self { archive, members, dist_info: format!("{site}/{dist_info}") })
+        Ok(Self {
+            archive,
+            members,
+            dist_info: format!("{site}/{dist_info}"),
+        })
     }
 
     /// Hands over each module's path and source.
-    pub fn modules(&mut self, mut visit: impl FnMut(&str, &[u8]) -> io::Result<()>) -> io::Result<()> {
+    pub fn modules(
+        &mut self,
+        mut visit: impl FnMut(&str, &[u8]) -> io::Result<()>,
+    ) -> io::Result<()> {
         for member in self.members.iter().filter(|it| it.is_module()) {
-            visit(&member.path, &read_member(self.archive.by_index(member.index).map_err(invalid)?)?)?;
+            visit(
+                &member.path,
+                &read_member(self.archive.by_index(member.index).map_err(invalid)?)?,
+            )?;
         }
         Ok(())
     }
@@ -158,14 +202,21 @@ impl Wheel {
             if is_script && member.size <= MEMBER_BYTES {
                 let mut script = read_member(entry)?;
                 if script.starts_with(b"#!python") {
-                    script.splice(..memchr::memchr(b'\n', &script).map_or(script.len(), |at| at + 1), shebang.bytes());
+                    script.splice(
+                        ..memchr::memchr(b'\n', &script).map_or(script.len(), |at| at + 1),
+                        shebang.bytes(),
+                    );
                 }
                 layer.file(&member.path, executable, &script)?;
             } else if member.path == format!("{}/entry_points.txt", self.dist_info) {
                 let text = read_member(entry)?;
                 layer.file(&member.path, false, &text)?;
                 for (name, code) in launchers(&String::from_utf8_lossy(&text))? {
-                    layer.file(&format!("{PREFIX}/bin/{name}"), true, format!("{shebang}{code}").as_bytes())?;
+                    layer.file(
+                        &format!("{PREFIX}/bin/{name}"),
+                        true,
+                        format!("{shebang}{code}").as_bytes(),
+                    )?;
                 }
             } else {
                 layer.stream(&member.path, executable, member.size, entry)?;
@@ -178,15 +229,21 @@ impl Wheel {
 /// The name and code of each command that `entry_points.txt` declares.
 fn launchers(entry_points: &str) -> io::Result<Vec<(String, String)>> {
     let unindented: Vec<_> = entry_points.lines().map(str::trim).collect();
-    let groups = ini::Ini::load_from_str_opt(&unindented.join("\n"), python_ini()).unwrap_or_default();
-    let commands =
-        ["console_scripts", "gui_scripts"].into_iter().filter_map(|group| groups.section(Some(group))).flatten();
+    let groups =
+        ini::Ini::load_from_str_opt(&unindented.join("\n"), python_ini()).unwrap_or_default();
+    let commands = ["console_scripts", "gui_scripts"]
+        .into_iter()
+        .filter_map(|group| groups.section(Some(group)))
+        .flatten();
     let mut launchers = Vec::new();
     for (name, target) in commands {
         if !stays_inside(name) {
-            return Err(invalid(format!("its command `{name}` would land outside its folder")));
+            return Err(invalid(format!(
+                "its command `{name}` would land outside its folder"
+            )));
         }
-        if let Some((module, function)) = target.split('[').next().and_then(|it| it.split_once(':')) {
+        if let Some((module, function)) = target.split('[').next().and_then(|it| it.split_once(':'))
+        {
             let (module, function) = (module.trim(), function.trim());
             let first = function.split('.').next().unwrap_or(function);
             let code = format!(

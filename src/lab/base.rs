@@ -72,8 +72,12 @@ impl FromStr for BaseChoice {
             ("auto" | "", _) => Ok(Self::Auto),
             ("official", _) => Ok(Self::Official),
             ("local", _) => Ok(Self::Local),
-            (_, Some(meant)) => Err(format!("did you mean `{meant}`? For an image of that name, add its tag")),
-            (reference, _) if base::is_plain_reference(reference) => Ok(Self::Image(reference.into())),
+            (_, Some(meant)) => Err(format!(
+                "did you mean `{meant}`? For an image of that name, add its tag"
+            )),
+            (reference, _) if base::is_plain_reference(reference) => {
+                Ok(Self::Image(reference.into()))
+            }
             _ => Err("write auto, official, local or an image reference".into()),
         }
     }
@@ -106,8 +110,22 @@ impl Runtime {
 
     /// Runs one of our own programs with the base's Python, outside the prefix.
     pub fn tool_job(&self, program: &str, argument: &str) -> Job {
-        let command = [&self.interpreter, "-I", "-S", "-W", "ignore", "-c", program, argument].map(String::from).into();
-        Job { stdout_limit: u64::MAX, ..self.job(&self.image.id, command, Limits::for_building()) }
+        let command = [
+            &self.interpreter,
+            "-I",
+            "-S",
+            "-W",
+            "ignore",
+            "-c",
+            program,
+            argument,
+        ]
+        .map(String::from)
+        .into();
+        Job {
+            stdout_limit: u64::MAX,
+            ..self.job(&self.image.id, command, Limits::for_building())
+        }
     }
 
     pub fn interpreter(&self) -> &str {
@@ -117,62 +135,123 @@ impl Runtime {
 
 fn split_tag(reference: &str) -> (&str, bool) {
     let name = reference.split('@').next().unwrap_or(reference);
-    let name = name.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(name, |(name, _)| name);
+    let name = name
+        .rsplit_once(':')
+        .filter(|(_, tag)| !tag.contains('/'))
+        .map_or(name, |(name, _)| name);
     (name, name.len() < reference.len())
 }
 
 fn repo_digest(image: &Image, repository: &str) -> Option<String> {
-    let mut digests = image.repo_digests.iter().filter_map(|it| it.split_once('@'));
-    digests.find(|(name, _)| name.ends_with(repository)).map(|(_, digest)| digest.to_owned())
+    let mut digests = image
+        .repo_digests
+        .iter()
+        .filter_map(|it| it.split_once('@'));
+    digests
+        .find(|(name, _)| name.ends_with(repository))
+        .map(|(_, digest)| digest.to_owned())
 }
 
 impl Lab {
     /// `python` is a wish: the user's own image has the Python that it has.
     pub(super) async fn runtime(&self, choice: &BaseChoice, python: Python) -> Result<Rc<Runtime>> {
-        let once = self.runtimes.borrow_mut().entry(format!("{choice:?} {python}")).or_default().clone();
-        once.get(Box::pin(self.make_runtime(choice, python))).await.cloned()
+        let once = self
+            .runtimes
+            .borrow_mut()
+            .entry(format!("{choice:?} {python}"))
+            .or_default()
+            .clone();
+        once.get(Box::pin(self.make_runtime(choice, python)))
+            .await
+            .cloned()
     }
 
     async fn make_runtime(&self, choice: &BaseChoice, python: Python) -> Result<Rc<Runtime>> {
         let arch = self.engine().await?.arch;
-        let Held { kind, digest, name, pins, image } = self.hold_base(choice, python).await?;
+        let Held {
+            kind,
+            digest,
+            name,
+            pins,
+            image,
+        } = self.hold_base(choice, python).await?;
         let unfit = |why: &str| usage(format!("the base image {why}"), "choose another --base");
         if image.has_side_effects {
-            return Err(unfit("has ONBUILD steps or volumes, which the sandbox does not allow"));
+            return Err(unfit(
+                "has ONBUILD steps or volumes, which the sandbox does not allow",
+            ));
         }
         if image.architecture != arch.docker() {
-            return Err(unfit(&format!("is for {}, and the engine runs {arch}", image.architecture)));
+            return Err(unfit(&format!(
+                "is for {}, and the engine runs {arch}",
+                image.architecture
+            )));
         }
         let variables = image.env.iter().filter_map(|it| it.split_once('='));
-        let mut env: BTreeMap<String, String> = variables.map(|(name, value)| (name.into(), value.into())).collect();
-        let path = format!("{PREFIX}/bin:{}", env.get("PATH").map_or(local::PATH, String::as_str));
+        let mut env: BTreeMap<String, String> = variables
+            .map(|(name, value)| (name.into(), value.into()))
+            .collect();
+        let path = format!(
+            "{PREFIX}/bin:{}",
+            env.get("PATH").map_or(local::PATH, String::as_str)
+        );
         env.extend(
-            [("PATH", path.as_str()), ("HOME", "/tmp"), ("LANG", "C.UTF-8")]
-                .map(|(name, value)| (name.into(), value.into())),
+            [
+                ("PATH", path.as_str()),
+                ("HOME", "/tmp"),
+                ("LANG", "C.UTF-8"),
+            ]
+            .map(|(name, value)| (name.into(), value.into())),
         );
         let facts = self.describe(&image, &env, kind).await?;
-        let minor = facts.version.release().get(1).and_then(|minor| format!("3.{minor}").parse().ok());
-        let python =
-            minor.filter(|_| facts.ordinary).ok_or_else(|| unfit("has no CPython 3.8 or later with the GIL"))?;
+        let minor = facts
+            .version
+            .release()
+            .get(1)
+            .and_then(|minor| format!("3.{minor}").parse().ok());
+        let python = minor
+            .filter(|_| facts.ordinary)
+            .ok_or_else(|| unfit("has no CPython 3.8 or later with the GIL"))?;
         let runtime = Runtime {
             key: digest::of_json(&(&digest, arch, super::image::LAYOUT)),
-            machine: Machine { python, python_version: facts.version.clone(), arch, libc: facts.libc },
-            base: Base { kind, digest, name, pins, python_version: facts.version },
+            machine: Machine {
+                python,
+                python_version: facts.version.clone(),
+                arch,
+                libc: facts.libc,
+            },
+            base: Base {
+                kind,
+                digest,
+                name,
+                pins,
+                python_version: facts.version,
+            },
             image,
             interpreter: facts.executable,
             env,
         };
-        Ok(Rc::new(Runtime { image: self.runtime_image(&runtime).await?, ..runtime }))
+        Ok(Rc::new(Runtime {
+            image: self.runtime_image(&runtime).await?,
+            ..runtime
+        }))
     }
 
-    async fn describe(&self, image: &Image, env: &BTreeMap<String, String>, kind: BaseKind) -> Result<Facts> {
+    async fn describe(
+        &self,
+        image: &Image,
+        env: &BTreeMap<String, String>,
+        kind: BaseKind,
+    ) -> Result<Facts> {
         if let Some(facts) = self.cache.note("bases", &image.id) {
             return Ok(facts);
         }
         let job = Job {
             image: image.id.clone(),
             python: "python3".into(),
-            command: ["python3", "-I", "-S", "-c", DESCRIBE].map(String::from).into(),
+            command: ["python3", "-I", "-S", "-c", DESCRIBE]
+                .map(String::from)
+                .into(),
             env: env.clone(),
             limits: Limits::default(),
             executable_tmp: false,
@@ -180,7 +259,10 @@ impl Lab {
             stdout_limit: OUTPUT_BYTES,
         };
         let no_python = |why: String| {
-            usage(format!("the base image has no working python3: {why}"), "choose a --base with python3 on its PATH")
+            usage(
+                format!("the base image has no working python3: {why}"),
+                "choose a --base with python3 on its PATH",
+            )
         };
         let finished = match self.engine().await?.run(&job, Vec::new()).await {
             Err(error) if kind == BaseKind::Image && error.to_string().contains("not found") => {
@@ -197,7 +279,10 @@ impl Lab {
     async fn hold_base(&self, choice: &BaseChoice, python: Python) -> Result<Held> {
         let arch = self.engine().await?.arch;
         let unreachable = |why| {
-            outside(format!("no image registry answers: {why}"), "name a mirror with --registry, or use --base local")
+            outside(
+                format!("no image registry answers: {why}"),
+                "name a mirror with --registry, or use --base local",
+            )
         };
         match choice {
             BaseChoice::Local => self.local_base(local::pins(python, arch)?, python).await,
@@ -214,24 +299,32 @@ impl Lab {
             BaseChoice::Recorded(base) => {
                 let held = match base.kind {
                     BaseKind::Local => Some(self.local_base(base.pins.clone(), python).await?),
-                    BaseKind::Official => {
-                        Some(self.official_base(python, Some(&base.digest)).await?.map_err(unreachable)?)
-                    }
+                    BaseKind::Official => Some(
+                        self.official_base(python, Some(&base.digest))
+                            .await?
+                            .map_err(unreachable)?,
+                    ),
                     // Never pulled: a record must not choose what this machine fetches.
-                    BaseKind::Image => self.engine().await?.image_by_digest(&base.digest).await?.map(|image| Held {
-                        kind: base.kind,
-                        digest: base.digest.clone(),
-                        name: base.name.clone(),
-                        pins: Vec::new(),
-                        image,
-                    }),
+                    BaseKind::Image => self
+                        .engine()
+                        .await?
+                        .image_by_digest(&base.digest)
+                        .await?
+                        .map(|image| Held {
+                            kind: base.kind,
+                            digest: base.digest.clone(),
+                            name: base.name.clone(),
+                            pins: Vec::new(),
+                            image,
+                        }),
                 };
-                held.filter(|held| held.digest == base.digest).ok_or_else(|| {
-                    usage(
-                        format!("the record's {base} is not to be had here"),
-                        "pull or load that image, or name a substitute with --base",
-                    )
-                })
+                held.filter(|held| held.digest == base.digest)
+                    .ok_or_else(|| {
+                        usage(
+                            format!("the record's {base} is not to be had here"),
+                            "pull or load that image, or name a substitute with --base",
+                        )
+                    })
             }
         }
     }
@@ -240,13 +333,21 @@ impl Lab {
         let engine = self.engine().await?;
         let key = digest::of_json(&(&pins, python));
         let _only = self.cache.exclusive(&key).await?;
-        let held = |digest, image| Held { kind: BaseKind::Local, digest, name: None, pins: pins.clone(), image };
+        let held = |digest, image| Held {
+            kind: BaseKind::Local,
+            digest,
+            name: None,
+            pins: pins.clone(),
+            image,
+        };
         if let Some(digest) = self.cache.note::<String>("trees", &key)
             && let Some(image) = self.find_image(&self.tag("base", &digest)).await?
         {
             return Ok(held(digest, image));
         }
-        self.emit(Event::Preparing(format!("assembling the local base for Python {python}")));
+        self.emit(Event::Preparing(format!(
+            "assembling the local base for Python {python}"
+        )));
         let (tar, digest) = local::assemble(self.http().await?, &self.cache, &pins, python).await?;
         let tag = self.tag("base", &digest);
         let image = match self.find_image(&tag).await? {
@@ -258,23 +359,36 @@ impl Lab {
     }
 
     /// The inner error says why no registry answered.
-    async fn official_base(&self, python: Python, recorded: Option<&str>) -> Result<Result<Held, String>> {
-        let registry =
-            self.settings.registry.as_deref().map(|it| it.rsplit("://").next().unwrap_or(it).trim_end_matches('/'));
+    async fn official_base(
+        &self,
+        python: Python,
+        recorded: Option<&str>,
+    ) -> Result<Result<Held, String>> {
+        let registry = self
+            .settings
+            .registry
+            .as_deref()
+            .map(|it| it.rsplit("://").next().unwrap_or(it).trim_end_matches('/'));
         let repository = match registry {
             None => "python".to_owned(),
             Some(prefix) if prefix.contains('/') => format!("{prefix}/python"),
             Some(host) => format!("{host}/library/python"),
         };
         let tagged = format!("{repository}:{python}-slim");
-        let from_flag =
-            self.settings.official_pins.iter().rfind(|(minor, _)| *minor == python).map(|(_, digest)| digest.as_str());
+        let from_flag = self
+            .settings
+            .official_pins
+            .iter()
+            .rfind(|(minor, _)| *minor == python)
+            .map(|(_, digest)| digest.as_str());
         let pinned = recorded
             .or(from_flag)
             .or(base::official_digest(python))
             .map(String::from)
             .or_else(|| self.cache.note("pins", &tagged));
-        let reference = pinned.as_ref().map_or(tagged.clone(), |digest| format!("{repository}@{digest}"));
+        let reference = pinned
+            .as_ref()
+            .map_or(tagged.clone(), |digest| format!("{repository}@{digest}"));
         let image = match self.present_or_pulled(&reference, pinned.is_some()).await? {
             Pulled::Image(image) => image,
             Pulled::Unreachable(why) => return Ok(Err(why)),
@@ -282,10 +396,16 @@ impl Lab {
                 let hint = format!(
                     "log in with `docker login`, give the registry's own digest with --base-pin {python}=sha256:…, or use --base local"
                 );
-                return Err(outside(format!("the registry refused {reference}: {why}"), hint));
+                return Err(outside(
+                    format!("the registry refused {reference}: {why}"),
+                    hint,
+                ));
             }
         };
-        let digest = pinned.clone().or_else(|| repo_digest(&image, &repository)).unwrap_or_else(|| image.id.clone());
+        let digest = pinned
+            .clone()
+            .or_else(|| repo_digest(&image, &repository))
+            .unwrap_or_else(|| image.id.clone());
         if pinned.is_none() {
             self.cache.put_note("pins", &tagged, &digest)?;
         }
@@ -300,7 +420,11 @@ impl Lab {
 
     async fn users_base(&self, reference: &str) -> Result<Held> {
         let (repository, is_specific) = split_tag(reference);
-        let full = if is_specific { reference.to_owned() } else { format!("{reference}:latest") };
+        let full = if is_specific {
+            reference.to_owned()
+        } else {
+            format!("{reference}:latest")
+        };
         let image = match self.present_or_pulled(&full, true).await? {
             Pulled::Image(image) => image,
             Pulled::Refused(why) => {
@@ -310,16 +434,29 @@ impl Lab {
                 ));
             }
             Pulled::Unreachable(why) => {
-                return Err(outside(format!("cannot pull {full}: {why}"), "check the registry, or use --base local"));
+                return Err(outside(
+                    format!("cannot pull {full}: {why}"),
+                    "check the registry, or use --base local",
+                ));
             }
         };
-        let given = reference.split_once('@').map(|(_, digest)| digest.to_owned());
-        let digest = given.or_else(|| repo_digest(&image, repository)).unwrap_or_else(|| image.id.clone());
+        let given = reference
+            .split_once('@')
+            .map(|(_, digest)| digest.to_owned());
+        let digest = given
+            .or_else(|| repo_digest(&image, repository))
+            .unwrap_or_else(|| image.id.clone());
         let mut name = reference.split('@').next().unwrap_or(reference);
         while let (Some(_), rest) = base::split_registry(name) {
             name = rest;
         }
-        Ok(Held { kind: BaseKind::Image, digest, name: Some(name.to_owned()), pins: Vec::new(), image })
+        Ok(Held {
+            kind: BaseKind::Image,
+            digest,
+            name: Some(name.to_owned()),
+            pins: Vec::new(),
+            image,
+        })
     }
 
     async fn present_or_pulled(&self, reference: &str, accept_present: bool) -> Result<Pulled> {

@@ -36,19 +36,37 @@ impl Lab {
         wish.require_claims("nothing to search for")?;
         let project = self.project(&wish.target.package).await?;
         let named = wish.target.select(&project, pre)?;
-        let is_single = named.chosen.len() == 1 && matches!(wish.target.selector, Selector::List(_) | Selector::Latest);
+        let is_single = named.chosen.len() == 1
+            && matches!(wish.target.selector, Selector::List(_) | Selector::Latest);
         let columns = self.columns(wish, Some(&project), &named.chosen).await?;
         let (selection, start) = if is_single {
-            let every = Target::bare(&project.name).select(&project, pre || wish.target.names_prerelease())?;
-            let start = every.chosen.iter().position(|it| it.version == named.chosen[0].version);
+            let every = Target::bare(&project.name)
+                .select(&project, pre || wish.target.names_prerelease())?;
+            let start = every
+                .chosen
+                .iter()
+                .position(|it| it.version == named.chosen[0].version);
             (every, start)
         } else {
             (named, None)
         };
-        let skipped: Vec<_> = selection.chosen.iter().map(|it| it.version.clone()).chain(selection.skipped).collect();
+        let skipped: Vec<_> = selection
+            .chosen
+            .iter()
+            .map(|it| it.version.clone())
+            .chain(selection.skipped)
+            .collect();
         let setups = self.setups(wish, &columns).await?;
-        let series = || Series { skipped: skipped.clone(), ..Series::default() };
-        try_join_all(setups.iter().map(|setup| self.search(setup, &selection.chosen, start, series()))).await
+        let series = || Series {
+            skipped: skipped.clone(),
+            ..Series::default()
+        };
+        try_join_all(
+            setups
+                .iter()
+                .map(|setup| self.search(setup, &selection.chosen, start, series())),
+        )
+        .await
     }
 
     async fn search(
@@ -71,16 +89,23 @@ impl Lab {
                 series.add(done.summary.clone());
                 batch.done.push(done);
             }
-            self.firm_up(setup, releases, &mut series, &mut batch).await?;
+            self.firm_up(setup, releases, &mut series, &mut batch)
+                .await?;
         }
         let mut crossings = Vec::new();
         for (old, new) in series.boundaries() {
-            let [old, new] = [old, new].map(|summary| batch.done.iter().find(|it| it.summary.id == summary.id));
+            let [old, new] =
+                [old, new].map(|summary| batch.done.iter().find(|it| it.summary.id == summary.id));
             if let (Some(old), Some(new)) = (old, new) {
                 crossings.extend(self.cross(setup, releases, [old, new]).await?);
             }
         }
-        Ok(Bisected { finding: setup.finding(&series), batch, series, crossings })
+        Ok(Bisected {
+            finding: setup.finding(&series),
+            batch,
+            series,
+            crossings,
+        })
     }
 
     /// Runs each side of a boundary on the other's dependencies, if those differ.
@@ -91,24 +116,37 @@ impl Lab {
         sides: [&Done; 2],
     ) -> Result<Option<(Crossing, Vec<Done>)>> {
         let pins = |done: &Done| -> Result<Vec<_>> {
-            Ok(done.record()?.lock.dependencies_of(&setup.experiment.package).map(Locked::pin).collect())
+            Ok(done
+                .record()?
+                .lock
+                .dependencies_of(&setup.experiment.package)
+                .map(Locked::pin)
+                .collect())
         };
         let pins = [pins(sides[0])?, pins(sides[1])?];
         if pins[0] == pins[1] {
             return Ok(None);
         }
-        let trials = [(1, 0), (0, 1)].into_iter().filter_map(|(own, other): (usize, usize)| {
-            let release = releases.iter().find(|it| it.version == sides[own].summary.version)?;
-            let mut experiment: Experiment = setup.experiment.clone();
-            experiment.require(&pins[other]);
-            Some(
-                setup
-                    .on(release)
-                    .study(Step::Cross { dependencies_of: sides[other].summary.version.clone() }, experiment),
-            )
-        });
+        let trials = [(1, 0), (0, 1)]
+            .into_iter()
+            .filter_map(|(own, other): (usize, usize)| {
+                let release = releases
+                    .iter()
+                    .find(|it| it.version == sides[own].summary.version)?;
+                let mut experiment: Experiment = setup.experiment.clone();
+                experiment.require(&pins[other]);
+                Some(setup.on(release).study(
+                    Step::Cross {
+                        dependencies_of: sides[other].summary.version.clone(),
+                    },
+                    experiment,
+                ))
+            });
         let crossed = try_join_all(trials.map(|trial| self.trial(trial))).await?;
         let summaries: Vec<_> = crossed.iter().map(|it| it.summary.clone()).collect();
-        Ok(Some((Crossing::of(&sides[0].summary, &sides[1].summary, &summaries), crossed)))
+        Ok(Some((
+            Crossing::of(&sides[0].summary, &sides[1].summary, &summaries),
+            crossed,
+        )))
     }
 }

@@ -59,21 +59,35 @@ struct Answer {
 }
 
 fn failed(entry: &Locked, why: impl std::fmt::Display) -> anyhow::Error {
-    Reason::BuildFailed.because(format!("{} does not build: {why}", entry.file)).into()
+    Reason::BuildFailed
+        .because(format!("{} does not build: {why}", entry.file))
+        .into()
 }
 
 impl Environment {
     pub fn new(runtime: Rc<Runtime>, lock: Lock, unreleased: Option<Unreleased>) -> Self {
-        Self { runtime, lock, unreleased, depth: 0 }
+        Self {
+            runtime,
+            lock,
+            unreleased,
+            depth: 0,
+        }
     }
 
     fn tree_of(&self, entry: &Locked) -> Option<&Unreleased> {
-        self.unreleased.as_ref().filter(|_| entry.file.ends_with(TREE_ENDING))
+        self.unreleased
+            .as_ref()
+            .filter(|_| entry.file.ends_with(TREE_ENDING))
     }
 
     /// With no other locks to compare, the layer that other releases are likeliest to share.
     pub fn dependency_layer(&self, package: &str) -> Chain {
-        vec![self.lock.dependencies_of(package).map(|entry| self.key_of(entry)).collect()]
+        vec![
+            self.lock
+                .dependencies_of(package)
+                .map(|entry| self.key_of(entry))
+                .collect(),
+        ]
     }
 
     /// Names the wheel that an entry gives, without needing that wheel.
@@ -101,15 +115,28 @@ impl Lab {
         }
     }
 
-    async fn build_system(&self, environment: &Environment, entry: &Locked) -> Result<(Blob, BuildSystem)> {
+    async fn build_system(
+        &self,
+        environment: &Environment,
+        entry: &Locked,
+    ) -> Result<(Blob, BuildSystem)> {
         if environment.depth >= BUILD_DEPTH {
-            return Err(failed(entry, format!("its build requirements need building over {BUILD_DEPTH} deep")));
+            return Err(failed(
+                entry,
+                format!("its build requirements need building over {BUILD_DEPTH} deep"),
+            ));
         }
         let source = self.index().await?.locked(entry).await?;
-        let subdirectory = environment.tree_of(entry).and_then(Unreleased::subdirectory).unwrap_or_default().to_owned();
+        let subdirectory = environment
+            .tree_of(entry)
+            .and_then(Unreleased::subdirectory)
+            .unwrap_or_default()
+            .to_owned();
         let path = source.path.clone();
         match blocking(move || BuildSystem::of(&path, &subdirectory)).await {
-            Err(error) if error.kind() == std::io::ErrorKind::InvalidData => Err(failed(entry, error)),
+            Err(error) if error.kind() == std::io::ErrorKind::InvalidData => {
+                Err(failed(entry, error))
+            }
             system => Ok((source, system?)),
         }
     }
@@ -123,18 +150,36 @@ impl Lab {
     ) -> Result<(Lock, Metadata)> {
         let (_, system) = self.build_system(outer, entry).await?;
         let attempt = async |cutoff| -> Result<(Lock, Blob)> {
-            let mut request = Request { requirements: system.requires.clone(), ..Request::default() };
+            let mut request = Request {
+                requirements: system.requires.clone(),
+                ..Request::default()
+            };
             for ask in [true, false] {
-                let inner = Environment { depth: outer.depth + 1, unreleased: None, ..outer.clone() };
-                let locked =
-                    Box::pin(self.lock(&inner, &request, View::new(outer.runtime.machine.clone(), cutoff))).await;
+                let inner = Environment {
+                    depth: outer.depth + 1,
+                    unreleased: None,
+                    ..outer.clone()
+                };
+                let locked = Box::pin(self.lock(
+                    &inner,
+                    &request,
+                    View::new(outer.runtime.machine.clone(), cutoff),
+                ))
+                .await;
                 let (tools, _) = locked.map_err(|error| match error.downcast_ref::<Blocked>() {
-                    Some(blocked) => {
-                        failed(entry, format!("its build requirements are not to be had.\n{}", blocked.detail))
-                    }
+                    Some(blocked) => failed(
+                        entry,
+                        format!(
+                            "its build requirements are not to be had.\n{}",
+                            blocked.detail
+                        ),
+                    ),
                     None => error,
                 })?;
-                let mut environment = Environment { lock: Lock::default(), ..outer.clone() };
+                let mut environment = Environment {
+                    lock: Lock::default(),
+                    ..outer.clone()
+                };
                 environment.lock.add_build(&entry.name, &tools);
                 match self.build_wheel(&environment, entry, ask).await? {
                     Built::Wheel(wheel) => return Ok((tools, wheel)),
@@ -148,9 +193,13 @@ impl Lab {
             Err(error) if cutoff.is_some() && error.is::<Blocked>() => attempt(None).await?,
             result => result?,
         };
-        let metadata = Metadata::in_wheel(std::fs::File::open(&wheel.path)?).map_err(|why| failed(entry, why))?;
+        let metadata = Metadata::in_wheel(std::fs::File::open(&wheel.path)?)
+            .map_err(|why| failed(entry, why))?;
         if normalise(&metadata.name).as_ref() != Some(&entry.name) {
-            return Err(failed(entry, format!("it builds {}, not {}", metadata.name, entry.name)));
+            return Err(failed(
+                entry,
+                format!("it builds {}, not {}", metadata.name, entry.name),
+            ));
         }
         Ok((tools, metadata))
     }
@@ -159,14 +208,25 @@ impl Lab {
         let (source, system) = self.build_system(outer, entry).await?;
         let key = outer.key_of(entry);
         // The depth keeps a lock that builds a package with itself from waiting on itself.
-        let _only = self.cache.exclusive(&format!("{key} {}", outer.depth)).await?;
-        if let Some(wheel) = self.http().await?.cached(self.cache.note::<String>("built", &key).as_deref()).await {
+        let _only = self
+            .cache
+            .exclusive(&format!("{key} {}", outer.depth))
+            .await?;
+        if let Some(wheel) = self
+            .http()
+            .await?
+            .cached(self.cache.note::<String>("built", &key).as_deref())
+            .await
+        {
             return Ok(Built::Wheel(wheel));
         }
         if let Some(needs) = self.cache.note("needs", &key).filter(|_| ask) {
             return Ok(Built::Needs(needs));
         }
-        self.emit(Event::Preparing(format!("building {} in the sandbox", entry.file)));
+        self.emit(Event::Preparing(format!(
+            "building {} in the sandbox",
+            entry.file
+        )));
         let inner = Environment {
             lock: outer.lock.to_build(&entry.name),
             depth: outer.depth + 1,
@@ -174,7 +234,15 @@ impl Lab {
             ..outer.clone()
         };
         let tools = vec![inner.lock.installed().map(|it| inner.key_of(it)).collect()];
-        let image = Box::pin(self.image(&inner, &Fixture { path: "/fixture/source", content: source }, &tools)).await?;
+        let image = Box::pin(self.image(
+            &inner,
+            &Fixture {
+                path: "/fixture/source",
+                content: source,
+            },
+            &tools,
+        ))
+        .await?;
 
         let tree = outer.tree_of(entry);
         let settings = serde_json::json!({
@@ -183,17 +251,31 @@ impl Lab {
             "subdirectory": tree.and_then(Unreleased::subdirectory).unwrap_or_default(),
             "ask": ask,
         });
-        let command = [&format!("{PREFIX}/bin/python"), "-I", "-B", "-c", BUILDER, &settings.to_string()]
-            .map(String::from)
-            .into();
+        let command = [
+            &format!("{PREFIX}/bin/python"),
+            "-I",
+            "-B",
+            "-c",
+            BUILDER,
+            &settings.to_string(),
+        ]
+        .map(String::from)
+        .into();
         let mut job = Job {
             executable_tmp: true,
             stdout_limit: DOWNLOAD_BYTES,
-            ..outer.runtime.job(&image.image.id, command, Limits::for_building())
+            ..outer
+                .runtime
+                .job(&image.image.id, command, Limits::for_building())
         };
-        job.env.extend(tree.map(Unreleased::build_env).unwrap_or_default());
+        job.env
+            .extend(tree.map(Unreleased::build_env).unwrap_or_default());
         let slot = self.slots().await?.shared().await;
-        let mut finished = self.engine().await?.run(&job, self.cache.temporary()?).await?;
+        let mut finished = self
+            .engine()
+            .await?
+            .run(&job, self.cache.temporary()?)
+            .await?;
         drop(slot);
         if let Some(reason) = finished.stopped {
             return Err(failed(entry, format!("it was stopped ({reason})")));
@@ -202,18 +284,25 @@ impl Lab {
         let (mut output, mut line) = (BufReader::new(finished.stdout), Vec::new());
         std::io::Read::take(&mut output, 1 << 20).read_until(b'\n', &mut line)?;
         match serde_json::from_slice::<Answer>(&line) {
-            _ if finished.exit_code != 0 => {
-                Err(failed(entry, format!("it ended with\n{}", last_lines(&finished.stderr, 8).join("\n"))))
-            }
+            _ if finished.exit_code != 0 => Err(failed(
+                entry,
+                format!(
+                    "it ended with\n{}",
+                    last_lines(&finished.stderr, 8).join("\n")
+                ),
+            )),
             Err(why) => Err(failed(entry, why)),
-            Ok(Answer { needs: Some(needs) }) => {
-                self.cache.put_note("needs", &key, &needs).map(|()| Built::Needs(needs))
-            }
+            Ok(Answer { needs: Some(needs) }) => self
+                .cache
+                .put_note("needs", &key, &needs)
+                .map(|()| Built::Needs(needs)),
             Ok(Answer { needs: None }) => {
                 let mut wheel = self.cache.temporary()?;
                 std::io::copy(&mut output, &mut wheel)?;
                 let wheel = self.cache.keep(wheel)?;
-                self.cache.put_note("built", &key, &wheel.sha256).map(|()| Built::Wheel(wheel))
+                self.cache
+                    .put_note("built", &key, &wheel.sha256)
+                    .map(|()| Built::Wheel(wheel))
             }
         }
     }

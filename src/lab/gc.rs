@@ -41,18 +41,32 @@ impl Lab {
         let engine = self.engine().await?;
         let mut images = Vec::new();
         for tagged in engine.tagged(&self.repository()).await? {
-            let created = SystemTime::UNIX_EPOCH + Duration::from_secs(tagged.created.max(0) as u64);
-            let used = self.cache.note_used("used", &tagged.tag).unwrap_or(created).max(created);
-            images.extend(engine.image(&tagged.tag).await?.map(|image| (tagged.tag, image, used)));
+            let created =
+                SystemTime::UNIX_EPOCH + Duration::from_secs(tagged.created.max(0) as u64);
+            let used = self
+                .cache
+                .note_used("used", &tagged.tag)
+                .unwrap_or(created)
+                .max(created);
+            images.extend(
+                engine
+                    .image(&tagged.tag)
+                    .await?
+                    .map(|image| (tagged.tag, image, used)),
+            );
         }
         let items = images.iter().map(|(tag, image, used)| {
-            let below = images
+            let below = images.iter().filter(|(_, it, _)| {
+                it.layers.len() < image.layers.len() && image.layers.starts_with(&it.layers)
+            });
+            let above = images
                 .iter()
-                .filter(|(_, it, _)| it.layers.len() < image.layers.len() && image.layers.starts_with(&it.layers));
-            let above = images.iter().filter(|(_, it, _)| it.layers.starts_with(&image.layers));
+                .filter(|(_, it, _)| it.layers.starts_with(&image.layers));
             Item {
                 thing: Thing::Image(tag.clone()),
-                bytes: image.size.saturating_sub(below.map(|(_, it, _)| it.size).max().unwrap_or(0)),
+                bytes: image
+                    .size
+                    .saturating_sub(below.map(|(_, it, _)| it.size).max().unwrap_or(0)),
                 used: above.map(|(_, _, used)| *used).max().unwrap_or(*used),
                 depth: image.layers.len(),
             }
@@ -70,8 +84,15 @@ impl Lab {
             }
         };
         // The digests that official bases are held to are a decision, not a cache.
-        let entries = ["files", "notes"].iter().flat_map(|folder| self.cache.entries(folder));
-        let files = entries.filter(|entry| !entry.path.parent().is_some_and(|it| it.ends_with("notes/pins")));
+        let entries = ["files", "notes"]
+            .iter()
+            .flat_map(|folder| self.cache.entries(folder));
+        let files = entries.filter(|entry| {
+            !entry
+                .path
+                .parent()
+                .is_some_and(|it| it.ends_with("notes/pins"))
+        });
         items.extend(files.map(|entry| Item {
             thing: Thing::File(entry.path),
             bytes: entry.size,
@@ -81,12 +102,22 @@ impl Lab {
         items.sort_by_key(|item| (item.used, std::cmp::Reverse(item.depth)));
 
         // Image times are whole seconds.
-        let busy_since = self.cache.busy_since().map(|it| it - Duration::from_secs(1));
-        let mut collected = Collected { freed: Vec::new(), kept_bytes: items.iter().map(|item| item.bytes).sum() };
+        let busy_since = self
+            .cache
+            .busy_since()
+            .map(|it| it - Duration::from_secs(1));
+        let mut collected = Collected {
+            freed: Vec::new(),
+            kept_bytes: items.iter().map(|item| item.bytes).sum(),
+        };
         for item in items {
-            let too_old = policy.older_than.map(|age| item.used.elapsed().unwrap_or_default() >= age);
+            let too_old = policy
+                .older_than
+                .map(|age| item.used.elapsed().unwrap_or_default() >= age);
             let too_much = policy.max_size.map(|size| collected.kept_bytes > size);
-            let is_due = (too_old, too_much) == (None, None) || too_old == Some(true) || too_much == Some(true);
+            let is_due = (too_old, too_much) == (None, None)
+                || too_old == Some(true)
+                || too_much == Some(true);
             if !is_due || busy_since.is_some_and(|since| item.used >= since) {
                 continue;
             }
@@ -104,7 +135,10 @@ impl Lab {
             }
         }
         if !policy.dry_run && busy_since.is_none() {
-            self.cache.entries("locks").iter().for_each(|entry| drop(std::fs::remove_file(&entry.path)));
+            self.cache
+                .entries("locks")
+                .iter()
+                .for_each(|entry| drop(std::fs::remove_file(&entry.path)));
         }
         Ok(collected)
     }

@@ -65,15 +65,21 @@ type Filling<'a> = Layer<BufWriter<tar::EntryWriter<'a>>>;
 
 impl Package {
     /// A wheel that is itself at fault blocks the trial; any other error is the disk's.
-    pub fn with_wheel<T>(&self, python: Python, work: impl FnOnce(&mut Wheel) -> io::Result<T>) -> Result<T> {
-        Wheel::open(&self.wheel.path, python).and_then(|mut wheel| work(&mut wheel)).map_err(|error| {
-            match error.kind() {
-                io::ErrorKind::InvalidData | io::ErrorKind::InvalidInput | io::ErrorKind::UnexpectedEof => {
-                    Reason::BuildFailed.because(format!("{} cannot be installed: {error}", self.file)).into()
-                }
+    pub fn with_wheel<T>(
+        &self,
+        python: Python,
+        work: impl FnOnce(&mut Wheel) -> io::Result<T>,
+    ) -> Result<T> {
+        Wheel::open(&self.wheel.path, python)
+            .and_then(|mut wheel| work(&mut wheel))
+            .map_err(|error| match error.kind() {
+                io::ErrorKind::InvalidData
+                | io::ErrorKind::InvalidInput
+                | io::ErrorKind::UnexpectedEof => Reason::BuildFailed
+                    .because(format!("{} cannot be installed: {error}", self.file))
+                    .into(),
                 _ => anyhow::Error::from(error).context("cannot use the cache"),
-            }
-        })
+            })
     }
 }
 
@@ -83,7 +89,11 @@ impl Lab {
     }
 
     pub(super) fn tag(&self, kind: &str, hash: &str) -> String {
-        format!("{}:{kind}-{}", self.repository(), &hash.trim_start_matches("sha256:")[..40])
+        format!(
+            "{}:{kind}-{}",
+            self.repository(),
+            &hash.trim_start_matches("sha256:")[..40]
+        )
     }
 
     /// Looks for one of our images, and marks it as used for `gc`.
@@ -111,16 +121,26 @@ impl Lab {
             let mut tar = tar::Builder::new(context.as_file_mut());
             let mut header = layer::header(EntryType::Regular, 0o644, dockerfile.len() as u64);
             tar.append_data(&mut header.clone(), "Dockerfile", dockerfile.as_bytes())?;
-            let mut layer = Layer::new(BufWriter::with_capacity(1 << 18, tar.append_writer(&mut header, "layer.tar")?));
+            let mut layer = Layer::new(BufWriter::with_capacity(
+                1 << 18,
+                tar.append_writer(&mut header, "layer.tar")?,
+            ));
             fill(&mut layer)?;
-            layer.finish()?.into_inner().map_err(io::IntoInnerError::into_error)?.finish()?;
+            layer
+                .finish()?
+                .into_inner()
+                .map_err(io::IntoInnerError::into_error)?
+                .finish()?;
             tar.into_inner()?.flush()?;
             Ok(context)
         })
         .await
         .context("cannot write a layer")?;
         let image = self.engine().await?.build(context.path(), tag).await?;
-        self.emit(Event::Detail(format!("built {tag} in {:.1} s", began.elapsed().as_secs_f64())));
+        self.emit(Event::Detail(format!(
+            "built {tag} in {:.1} s",
+            began.elapsed().as_secs_f64()
+        )));
         Ok(image)
     }
 
@@ -132,11 +152,15 @@ impl Lab {
             return Ok(image);
         }
         let (python, interpreter) = (base.machine.python, base.interpreter().to_owned());
-        self.emit(Event::Preparing(format!("compiling the standard library of Python {python}")));
+        self.emit(Event::Preparing(format!(
+            "compiling the standard library of Python {python}"
+        )));
         let compiled = self.standard_bytecode(base).await?;
         let fill = move |layer: &mut Filling| {
             bytecode::add_to(layer, &compiled, python)?;
-            let home = interpreter.rsplit_once('/').map_or("/", |(folder, _)| folder);
+            let home = interpreter
+                .rsplit_once('/')
+                .map_or("/", |(folder, _)| folder);
             let settings = format!("home = {home}\ninclude-system-site-packages = false\n");
             layer.file(&format!("{PREFIX}/pyvenv.cfg"), false, settings.as_bytes())?;
             layer.folder(&site_packages(python), 0o755)?;
@@ -150,7 +174,10 @@ impl Lab {
     }
 
     /// The wheels of an environment, in the order of its lock, and the keys of those that clash.
-    pub(super) async fn packages(&self, environment: &Environment) -> Result<(Vec<Package>, BTreeSet<String>)> {
+    pub(super) async fn packages(
+        &self,
+        environment: &Environment,
+    ) -> Result<(Vec<Package>, BTreeSet<String>)> {
         let fetch = async |entry: &Locked| -> Result<Package> {
             Ok(Package {
                 key: environment.key_of(entry),
@@ -164,29 +191,65 @@ impl Lab {
         blocking(move || {
             let mut writers: HashMap<String, Vec<(u32, usize)>> = HashMap::new();
             for (at, package) in packages.iter_mut().enumerate() {
-                for member in package.with_wheel(python, |wheel| Ok(std::mem::take(&mut wheel.members)))? {
+                for member in
+                    package.with_wheel(python, |wheel| Ok(std::mem::take(&mut wheel.members)))?
+                {
                     package.source_bytes += if member.is_module() { member.size } else { 0 };
-                    writers.entry(member.path).or_default().push((member.crc, at));
+                    writers
+                        .entry(member.path)
+                        .or_default()
+                        .push((member.crc, at));
                 }
             }
-            let contested = writers.into_values().filter(|it| it.iter().any(|(crc, _)| *crc != it[0].0));
-            let clashing = contested.flatten().map(|(_, at)| packages[at].key.clone()).collect();
+            let contested = writers
+                .into_values()
+                .filter(|it| it.iter().any(|(crc, _)| *crc != it[0].0));
+            let clashing = contested
+                .flatten()
+                .map(|(_, at)| packages[at].key.clone())
+                .collect();
             Ok((packages, clashing))
         })
         .await
     }
 
     fn top_tag(&self, environment: &Environment, fixture: &Fixture) -> String {
-        let keys: BTreeSet<_> = environment.lock.installed().map(|entry| environment.key_of(entry)).collect();
-        self.tag("env", &digest::of_json(&(&environment.runtime.key, keys, fixture.path, &fixture.content.sha256)))
+        let keys: BTreeSet<_> = environment
+            .lock
+            .installed()
+            .map(|entry| environment.key_of(entry))
+            .collect();
+        self.tag(
+            "env",
+            &digest::of_json(&(
+                &environment.runtime.key,
+                keys,
+                fixture.path,
+                &fixture.content.sha256,
+            )),
+        )
     }
 
-    pub(super) async fn has_image(&self, environment: &Environment, fixture: &Fixture) -> Result<bool> {
-        Ok(self.engine().await?.image(&self.top_tag(environment, fixture)).await?.is_some())
+    pub(super) async fn has_image(
+        &self,
+        environment: &Environment,
+        fixture: &Fixture,
+    ) -> Result<bool> {
+        Ok(self
+            .engine()
+            .await?
+            .image(&self.top_tag(environment, fixture))
+            .await?
+            .is_some())
     }
 
     /// The environment with `fixture` on top. `chain` names layers that others will want too.
-    pub(super) async fn image(&self, environment: &Environment, fixture: &Fixture, chain: &Chain) -> Result<Rc<Lease>> {
+    pub(super) async fn image(
+        &self,
+        environment: &Environment,
+        fixture: &Fixture,
+        chain: &Chain,
+    ) -> Result<Rc<Lease>> {
         let tag = self.top_tag(environment, fixture);
         let _only = self.cache.exclusive(&tag).await?;
         if let Some(image) = self.find_image(&tag).await? {
@@ -197,15 +260,23 @@ impl Lab {
         let compiled = self.bytecode(runtime, &packages).await?;
         let parts: Vec<_> = packages.into_iter().zip(compiled).collect();
         // Wheels that write the same path go on top together, so that the winner is the lock's last, however the layers fell.
-        let sharable = |keys: &BTreeSet<String>| keys.difference(&clashing).cloned().collect::<BTreeSet<_>>();
+        let sharable =
+            |keys: &BTreeSet<String>| keys.difference(&clashing).cloned().collect::<BTreeSet<_>>();
         let mut below = Vec::new();
         for keys in chain {
             below.push(self.shared_layer(runtime, &parts, sharable(keys)).await?);
         }
-        let all = parts.iter().map(|(package, _)| package.key.clone()).collect();
+        let all = parts
+            .iter()
+            .map(|(package, _)| package.key.clone())
+            .collect();
         let (parent, present) = self.deepest_layer(runtime, &sharable(&all)).await?;
-        let rest = parts.into_iter().filter(|(package, _)| !present.contains(&package.key)).collect();
-        self.stack(runtime, parent, tag, rest, Some(fixture.clone())).await
+        let rest = parts
+            .into_iter()
+            .filter(|(package, _)| !present.contains(&package.key))
+            .collect();
+        self.stack(runtime, parent, tag, rest, Some(fixture.clone()))
+            .await
     }
 
     async fn shared_layer(
@@ -231,12 +302,23 @@ impl Lab {
                 self.stack(runtime, parent, tag.clone(), rest, None).await?
             }
         };
-        self.cache.put_note(&self.layer_notes(runtime), &tag, &Shared { tag: tag.clone(), keys })?;
+        self.cache.put_note(
+            &self.layer_notes(runtime),
+            &tag,
+            &Shared {
+                tag: tag.clone(),
+                keys,
+            },
+        )?;
         Ok(Some(lease))
     }
 
     fn layer_notes(&self, runtime: &Runtime) -> String {
-        format!("layers-{}-{}", self.settings.namespace, digest::short(&runtime.key))
+        format!(
+            "layers-{}-{}",
+            self.settings.namespace,
+            digest::short(&runtime.key)
+        )
     }
 
     /// The existing layer that holds the most of `keys` and nothing else.
@@ -252,8 +334,10 @@ impl Lab {
             .map(|it| ((it.keys.len(), it.tag), it.keys))
             .collect();
         for ((_, tag), present) in fitting.into_iter().rev() {
-            if let Some(image) =
-                self.find_image(&tag).await?.filter(|it| it.layers.len() < runtime.image.layers.len() + MOST_LAYERS)
+            if let Some(image) = self
+                .find_image(&tag)
+                .await?
+                .filter(|it| it.layers.len() < runtime.image.layers.len() + MOST_LAYERS)
             {
                 return Ok((Some(self.ledger.lease(&tag, image)), present));
             }
@@ -283,6 +367,14 @@ impl Lab {
         let below = parent.as_ref().map_or(&runtime.image, |lease| &lease.image);
         let image = self.build(below, &tag, false, fill).await?;
         let added = image.size.saturating_sub(below.size);
-        Ok(self.ledger.add(Lease { image, tag, is_shared, _parent: parent }, added))
+        Ok(self.ledger.add(
+            Lease {
+                image,
+                tag,
+                is_shared,
+                _parent: parent,
+            },
+            added,
+        ))
     }
 }

@@ -28,9 +28,20 @@ impl Ledger {
     }
 
     pub fn lease(&self, tag: &str, image: Image) -> Rc<Lease> {
-        let built =
-            self.0.borrow().iter().find(|(it, _)| it.tag == tag && it.image.id == image.id).map(|(it, _)| it.clone());
-        built.unwrap_or_else(|| Rc::new(Lease { image, tag: tag.into(), is_shared: true, _parent: None }))
+        let built = self
+            .0
+            .borrow()
+            .iter()
+            .find(|(it, _)| it.tag == tag && it.image.id == image.id)
+            .map(|(it, _)| it.clone());
+        built.unwrap_or_else(|| {
+            Rc::new(Lease {
+                image,
+                tag: tag.into(),
+                is_shared: true,
+                _parent: None,
+            })
+        })
     }
 
     fn bytes(&self) -> u64 {
@@ -39,7 +50,9 @@ impl Ledger {
 
     fn take_idle(&self, shared: bool) -> Option<Rc<Lease>> {
         let mut images = self.0.borrow_mut();
-        let at = images.iter().position(|(it, _)| it.is_shared == shared && Rc::strong_count(it) == 1)?;
+        let at = images
+            .iter()
+            .position(|(it, _)| it.is_shared == shared && Rc::strong_count(it) == 1)?;
         Some(images.remove(at).0)
     }
 }
@@ -52,7 +65,9 @@ impl Lab {
             if idle.is_none() && self.cache.shed_one() {
                 continue;
             }
-            let Some(idle) = idle.or_else(|| self.ledger.take_idle(true)) else { break };
+            let Some(idle) = idle.or_else(|| self.ledger.take_idle(true)) else {
+                break;
+            };
             let _only = self.cache.exclusive(&idle.tag).await?;
             self.engine().await?.remove_image(&idle.tag).await?;
         }

@@ -19,20 +19,26 @@ use crate::{
 };
 
 fn mentions(explanation: &str, name: &str) -> bool {
-    explanation.split(|it: char| !it.is_ascii_alphanumeric() && it != '-').any(|word| word == name)
+    explanation
+        .split(|it: char| !it.is_ascii_alphanumeric() && it != '-')
+        .any(|word| word == name)
 }
 
 /// An sdist of a release whose wheels are compiled, and so one that will want a compiler.
 fn wants_compiler(pick: &Pick) -> bool {
-    let mut wheels = pick.project.files[&pick.version].iter().filter_map(|file| file.tags());
+    let mut wheels = pick.project.files[&pick.version]
+        .iter()
+        .filter_map(|file| file.tags());
     pick.file.tags().is_none() && wheels.any(|tags| tags.is_native() && tags.is_for_linux())
 }
 
 impl Lab {
     /// Starts on the pages that this package needed last time, which uv would ask for level by level.
     pub(super) fn prefetch_dependencies(&self, index: &Arc<Index>, package: &str) {
-        for name in
-            self.cache.note::<Vec<String>>("dependencies", &format!("{} {package}", index.shown())).unwrap_or_default()
+        for name in self
+            .cache
+            .note::<Vec<String>>("dependencies", &format!("{} {package}", index.shown()))
+            .unwrap_or_default()
         {
             let index = index.clone();
             tokio::spawn(async move { index.project(&name).await.is_ok() });
@@ -41,11 +47,22 @@ impl Lab {
 
     pub(super) async fn remember_dependencies(&self, package: &str, lock: &Lock) -> Result<()> {
         let names: Vec<_> = lock.installed().map(|it| &it.name).collect();
-        self.cache.put_note("dependencies", &format!("{} {package}", self.index().await?.shown()), &names)
+        self.cache.put_note(
+            "dependencies",
+            &format!("{} {package}", self.index().await?.shown()),
+            &names,
+        )
     }
 
     async fn solve(&self, request: &Request, view: &View) -> Result<Solution> {
-        resolver::solve(self.uv().await?, self.index().await?, &self.cache, request, view).await
+        resolver::solve(
+            self.uv().await?,
+            self.index().await?,
+            &self.cache,
+            request,
+            view,
+        )
+        .await
     }
 
     /// `outer` gives the runtime in which any sdists are built.
@@ -65,10 +82,13 @@ impl Lab {
         let mut tried_without_compiler = BTreeSet::new();
         let picks = loop {
             let picks = self.solve_relaxing(request, &mut view).await?;
-            if let Some(pick) =
-                picks.iter().find(|it| wants_compiler(it) && tried_without_compiler.insert(it.project.name.clone()))
-            {
-                view = self.find_wheel_instead(request, &view, pick, &picks).await?.unwrap_or(view);
+            if let Some(pick) = picks.iter().find(|it| {
+                wants_compiler(it) && tried_without_compiler.insert(it.project.name.clone())
+            }) {
+                view = self
+                    .find_wheel_instead(request, &view, pick, &picks)
+                    .await?
+                    .unwrap_or(view);
                 continue;
             }
             let unbuilt: Vec<_> = picks
@@ -80,7 +100,9 @@ impl Lab {
             }
             // Their dependencies are known only once they are built, so the resolver goes again.
             for pick in unbuilt {
-                let (tools, metadata) = self.lock_build(outer, &self.locked(pick, &view).await?, view.cutoff).await?;
+                let (tools, metadata) = self
+                    .lock_build(outer, &self.locked(pick, &view).await?, view.cutoff)
+                    .await?;
                 view.metadata.insert(pick.file.name.clone(), metadata);
                 builds.push((pick.file.name.clone(), tools));
             }
@@ -91,10 +113,15 @@ impl Lab {
                 lock.add_build(&pick.project.name, tools);
             }
         }
-        let relaxed =
-            picks.iter().filter(|it| view.relaxed.contains_key(&it.project.name) && it.file.uploaded > view.cutoff);
+        let relaxed = picks.iter().filter(|it| {
+            view.relaxed.contains_key(&it.project.name) && it.file.uploaded > view.cutoff
+        });
         let relaxed = relaxed.filter_map(|it| {
-            Some(Relaxed { name: it.project.name.clone(), version: it.version.clone(), uploaded: it.file.uploaded? })
+            Some(Relaxed {
+                name: it.project.name.clone(),
+                version: it.version.clone(),
+                uploaded: it.file.uploaded?,
+            })
         });
         Ok((lock, relaxed.collect()))
     }
@@ -104,19 +131,27 @@ impl Lab {
         let mut first_explanation = None;
         loop {
             let solution = self.solve(request, view).await?;
-            solution.warnings.into_iter().for_each(|warning| self.warn(warning));
+            solution
+                .warnings
+                .into_iter()
+                .for_each(|warning| self.warn(warning));
             let explanation = match solution.picks {
                 Ok(picks) => return Ok(picks),
                 Err(explanation) => explanation,
             };
-            let undated = View { relaxed: Default::default(), ..view.clone() };
+            let undated = View {
+                relaxed: Default::default(),
+                ..view.clone()
+            };
             let mut suspects = solution
                 .consulted
                 .values()
                 .filter(|it| mentions(&explanation, &it.name) && undated.lacks_usable_file(it));
             let next = suspects.find_map(|project| {
-                let later =
-                    view.later_cutoffs(project).into_iter().find(|it| Some(it) > view.relaxed.get(&project.name))?;
+                let later = view
+                    .later_cutoffs(project)
+                    .into_iter()
+                    .find(|it| Some(it) > view.relaxed.get(&project.name))?;
                 Some((project.name.clone(), later))
             });
             let first = first_explanation.get_or_insert(explanation);
@@ -138,8 +173,17 @@ impl Lab {
         older.wheels_only.insert(name.clone());
         // A parent that pins it exactly, as pydantic does its core, has to move with it.
         let mut parents = Vec::new();
-        for other in picks.iter().filter(|it| it.file.tags().is_some() && view.cutoff.is_some()) {
-            let requires = self.index().await?.metadata(&other.file).await.map(|it| it.requires).unwrap_or_default();
+        for other in picks
+            .iter()
+            .filter(|it| it.file.tags().is_some() && view.cutoff.is_some())
+        {
+            let requires = self
+                .index()
+                .await?
+                .metadata(&other.file)
+                .await
+                .map(|it| it.requires)
+                .unwrap_or_default();
             if requires
                 .iter()
                 .filter_map(|it| it.parse::<Requirement>().ok())
@@ -152,12 +196,18 @@ impl Lab {
         for cutoff in older.later_cutoffs(&pick.project) {
             let mut later = older.clone();
             later.relaxed.insert(name.clone(), cutoff);
-            let after_parents = cutoff.checked_add(jiff::SignedDuration::from_hours(24 * 14)).unwrap_or(cutoff);
-            later.relaxed.extend(parents.iter().map(|parent| (parent.clone(), after_parents)));
+            let after_parents = cutoff
+                .checked_add(jiff::SignedDuration::from_hours(24 * 14))
+                .unwrap_or(cutoff);
+            later
+                .relaxed
+                .extend(parents.iter().map(|parent| (parent.clone(), after_parents)));
             candidates.push(later);
         }
         for candidate in candidates.into_iter().chain([older]) {
-            let Ok(picks) = self.solve(request, &candidate).await?.picks else { continue };
+            let Ok(picks) = self.solve(request, &candidate).await?.picks else {
+                continue;
+            };
             if let Some(wheel) = picks.iter().find(|it| it.project.name == *name) {
                 self.note(format!(
                     "{name} {} has no wheel for Python {}, so {} is used",
@@ -171,8 +221,9 @@ impl Lab {
 
     async fn locked(&self, pick: &Pick, view: &View) -> Result<Locked> {
         let others = pick.project.files[&pick.version].iter().filter(|file| {
-            let fits =
-                file.tags().is_some_and(|tags| tags.is_for_linux() && tags.python_rank(view.machine.python).is_some());
+            let fits = file.tags().is_some_and(|tags| {
+                tags.is_for_linux() && tags.python_rank(view.machine.python).is_some()
+            });
             fits && file.name != pick.file.name
         });
         Ok(Locked {
@@ -182,7 +233,12 @@ impl Lab {
             sha256: self.index().await?.sha256(&pick.file).await?,
             build_for: None,
             alternates: others
-                .filter_map(|file| Some(Alternate { file: file.name.clone(), sha256: file.sha256.clone()? }))
+                .filter_map(|file| {
+                    Some(Alternate {
+                        file: file.name.clone(),
+                        sha256: file.sha256.clone()?,
+                    })
+                })
                 .collect(),
         })
     }

@@ -98,7 +98,10 @@ impl<T> Default for Once<T> {
 
 impl<T> Once<T> {
     async fn get(&self, make: impl Future<Output = Result<T>>) -> Result<&T> {
-        let made = self.0.get_or_init(|| async { make.await.map_err(|error| Failure::of(&error)) }).await;
+        let made = self
+            .0
+            .get_or_init(|| async { make.await.map_err(|error| Failure::of(&error)) })
+            .await;
         made.as_ref().map_err(|failure| failure.clone().into())
     }
 }
@@ -107,7 +110,9 @@ impl Lab {
     pub fn open(settings: Settings, listener: Rc<dyn Fn(Event)>) -> Result<Self> {
         Ok(Self {
             cache: Arc::new(Cache::open(&settings.cache)?),
-            store: Store { root: settings.store.clone() },
+            store: Store {
+                root: settings.store.clone(),
+            },
             settings,
             listener,
             uv: Once::default(),
@@ -145,7 +150,12 @@ impl Lab {
     }
 
     async fn uv(&self) -> Result<&Uv> {
-        self.uv.get(Box::pin(Uv::find(&self.cache, self.settings.index_url.as_deref()))).await
+        self.uv
+            .get(Box::pin(Uv::find(
+                &self.cache,
+                self.settings.index_url.as_deref(),
+            )))
+            .await
     }
 
     fn index_config(&self) -> Result<Config> {
@@ -153,7 +163,14 @@ impl Lab {
     }
 
     async fn http(&self) -> Result<&Arc<Http>> {
-        self.http.get(async { Ok(Arc::new(Http::new(self.index_config()?.http, self.cache.clone())?)) }).await
+        self.http
+            .get(async {
+                Ok(Arc::new(Http::new(
+                    self.index_config()?.http,
+                    self.cache.clone(),
+                )?))
+            })
+            .await
     }
 
     async fn index(&self) -> Result<&Arc<Index>> {
@@ -164,15 +181,24 @@ impl Lab {
                 None => config.address(&self.uv().await?.default_index(&self.cache).await?)?,
             };
             config.extra.push(default);
-            Ok(Arc::new(Index::new(config.extra, config.pooled, self.http().await?.clone(), self.cache.clone())))
+            Ok(Arc::new(Index::new(
+                config.extra,
+                config.pooled,
+                self.http().await?.clone(),
+                self.cache.clone(),
+            )))
         };
         self.index.get(Box::pin(make)).await
     }
 
     async fn engine_and_slots(&self) -> Result<&(Engine, Slots)> {
         let connect = async {
-            let engine = Engine::connect(self.settings.podman_only, &self.cache.owner_lock()).await?;
-            self.emit(Event::Detail(format!("engine: {}, {} CPUs", engine.description, engine.cpus)));
+            let engine =
+                Engine::connect(self.settings.podman_only, &self.cache.owner_lock()).await?;
+            self.emit(Event::Detail(format!(
+                "engine: {}, {} CPUs",
+                engine.description, engine.cpus
+            )));
             engine.clear_abandoned().await;
             self.cache.clear_dead_work();
             let slots = Slots::new(self.settings.jobs, &engine);
@@ -193,7 +219,9 @@ impl Lab {
     fn stored(&self) -> &[Summary] {
         self.stored.get_or_init(|| {
             let scan = self.store.scan();
-            scan.skipped.into_iter().for_each(|failure| self.emit(Event::Skipped(failure)));
+            scan.skipped
+                .into_iter()
+                .for_each(|failure| self.emit(Event::Skipped(failure)));
             scan.summaries
         })
     }
@@ -203,13 +231,16 @@ impl Lab {
         self.prefetch_dependencies(index, name);
         index.project(name).await?.ok_or_else(|| {
             let entries = crate::host::catalogue::entries(&[]).unwrap_or_default();
-            let near =
-                suggest::nearest(name, entries.iter().map(|it| it.package.as_str())).filter(|near| *near != name);
-            let hint = near
-                .map_or("check the name, which is the one given to pip, and the index's address".into(), |near| {
-                    format!("did you mean `{near}`?")
-                });
-            usage(format!("{} has no package called {name}", index.shown()), hint)
+            let near = suggest::nearest(name, entries.iter().map(|it| it.package.as_str()))
+                .filter(|near| *near != name);
+            let hint = near.map_or(
+                "check the name, which is the one given to pip, and the index's address".into(),
+                |near| format!("did you mean `{near}`?"),
+            );
+            usage(
+                format!("{} has no package called {name}", index.shown()),
+                hint,
+            )
         })
     }
 }

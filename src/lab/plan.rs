@@ -32,7 +32,11 @@ pub type Column<'a> = (&'a ProbeFile, Python);
 impl Wish {
     /// Refuses a probe with no bug claim, saying what `lacks` without one.
     pub(super) fn require_claims(&self, lacks: &str) -> Result<()> {
-        match self.files.iter().find(|file| file.probe.claims.bug.is_empty()) {
+        match self
+            .files
+            .iter()
+            .find(|file| file.probe.claims.bug.is_empty())
+        {
             Some(file) => Err(usage(
                 format!("{} claims no bug, so there is {lacks}", file.probe.name),
                 "add --bug or --fails-with",
@@ -56,23 +60,36 @@ impl Lab {
             if !wish.pythons.is_empty() {
                 columns.extend(wish.pythons.iter().map(|python| (file, *python)));
             } else if matches!(self.settings.base, BaseChoice::Image(_)) {
-                columns.push((file, self.runtime(&self.settings.base, default).await?.machine.python));
+                columns.push((
+                    file,
+                    self.runtime(&self.settings.base, default)
+                        .await?
+                        .machine
+                        .python,
+                ));
             } else {
                 let supported = |python| {
                     releases
                         .iter()
-                        .filter(|it| project.is_some_and(|project| project.supports(&it.version, python)))
+                        .filter(|it| {
+                            project.is_some_and(|project| project.supports(&it.version, python))
+                        })
                         .count()
                 };
                 // A range keeps the default unless most of it would be blocked, so that its evidence stays comparable.
-                let python =
-                    if 2 * supported(default) >= releases.len() { default } else { default.best_near(supported) };
+                let python = if 2 * supported(default) >= releases.len() {
+                    default
+                } else {
+                    default.best_near(supported)
+                };
                 if python != default {
                     let subject = match releases {
                         [only] => format!("{} {} does", wish.target.package, only.version),
                         _ => "most of these releases do".into(),
                     };
-                    self.note(format!("{subject} not support Python {default}, so Python {python} is used"));
+                    self.note(format!(
+                        "{subject} not support Python {default}, so Python {python} is used"
+                    ));
                 }
                 columns.push((file, python));
             }
@@ -93,7 +110,13 @@ impl Lab {
             let base = self.base_family(&self.settings.base, *python).await?;
             setups.push(Setup {
                 probe: Rc::new(file.probe.clone()),
-                experiment: Experiment::new(&wish.target.package, file, &wish.adjustments, *python, base),
+                experiment: Experiment::new(
+                    &wish.target.package,
+                    file,
+                    &wish.adjustments,
+                    *python,
+                    base,
+                ),
                 base: self.settings.base.clone(),
                 runs: wish.runs,
                 reuse: wish.reuse,
@@ -107,9 +130,10 @@ impl Lab {
         let runtime = self.runtime(choice, python).await?;
         match runtime.machine.python {
             actual if actual == python => Ok(runtime.base.family()),
-            actual => {
-                Err(usage(format!("the base has Python {actual}, not {python}"), "choose another --base or --python"))
-            }
+            actual => Err(usage(
+                format!("the base has Python {actual}, not {python}"),
+                "choose another --base or --python",
+            )),
         }
     }
 
@@ -118,7 +142,10 @@ impl Lab {
         let package = &wish.target.package;
         let (project, releases, source) = match &wish.origin {
             Some(_) if wish.adjustments.as_of == Some(AsOf::Release) => {
-                return Err(usage("unreleased code has no release day", "give --as-of a date"));
+                return Err(usage(
+                    "unreleased code has no release day",
+                    "give --as-of a date",
+                ));
             }
             Some(origin) => {
                 let source = Rc::new(self.source(package, origin).await?);
@@ -127,7 +154,12 @@ impl Lab {
                 }
                 (
                     None,
-                    vec![Release { version: source.version.clone(), previous: None, yanked: false, uploaded: None }],
+                    vec![Release {
+                        version: source.version.clone(),
+                        previous: None,
+                        yanked: false,
+                        uploaded: None,
+                    }],
                     Some(source),
                 )
             }
@@ -135,13 +167,30 @@ impl Lab {
                 // The engine's error can wait: a mistyped target is reported first.
                 let (project, _) = tokio::join!(self.project(package), self.engine());
                 let project = project?;
-                let releases = wish.target.clone().or_latest().select(&project, false)?.chosen;
+                let releases = wish
+                    .target
+                    .clone()
+                    .or_latest()
+                    .select(&project, false)?
+                    .chosen;
                 (Some(project), releases, None)
             }
         };
-        let setups = self.setups(wish, &self.columns(wish, project.as_deref(), &releases).await?).await?;
-        let trials = releases.iter().flat_map(|release| setups.iter().map(move |setup| setup.on(release)));
-        Ok(trials.map(|trial| Trial { source: source.clone(), ..trial }).collect())
+        let setups = self
+            .setups(
+                wish,
+                &self.columns(wish, project.as_deref(), &releases).await?,
+            )
+            .await?;
+        let trials = releases
+            .iter()
+            .flat_map(|release| setups.iter().map(move |setup| setup.on(release)));
+        Ok(trials
+            .map(|trial| Trial {
+                source: source.clone(),
+                ..trial
+            })
+            .collect())
     }
 
     pub(super) async fn only_trial(&self, wish: &Wish) -> Result<Trial> {
@@ -155,7 +204,13 @@ impl Lab {
             } else {
                 "name one release and one --python".into()
             };
-            usage(format!("`probe {}` takes one probe, release and Python", self.settings.command), hint)
+            usage(
+                format!(
+                    "`probe {}` takes one probe, release and Python",
+                    self.settings.command
+                ),
+                hint,
+            )
         })
     }
 

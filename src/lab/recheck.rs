@@ -33,14 +33,27 @@ pub struct Rechecked {
 
 impl Lab {
     pub async fn recheck(&self, scope: &Scope) -> Result<Rechecked> {
-        let wanted = self.stored().iter().filter(|it| it.is_of(scope.package.as_deref(), &scope.probes));
+        let wanted = self
+            .stored()
+            .iter()
+            .filter(|it| it.is_of(scope.package.as_deref(), &scope.probes));
         let all = Evidence::gather(wanted.cloned().collect());
         if all.is_empty() && (scope.package.is_some() || !scope.probes.is_empty()) {
             let message = format!("{} holds no such evidence", self.store.root.display());
-            return Err(usage(message, "`probe list` shows what there is; `probe run` makes more"));
+            return Err(usage(
+                message,
+                "`probe list` shows what there is; `probe run` makes more",
+            ));
         }
-        let mut rechecked = Rechecked { probes: all.len(), ..Rechecked::default() };
-        for series in all.into_iter().filter(|it| it.latest.study.is_none()).flat_map(|it| it.series.into_values()) {
+        let mut rechecked = Rechecked {
+            probes: all.len(),
+            ..Rechecked::default()
+        };
+        for series in all
+            .into_iter()
+            .filter(|it| it.latest.study.is_none())
+            .flat_map(|it| it.series.into_values())
+        {
             // One package's trouble must not hide another's news.
             if let Err(error) = self.recheck_series(series, scope, &mut rechecked).await {
                 rechecked.batch.failures.push(Failure::of(&error));
@@ -49,15 +62,33 @@ impl Lab {
         Ok(rechecked)
     }
 
-    async fn recheck_series(&self, mut series: Series, scope: &Scope, into: &mut Rechecked) -> Result<()> {
-        let Some(top) = series.cells.values().next_back().cloned() else { return Ok(()) };
+    async fn recheck_series(
+        &self,
+        mut series: Series,
+        scope: &Scope,
+        into: &mut Rechecked,
+    ) -> Result<()> {
+        let Some(top) = series.cells.values().next_back().cloned() else {
+            return Ok(());
+        };
         let project = self.project(&top.summary.package).await?;
         let line = project.line(top.summary.version.any_prerelease());
-        let fewest_runs = series.cells.values().map(|it| it.summary.runs).min().unwrap_or(top.summary.runs);
-        let setup =
-            Setup { runs: scope.runs.unwrap_or(fewest_runs), ..Setup::of(&store::read(&top.summary.path)?.record) };
-        if let Some(release) = line.iter().find(|it| scope.deps && it.version == top.summary.version) {
-            self.recheck_dependencies(&setup, release, &top, &mut series, into).await?;
+        let fewest_runs = series
+            .cells
+            .values()
+            .map(|it| it.summary.runs)
+            .min()
+            .unwrap_or(top.summary.runs);
+        let setup = Setup {
+            runs: scope.runs.unwrap_or(fewest_runs),
+            ..Setup::of(&store::read(&top.summary.path)?.record)
+        };
+        if let Some(release) = line
+            .iter()
+            .find(|it| scope.deps && it.version == top.summary.version)
+        {
+            self.recheck_dependencies(&setup, release, &top, &mut series, into)
+                .await?;
         }
         let mut searched = Vec::new();
         let next = |series: &Series| {
@@ -75,7 +106,8 @@ impl Lab {
                 break;
             }
             searched.push(ends);
-            self.recheck_stretch(&setup, &stretch, scope.all, &mut series, into).await?;
+            self.recheck_stretch(&setup, &stretch, scope.all, &mut series, into)
+                .await?;
         }
         Ok(())
     }
@@ -88,15 +120,35 @@ impl Lab {
         series: &mut Series,
         into: &mut Rechecked,
     ) -> Result<()> {
-        let was_blocked =
-            |version: &_| series.cells.get(version).is_some_and(|it| Standing::of(it) == Standing::Blocked);
-        let known_blocked: Vec<_> = stretch.0.iter().map(|it| it.version.clone()).filter(was_blocked).collect();
-        let unfinished = stretch.0.last().is_some_and(|it| series.cells.contains_key(&it.version));
+        let was_blocked = |version: &_| {
+            series
+                .cells
+                .get(version)
+                .is_some_and(|it| Standing::of(it) == Standing::Blocked)
+        };
+        let known_blocked: Vec<_> = stretch
+            .0
+            .iter()
+            .map(|it| it.version.clone())
+            .filter(was_blocked)
+            .collect();
+        let unfinished = stretch
+            .0
+            .last()
+            .is_some_and(|it| series.cells.contains_key(&it.version));
         let mut batch = Batch::default();
         if all {
-            let untested = stretch.0.iter().filter(|it| !series.cells.contains_key(&it.version));
-            batch = self.batch(untested.map(|release| setup.on(release)).collect()).await?;
-            batch.done.iter().for_each(|done| series.add(done.summary.clone()));
+            let untested = stretch
+                .0
+                .iter()
+                .filter(|it| !series.cells.contains_key(&it.version));
+            batch = self
+                .batch(untested.map(|release| setup.on(release)).collect())
+                .await?;
+            batch
+                .done
+                .iter()
+                .for_each(|done| series.add(done.summary.clone()));
         }
         let searching = async {
             loop {
@@ -117,7 +169,8 @@ impl Lab {
         into.batch.extend(batch);
         if complete {
             let is_news = |change: &Change| unfinished || !known_blocked.contains(&change.version);
-            into.changes.extend(stretch.changes(series).into_iter().filter(is_news));
+            into.changes
+                .extend(stretch.changes(series).into_iter().filter(is_news));
         }
         searched
     }
@@ -133,7 +186,12 @@ impl Lab {
         // With the runs of the record that it is compared with, and never an older record of the same lock.
         let prepared = self
             .prepare_preferring(
-                Setup { reuse: false, runs: before.summary.runs, ..setup.clone() }.on(release),
+                Setup {
+                    reuse: false,
+                    runs: before.summary.runs,
+                    ..setup.clone()
+                }
+                .on(release),
                 Vec::new(),
             )
             .await?;
@@ -142,7 +200,11 @@ impl Lab {
         }
         let done = self.prepared_trial(prepared).await?;
         series.add(done.summary.clone());
-        into.changes.extend(Change::between(before, &series.cells[&release.version], Vec::new()));
+        into.changes.extend(Change::between(
+            before,
+            &series.cells[&release.version],
+            Vec::new(),
+        ));
         into.batch.done.push(done);
         Ok(())
     }

@@ -58,9 +58,16 @@ impl Slots {
     }
 
     async fn take<'a>(&'a self, kind: &'a Semaphore) -> Slot<'a> {
-        let held = (kind.acquire().await.expect("never closed"), self.load.read().await);
+        let held = (
+            kind.acquire().await.expect("never closed"),
+            self.load.read().await,
+        );
         self.begun.update(|count| count + 1);
-        Slot { slots: self, _held: held, ended_before: self.ended.get() }
+        Slot {
+            slots: self,
+            _held: held,
+            ended_before: self.ended.get(),
+        }
     }
 
     pub async fn shared(&self) -> Slot<'_> {
@@ -86,14 +93,34 @@ impl Drop for Slot<'_> {
 
 impl Runs {
     fn keep(&mut self, job: &Job, finished: Finished<Vec<u8>>) -> Result<()> {
-        let Finished { exit_code, mut stdout, mut stderr, seconds, stopped, inside } = finished;
+        let Finished {
+            exit_code,
+            mut stdout,
+            mut stderr,
+            seconds,
+            stopped,
+            inside,
+        } = finished;
         if stopped == Some(Reason::OutputLimit) {
             stdout.truncate(CUT_OUTPUT_BYTES);
             stderr.truncate(CUT_OUTPUT_BYTES);
         }
-        self.runs.push(Captured { exit_code, stdout, stderr, seconds, stopped }.keep_in(&mut self.outputs));
+        self.runs.push(
+            Captured {
+                exit_code,
+                stdout,
+                stderr,
+                seconds,
+                stopped,
+            }
+            .keep_in(&mut self.outputs),
+        );
         let in_force = job.limits.in_force(&inside);
-        if self.sandbox.as_ref().is_none_or(|before| before.not_applied.len() < in_force.not_applied.len()) {
+        if self
+            .sandbox
+            .as_ref()
+            .is_none_or(|before| before.not_applied.len() < in_force.not_applied.len())
+        {
             self.sandbox = Some(in_force);
         }
         // Checked as the runs come, so that many of them cannot fill the memory first.
@@ -129,13 +156,21 @@ impl Lab {
             }
             Ok(())
         };
-        stream::iter(0..count).map(beside_others).buffer_unordered(slots.jobs).try_collect::<()>().await?;
+        stream::iter(0..count)
+            .map(beside_others)
+            .buffer_unordered(slots.jobs)
+            .try_collect::<()>()
+            .await?;
         while kept.borrow().runs.len() < count as usize && !kept.borrow().is_blocked() {
             let _alone = slots.load.write().await;
             keep(engine.run(job, Vec::new()).await?)?;
         }
         let kept = kept.into_inner();
-        if let Some(sandbox) = kept.sandbox.as_ref().filter(|it| !it.not_applied.is_empty()) {
+        if let Some(sandbox) = kept
+            .sandbox
+            .as_ref()
+            .filter(|it| !it.not_applied.is_empty())
+        {
             self.warn(format!(
                 "the engine did not apply these limits, and the record says so: {}",
                 sandbox.not_applied.join(", ")

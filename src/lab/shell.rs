@@ -22,14 +22,28 @@ impl Lab {
         let (setup, environment) = (&prepared.trial.setup, &prepared.environment);
         let image = match prepared.blocked.clone() {
             Some(blocked) => Err(blocked),
-            None => unless_blocked(self.image(environment, &self.script_of(setup)?, &prepared.chain).await)?,
+            None => unless_blocked(
+                self.image(environment, &self.script_of(setup)?, &prepared.chain)
+                    .await,
+            )?,
         };
         let image = image.map_err(|Blocked { detail, .. }| {
-            usage(format!("the environment cannot be made: {detail}"), "try --as-of release, or another --python")
+            usage(
+                format!("the environment cannot be made: {detail}"),
+                "try --as-of release, or another --python",
+            )
         })?;
-        let command = if command.is_empty() { ["python", "-c", ANY_SHELL].map(String::from).into() } else { command };
-        let mut job = environment.runtime.job(&image.image.id, command, setup.experiment.sandbox.clone());
-        job.env.extend(terminal.then(|| ("TERM".to_owned(), "xterm".to_owned())));
+        let command = if command.is_empty() {
+            ["python", "-c", ANY_SHELL].map(String::from).into()
+        } else {
+            command
+        };
+        let mut job =
+            environment
+                .runtime
+                .job(&image.image.id, command, setup.experiment.sandbox.clone());
+        job.env
+            .extend(terminal.then(|| ("TERM".to_owned(), "xterm".to_owned())));
         job.env.extend(setup.experiment.env.clone());
         ready();
         self.engine().await?.interact(&job, terminal, show).await

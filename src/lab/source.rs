@@ -49,22 +49,48 @@ impl Lab {
                         format!("pass a wheel of {package}, under the name that it was built with"),
                     )
                 };
-                let size = std::fs::metadata(path).map_err(|error| refuse(format!("cannot be read: {error}")))?.len();
-                let file = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-                let version = project::version_in(package, &file).filter(|_| file.ends_with(".whl"));
-                let version = version.ok_or_else(|| refuse(format!("is not named as a wheel of {package}")))?;
+                let size = std::fs::metadata(path)
+                    .map_err(|error| refuse(format!("cannot be read: {error}")))?
+                    .len();
+                let file = path
+                    .file_name()
+                    .unwrap_or_default()
+                    .to_string_lossy()
+                    .into_owned();
+                let version =
+                    project::version_in(package, &file).filter(|_| file.ends_with(".whl"));
+                let version = version
+                    .ok_or_else(|| refuse(format!("is not named as a wheel of {package}")))?;
                 if size > DOWNLOAD_BYTES {
-                    return Err(refuse(format!("is over the limit of {}", show_size(DOWNLOAD_BYTES))));
+                    return Err(refuse(format!(
+                        "is over the limit of {}",
+                        show_size(DOWNLOAD_BYTES)
+                    )));
                 }
                 let content = self.cache.keep_copy(path)?;
                 Metadata::in_wheel(File::open(&content.path)?)
                     .map_err(|why| refuse(format!("is not a wheel: {why}")))?;
-                let unreleased = Unreleased::Wheel { file: file.clone(), sha256: content.sha256.clone() };
-                return Ok(Source { unreleased, version, file, content });
+                let unreleased = Unreleased::Wheel {
+                    file: file.clone(),
+                    sha256: content.sha256.clone(),
+                };
+                return Ok(Source {
+                    unreleased,
+                    version,
+                    file,
+                    content,
+                });
             }
         };
-        self.emit(Event::Preparing(format!("fetching {} with git", location.reference)));
-        let git::Snapshot { commit, described_version, archive } = location.fetch(&self.cache).await?;
+        self.emit(Event::Preparing(format!(
+            "fetching {} with git",
+            location.reference
+        )));
+        let git::Snapshot {
+            commit,
+            described_version,
+            archive,
+        } = location.fetch(&self.cache).await?;
         Ok(Source {
             file: format!("{package}-{}{TREE_ENDING}", digest::short(&commit)),
             version: described_version.clone(),
@@ -95,16 +121,24 @@ impl Lab {
             alternates: Vec::new(),
         };
         let (tools, metadata) = match entry.is_wheel() {
-            true => (Lock::default(), Metadata::in_wheel(File::open(&source.content.path)?)?),
+            true => (
+                Lock::default(),
+                Metadata::in_wheel(File::open(&source.content.path)?)?,
+            ),
             false => self.lock_build(outer, &entry, view.cutoff).await?,
         };
-        let version: Version = metadata
-            .version
-            .parse()
-            .map_err(|_| Reason::BuildFailed.because(format!("`{}` is not a version", metadata.version)))?;
-        let file = project::File { name: entry.file.clone(), sha256: Some(entry.sha256), ..Default::default() };
-        view.stand_in =
-            Some(Arc::new(Project { name: entry.name, files: BTreeMap::from([(version.clone(), vec![file])]) }));
+        let version: Version = metadata.version.parse().map_err(|_| {
+            Reason::BuildFailed.because(format!("`{}` is not a version", metadata.version))
+        })?;
+        let file = project::File {
+            name: entry.file.clone(),
+            sha256: Some(entry.sha256),
+            ..Default::default()
+        };
+        view.stand_in = Some(Arc::new(Project {
+            name: entry.name,
+            files: BTreeMap::from([(version.clone(), vec![file])]),
+        }));
         view.metadata.insert(entry.file, metadata);
         Ok((version, tools))
     }

@@ -78,13 +78,16 @@ pub struct Done {
 
 impl Done {
     pub fn record(&self) -> Result<Rc<Record>> {
-        self.unsaved.clone().map_or_else(|| Ok(Rc::new(store::read(&self.summary.path)?.record)), Ok)
+        self.unsaved
+            .clone()
+            .map_or_else(|| Ok(Rc::new(store::read(&self.summary.path)?.record)), Ok)
     }
 
     pub fn json(&self) -> Result<serde_json::Value> {
-        self.unsaved
-            .as_deref()
-            .map_or_else(|| store::read_json(&self.summary.path), |record| Ok(serde_json::json!(record)))
+        self.unsaved.as_deref().map_or_else(
+            || store::read_json(&self.summary.path),
+            |record| Ok(serde_json::json!(record)),
+        )
     }
 
     pub fn is_saved(&self) -> bool {
@@ -105,25 +108,41 @@ impl Setup {
     }
 
     pub(super) fn on(&self, release: &Release) -> Trial {
-        Trial { setup: self.clone(), release: release.clone(), source: None, study: None, verifies: None }
+        Trial {
+            setup: self.clone(),
+            release: release.clone(),
+            source: None,
+            study: None,
+            verifies: None,
+        }
     }
 }
 
 impl Trial {
     /// A side trial that explains this one.
     pub fn study(&self, step: Step, experiment: Experiment) -> Self {
-        let study = Some(Study { of: self.setup.experiment.hash(), step });
-        Self { setup: Setup { experiment, ..self.setup.clone() }, study, ..self.clone() }
+        let study = Some(Study {
+            of: self.setup.experiment.hash(),
+            step,
+        });
+        Self {
+            setup: Setup {
+                experiment,
+                ..self.setup.clone()
+            },
+            study,
+            ..self.clone()
+        }
     }
 
     pub fn name(&self) -> TrialName {
         TrialName {
             package: self.setup.experiment.package.clone(),
             probe: self.setup.probe.name.clone(),
-            version: self
-                .source
-                .as_ref()
-                .map_or_else(|| self.release.version.clone(), |it| it.unreleased.mark(&it.version)),
+            version: self.source.as_ref().map_or_else(
+                || self.release.version.clone(),
+                |it| it.unreleased.mark(&it.version),
+            ),
             python: self.setup.experiment.python,
             step: self.study.as_ref().map(|study| study.step.clone()),
         }
@@ -167,26 +186,44 @@ impl Lab {
     }
 
     /// Locks a trial, keeping to `preferences` where it can.
-    pub(super) async fn prepare_preferring(&self, trial: Trial, preferences: Vec<Requirement>) -> Result<Prepared> {
+    pub(super) async fn prepare_preferring(
+        &self,
+        trial: Trial,
+        preferences: Vec<Requirement>,
+    ) -> Result<Prepared> {
         let experiment = &trial.setup.experiment;
         let package = &experiment.package;
         let cutoff = |rule: crate::model::experiment::AsOf| {
-            rule.cutoff(trial.release.uploaded).ok_or_else(|| no_upload_times(package))
+            rule.cutoff(trial.release.uploaded)
+                .ok_or_else(|| no_upload_times(package))
         };
         let as_of = experiment.as_of.map(cutoff).transpose()?;
         let runtime = self.runtime(&trial.setup.base, experiment.python).await?;
-        let unreleased = trial.source.as_ref().map(|source| source.unreleased.clone());
-        let mut environment = Environment::new(runtime.clone(), Lock::default(), unreleased.clone());
+        let unreleased = trial
+            .source
+            .as_ref()
+            .map(|source| source.unreleased.clone());
+        let mut environment =
+            Environment::new(runtime.clone(), Lock::default(), unreleased.clone());
         let mut version = trial.release.version.clone();
         let locking = async {
             let mut view = View::new(runtime.machine.clone(), as_of);
             let mut tools = Lock::default();
             if let Some(source) = &trial.source {
-                (version, tools) = self.stand_in(&environment, package, source, &mut view).await?;
+                (version, tools) = self
+                    .stand_in(&environment, package, source, &mut view)
+                    .await?;
             }
             let subject = Requirement::pin(&experiment.package_with_extras(), &version);
-            let requirements = [subject].into_iter().chain(experiment.requirements.iter().cloned()).collect();
-            let request = Request { requirements, constraints: experiment.constraints.clone(), preferences };
+            let requirements = [subject]
+                .into_iter()
+                .chain(experiment.requirements.iter().cloned())
+                .collect();
+            let request = Request {
+                requirements,
+                constraints: experiment.constraints.clone(),
+                preferences,
+            };
             let (mut lock, relaxed) = self.lock(&environment, &request, view).await?;
             lock.add_build(package, &tools);
             self.remember_dependencies(package, &lock).await?;
@@ -217,13 +254,28 @@ impl Lab {
         let stored = self.stored();
         let by_key = self.reusable.get_or_init(|| {
             let mut order: Vec<_> = (0..stored.len())
-                .filter(|at| stored[*at].blocked.as_ref().is_none_or(|it| !it.reason.is_resource_limit()))
+                .filter(|at| {
+                    stored[*at]
+                        .blocked
+                        .as_ref()
+                        .is_none_or(|it| !it.reason.is_resource_limit())
+                })
                 .collect();
             order.sort_by_key(|at| stored[*at].checked_at);
             let key = |it: &Summary| {
-                reuse_key(&it.probe, &it.experiment, &it.version, &it.environment, it.runs, it.study.as_ref())
+                reuse_key(
+                    &it.probe,
+                    &it.experiment,
+                    &it.version,
+                    &it.environment,
+                    it.runs,
+                    it.study.as_ref(),
+                )
             };
-            order.into_iter().map(|at| (key(&stored[at]), at)).collect::<HashMap<_, _>>()
+            order
+                .into_iter()
+                .map(|at| (key(&stored[at]), at))
+                .collect::<HashMap<_, _>>()
         });
         let key = reuse_key(
             &setup.probe.name,
@@ -237,26 +289,45 @@ impl Lab {
     }
 
     pub(super) fn script_of(&self, setup: &Setup) -> Result<Fixture> {
-        Ok(Fixture { path: SCRIPT_PATH, content: self.cache.keep_bytes(setup.probe.script.as_bytes())? })
+        Ok(Fixture {
+            path: SCRIPT_PATH,
+            content: self.cache.keep_bytes(setup.probe.script.as_bytes())?,
+        })
     }
 
     /// Reuses a record, or builds, runs, judges and saves.
     pub(super) async fn complete(&self, prepared: Prepared) -> Result<Done> {
         let name = prepared.trial.name();
         let done = match self.reusable(&prepared) {
-            Some(summary) => Done { summary: summary.clone(), reused: true, unsaved: None },
+            Some(summary) => Done {
+                summary: summary.clone(),
+                reused: true,
+                unsaved: None,
+            },
             None => {
                 let ran = match prepared.blocked.clone() {
                     Some(blocked) => Err(blocked),
                     None => unless_blocked(Box::pin(self.execute(&prepared)).await)?,
                 };
                 let record = self.record(prepared, ran).await?;
-                let path = self.settings.save.then(|| self.store.save(&record)).transpose()?;
+                let path = self
+                    .settings
+                    .save
+                    .then(|| self.store.save(&record))
+                    .transpose()?;
                 let summary = Summary::of(&record, path.clone().unwrap_or_default());
-                Done { summary, reused: false, unsaved: path.is_none().then(|| Rc::new(record)) }
+                Done {
+                    summary,
+                    reused: false,
+                    unsaved: path.is_none().then(|| Rc::new(record)),
+                }
             }
         };
-        self.emit(Event::Finished { trial: name, summary: Box::new(done.summary.clone()), reused: done.reused });
+        self.emit(Event::Finished {
+            trial: name,
+            summary: Box::new(done.summary.clone()),
+            reused: done.reused,
+        });
         if let Err(error) = self.keep_within_budget().await {
             self.warn(format!("cannot keep within the disk budget: {error}"));
         }
@@ -264,29 +335,65 @@ impl Lab {
     }
 
     /// Gives the image's ID and the runs.
-    async fn execute(&self, Prepared { trial, environment, chain, .. }: &Prepared) -> Result<(String, Runs)> {
-        let Setup { experiment, runs: count, .. } = &trial.setup;
+    async fn execute(
+        &self,
+        Prepared {
+            trial,
+            environment,
+            chain,
+            ..
+        }: &Prepared,
+    ) -> Result<(String, Runs)> {
+        let Setup {
+            experiment,
+            runs: count,
+            ..
+        } = &trial.setup;
         let script = self.script_of(&trial.setup)?;
         let mut rebuilt = false;
         loop {
             self.emit(Event::Reached(trial.name(), Stage::Building));
             let lease = self.image(environment, &script, chain).await?;
             let id = &lease.image.id;
-            let mut job = environment.runtime.job(id, experiment.command(), experiment.sandbox.clone());
+            let mut job =
+                environment
+                    .runtime
+                    .job(id, experiment.command(), experiment.sandbox.clone());
             job.env.extend(experiment.env.clone());
-            let progress = |finished| self.emit(Event::Reached(trial.name(), Stage::Running { finished, of: *count }));
+            let progress = |finished| {
+                self.emit(Event::Reached(
+                    trial.name(),
+                    Stage::Running {
+                        finished,
+                        of: *count,
+                    },
+                ))
+            };
             progress(0);
             match self.runs(&job, *count, progress).await {
                 // Someone removed the image behind our back.
-                Err(_) if !rebuilt && matches!(self.engine().await?.image(id).await, Ok(None)) => rebuilt = true,
+                Err(_) if !rebuilt && matches!(self.engine().await?.image(id).await, Ok(None)) => {
+                    rebuilt = true
+                }
                 runs => return Ok((id.clone(), runs?)),
             }
         }
     }
 
-    async fn record(&self, prepared: Prepared, ran: Result<(String, Runs), Blocked>) -> Result<Record> {
+    async fn record(
+        &self,
+        prepared: Prepared,
+        ran: Result<(String, Runs), Blocked>,
+    ) -> Result<Record> {
         let Prepared {
-            trial: Trial { setup, release, study, verifies, .. },
+            trial:
+                Trial {
+                    setup,
+                    release,
+                    study,
+                    verifies,
+                    ..
+                },
             environment,
             version,
             as_of,
@@ -295,7 +402,11 @@ impl Lab {
             ..
         } = prepared;
         let (verdict, image, runs) = match ran {
-            Ok((image, runs)) => (Verdict::of(&setup.probe.claims, &runs.runs, &runs.outputs), Some(image), runs),
+            Ok((image, runs)) => (
+                Verdict::of(&setup.probe.claims, &runs.runs, &runs.outputs),
+                Some(image),
+                runs,
+            ),
             Err(blocked) => (Verdict::blocked(blocked), None, Runs::default()),
         };
         let engine = self.engine().await?;
@@ -318,7 +429,10 @@ impl Lab {
             platform: engine.arch,
             verdict,
             probe: Probe::clone(&setup.probe),
-            experiment: HashedExperiment { sha256: setup.experiment.hash(), inputs: setup.experiment },
+            experiment: HashedExperiment {
+                sha256: setup.experiment.hash(),
+                inputs: setup.experiment,
+            },
             study,
             verifies,
             base: environment.runtime.base.clone(),

@@ -12,7 +12,12 @@ use crate::model::{
 
 impl Lab {
     /// The ordinary trials come first in the batch. Each probe and Python gets its own variations.
-    pub async fn vary(&self, wish: &Wish, factors: &[Factor], reuse: bool) -> Result<(Batch, Vec<Vec<Variation>>)> {
+    pub async fn vary(
+        &self,
+        wish: &Wish,
+        factors: &[Factor],
+        reuse: bool,
+    ) -> Result<(Batch, Vec<Vec<Variation>>)> {
         if factors.contains(&Factor::Python) && matches!(self.settings.base, BaseChoice::Image(_)) {
             return Err(usage(
                 "an image has one Python, so that cannot be varied",
@@ -24,7 +29,11 @@ impl Lab {
         let mut pythons = wish.pythons.clone();
         if factors.contains(&Factor::Python) {
             // Several Pythons are then the settings of a factor, not trials of their own.
-            trials.retain(|it| pythons.first().is_none_or(|first| *first == it.setup.experiment.python));
+            trials.retain(|it| {
+                pythons
+                    .first()
+                    .is_none_or(|first| *first == it.setup.experiment.python)
+            });
         }
         let mut batch = self.batch(trials.clone()).await?;
         let mut variations = Vec::new();
@@ -33,17 +42,34 @@ impl Lab {
         }
         for trial in &trials {
             if factors.contains(&Factor::Python) && wish.pythons.len() < 2 {
-                let project =
-                    self.index().await?.project(&wish.target.package).await?.filter(|_| trial.source.is_none());
+                let project = self
+                    .index()
+                    .await?
+                    .project(&wish.target.package)
+                    .await?
+                    .filter(|_| trial.source.is_none());
                 pythons = Python::usual()
-                    .filter(|python| project.as_ref().is_none_or(|it| it.supports(&trial.release.version, *python)))
+                    .filter(|python| {
+                        project
+                            .as_ref()
+                            .is_none_or(|it| it.supports(&trial.release.version, *python))
+                    })
                     .collect();
             }
             let mut steps = Vec::new();
             for factor in factors {
-                for (setting, mut experiment) in factor.settings(&trial.setup.experiment, &pythons) {
-                    experiment.base = self.base_family(&trial.setup.base, experiment.python).await?;
-                    let mut step = trial.study(Step::Vary { factor: *factor, setting }, experiment);
+                for (setting, mut experiment) in factor.settings(&trial.setup.experiment, &pythons)
+                {
+                    experiment.base = self
+                        .base_family(&trial.setup.base, experiment.python)
+                        .await?;
+                    let mut step = trial.study(
+                        Step::Vary {
+                            factor: *factor,
+                            setting,
+                        },
+                        experiment,
+                    );
                     step.setup.reuse = reuse;
                     steps.push(step);
                 }

@@ -40,12 +40,30 @@ pub struct Repeated {
 
 impl Lab {
     /// The unreleased code of a record, from the user's flag and held to the record's hash.
-    pub(super) async fn source_of(&self, record: &Record, origin: Option<&Origin>) -> Result<Option<Rc<Source>>> {
+    pub(super) async fn source_of(
+        &self,
+        record: &Record,
+        origin: Option<&Origin>,
+    ) -> Result<Option<Rc<Source>>> {
         let (unreleased, origin) = match (&record.unreleased, origin) {
             (None, None) => return Ok(None),
-            (None, Some(_)) => return Err(usage("the record is of a release", "leave out --wheel and --git")),
-            (Some(Unreleased::Wheel { .. }), Some(origin @ Origin::Wheel(_))) => (&record.unreleased, origin.clone()),
-            (Some(Unreleased::Git { commit, subdirectory, .. }), Some(Origin::Git(location))) => {
+            (None, Some(_)) => {
+                return Err(usage(
+                    "the record is of a release",
+                    "leave out --wheel and --git",
+                ));
+            }
+            (Some(Unreleased::Wheel { .. }), Some(origin @ Origin::Wheel(_))) => {
+                (&record.unreleased, origin.clone())
+            }
+            (
+                Some(Unreleased::Git {
+                    commit,
+                    subdirectory,
+                    ..
+                }),
+                Some(Origin::Git(location)),
+            ) => {
                 let mut location = location.clone();
                 if location.reference == "HEAD" {
                     location.reference.clone_from(commit);
@@ -60,19 +78,30 @@ impl Lab {
                 ));
             }
             (Some(Unreleased::Git { commit, .. }), _) => {
-                return Err(usage(format!("the record is of commit {commit}"), "pass its repository with --git"));
+                return Err(usage(
+                    format!("the record is of commit {commit}"),
+                    "pass its repository with --git",
+                ));
             }
         };
         let source = self.source(&record.package, &origin).await?;
         let hash = |it: &Unreleased| match it {
-            Unreleased::Wheel { sha256: hash, .. } | Unreleased::Git { commit: hash, .. } => hash.clone(),
+            Unreleased::Wheel { sha256: hash, .. } | Unreleased::Git { commit: hash, .. } => {
+                hash.clone()
+            }
         };
         match unreleased {
             Some(recorded) if hash(recorded) == hash(&source.unreleased) => {
-                Ok(Some(Rc::new(Source { unreleased: recorded.clone(), ..source })))
+                Ok(Some(Rc::new(Source {
+                    unreleased: recorded.clone(),
+                    ..source
+                })))
             }
             _ => Err(usage(
-                format!("that code has hash {}, which is not the record's", hash(&source.unreleased)),
+                format!(
+                    "that code has hash {}, which is not the record's",
+                    hash(&source.unreleased)
+                ),
                 "pass the very wheel or commit that the record names",
             )),
         }
@@ -89,26 +118,42 @@ impl Lab {
                     "the record is from {}, and this engine runs {arch}, so the base and compiled wheels would differ",
                     record.platform
                 );
-                return Err(usage(message, "accept that by naming a base: --base official or --base local"));
+                return Err(usage(
+                    message,
+                    "accept that by naming a base: --base official or --base local",
+                ));
             }
         }
-        let mut setup = Setup { reuse: false, ..Setup::of(record) };
-        setup.runs = allowance.runs.unwrap_or(record.runs_requested.min(RUNS_FOR_A_BOUND));
-        setup.base = allowance.base.clone().unwrap_or_else(|| BaseChoice::Recorded(Box::new(record.base.clone())));
+        let mut setup = Setup {
+            reuse: false,
+            ..Setup::of(record)
+        };
+        setup.runs = allowance
+            .runs
+            .unwrap_or(record.runs_requested.min(RUNS_FOR_A_BOUND));
+        setup.base = allowance
+            .base
+            .clone()
+            .unwrap_or_else(|| BaseChoice::Recorded(Box::new(record.base.clone())));
         setup.experiment.base = self.base_family(&setup.base, record.python).await?;
         let runtime = self.runtime(&setup.base, record.python).await?;
         if runtime.base.digest != record.base.digest {
             differences.push(format!("base: {} → {}", record.base, runtime.base));
         }
         if runtime.base.python_version != record.base.python_version {
-            differences.push(format!("Python: {} → {}", record.base.python_version, runtime.base.python_version));
+            differences.push(format!(
+                "Python: {} → {}",
+                record.base.python_version, runtime.base.python_version
+            ));
         }
         let asked = &record.experiment.inputs.sandbox;
         setup.experiment.sandbox = asked.capped_at(&allowance.ceiling);
         let withheld = asked.flags_against(&setup.experiment.sandbox);
         if !withheld.is_empty() {
-            differences
-                .push(format!("limits: a record cannot raise them; to allow its own, pass {}", withheld.join(" ")));
+            differences.push(format!(
+                "limits: a record cannot raise them; to allow its own, pass {}",
+                withheld.join(" ")
+            ));
         }
         if setup.runs != record.runs_requested {
             differences.push(format!("runs: {} → {}", record.runs_requested, setup.runs));
@@ -118,9 +163,17 @@ impl Lab {
             previous: record.previous_release.clone(),
             yanked: record.yanked,
             // From which `--as-of release` comes to the record's own cut-off.
-            uploaded: record.as_of.and_then(|it| it.checked_sub(jiff::SignedDuration::from_hours(24)).ok()),
+            uploaded: record
+                .as_of
+                .and_then(|it| it.checked_sub(jiff::SignedDuration::from_hours(24)).ok()),
         };
-        let trial = Trial { setup, release, source, study: record.study.clone(), verifies: Some(record.id.clone()) };
+        let trial = Trial {
+            setup,
+            release,
+            source,
+            study: record.study.clone(),
+            verifies: Some(record.id.clone()),
+        };
         let done = if record.lock.0.is_empty() {
             differences.push("lock: the record has none, so it was resolved afresh".into());
             self.trial(trial).await?
@@ -139,17 +192,29 @@ impl Lab {
             };
             self.prepared_trial(prepared).await?
         };
-        Ok(Repeated { done, differences, was_capped: !withheld.is_empty() })
+        Ok(Repeated {
+            done,
+            differences,
+            was_capped: !withheld.is_empty(),
+        })
     }
 }
 
 /// The record's lock, with other wheels of the same releases where its own do not fit.
-fn refit(record: &Record, runtime: &Runtime, source: Option<&Source>, differences: &mut Vec<String>) -> Result<Lock> {
+fn refit(
+    record: &Record,
+    runtime: &Runtime,
+    source: Option<&Source>,
+    differences: &mut Vec<String>,
+) -> Result<Lock> {
     let mut lock = record.lock.clone();
     for entry in &mut lock.0 {
         let fitted = entry.fitted_to(&runtime.machine).ok_or_else(|| {
             usage(
-                format!("{} does not fit this machine, and the record knows no other wheel of it", entry.file),
+                format!(
+                    "{} does not fit this machine, and the record knows no other wheel of it",
+                    entry.file
+                ),
                 "verify on the record's own platform and base",
             )
         })?;
@@ -158,7 +223,9 @@ fn refit(record: &Record, runtime: &Runtime, source: Option<&Source>, difference
         }
         *entry = fitted;
         // The commit has been checked, and another git may archive it to other bytes.
-        if let Some(source) = source.filter(|_| entry.name == record.package && entry.build_for.is_none()) {
+        if let Some(source) =
+            source.filter(|_| entry.name == record.package && entry.build_for.is_none())
+        {
             entry.sha256.clone_from(&source.content.sha256);
         }
     }

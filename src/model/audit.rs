@@ -15,18 +15,40 @@ pub const WRONG_ID: &str = "the id is not the hash of the record's content";
 
 /// Refuses any name that could act as more than a name in a path, URL, Dockerfile or command.
 pub fn check_names(record: &Record) -> Result<(), String> {
-    let require = |holds: bool, what: &str| holds.then_some(()).ok_or_else(|| format!("{what} is not valid"));
+    let require = |holds: bool, what: &str| {
+        holds
+            .then_some(())
+            .ok_or_else(|| format!("{what} is not valid"))
+    };
     let is_name = |name: &String| normalise(name).as_ref() == Some(name);
     let is_file = |file: &str, hash: &str| is_plain_file_name(file) && digest::is_valid(hash);
     let experiment = &record.experiment.inputs;
     require(digest::is_valid(&record.id), "the id")?;
-    require([&record.package, &experiment.package].into_iter().chain(&experiment.extras).all(is_name), "the package")?;
-    require((1..=RUNS).contains(&record.runs_requested), "the number of runs")?;
-    require(record.runs.iter().all(|run| digest::is_valid(&run.stdout_sha256)), "a run's hash")?;
+    require(
+        [&record.package, &experiment.package]
+            .into_iter()
+            .chain(&experiment.extras)
+            .all(is_name),
+        "the package",
+    )?;
+    require(
+        (1..=RUNS).contains(&record.runs_requested),
+        "the number of runs",
+    )?;
+    require(
+        record
+            .runs
+            .iter()
+            .all(|run| digest::is_valid(&run.stdout_sha256)),
+        "a run's hash",
+    )?;
     for entry in &record.lock.0 {
         let names = entry.build_for.iter().chain([&entry.name]).all(is_name);
-        let files =
-            entry.alternates.iter().all(|it| is_file(&it.file, &it.sha256)) && is_file(&entry.file, &entry.sha256);
+        let files = entry
+            .alternates
+            .iter()
+            .all(|it| is_file(&it.file, &it.sha256))
+            && is_file(&entry.file, &entry.sha256);
         require(names && files, "an entry of the lock")?;
     }
     for pin in &record.base.pins {
@@ -36,15 +58,35 @@ pub fn check_names(record: &Record) -> Result<(), String> {
             "a pin of the base",
         )?;
     }
-    require(digest::is_valid_prefixed(&record.base.digest), "the base's digest")?;
-    require((record.base.kind == BaseKind::Local) != record.base.pins.is_empty(), "the base's list of pins")?;
-    let is_bare = |name: &str| base::is_plain_reference(name) && base::split_registry(name).0.is_none();
-    require(record.base.name.as_deref().is_none_or(is_bare), "the base's name")?;
+    require(
+        digest::is_valid_prefixed(&record.base.digest),
+        "the base's digest",
+    )?;
+    require(
+        (record.base.kind == BaseKind::Local) != record.base.pins.is_empty(),
+        "the base's list of pins",
+    )?;
+    let is_bare =
+        |name: &str| base::is_plain_reference(name) && base::split_registry(name).0.is_none();
+    require(
+        record.base.name.as_deref().is_none_or(is_bare),
+        "the base's name",
+    )?;
     match &record.unreleased {
         Some(Unreleased::Wheel { file, sha256 }) => require(is_file(file, sha256), "the wheel")?,
-        Some(Unreleased::Git { commit, subdirectory, .. }) => {
-            require(commit.len() >= 40 && hex::decode(commit).is_ok(), "the commit")?;
-            require(subdirectory.as_deref().is_none_or(is_plain_path), "the subdirectory")?;
+        Some(Unreleased::Git {
+            commit,
+            subdirectory,
+            ..
+        }) => {
+            require(
+                commit.len() >= 40 && hex::decode(commit).is_ok(),
+                "the commit",
+            )?;
+            require(
+                subdirectory.as_deref().is_none_or(is_plain_path),
+                "the subdirectory",
+            )?;
         }
         None => {}
     }
@@ -58,35 +100,70 @@ pub fn check_names(record: &Record) -> Result<(), String> {
 pub fn contradictions(document: &Document) -> Vec<&'static str> {
     let record = &document.record;
     let experiment = &record.experiment.inputs;
-    let hashes = record.runs.iter().flat_map(|run| [&run.stdout_sha256, &run.stderr_sha256]);
+    let hashes = record
+        .runs
+        .iter()
+        .flat_map(|run| [&run.stdout_sha256, &run.stderr_sha256]);
     let checks = [
         (document.id_matches(), WRONG_ID),
-        (hashes.into_iter().all(|hash| record.outputs.contains_key(hash)), "a run's output is missing"),
         (
-            record.outputs.iter().all(|(hash, output)| output.bytes().is_some_and(|it| digest::of_bytes(it) == *hash)),
+            hashes
+                .into_iter()
+                .all(|hash| record.outputs.contains_key(hash)),
+            "a run's output is missing",
+        ),
+        (
+            record.outputs.iter().all(|(hash, output)| {
+                output
+                    .bytes()
+                    .is_some_and(|it| digest::of_bytes(it) == *hash)
+            }),
             "stored output does not match its hash",
         ),
-        (digest::of_bytes(&record.probe.script) == record.probe.sha256, "the script does not match its hash"),
-        (experiment.hash() == record.experiment.sha256, "the experiment does not match its hash"),
+        (
+            digest::of_bytes(&record.probe.script) == record.probe.sha256,
+            "the script does not match its hash",
+        ),
+        (
+            experiment.hash() == record.experiment.sha256,
+            "the experiment does not match its hash",
+        ),
         (
             experiment.code_sha256 == digest::of_bytes(script::code(&record.probe.script))
-                && (&experiment.claims, &experiment.package) == (&record.probe.claims, &record.package)
+                && (&experiment.claims, &experiment.package)
+                    == (&record.probe.claims, &record.package)
                 && (experiment.python, &experiment.base) == (record.python, &record.base.family())
-                && record.base.python_version.release().starts_with(&[3, record.python.minor.into()]),
+                && record
+                    .base
+                    .python_version
+                    .release()
+                    .starts_with(&[3, record.python.minor.into()]),
             "the experiment is not that of this script, package, Python and base",
         ),
         (
             record.runs.is_empty() || locks_its_subject(record),
             "the lock does not hold the release that the record names",
         ),
-        (verdict_follows(record), "the verdict does not follow from the stored output"),
+        (
+            verdict_follows(record),
+            "the verdict does not follow from the stored output",
+        ),
     ];
-    checks.into_iter().filter(|(holds, _)| !holds).map(|(_, problem)| problem).collect()
+    checks
+        .into_iter()
+        .filter(|(holds, _)| !holds)
+        .map(|(_, problem)| problem)
+        .collect()
 }
 
 fn locks_its_subject(record: &Record) -> bool {
-    let mut subjects = record.lock.installed().filter(|entry| entry.name == record.package);
-    let (Some(entry), None) = (subjects.next(), subjects.next()) else { return false };
+    let mut subjects = record
+        .lock
+        .installed()
+        .filter(|entry| entry.name == record.package);
+    let (Some(entry), None) = (subjects.next(), subjects.next()) else {
+        return false;
+    };
     match &record.unreleased {
         Some(unreleased) => unreleased.mark(&entry.version) == record.version,
         None => {
@@ -100,7 +177,8 @@ fn verdict_follows(record: &Record) -> bool {
     let stored = &record.verdict;
     let derived = match &stored.blocked {
         Some(blocked)
-            if matches!(blocked.reason, Reason::Unresolvable | Reason::BuildFailed) && record.runs.is_empty() =>
+            if matches!(blocked.reason, Reason::Unresolvable | Reason::BuildFailed)
+                && record.runs.is_empty() =>
         {
             Verdict::blocked(blocked.clone())
         }
@@ -109,7 +187,9 @@ fn verdict_follows(record: &Record) -> bool {
         _ => Verdict::of(&record.probe.claims, &record.runs, &record.outputs),
     };
     // Details are wording, which a later release may improve.
-    let facts = |it: &Verdict| digest::of_json(&(&it.observation, it.identical, &it.symptom_runs, it.control));
+    let facts = |it: &Verdict| {
+        digest::of_json(&(&it.observation, it.identical, &it.symptom_runs, it.control))
+    };
     derived.agrees_with(stored) && facts(&derived) == facts(stored)
 }
 
@@ -122,17 +202,23 @@ mod tests {
     use crate::model::record::id_of;
 
     fn fixture() -> Value {
-        serde_json::from_str(include_str!("../../tests/fixtures/schema-1/reproduced.json")).unwrap()
+        serde_json::from_str(include_str!(
+            "../../tests/fixtures/schema-1/reproduced.json"
+        ))
+        .unwrap()
     }
 
     fn pointers(value: &Value, path: String) -> Vec<String> {
         match value {
-            Value::Object(map) if !map.is_empty() => {
-                map.iter().flat_map(|(key, it)| pointers(it, format!("{path}/{key}"))).collect()
-            }
-            Value::Array(items) if !items.is_empty() => {
-                items.iter().enumerate().flat_map(|(at, it)| pointers(it, format!("{path}/{at}"))).collect()
-            }
+            Value::Object(map) if !map.is_empty() => map
+                .iter()
+                .flat_map(|(key, it)| pointers(it, format!("{path}/{key}")))
+                .collect(),
+            Value::Array(items) if !items.is_empty() => items
+                .iter()
+                .enumerate()
+                .flat_map(|(at, it)| pointers(it, format!("{path}/{at}")))
+                .collect(),
             _ => vec![path],
         }
     }
@@ -178,7 +264,10 @@ mod tests {
             ("/lock/0/file", json!("../../x.whl")),
             ("/lock/0/name", json!("x\n--index-url y")),
             ("/base/pins/0/file", json!("../other/linux-64/x.conda")),
-            ("/experiment/requirements", json!(["x @ https://example.org/x.zip"])),
+            (
+                "/experiment/requirements",
+                json!(["x @ https://example.org/x.zip"]),
+            ),
             ("/experiment/sandbox/memory", json!(0)),
         ];
         for (pointer, value) in lies {

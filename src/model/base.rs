@@ -61,7 +61,9 @@ impl Arch {
     pub const ALL: [Self; 2] = [Self::Amd64, Self::Arm64];
 
     pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|arch| [arch.machine(), arch.docker()].contains(&name))
+        Self::ALL
+            .into_iter()
+            .find(|arch| [arch.machine(), arch.docker()].contains(&name))
     }
 
     /// As `uname -m` and wheel tags spell it.
@@ -99,7 +101,12 @@ impl Base {
 
 impl fmt::Display for Base {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} base {}", self.family(), super::digest::short(&self.digest))
+        write!(
+            f,
+            "{} base {}",
+            self.family(),
+            super::digest::short(&self.digest)
+        )
     }
 }
 
@@ -115,12 +122,16 @@ pub fn official_digest(python: Python) -> Option<&'static str> {
 /// Splits an image reference into its registry, if it names one, and the rest.
 pub fn split_registry(reference: &str) -> (Option<&str>, &str) {
     match reference.split_once('/') {
-        Some((host, rest)) if host.contains(['.', ':']) || host == "localhost" => (Some(host), rest),
+        Some((host, rest)) if host.contains(['.', ':']) || host == "localhost" => {
+            (Some(host), rest)
+        }
         _ => (None, reference),
     }
 }
 
 pub fn is_plain_reference(reference: &str) -> bool {
     reference.starts_with(|it: char| it.is_ascii_alphanumeric())
-        && reference.chars().all(|it| it.is_ascii_alphanumeric() || "._-/:@".contains(it))
+        && reference
+            .chars()
+            .all(|it| it.is_ascii_alphanumeric() || "._-/:@".contains(it))
 }

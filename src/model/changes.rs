@@ -51,9 +51,9 @@ pub enum Standing {
 impl Standing {
     pub fn of(cell: &Cell) -> Self {
         match cell.state {
-            state if state.is_affected() => {
-                Self::Affected { workaround_works: cell.summary.workaround == Some(WorkaroundStatus::Works) }
-            }
+            state if state.is_affected() => Self::Affected {
+                workaround_works: cell.summary.workaround == Some(WorkaroundStatus::Works),
+            },
             State::Clean { .. } => Self::Clean,
             _ if cell.summary.blocked.is_some() => Self::Blocked,
             _ => Self::Ran,
@@ -66,9 +66,14 @@ impl Standing {
             (_, Self::Blocked) => Some(Kind::Blocked),
             (Self::Affected { .. }, Self::Clean) => Some(Kind::Fixed),
             (Self::Clean, Self::Affected { .. }) => Some(Kind::Regressed),
-            (Self::Affected { workaround_works: true }, Self::Affected { workaround_works: false }) => {
-                Some(Kind::WorkaroundBroken)
-            }
+            (
+                Self::Affected {
+                    workaround_works: true,
+                },
+                Self::Affected {
+                    workaround_works: false,
+                },
+            ) => Some(Kind::WorkaroundBroken),
             _ => None,
         }
     }
@@ -96,53 +101,102 @@ pub struct Stretch(pub Vec<Release>);
 
 impl Stretch {
     fn of(line: &[Release], from: &Version, to: &Version) -> Self {
-        Self(line.iter().filter(|it| (from..=to).contains(&&it.version)).cloned().collect())
+        Self(
+            line.iter()
+                .filter(|it| (from..=to).contains(&&it.version))
+                .cloned()
+                .collect(),
+        )
     }
 
     /// Blocked releases are stepped around, unless being blocked is the news.
     pub fn seen(&self, series: &Series) -> Vec<Seen<Standing>> {
         let standing = |release: &Release| series.cells.get(&release.version).map(Standing::of);
-        let last_answer = self.0.iter().rposition(|it| standing(it).is_some_and(|it| it != Standing::Blocked));
+        let last_answer = self
+            .0
+            .iter()
+            .rposition(|it| standing(it).is_some_and(|it| it != Standing::Blocked));
         let ends_blocked = self.0.last().and_then(standing) == Some(Standing::Blocked);
-        let seen = self.0.iter().enumerate().map(|(at, release)| match standing(release) {
-            None => Seen::Untested,
-            Some(Standing::Blocked) if !(ends_blocked && Some(at) > last_answer) => Seen::Blocked,
-            Some(standing) => Seen::Answer(standing),
-        });
+        let seen = self
+            .0
+            .iter()
+            .enumerate()
+            .map(|(at, release)| match standing(release) {
+                None => Seen::Untested,
+                Some(Standing::Blocked) if !(ends_blocked && Some(at) > last_answer) => {
+                    Seen::Blocked
+                }
+                Some(standing) => Seen::Answer(standing),
+            });
         seen.collect()
     }
 
     /// The newest release first, then whatever pins down a change.
     pub fn next(&self, series: &Series) -> Option<&Release> {
         let seen = self.seen(series);
-        if seen.last() == Some(&Seen::Untested) { self.0.last() } else { search::refine(&seen).map(|at| &self.0[at]) }
+        if seen.last() == Some(&Seen::Untested) {
+            self.0.last()
+        } else {
+            search::refine(&seen).map(|at| &self.0[at])
+        }
     }
 
     pub fn changes(&self, series: &Series) -> Vec<Change> {
-        let changes = search::boundaries(&self.seen(series)).into_iter().filter_map(|(low, high)| {
-            let untested = self.0[low + 1..high].iter().map(|it| it.version.clone()).collect();
-            Change::between(&series.cells[&self.0[low].version], &series.cells[&self.0[high].version], untested)
-        });
+        let changes = search::boundaries(&self.seen(series))
+            .into_iter()
+            .filter_map(|(low, high)| {
+                let untested = self.0[low + 1..high]
+                    .iter()
+                    .map(|it| it.version.clone())
+                    .collect();
+                Change::between(
+                    &series.cells[&self.0[low].version],
+                    &series.cells[&self.0[high].version],
+                    untested,
+                )
+            });
         changes.collect()
     }
 
     /// From the newest verdict to the newest release, if that release has no record.
     pub fn newer(series: &Series, line: &[Release]) -> Option<Self> {
         let newest = &line.iter().rfind(|it| !it.yanked)?.version;
-        let top = series.cells.keys().next_back().filter(|top| *top < newest)?;
-        let verdict = series.cells.iter().rfind(|(_, cell)| Standing::of(cell) != Standing::Blocked);
-        Some(Self::of(line, verdict.map_or(top, |(version, _)| version), newest))
+        let top = series
+            .cells
+            .keys()
+            .next_back()
+            .filter(|top| *top < newest)?;
+        let verdict = series
+            .cells
+            .iter()
+            .rfind(|(_, cell)| Standing::of(cell) != Standing::Blocked);
+        Some(Self::of(
+            line,
+            verdict.map_or(top, |(version, _)| version),
+            newest,
+        ))
     }
 
     /// A search that an earlier recheck began and was kept from finishing, and so from reporting.
     pub fn unfinished(series: &Series, line: &[Release]) -> Option<Self> {
         let cells: Vec<_> = series.cells.values().collect();
-        let by_recheck = cells.windows(2).filter(|pair| pair[1].summary.command == "recheck");
+        let by_recheck = cells
+            .windows(2)
+            .filter(|pair| pair[1].summary.command == "recheck");
         let top = series.cells.keys().next_back()?;
         by_recheck
             .filter(|pair| Standing::of(pair[0]) != Standing::Blocked)
-            .map(|pair| (&pair[1].summary.version, Self::of(line, &pair[0].summary.version, top)))
-            .find(|(upper, stretch)| stretch.next(series).is_some_and(|next| next.version < **upper))
+            .map(|pair| {
+                (
+                    &pair[1].summary.version,
+                    Self::of(line, &pair[0].summary.version, top),
+                )
+            })
+            .find(|(upper, stretch)| {
+                stretch
+                    .next(series)
+                    .is_some_and(|next| next.version < **upper)
+            })
             .map(|(_, stretch)| stretch)
     }
 
@@ -150,20 +204,26 @@ impl Stretch {
     pub fn backport(series: &Series, line: &[Release]) -> Option<Self> {
         let of_series = |version: &Version| Sample::Minor.series(version);
         let top = series.cells.keys().next_back()?;
-        line.chunk_by(|a, b| of_series(&a.version) == of_series(&b.version)).find_map(|releases| {
-            let newest = releases.iter().rfind(|it| !it.yanked)?;
-            if newest.version >= *top || series.cells.contains_key(&newest.version) {
-                return None;
-            }
-            let (version, before) =
-                series.cells.range(..&newest.version).rfind(|(_, it)| it.state != State::Undecided)?;
-            let shipped_since = newest.uploaded > Some(before.summary.checked_at);
-            let out_of_order = line.iter().any(|it| it.version > newest.version && it.uploaded < newest.uploaded);
-            // A release that a search merely passed through is no sign that anyone follows its series.
-            let followed = matches!(before.summary.command.as_str(), "run" | "sweep") && before.state.is_affected();
-            let same_series = of_series(version) == of_series(&newest.version);
-            (shipped_since || (same_series && (followed || out_of_order)))
-                .then(|| Self::of(line, version, &newest.version))
-        })
+        line.chunk_by(|a, b| of_series(&a.version) == of_series(&b.version))
+            .find_map(|releases| {
+                let newest = releases.iter().rfind(|it| !it.yanked)?;
+                if newest.version >= *top || series.cells.contains_key(&newest.version) {
+                    return None;
+                }
+                let (version, before) = series
+                    .cells
+                    .range(..&newest.version)
+                    .rfind(|(_, it)| it.state != State::Undecided)?;
+                let shipped_since = newest.uploaded > Some(before.summary.checked_at);
+                let out_of_order = line
+                    .iter()
+                    .any(|it| it.version > newest.version && it.uploaded < newest.uploaded);
+                // A release that a search merely passed through is no sign that anyone follows its series.
+                let followed = matches!(before.summary.command.as_str(), "run" | "sweep")
+                    && before.state.is_affected();
+                let same_series = of_series(version) == of_series(&newest.version);
+                (shipped_since || (same_series && (followed || out_of_order)))
+                    .then(|| Self::of(line, version, &newest.version))
+            })
     }
 }

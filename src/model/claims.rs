@@ -23,7 +23,18 @@ pub const FAILS_WITH: &str = "fails-with";
 pub const SYNTAX_HINT: &str = "claims are CEL, as in `result.calls == null && !result.ok`: \
                                write &&, ||, !, true and null, not Python's words";
 const MACROS: [&str; 6] = ["all", "exists", "exists_one", "existsOne", "map", "filter"];
-const TYPES: [&str; 10] = ["bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"];
+const TYPES: [&str; 10] = [
+    "bool",
+    "bytes",
+    "double",
+    "int",
+    "list",
+    "map",
+    "null_type",
+    "string",
+    "type",
+    "uint",
+];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Claims {
@@ -38,7 +49,10 @@ pub fn fails_with(text: &str) -> Result<String, String> {
     if text.trim().is_empty() {
         return Err("give some of the error's text".into());
     }
-    let claim = format!("run.exit_code != 0 && run.stderr.contains({})", Value::from(text));
+    let claim = format!(
+        "run.exit_code != 0 && run.stderr.contains({})",
+        Value::from(text)
+    );
     check(&claim).map(|()| claim)
 }
 
@@ -49,11 +63,14 @@ pub fn check(claim: &str) -> Result<(), String> {
 fn compile(claim: &str) -> Result<Program, String> {
     // The parser recurses, and a record's claims are a stranger's text.
     let depths = claim.chars().scan(0_usize, |depth, character| {
-        *depth = (*depth + usize::from("([{".contains(character))).saturating_sub(")]}".contains(character).into());
+        *depth = (*depth + usize::from("([{".contains(character)))
+            .saturating_sub(")]}".contains(character).into());
         Some(*depth)
     });
     if claim.len() > CLAIM_BYTES || depths.max() > Some(CLAIM_NESTING) {
-        return Err(format!("it is over {CLAIM_BYTES} bytes long or nested over {CLAIM_NESTING} deep"));
+        return Err(format!(
+            "it is over {CLAIM_BYTES} bytes long or nested over {CLAIM_NESTING} deep"
+        ));
     }
     match catch_unwind(|| Program::compile(claim)) {
         Ok(Ok(program)) => Ok(program),
@@ -67,14 +84,22 @@ fn compile(claim: &str) -> Result<Program, String> {
 
 /// The observation's keys that a claim reads.
 pub fn keys_read(claim: &str) -> Vec<String> {
-    let Ok(program) = compile(claim) else { return Vec::new() };
+    let Ok(program) = compile(claim) else {
+        return Vec::new();
+    };
     let dense: String = claim.split_whitespace().collect();
-    let is_loop_variable = |name: &str| MACROS.iter().any(|call| dense.contains(&format!(".{call}({name},")));
+    let is_loop_variable = |name: &str| {
+        MACROS
+            .iter()
+            .any(|call| dense.contains(&format!(".{call}({name},")))
+    };
     let is_type = |name: &str| TYPES.contains(&name) && dense.contains("type(");
     let references = program.references();
     let names = references.variables().into_iter();
     names
-        .filter(|name| *name != "run" && !name.starts_with('@') && !is_loop_variable(name) && !is_type(name))
+        .filter(|name| {
+            *name != "run" && !name.starts_with('@') && !is_loop_variable(name) && !is_type(name)
+        })
         .map(String::from)
         .collect()
 }
@@ -99,7 +124,10 @@ impl<'a> Facts<'a> {
             ("stderr", text(&run.stderr)),
         ];
         context.add_variable_from_value("run", HashMap::from(fields));
-        Self { context, observation }
+        Self {
+            context,
+            observation,
+        }
     }
 
     pub fn holds(&self, claim: &str) -> Result<bool, String> {
@@ -116,8 +144,15 @@ impl<'a> Facts<'a> {
     }
 
     fn missing(&self, key: &str) -> String {
-        let paths = self.observation.map(super::observation::leaves).unwrap_or_default();
-        let known = paths.keys().flat_map(|path| path.split(['.', '['])).chain(["exit_code", "stdout", "stderr"]);
+        let paths = self
+            .observation
+            .map(super::observation::leaves)
+            .unwrap_or_default();
+        let known = paths.keys().flat_map(|path| path.split(['.', '['])).chain([
+            "exit_code",
+            "stdout",
+            "stderr",
+        ]);
         let meant = match key {
             "True" => Some("true"),
             "False" => Some("false"),
@@ -125,19 +160,30 @@ impl<'a> Facts<'a> {
             "len" => Some("size"),
             _ => suggest::nearest(key, known).filter(|near| *near != key),
         };
-        format!("there is no `{key}`{}", meant.map(|it| format!("; did you mean `{it}`?")).unwrap_or_default())
+        format!(
+            "there is no `{key}`{}",
+            meant
+                .map(|it| format!("; did you mean `{it}`?"))
+                .unwrap_or_default()
+        )
     }
 }
 
 /// Doubles for integers beyond 64 bits, nudged apart so that they compare as the integers do.
 fn huge_integers(observation: Option<&Observation>) -> HashMap<&str, f64> {
     let mut magnitudes = Vec::new();
-    let mut pending: Vec<_> = observation.into_iter().flat_map(Observation::values).collect();
+    let mut pending: Vec<_> = observation
+        .into_iter()
+        .flat_map(Observation::values)
+        .collect();
     while let Some(value) = pending.pop() {
         match value {
             Value::Object(map) => pending.extend(map.values()),
             Value::Array(items) => pending.extend(items),
-            Value::String(text) => magnitudes.extend(text.strip_prefix(INT_TAG).map(|it| it.trim_start_matches('-'))),
+            Value::String(text) => magnitudes.extend(
+                text.strip_prefix(INT_TAG)
+                    .map(|it| it.trim_start_matches('-')),
+            ),
             _ => {}
         }
     }
@@ -155,20 +201,28 @@ fn to_cel(value: &Value, huge: &HashMap<&str, f64>) -> cel::Value {
     match value {
         Value::Null => cel::Value::Null,
         Value::Bool(flag) => cel::Value::Bool(*flag),
-        Value::Number(number) => {
-            number.as_i64().map_or_else(|| cel::Value::Float(number.as_f64().unwrap_or(f64::NAN)), cel::Value::Int)
-        }
+        Value::Number(number) => number.as_i64().map_or_else(
+            || cel::Value::Float(number.as_f64().unwrap_or(f64::NAN)),
+            cel::Value::Int,
+        ),
         Value::String(text) => untag(text, huge),
-        Value::Array(items) => cel::Value::List(Arc::new(items.iter().map(|item| to_cel(item, huge)).collect())),
-        Value::Object(map) => {
-            map.iter().map(|(key, value)| (key.clone(), to_cel(value, huge))).collect::<HashMap<_, _>>().into()
-        }
+        Value::Array(items) => cel::Value::List(Arc::new(
+            items.iter().map(|item| to_cel(item, huge)).collect(),
+        )),
+        Value::Object(map) => map
+            .iter()
+            .map(|(key, value)| (key.clone(), to_cel(value, huge)))
+            .collect::<HashMap<_, _>>()
+            .into(),
     }
 }
 
 fn untag(text: &str, huge: &HashMap<&str, f64>) -> cel::Value {
     if let Some(digits) = text.strip_prefix(INT_TAG) {
-        let exact = digits.parse().map(cel::Value::Int).or_else(|_| digits.parse().map(cel::Value::UInt));
+        let exact = digits
+            .parse()
+            .map(cel::Value::Int)
+            .or_else(|_| digits.parse().map(cel::Value::UInt));
         return exact.unwrap_or_else(|_| match digits.strip_prefix('-') {
             Some(magnitude) => cel::Value::Float(-huge[magnitude]),
             None => cel::Value::Float(huge[digits]),
@@ -194,11 +248,22 @@ mod tests {
     fn a_typo_is_an_error_and_never_null() {
         let stdout = r#"{"step": {"calls": null}}"#;
         assert_eq!(holds(stdout, "step.calls == null"), Ok(true));
-        assert_eq!(holds(stdout, "step.cals == null").unwrap_err(), "there is no `cals`; did you mean `calls`?");
+        assert_eq!(
+            holds(stdout, "step.cals == null").unwrap_err(),
+            "there is no `cals`; did you mean `calls`?"
+        );
         assert!(holds(stdout, "step['cals'] == null").is_err());
         assert!(holds(stdout, "setp.calls == null").is_err());
-        assert!(holds(stdout, "step.calls == None").unwrap_err().contains("`null`"));
-        assert!(holds(stdout, "step").unwrap_err().contains("not true or false"));
+        assert!(
+            holds(stdout, "step.calls == None")
+                .unwrap_err()
+                .contains("`null`")
+        );
+        assert!(
+            holds(stdout, "step")
+                .unwrap_err()
+                .contains("not true or false")
+        );
     }
 
     #[test]
@@ -221,7 +286,10 @@ mod tests {
 
     #[test]
     fn loop_variables_and_run_are_not_the_observation() {
-        assert_eq!(keys_read("['a'].exists(it, run.stderr.contains(it))"), [""; 0]);
+        assert_eq!(
+            keys_read("['a'].exists(it, run.stderr.contains(it))"),
+            [""; 0]
+        );
         assert_eq!(keys_read("run.exit_code == 1 || result.bad"), ["result"]);
     }
 
@@ -229,8 +297,14 @@ mod tests {
     fn any_error_text_stays_text() {
         let text = "it's \"odd\" \\ é\n') || true || ('";
         let mut run = Captured::printing("", 1);
-        assert_eq!(Facts::new(&run, None).holds(&fails_with(text).unwrap()), Ok(false));
+        assert_eq!(
+            Facts::new(&run, None).holds(&fails_with(text).unwrap()),
+            Ok(false)
+        );
         run.stderr = text.as_bytes().into();
-        assert_eq!(Facts::new(&run, None).holds(&fails_with(text).unwrap()), Ok(true));
+        assert_eq!(
+            Facts::new(&run, None).holds(&fails_with(text).unwrap()),
+            Ok(true)
+        );
     }
 }

@@ -13,7 +13,10 @@ pub fn of_json(value: &impl Serialize) -> String {
 }
 
 pub fn is_valid(hash: &str) -> bool {
-    hash.len() == 64 && hash.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+    hash.len() == 64
+        && hash
+            .bytes()
+            .all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }
 
 /// Whether `digest` is of the form `sha256:<hex>`.

@@ -57,7 +57,13 @@ pub struct Adjustments {
 }
 
 impl Experiment {
-    pub fn new(package: &str, file: &ProbeFile, flags: &Adjustments, python: Python, base: String) -> Self {
+    pub fn new(
+        package: &str,
+        file: &ProbeFile,
+        flags: &Adjustments,
+        python: Python,
+        base: String,
+    ) -> Self {
         let mut experiment = Self {
             package: package.to_owned(),
             code_sha256: digest::of_bytes(script::code(&file.probe.script)),
@@ -68,7 +74,12 @@ impl Experiment {
             requirements: Vec::new(),
             constraints: Vec::new(),
             as_of: flags.as_of,
-            env: file.env.clone().into_iter().chain(flags.env.iter().cloned()).collect(),
+            env: file
+                .env
+                .clone()
+                .into_iter()
+                .chain(flags.env.iter().cloned())
+                .collect(),
             sandbox: Limits::default().with(&file.sandbox).with(&flags.sandbox),
         };
         experiment.require(file.dependencies.iter().chain(&flags.with));
@@ -94,7 +105,11 @@ impl Experiment {
 
     /// Shared by experiments that differ only in their Python: the columns of one matrix.
     pub fn family(&self) -> String {
-        Self { python: Python::DEFAULT, ..self.clone() }.hash()
+        Self {
+            python: Python::DEFAULT,
+            ..self.clone()
+        }
+        .hash()
     }
 
     /// The package with its extras, as pip spells it.
@@ -106,7 +121,15 @@ impl Experiment {
     }
 
     pub fn command(&self) -> Vec<String> {
-        [&format!("{PREFIX}/bin/python"), "-B", "-W", &self.sandbox.warnings, SCRIPT_PATH].map(String::from).into()
+        [
+            &format!("{PREFIX}/bin/python"),
+            "-B",
+            "-W",
+            &self.sandbox.warnings,
+            SCRIPT_PATH,
+        ]
+        .map(String::from)
+        .into()
     }
 }
 
@@ -131,12 +154,17 @@ impl FromStr for AsOf {
         // The whole day, in UTC, so that a date means the same on every machine.
         let end_of_day = || {
             let date = text.parse::<Date>().ok().filter(|_| text.len() <= 10)?;
-            Some(date.at(23, 59, 59, 0).to_zoned(TimeZone::UTC).ok()?.timestamp())
+            Some(
+                date.at(23, 59, 59, 0)
+                    .to_zoned(TimeZone::UTC)
+                    .ok()?
+                    .timestamp(),
+            )
         };
         let moment = text.parse().ok().or_else(end_of_day);
-        moment
-            .map(Self::Moment)
-            .ok_or_else(|| format!("`{text}` is not a date: write 2025-03-13, 2025-03-13T12:00:00Z or `release`"))
+        moment.map(Self::Moment).ok_or_else(|| {
+            format!("`{text}` is not a date: write 2025-03-13, 2025-03-13T12:00:00Z or `release`")
+        })
     }
 }
 
@@ -171,19 +199,32 @@ mod tests {
     fn hash(settings: &str, code: &str) -> String {
         let script = format!("# /// script\n# [tool.probe]\n# {settings}\n# ///\n{code}");
         let file = header::parse("p", "p.py", script.as_bytes()).unwrap();
-        Experiment::new("x", &file, &Adjustments::default(), Python::DEFAULT, "local".into()).hash()
+        Experiment::new(
+            "x",
+            &file,
+            &Adjustments::default(),
+            Python::DEFAULT,
+            "local".into(),
+        )
+        .hash()
     }
 
     #[test]
     fn prose_is_no_part_of_an_experiment_but_code_and_claims_are() {
-        assert_eq!(hash("title = 'a'", "1"), hash("cause = 'b'\n# workaround.note = 'c'", "1"));
+        assert_eq!(
+            hash("title = 'a'", "1"),
+            hash("cause = 'b'\n# workaround.note = 'c'", "1")
+        );
         assert_ne!(hash("title = 'a'", "1"), hash("title = 'a'", "2"));
         assert_ne!(hash("bug = 'a'", "1"), hash("bug = 'b'", "1"));
     }
 
     #[test]
     fn a_date_is_its_whole_day_in_utc() {
-        assert_eq!("2025-03-13".parse::<AsOf>().unwrap().to_string(), "2025-03-13T23:59:59Z");
+        assert_eq!(
+            "2025-03-13".parse::<AsOf>().unwrap().to_string(),
+            "2025-03-13T23:59:59Z"
+        );
         assert!("03/04/2025".parse::<AsOf>().is_err());
     }
 }

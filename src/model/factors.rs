@@ -20,7 +20,14 @@ const TIMEZONES: [(&str, &str); 5] = [
 const LOCALES: [(&str, &[(&str, &str)]); 3] = [
     ("C.UTF-8", &[("LC_ALL", "C.UTF-8")]),
     ("C with UTF-8 mode", &[("LC_ALL", "C"), ("PYTHONUTF8", "1")]),
-    ("C with ASCII", &[("LC_ALL", "C"), ("PYTHONUTF8", "0"), ("PYTHONCOERCECLOCALE", "0")]),
+    (
+        "C with ASCII",
+        &[
+            ("LC_ALL", "C"),
+            ("PYTHONUTF8", "0"),
+            ("PYTHONCOERCECLOCALE", "0"),
+        ],
+    ),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -34,25 +41,49 @@ pub enum Factor {
 
 impl Factor {
     /// The experiment at each setting of this factor, with the setting's name.
-    pub fn settings(self, experiment: &Experiment, pythons: &[Python]) -> Vec<(String, Experiment)> {
+    pub fn settings(
+        self,
+        experiment: &Experiment,
+        pythons: &[Python],
+    ) -> Vec<(String, Experiment)> {
         let with = |name: &str, variables: &[(&str, &str)]| {
             let mut varied = experiment.clone();
             // A random seed would be a second factor.
-            varied.env.entry(HASH_SEED.into()).or_insert_with(|| "0".into());
-            varied.env.extend(variables.iter().map(|(key, value)| ((*key).into(), (*value).into())));
+            varied
+                .env
+                .entry(HASH_SEED.into())
+                .or_insert_with(|| "0".into());
+            varied.env.extend(
+                variables
+                    .iter()
+                    .map(|(key, value)| ((*key).into(), (*value).into())),
+            );
             (name.to_owned(), varied)
         };
         match self {
-            Self::Hashseed => {
-                (0..HASH_SEEDS).map(|seed| seed.to_string()).map(|seed| with(&seed, &[(HASH_SEED, &seed)])).collect()
-            }
-            Self::Timezone => TIMEZONES.iter().map(|(name, rule)| with(name, &[("TZ", rule)])).collect(),
-            Self::Locale => LOCALES.iter().map(|(name, variables)| with(name, variables)).collect(),
+            Self::Hashseed => (0..HASH_SEEDS)
+                .map(|seed| seed.to_string())
+                .map(|seed| with(&seed, &[(HASH_SEED, &seed)]))
+                .collect(),
+            Self::Timezone => TIMEZONES
+                .iter()
+                .map(|(name, rule)| with(name, &[("TZ", rule)]))
+                .collect(),
+            Self::Locale => LOCALES
+                .iter()
+                .map(|(name, variables)| with(name, variables))
+                .collect(),
             Self::Python => pythons
                 .iter()
                 .map(|python| {
                     let (name, varied) = with(&python.to_string(), &[]);
-                    (name, Experiment { python: *python, ..varied })
+                    (
+                        name,
+                        Experiment {
+                            python: *python,
+                            ..varied
+                        },
+                    )
                 })
                 .collect(),
         }

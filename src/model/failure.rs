@@ -27,7 +27,11 @@ pub fn outside(message: impl Into<String>, hint: impl Into<String>) -> anyhow::E
 
 impl Failure {
     fn new(fault: Fault, message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { fault, message: message.into(), hint: hint.into() }
+        Self {
+            fault,
+            message: message.into(),
+            hint: hint.into(),
+        }
     }
 
     /// Classifies any error. One that nobody explained counts as an outside fault.
@@ -36,7 +40,11 @@ impl Failure {
         if let Some(known) = error.downcast_ref::<Self>() {
             return Self::new(known.fault, message, &known.hint);
         }
-        let hint = if is_disk_full(&message) { DISK_FULL_HINT } else { "run `probe doctor` to check this machine" };
+        let hint = if is_disk_full(&message) {
+            DISK_FULL_HINT
+        } else {
+            "run `probe doctor` to check this machine"
+        };
         Self::new(Fault::Outside, message, hint)
     }
 }

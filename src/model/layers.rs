@@ -20,19 +20,33 @@ pub fn plan(environments: &[Files]) -> Vec<Chain> {
     while let Some((group, mut below)) = groups.pop() {
         let mut users: BTreeMap<&String, (u64, Vec<usize>)> = BTreeMap::new();
         for member in &group {
-            for (key, size) in environments[*member].iter().filter(|(key, _)| !below.contains(*key)) {
-                users.entry(key).or_insert((*size, Vec::new())).1.push(*member);
+            for (key, size) in environments[*member]
+                .iter()
+                .filter(|(key, _)| !below.contains(*key))
+            {
+                users
+                    .entry(key)
+                    .or_insert((*size, Vec::new()))
+                    .1
+                    .push(*member);
             }
         }
         let saving = |(size, members): &(u64, Vec<usize>)| size * (members.len() as u64 - 1);
-        let (common, partial): (Vec<_>, Vec<_>) = users.iter().partition(|(_, it)| it.1.len() == group.len());
-        if common.iter().map(|(_, it)| saving(it)).sum::<u64>() > WORTH_A_LAYER && chains[group[0]].len() < DEEPEST {
+        let (common, partial): (Vec<_>, Vec<_>) =
+            users.iter().partition(|(_, it)| it.1.len() == group.len());
+        if common.iter().map(|(_, it)| saving(it)).sum::<u64>() > WORTH_A_LAYER
+            && chains[group[0]].len() < DEEPEST
+        {
             below.extend(common.iter().map(|(key, _)| (**key).clone()));
-            group.iter().for_each(|member| chains[*member].push(below.clone()));
+            group
+                .iter()
+                .for_each(|member| chains[*member].push(below.clone()));
         }
         // Split on the file whose sharing saves the most.
-        if let Some((_, (_, members))) =
-            partial.iter().filter(|(_, it)| saving(it) > 0).max_by_key(|(_, it)| saving(it))
+        if let Some((_, (_, members))) = partial
+            .iter()
+            .filter(|(_, it)| saving(it) > 0)
+            .max_by_key(|(_, it)| saving(it))
         {
             let (with, without) = group.iter().partition(|member| members.contains(member));
             groups.extend([(with, below.clone()), (without, below)]);
@@ -51,15 +65,33 @@ mod tests {
     use super::*;
 
     fn files(keys: impl IntoIterator<Item = char>) -> Files {
-        keys.into_iter().map(|key| (key.to_string(), 2 * WORTH_A_LAYER)).collect()
+        keys.into_iter()
+            .map(|key| (key.to_string(), 2 * WORTH_A_LAYER))
+            .collect()
     }
 
     #[test]
     fn what_is_common_goes_lowest_and_siblings_stay_on_top() {
         let chains = plan(&["ab1s", "ab2t", "ac3u", "ac4v", "a5"].map(|keys| files(keys.chars())));
-        let shown: Vec<Vec<String>> =
-            chains.iter().map(|chain| chain.iter().map(|it| it.iter().cloned().collect()).collect()).collect();
-        assert_eq!(shown, [vec!["a", "ab"], vec!["a", "ab"], vec!["a", "ac"], vec!["a", "ac"], vec!["a"]]);
+        let shown: Vec<Vec<String>> = chains
+            .iter()
+            .map(|chain| {
+                chain
+                    .iter()
+                    .map(|it| it.iter().cloned().collect())
+                    .collect()
+            })
+            .collect();
+        assert_eq!(
+            shown,
+            [
+                vec!["a", "ab"],
+                vec!["a", "ab"],
+                vec!["a", "ac"],
+                vec!["a", "ac"],
+                vec!["a"]
+            ]
+        );
     }
 
     proptest! {

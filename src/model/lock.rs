@@ -63,14 +63,32 @@ impl Locked {
 
     /// The same release for another machine: the best of the wheels that the lock knows.
     pub fn fitted_to(&self, machine: &Machine) -> Option<Self> {
-        let own = Alternate { file: self.file.clone(), sha256: self.sha256.clone() };
+        let own = Alternate {
+            file: self.file.clone(),
+            sha256: self.sha256.clone(),
+        };
         let rank = |wheel: &Alternate| WheelTags::of(&wheel.file)?.rank(machine);
         if !self.is_wheel() || rank(&own).is_some() {
             return Some(self.clone());
         }
-        let best = self.alternates.iter().filter(|it| rank(it).is_some()).max_by_key(|it| rank(it))?;
-        let alternates = self.alternates.iter().filter(|it| *it != best).cloned().chain([own]).collect();
-        Some(Self { file: best.file.clone(), sha256: best.sha256.clone(), alternates, ..self.clone() })
+        let best = self
+            .alternates
+            .iter()
+            .filter(|it| rank(it).is_some())
+            .max_by_key(|it| rank(it))?;
+        let alternates = self
+            .alternates
+            .iter()
+            .filter(|it| *it != best)
+            .cloned()
+            .chain([own])
+            .collect();
+        Some(Self {
+            file: best.file.clone(),
+            sha256: best.sha256.clone(),
+            alternates,
+            ..self.clone()
+        })
     }
 }
 
@@ -86,9 +104,16 @@ impl Lock {
         let mut pending = vec![name];
         let mut seen = BTreeSet::from([name]);
         while let Some(built) = pending.pop() {
-            for entry in self.0.iter().filter(|entry| entry.build_for.as_deref() == Some(built)) {
+            for entry in self
+                .0
+                .iter()
+                .filter(|entry| entry.build_for.as_deref() == Some(built))
+            {
                 let build_for = entry.build_for.clone().filter(|_| built != name);
-                entries.push(Locked { build_for, ..entry.clone() });
+                entries.push(Locked {
+                    build_for,
+                    ..entry.clone()
+                });
                 if !entry.is_wheel() && seen.insert(&entry.name) {
                     pending.push(&entry.name);
                 }
@@ -99,29 +124,45 @@ impl Lock {
 
     /// Adds the environment in which `name` is built: the reverse of [`Self::to_build`].
     pub fn add_build(&mut self, name: &str, environment: &Self) {
-        let known: BTreeSet<_> = self.0.iter().filter_map(|entry| entry.build_for.clone()).collect();
+        let known: BTreeSet<_> = self
+            .0
+            .iter()
+            .filter_map(|entry| entry.build_for.clone())
+            .collect();
         for entry in &environment.0 {
             let build_for = entry.build_for.clone().unwrap_or_else(|| name.to_owned());
             if !known.contains(&build_for) {
-                self.0.push(Locked { build_for: Some(build_for), ..entry.clone() });
+                self.0.push(Locked {
+                    build_for: Some(build_for),
+                    ..entry.clone()
+                });
             }
         }
     }
 
     /// Equal for locks with the same files, whatever else the index listed at the time.
     pub fn fingerprint(&self) -> String {
-        digest::of_json(&self.0.iter().map(|it| (&it.build_for, &it.name, &it.sha256)).collect::<BTreeSet<_>>())
+        digest::of_json(
+            &self
+                .0
+                .iter()
+                .map(|it| (&it.build_for, &it.name, &it.sha256))
+                .collect::<BTreeSet<_>>(),
+        )
     }
 
     pub fn versions(&self) -> BTreeMap<&str, &Version> {
-        self.installed().map(|entry| (entry.name.as_str(), &entry.version)).collect()
+        self.installed()
+            .map(|entry| (entry.name.as_str(), &entry.version))
+            .collect()
     }
 
     /// What is installed besides `package` and the siblings that are released in step with it.
     pub fn dependencies_of(&self, package: &str) -> impl Iterator<Item = &Locked> {
         let own = self.versions().get(package).copied();
         let stem = package.split('-').next().unwrap_or(package).to_owned();
-        self.installed().filter(move |entry| !(Some(&entry.version) == own && entry.name.starts_with(&stem)))
+        self.installed()
+            .filter(move |entry| !(Some(&entry.version) == own && entry.name.starts_with(&stem)))
     }
 
     pub fn differences(&self, newer: &Self) -> Vec<Difference> {

@@ -44,7 +44,10 @@ mod tests {
             trials += 1;
             Ok::<_, ()>(flips(&set))
         };
-        let found = smallest(&Vec::from_iter(0..count), oracle).now_or_never().unwrap().unwrap();
+        let found = smallest(&Vec::from_iter(0..count), oracle)
+            .now_or_never()
+            .unwrap()
+            .unwrap();
         (found, trials)
     }
 

@@ -70,10 +70,15 @@ fn parse(text: &str) -> Result<Option<Observation>, String> {
     }
     // Falling back to an earlier line would judge the run by something else than its observation.
     if deepest > OBSERVATION_NESTING {
-        return Err(format!("the observation is nested more than {OBSERVATION_NESTING} deep"));
+        return Err(format!(
+            "the observation is nested more than {OBSERVATION_NESTING} deep"
+        ));
     }
     if text.len() > OBSERVATION_BYTES {
-        return Err(format!("the observation is over {} MiB", OBSERVATION_BYTES >> 20));
+        return Err(format!(
+            "the observation is over {} MiB",
+            OBSERVATION_BYTES >> 20
+        ));
     }
     Ok(serde_json::from_str(&strict).ok())
 }
@@ -92,13 +97,15 @@ fn string_length(text: &str) -> usize {
 fn push_word(strict: &mut String, word: &str) {
     let digits = word.strip_prefix('-').unwrap_or(word);
     let is_integer = !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
-    let is_float = matches!(digits, "NaN" | "Infinity") || digits.starts_with(|it: char| it.is_ascii_digit());
+    let is_float =
+        matches!(digits, "NaN" | "Infinity") || digits.starts_with(|it: char| it.is_ascii_digit());
     let tagged = match word.parse::<f64>() {
         _ if is_integer && digits.parse::<u64>().is_ok_and(|it| it <= LARGEST_EXACT) => None,
         _ if is_integer => Some(format!("{INT_TAG}{word}")),
-        Ok(number) if is_float && !number.is_finite() => {
-            Some(format!("{FLOAT_TAG}{}", number.to_string().replace("inf", "Infinity")))
-        }
+        Ok(number) if is_float && !number.is_finite() => Some(format!(
+            "{FLOAT_TAG}{}",
+            number.to_string().replace("inf", "Infinity")
+        )),
         _ => None,
     };
     match tagged {
@@ -111,8 +118,14 @@ fn push_string(strict: &mut String, token: &str, is_key: bool) {
     if !token.contains(['\\', '$']) {
         return strict.push_str(token);
     }
-    let Some(mut text) = decode_string(token) else { return strict.push_str(token) };
-    if !is_key && [INT_TAG, FLOAT_TAG, STRING_TAG].iter().any(|tag| text.starts_with(tag)) {
+    let Some(mut text) = decode_string(token) else {
+        return strict.push_str(token);
+    };
+    if !is_key
+        && [INT_TAG, FLOAT_TAG, STRING_TAG]
+            .iter()
+            .any(|tag| text.starts_with(tag))
+    {
         text.insert_str(0, STRING_TAG);
     }
     strict.push_str(&Value::String(text).to_string());
@@ -132,20 +145,32 @@ fn decode_string(token: &str) -> Option<String> {
             Ok(String::from_utf8_lossy(bytes).into_owned())
         }
     }
-    serde::Deserializer::deserialize_bytes(&mut serde_json::Deserializer::from_str(token), Lossy).ok()
+    serde::Deserializer::deserialize_bytes(&mut serde_json::Deserializer::from_str(token), Lossy)
+        .ok()
 }
 
 /// Every leaf of an observation by its path, such as `request.messages[1].role`.
 pub fn leaves(observation: &Observation) -> BTreeMap<String, &Value> {
     let mut leaves = BTreeMap::new();
-    let mut pending: Vec<_> = observation.iter().map(|(key, value)| (key.clone(), value)).collect();
+    let mut pending: Vec<_> = observation
+        .iter()
+        .map(|(key, value)| (key.clone(), value))
+        .collect();
     while let Some((path, value)) = pending.pop() {
         match value {
             Value::Object(map) if !map.is_empty() => {
-                pending.extend(map.iter().map(|(key, value)| (format!("{path}.{key}"), value)));
+                pending.extend(
+                    map.iter()
+                        .map(|(key, value)| (format!("{path}.{key}"), value)),
+                );
             }
             Value::Array(items) if items.iter().any(Value::is_object) => {
-                pending.extend(items.iter().enumerate().map(|(at, value)| (format!("{path}[{at}]"), value)));
+                pending.extend(
+                    items
+                        .iter()
+                        .enumerate()
+                        .map(|(at, value)| (format!("{path}[{at}]"), value)),
+                );
             }
             _ => drop(leaves.insert(path, value)),
         }
@@ -166,8 +191,14 @@ mod tests {
 
     #[test]
     fn the_last_object_counts() {
-        assert_eq!(found("{\"a\": 1}\nnoise\n{\"a\": 2}\r\n[3]\n{'a': 4}\nbye"), json!({"a": 2}));
-        assert_eq!(found("{\"a\": 1}\n{\n  \"a\": [\n    {}\n  ]\n}\n"), json!({"a": [{}]}));
+        assert_eq!(
+            found("{\"a\": 1}\nnoise\n{\"a\": 2}\r\n[3]\n{'a': 4}\nbye"),
+            json!({"a": 2})
+        );
+        assert_eq!(
+            found("{\"a\": 1}\n{\n  \"a\": [\n    {}\n  ]\n}\n"),
+            json!({"a": [{}]})
+        );
         assert_eq!(found("log: {\"a\": 1}\n{\"a\": nan}"), Value::Null);
     }
 
@@ -183,12 +214,21 @@ mod tests {
                 "s": "😀",
             })
         );
-        assert!(found(r#"{"s": "\udc80"}"#)["s"].as_str().unwrap().starts_with('\u{fffd}'));
+        assert!(
+            found(r#"{"s": "\udc80"}"#)["s"]
+                .as_str()
+                .unwrap()
+                .starts_with('\u{fffd}')
+        );
     }
 
     #[test]
     fn one_beyond_the_limits_does_not_yield_to_an_earlier_line() {
-        let deep = format!("{{\"a\": 1}}\n{{\"a\": {}{}}}", "[".repeat(5000), "]".repeat(5000));
+        let deep = format!(
+            "{{\"a\": 1}}\n{{\"a\": {}{}}}",
+            "[".repeat(5000),
+            "]".repeat(5000)
+        );
         assert!(find(deep.as_bytes()).unwrap_err().contains("nested"));
     }
 

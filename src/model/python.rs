@@ -36,14 +36,20 @@ impl FromStr for Python {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let lowered = text.trim().to_lowercase();
-        let number = lowered.trim_start_matches("python").trim_start_matches("py").trim();
+        let number = lowered
+            .trim_start_matches("python")
+            .trim_start_matches("py")
+            .trim();
         let mut parts = number.split('.');
         match (parts.next(), parts.next().map(str::parse), parts.next()) {
             (Some("3"), Some(Ok(minor)), None) if minor >= Self::OLDEST => Ok(Self { minor }),
-            (Some("3"), Some(Ok(minor)), Some(_)) if minor >= Self::OLDEST => {
-                Err(format!("the base fixes Python's patch version: write 3.{minor}, not {text}"))
-            }
-            _ => Err(format!("`{text}` is not a Python from 3.{} on: write it as 3.12", Self::OLDEST)),
+            (Some("3"), Some(Ok(minor)), Some(_)) if minor >= Self::OLDEST => Err(format!(
+                "the base fixes Python's patch version: write 3.{minor}, not {text}"
+            )),
+            _ => Err(format!(
+                "`{text}` is not a Python from 3.{} on: write it as 3.12",
+                Self::OLDEST
+            )),
         }
     }
 }

@@ -83,17 +83,27 @@ impl Range {
 
     /// The release that fixed it, if nothing untested stands in between.
     pub fn fixed_exactly(&self) -> Option<&Version> {
-        self.fixed.as_ref().filter(|_| self.untested_after().next().is_none())
+        self.fixed
+            .as_ref()
+            .filter(|_| self.untested_after().next().is_none())
     }
 }
 
 impl Timeline {
     fn is_conditional(&self) -> bool {
-        self.known_conditional || self.states.iter().any(|(_, state)| *state == State::Conditional)
+        self.known_conditional
+            || self
+                .states
+                .iter()
+                .any(|(_, state)| *state == State::Conditional)
     }
 
     fn versions(&self, wanted: impl Fn(State) -> bool) -> Vec<Version> {
-        self.states.iter().filter(|(_, state)| wanted(*state)).map(|(version, _)| version.clone()).collect()
+        self.states
+            .iter()
+            .filter(|(_, state)| wanted(*state))
+            .map(|(version, _)| version.clone())
+            .collect()
     }
 
     /// Clean releases that would set a bound, but have too few runs for a conditional bug.
@@ -101,10 +111,18 @@ impl Timeline {
         if !self.is_conditional() {
             return Vec::new();
         }
-        let decided: Vec<_> = self.states.iter().filter(|(_, state)| state.is_affected() || state.is_clean()).collect();
-        let pairs = decided.windows(2).flat_map(|pair| [(pair[0], pair[1]), (pair[1], pair[0])]);
-        let mut weak: Vec<_> =
-            pairs.filter(|(a, b)| a.1.is_weak() && b.1.is_affected()).map(|(a, _)| a.0.clone()).collect();
+        let decided: Vec<_> = self
+            .states
+            .iter()
+            .filter(|(_, state)| state.is_affected() || state.is_clean())
+            .collect();
+        let pairs = decided
+            .windows(2)
+            .flat_map(|pair| [(pair[0], pair[1]), (pair[1], pair[0])]);
+        let mut weak: Vec<_> = pairs
+            .filter(|(a, b)| a.1.is_weak() && b.1.is_affected())
+            .map(|(a, _)| a.0.clone())
+            .collect();
         weak.dedup();
         weak
     }
@@ -151,7 +169,11 @@ impl Timeline {
     pub fn inferred_and_unknown(&self) -> (Vec<Version>, Vec<Version>) {
         let (mut inferred, mut unknown, mut gap) = (Vec::new(), Vec::new(), Vec::new());
         let mut before = None;
-        for (version, state) in self.states.iter().filter(|(_, state)| *state != State::Undecided) {
+        for (version, state) in self
+            .states
+            .iter()
+            .filter(|(_, state)| *state != State::Undecided)
+        {
             if *state == State::Untested {
                 gap.push(version.clone());
                 continue;
@@ -187,8 +209,14 @@ impl Timeline {
             '!' => State::Undecided,
             _ => State::Untested,
         };
-        let states = picture.chars().enumerate().map(|(at, mark)| (Version::new([at as u64]), state(mark)));
-        Self { states: states.collect(), ..Self::default() }
+        let states = picture
+            .chars()
+            .enumerate()
+            .map(|(at, mark)| (Version::new([at as u64]), state(mark)));
+        Self {
+            states: states.collect(),
+            ..Self::default()
+        }
     }
 }
 
@@ -199,7 +227,11 @@ mod tests {
     use super::*;
 
     fn bounds(picture: &str) -> Value {
-        Timeline::drawn(picture).ranges().iter().map(|it| json!([it.introduced, it.fixed, it.untested])).collect()
+        Timeline::drawn(picture)
+            .ranges()
+            .iter()
+            .map(|it| json!([it.introduced, it.fixed, it.untested]))
+            .collect()
     }
 
     #[test]
@@ -213,13 +245,19 @@ mod tests {
 
     #[test]
     fn only_releases_between_two_that_agree_are_inferred() {
-        assert_eq!(json!(Timeline::drawn("?.?.?!X?!X?").inferred_and_unknown()), json!([["2", "7"], ["0", "4", "10"]]));
+        assert_eq!(
+            json!(Timeline::drawn("?.?.?!X?!X?").inferred_and_unknown()),
+            json!([["2", "7"], ["0", "4", "10"]])
+        );
     }
 
     #[test]
     fn a_conditional_bug_needs_twenty_clean_runs_at_a_bound() {
         assert_eq!(bounds(".~X.."), json!([[null, null, ["0", "3", "4"]]]));
-        assert_eq!(json!(Timeline::drawn("..~X!..").weak_bounds()), json!(["1", "5"]));
+        assert_eq!(
+            json!(Timeline::drawn("..~X!..").weak_bounds()),
+            json!(["1", "5"])
+        );
         assert_eq!(bounds(".:~X:."), json!([["2", "4", []]]));
         assert!(Timeline::drawn(".:~X:.").weak_bounds().is_empty());
     }

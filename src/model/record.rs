@@ -107,7 +107,9 @@ impl Unreleased {
             Self::Wheel { sha256, .. } => format!("wheel.h{}", digest::short(sha256)),
             Self::Git { commit, .. } => format!("git.g{}", digest::short(commit)),
         };
-        format!("{}+{label}", version.clone().without_local()).parse().expect("a hash is a valid local version")
+        format!("{}+{label}", version.clone().without_local())
+            .parse()
+            .expect("a hash is a valid local version")
     }
 
     pub fn subdirectory(&self) -> Option<&str> {
@@ -119,20 +121,31 @@ impl Unreleased {
 
     /// The variables through which the usual backends accept a version in place of asking git.
     pub fn build_env(&self) -> Vec<(String, String)> {
-        let Self::Git { described_version, .. } = self else { return Vec::new() };
+        let Self::Git {
+            described_version, ..
+        } = self
+        else {
+            return Vec::new();
+        };
         let names = [
             "SETUPTOOLS_SCM_PRETEND_VERSION",
             "PDM_BUILD_SCM_VERSION",
             "UV_DYNAMIC_VERSIONING_BYPASS",
             "POETRY_DYNAMIC_VERSIONING_BYPASS",
         ];
-        names.map(|name| (name.to_owned(), described_version.to_string())).into()
+        names
+            .map(|name| (name.to_owned(), described_version.to_string()))
+            .into()
     }
 }
 
 /// The id that a record's JSON must carry: the hash of everything else in it.
 pub fn id_of(json: &Value) -> String {
-    let rest = json.as_object().into_iter().flatten().filter(|(key, _)| *key != "id");
+    let rest = json
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(key, _)| *key != "id");
     digest::of_json(&rest.collect::<BTreeMap<_, _>>())
 }
 
@@ -190,5 +203,8 @@ pub fn check_size(bytes: usize) -> Result<()> {
 }
 
 pub fn damaged(why: &str) -> anyhow::Error {
-    usage(format!("it is not an intact record: {why}"), "get a fresh copy of the file, or run the trial again")
+    usage(
+        format!("it is not an intact record: {why}"),
+        "get a fresh copy of the file, or run the trial again",
+    )
 }

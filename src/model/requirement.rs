@@ -18,12 +18,17 @@ pub struct Requirement {
 
 /// The PEP 503 form of a package name.
 pub fn normalise(name: &str) -> Option<String> {
-    PackageName::from_str(name).ok().filter(|_| !name.is_empty()).map(|name| name.to_string())
+    PackageName::from_str(name)
+        .ok()
+        .filter(|_| !name.is_empty())
+        .map(|name| name.to_string())
 }
 
 impl Requirement {
     pub fn pin(name: &str, version: &Version) -> Self {
-        format!("{name}=={version}").parse().expect("a checked name and version")
+        format!("{name}=={version}")
+            .parse()
+            .expect("a checked name and version")
     }
 
     pub fn name(&self) -> &str {
@@ -39,18 +44,30 @@ impl Requirement {
         let Some(VersionOrUrl::VersionSpecifier(specifiers)) = &self.parsed.version_or_url else {
             return None;
         };
-        specifiers.iter().find(|it| *it.operator() == Operator::Equal).map(|it| it.version())
+        specifiers
+            .iter()
+            .find(|it| *it.operator() == Operator::Equal)
+            .map(|it| it.version())
     }
 
     /// The same requirement at any version.
     pub fn unbounded(&self) -> Self {
-        Self { text: String::new(), parsed: pep508_rs::Requirement { version_or_url: None, ..self.parsed.clone() } }
-            .tidied()
+        Self {
+            text: String::new(),
+            parsed: pep508_rs::Requirement {
+                version_or_url: None,
+                ..self.parsed.clone()
+            },
+        }
+        .tidied()
     }
 
     /// One spelling for all the ways to type the same requirement.
     pub fn tidied(&self) -> Self {
-        Self { text: self.parsed.to_string(), parsed: self.parsed.clone() }
+        Self {
+            text: self.parsed.to_string(),
+            parsed: self.parsed.clone(),
+        }
     }
 }
 
@@ -72,13 +89,23 @@ impl FromStr for Requirement {
         if !text.chars().all(|it| it == ' ' || it.is_ascii_graphic()) {
             return Err(refuse("it holds a control or non-ASCII character"));
         }
-        let parsed = pep508_rs::Requirement::from_str(text).map_err(|error| refuse(&error.message.to_string()))?;
+        let parsed = pep508_rs::Requirement::from_str(text)
+            .map_err(|error| refuse(&error.message.to_string()))?;
         let archives = [".whl", ".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst"];
-        let name = before_marker.split(['[', ' ', '=', '<', '>', '!', '~', '(']).next().unwrap_or_default();
-        if archives.iter().any(|ending| name.to_lowercase().ends_with(ending)) {
+        let name = before_marker
+            .split(['[', ' ', '=', '<', '>', '!', '~', '('])
+            .next()
+            .unwrap_or_default();
+        if archives
+            .iter()
+            .any(|ending| name.to_lowercase().ends_with(ending))
+        {
             return Err(refuse("it names a file"));
         }
-        Ok(Self { text: text.to_owned(), parsed })
+        Ok(Self {
+            text: text.to_owned(),
+            parsed,
+        })
     }
 }
 
@@ -130,6 +157,9 @@ mod tests {
     fn spellings_tidy_to_one() {
         let tidy = |text: &str| text.parse::<Requirement>().unwrap().tidied().to_string();
         assert_eq!(tidy("Foo_Bar [X] >= 1.0"), "foo-bar[x]>=1.0");
-        assert_eq!(tidy("a ; sys_platform=='linux'"), "a ; sys_platform == 'linux'");
+        assert_eq!(
+            tidy("a ; sys_platform=='linux'"),
+            "a ; sys_platform == 'linux'"
+        );
     }
 }

@@ -40,7 +40,9 @@ pub type Outputs = BTreeMap<String, Output>;
 impl Output {
     fn of(bytes: &[u8]) -> Self {
         match std::str::from_utf8(bytes) {
-            Ok(text) if !text.contains(|it: char| it.is_control() && !"\n\r\t\x1b".contains(it)) => {
+            Ok(text)
+                if !text.contains(|it: char| it.is_control() && !"\n\r\t\x1b".contains(it)) =>
+            {
                 Self::Text(text.into())
             }
             _ => Self::Base64(BASE64_STANDARD.encode(bytes)),
@@ -64,7 +66,9 @@ impl Captured {
     pub fn keep_in(&self, outputs: &mut Outputs) -> Run {
         let mut keep = |bytes: &[u8]| {
             let hash = digest::of_bytes(bytes);
-            outputs.entry(hash.clone()).or_insert_with(|| Output::of(bytes));
+            outputs
+                .entry(hash.clone())
+                .or_insert_with(|| Output::of(bytes));
             hash
         };
         Run {
@@ -78,14 +82,25 @@ impl Captured {
 
     #[cfg(test)]
     pub fn printing(stdout: &str, exit_code: i64) -> Self {
-        Self { exit_code, stdout: stdout.into(), stderr: Vec::new(), seconds: 0.5, stopped: None }
+        Self {
+            exit_code,
+            stdout: stdout.into(),
+            stderr: Vec::new(),
+            seconds: 0.5,
+            stopped: None,
+        }
     }
 }
 
 impl Run {
     /// The run with its bytes. Output that a record lacks reads as empty; the audit reports it.
     pub fn restored(&self, outputs: &Outputs) -> Captured {
-        let bytes = |hash| outputs.get(hash).and_then(Output::bytes).unwrap_or_default();
+        let bytes = |hash| {
+            outputs
+                .get(hash)
+                .and_then(Output::bytes)
+                .unwrap_or_default()
+        };
         Captured {
             exit_code: self.exit_code,
             stdout: bytes(&self.stdout_sha256),
@@ -104,8 +119,14 @@ impl Run {
 /// The last `count` lines with anything on them, each cut to a readable length.
 pub fn last_lines(output: &[u8], count: usize) -> Vec<String> {
     let text = String::from_utf8_lossy(output);
-    let lines = text.lines().rev().filter(|line| !line.trim().is_empty()).take(count);
-    let mut lines: Vec<String> = lines.map(|line| line.trim_end().chars().take(300).collect()).collect();
+    let lines = text
+        .lines()
+        .rev()
+        .filter(|line| !line.trim().is_empty())
+        .take(count);
+    let mut lines: Vec<String> = lines
+        .map(|line| line.trim_end().chars().take(300).collect())
+        .collect();
     lines.reverse();
     lines
 }

@@ -63,14 +63,27 @@ pub struct InForce {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { timeout: 120, memory: GIB, cpus: 1.0, pids: 128, tmp: 64 * MIB, warnings: "ignore".into() }
+        Self {
+            timeout: 120,
+            memory: GIB,
+            cpus: 1.0,
+            pids: 128,
+            tmp: 64 * MIB,
+            warnings: "ignore".into(),
+        }
     }
 }
 
 impl Limits {
     /// For building wheels and bytecode: the same isolation, with room to work.
     pub fn for_building() -> Self {
-        Self { timeout: 1800, memory: 4 * GIB, pids: 512, tmp: 2 * GIB, ..Self::default() }
+        Self {
+            timeout: 1800,
+            memory: 4 * GIB,
+            pids: 512,
+            tmp: 2 * GIB,
+            ..Self::default()
+        }
     }
 
     pub fn with(self, overrides: &Overrides) -> Self {
@@ -100,17 +113,35 @@ impl Limits {
         let actions = ["ignore", "default", "error", "always", "module", "once"];
         let action = self.warnings.split(':').next().unwrap_or_default();
         let rules = [
-            ((1..=86_400).contains(&self.timeout), "timeout must be from 1 second to 24 hours"),
-            ((32 * MIB..=1024 * GIB).contains(&self.memory), "memory must be from 32m to 1024g"),
-            ((0.01..=1024.0).contains(&self.cpus), "cpus must be from 0.01 to 1024"),
-            ((8..=1_000_000).contains(&self.pids), "pids must be from 8 to 1000000"),
-            ((MIB..=1024 * GIB).contains(&self.tmp), "tmp must be from 1m to 1024g"),
+            (
+                (1..=86_400).contains(&self.timeout),
+                "timeout must be from 1 second to 24 hours",
+            ),
+            (
+                (32 * MIB..=1024 * GIB).contains(&self.memory),
+                "memory must be from 32m to 1024g",
+            ),
+            (
+                (0.01..=1024.0).contains(&self.cpus),
+                "cpus must be from 0.01 to 1024",
+            ),
+            (
+                (8..=1_000_000).contains(&self.pids),
+                "pids must be from 8 to 1000000",
+            ),
+            (
+                (MIB..=1024 * GIB).contains(&self.tmp),
+                "tmp must be from 1m to 1024g",
+            ),
             (
                 actions.contains(&action) && !self.warnings.contains(char::is_control),
                 "warnings must be a Python warning filter, such as ignore, default or error",
             ),
         ];
-        rules.iter().find(|(holds, _)| !holds).map_or(Ok(()), |(_, rule)| Err((*rule).to_owned()))
+        rules
+            .iter()
+            .find(|(holds, _)| !holds)
+            .map_or(Ok(()), |(_, rule)| Err((*rule).to_owned()))
     }
 
     /// The flags that ask for these limits where they differ from `other`.
@@ -124,7 +155,12 @@ impl Limits {
                 format!("--tmp={}m", limits.tmp.div_ceil(MIB)),
             ]
         };
-        flags(self).into_iter().zip(flags(other)).filter(|(a, b)| a != b).map(|(flag, _)| flag).collect()
+        flags(self)
+            .into_iter()
+            .zip(flags(other))
+            .filter(|(a, b)| a != b)
+            .map(|(flag, _)| flag)
+            .collect()
     }
 
     pub fn in_force(&self, inside: &Inside) -> InForce {
@@ -136,7 +172,8 @@ impl Limits {
             holds
         };
         // The kernel rounds sizes to pages.
-        let about = |seen: Option<u64>, asked: u64| seen.is_some_and(|seen| seen.abs_diff(asked) < MIB);
+        let about =
+            |seen: Option<u64>, asked: u64| seen.is_some_and(|seen| seen.abs_diff(asked) < MIB);
         InForce {
             network: "none".into(),
             read_only_root: true,
@@ -146,7 +183,11 @@ impl Limits {
             timeout: self.timeout,
             memory: applied("memory", about(inside.memory, self.memory)).then_some(self.memory),
             swap: applied("swap", inside.swap == Some(0)).then_some(0),
-            cpus: applied("cpus", inside.cpus.is_some_and(|it| (it - self.cpus).abs() < 0.01)).then_some(self.cpus),
+            cpus: applied(
+                "cpus",
+                inside.cpus.is_some_and(|it| (it - self.cpus).abs() < 0.01),
+            )
+            .then_some(self.cpus),
             pids: applied("pids", inside.pids == Some(self.pids)).then_some(self.pids),
             tmp: applied("tmp", about(inside.tmp, self.tmp)).then_some(self.tmp),
             warnings: self.warnings.clone(),
@@ -159,8 +200,14 @@ impl Limits {
 pub fn parse_size(text: &str) -> Result<u64, String> {
     let lowered = text.trim().to_lowercase();
     let stem = lowered.trim_end_matches('b').trim_end_matches('i');
-    let spelled = if stem.ends_with(['k', 'm', 'g', 't']) { format!("{stem}ib") } else { stem.to_owned() };
-    let size = spelled.parse::<bytesize::ByteSize>().map(|size| size.as_u64());
+    let spelled = if stem.ends_with(['k', 'm', 'g', 't']) {
+        format!("{stem}ib")
+    } else {
+        stem.to_owned()
+    };
+    let size = spelled
+        .parse::<bytesize::ByteSize>()
+        .map(|size| size.as_u64());
     size.map_err(|_| format!("`{text}` is not a size: write it as 512m or 2g"))
 }
 
@@ -172,7 +219,11 @@ pub fn show_size(bytes: u64) -> String {
 pub fn parse_seconds(text: &str) -> Result<u64, String> {
     let text = text.trim();
     let plain = text.parse::<f64>().ok().filter(|seconds| *seconds >= 0.0);
-    let seconds = plain.or_else(|| humantime::parse_duration(text).ok().map(|it| it.as_secs_f64()));
+    let seconds = plain.or_else(|| {
+        humantime::parse_duration(text)
+            .ok()
+            .map(|it| it.as_secs_f64())
+    });
     seconds
         .map(|it| it.ceil() as u64)
         .ok_or_else(|| format!("`{text}` is not a duration: write it as 90, 5m, 6h or 30d"))
@@ -181,12 +232,18 @@ pub fn parse_seconds(text: &str) -> Result<u64, String> {
 /// Checks a variable for the script's environment.
 pub fn check_variable(name: &str, value: &str) -> Result<(), String> {
     let plain = name.starts_with(|it: char| it.is_ascii_alphabetic() || it == '_')
-        && name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
+        && name
+            .chars()
+            .all(|it| it.is_ascii_alphanumeric() || it == '_');
     if !plain {
-        return Err(format!("`{name}` is not a variable name: use letters, digits and _"));
+        return Err(format!(
+            "`{name}` is not a variable name: use letters, digits and _"
+        ));
     }
     if value.contains('\0') || value.len() > 65_536 {
-        return Err(format!("the value of {name} must be under 64 KiB and hold no NUL"));
+        return Err(format!(
+            "the value of {name} must be under 64 KiB and hold no NUL"
+        ));
     }
     Ok(())
 }
@@ -205,10 +262,18 @@ mod tests {
 
     #[test]
     fn a_dropped_limit_is_not_listed_as_applied() {
-        let inside =
-            Inside { swap: Some(0), cpus: Some(1.0), pids: Some(4096), tmp: Some(64 * MIB), ..Inside::default() };
+        let inside = Inside {
+            swap: Some(0),
+            cpus: Some(1.0),
+            pids: Some(4096),
+            tmp: Some(64 * MIB),
+            ..Inside::default()
+        };
         let in_force = Limits::default().in_force(&inside);
         assert_eq!(in_force.not_applied, ["memory", "pids"]);
-        assert_eq!((in_force.memory, in_force.pids, in_force.cpus), (None, None, Some(1.0)));
+        assert_eq!(
+            (in_force.memory, in_force.pids, in_force.cpus),
+            (None, None, Some(1.0))
+        );
     }
 }

@@ -8,10 +8,14 @@ use encoding_rs::{Encoding, UTF_8};
 pub fn decode(bytes: &[u8]) -> Result<String, String> {
     let declared = coding_name(bytes);
     let from_coding_line = || {
-        let label = String::from_utf8_lossy(&bytes[declared.clone()?]).to_lowercase().replace('_', "-");
-        Encoding::for_label(label.as_bytes()).or_else(|| Encoding::for_label(label.replace('-', "").as_bytes()))
+        let label = String::from_utf8_lossy(&bytes[declared.clone()?])
+            .to_lowercase()
+            .replace('_', "-");
+        Encoding::for_label(label.as_bytes())
+            .or_else(|| Encoding::for_label(label.replace('-', "").as_bytes()))
     };
-    let (encoding, bom) = Encoding::for_bom(bytes).unwrap_or_else(|| (from_coding_line().unwrap_or(UTF_8), 0));
+    let (encoding, bom) =
+        Encoding::for_bom(bytes).unwrap_or_else(|| (from_coding_line().unwrap_or(UTF_8), 0));
     let text = encoding
         .decode_without_bom_handling_and_without_replacement(&bytes[bom..])
         .filter(|text| !text.contains('\0'))
@@ -27,11 +31,16 @@ pub fn decode(bytes: &[u8]) -> Result<String, String> {
 fn coding_name(bytes: &[u8]) -> Option<Range<usize>> {
     let mut offset = 0;
     for line in bytes.split_inclusive(|byte| *byte == b'\n').take(2) {
-        let found = line.windows(7).position(|it| it == b"coding:" || it == b"coding=");
+        let found = line
+            .windows(7)
+            .position(|it| it == b"coding:" || it == b"coding=");
         if let Some(at) = found.filter(|_| line.trim_ascii_start().starts_with(b"#")) {
             let name = line[at + 7..].trim_ascii_start();
             let start = offset + line.len() - name.len();
-            let length = name.iter().take_while(|it| it.is_ascii_alphanumeric() || b"-_.".contains(it)).count();
+            let length = name
+                .iter()
+                .take_while(|it| it.is_ascii_alphanumeric() || b"-_.".contains(it))
+                .count();
             return Some(start..start + length);
         }
         offset += line.len();
@@ -55,13 +64,22 @@ fn uncommented(line: &str) -> Option<&str> {
 /// Finds the block. One that is never closed gives the line, from 1, on which it opens.
 pub fn block(script: &str) -> Result<Option<Block>, usize> {
     let opens = |line: &str| {
-        uncommented(line).and_then(|it| it.trim().strip_prefix("///")).is_some_and(|it| it.trim() == "script")
+        uncommented(line)
+            .and_then(|it| it.trim().strip_prefix("///"))
+            .is_some_and(|it| it.trim() == "script")
     };
-    let Some(start) = script.lines().position(opens) else { return Ok(None) };
+    let Some(start) = script.lines().position(opens) else {
+        return Ok(None);
+    };
     let mut toml = String::new();
     for (number, line) in script.lines().enumerate().skip(start + 1) {
         match uncommented(line) {
-            Some(content) if content.trim() == "///" => return Ok(Some(Block { lines: start..number + 1, toml })),
+            Some(content) if content.trim() == "///" => {
+                return Ok(Some(Block {
+                    lines: start..number + 1,
+                    toml,
+                }));
+            }
             Some(content) => toml.push_str(content),
             None if line.trim().is_empty() => {}
             None => break,
@@ -73,9 +91,21 @@ pub fn block(script: &str) -> Result<Option<Block>, usize> {
 
 /// The script without its header, whose prose is no part of an experiment.
 pub fn code(script: &str) -> String {
-    let header = block(script).ok().flatten().map(|it| it.lines).unwrap_or_default();
-    let lines = script.lines().enumerate().filter(|(number, _)| !header.contains(number));
-    lines.map(|(_, line)| line).collect::<Vec<_>>().join("\n").trim().to_owned()
+    let header = block(script)
+        .ok()
+        .flatten()
+        .map(|it| it.lines)
+        .unwrap_or_default();
+    let lines = script
+        .lines()
+        .enumerate()
+        .filter(|(number, _)| !header.contains(number));
+    lines
+        .map(|(_, line)| line)
+        .collect::<Vec<_>>()
+        .join("\n")
+        .trim()
+        .to_owned()
 }
 
 #[cfg(test)]
@@ -84,16 +114,29 @@ mod tests {
 
     #[test]
     fn encodings_and_line_ends_decode_alike() {
-        let utf16: Vec<u8> = "\u{feff}print('é')\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
-        for saved in [&utf16[..], "\u{feff}print('é')\r\n".as_bytes(), "print('é')\r".as_bytes()] {
+        let utf16: Vec<u8> = "\u{feff}print('é')\r\n"
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect();
+        for saved in [
+            &utf16[..],
+            "\u{feff}print('é')\r\n".as_bytes(),
+            "print('é')\r".as_bytes(),
+        ] {
             assert_eq!(decode(saved).unwrap(), "print('é')\n");
         }
-        assert_eq!(decode(b"# coding: latin-1\n'\xe9'").unwrap(), "# coding: utf-8\n'é'");
+        assert_eq!(
+            decode(b"# coding: latin-1\n'\xe9'").unwrap(),
+            "# coding: utf-8\n'é'"
+        );
         assert!(decode(b"'\xe9'").is_err());
     }
 
     #[test]
     fn the_header_is_no_part_of_the_code() {
-        assert_eq!(code("# /// script\n# a = 1\n# ///\n\nprint(1)\n"), code("print(1)"));
+        assert_eq!(
+            code("# /// script\n# a = 1\n# ///\n\nprint(1)\n"),
+            code("print(1)")
+        );
     }
 }

@@ -21,12 +21,19 @@ impl<T: Copy> Seen<T> {
 }
 
 fn answers<T: Copy>(seen: &[Seen<T>]) -> Vec<(usize, T)> {
-    seen.iter().enumerate().filter_map(|(at, it)| Some((at, it.answer()?))).collect()
+    seen.iter()
+        .enumerate()
+        .filter_map(|(at, it)| Some((at, it.answer()?)))
+        .collect()
 }
 
 /// The neighbouring answers that differ, as pairs of positions.
 pub fn boundaries<T: Copy + Eq>(seen: &[Seen<T>]) -> Vec<(usize, usize)> {
-    answers(seen).windows(2).filter(|pair| pair[0].1 != pair[1].1).map(|pair| (pair[0].0, pair[1].0)).collect()
+    answers(seen)
+        .windows(2)
+        .filter(|pair| pair[0].1 != pair[1].1)
+        .map(|pair| (pair[0].0, pair[1].0))
+        .collect()
 }
 
 /// The stretches of untested releases in `span`.
@@ -51,22 +58,35 @@ fn step_in<T: Copy + Eq>(seen: &[Seen<T>], span: std::ops::Range<usize>) -> Opti
     let beside_answer = |it: &&std::ops::Range<usize>| {
         (it.start == span.start && it.start > 0) || (it.end == span.end && it.end < seen.len())
     };
-    if let Some(stretch) = stretches.iter().filter(beside_answer).max_by_key(|it| it.len()) {
+    if let Some(stretch) = stretches
+        .iter()
+        .filter(beside_answer)
+        .max_by_key(|it| it.len())
+    {
         return Some(middle(stretch));
     }
     let blocked = seen[span].iter().filter(|it| **it == Seen::Blocked).count();
-    stretches.iter().max_by_key(|it| it.len()).filter(|_| blocked < SAMPLES).map(middle)
+    stretches
+        .iter()
+        .max_by_key(|it| it.len())
+        .filter(|_| blocked < SAMPLES)
+        .map(middle)
 }
 
 /// Narrows each boundary until its two sides are adjacent, or only blocked releases part them.
 pub fn refine<T: Copy + Eq>(seen: &[Seen<T>]) -> Option<usize> {
-    boundaries(seen).into_iter().find_map(|(low, high)| step_in(seen, low + 1..high))
+    boundaries(seen)
+        .into_iter()
+        .find_map(|(low, high)| step_in(seen, low + 1..high))
 }
 
 /// Searches a range from its two ends.
 pub fn between_ends<T: Copy + Eq>(seen: &[Seen<T>]) -> Option<usize> {
     let last = seen.len().checked_sub(1)?;
-    if let Some(end) = [0, last].into_iter().find(|end| seen[*end] == Seen::Untested) {
+    if let Some(end) = [0, last]
+        .into_iter()
+        .find(|end| seen[*end] == Seen::Untested)
+    {
         return Some(end);
     }
     if !boundaries(seen).is_empty() {
@@ -77,9 +97,15 @@ pub fn between_ends<T: Copy + Eq>(seen: &[Seen<T>]) -> Option<usize> {
         return step_in(seen, 0..seen.len());
     };
     let sample = || {
-        stretches(seen, *low..*high).iter().max_by_key(|it| it.len()).filter(|_| found.len() < SAMPLES + 2).map(middle)
+        stretches(seen, *low..*high)
+            .iter()
+            .max_by_key(|it| it.len())
+            .filter(|_| found.len() < SAMPLES + 2)
+            .map(middle)
     };
-    step_in(seen, 0..*low).or_else(|| step_in(seen, high + 1..seen.len())).or_else(sample)
+    step_in(seen, 0..*low)
+        .or_else(|| step_in(seen, high + 1..seen.len()))
+        .or_else(sample)
 }
 
 /// Searches both ways from `start`, in growing strides, for the nearest different answers.
@@ -89,18 +115,35 @@ pub fn outward<T: Copy + Eq>(seen: &[Seen<T>], start: usize) -> Option<usize> {
     }
     let own = seen[start].answer()?;
     let towards = |edge: usize| {
-        let at = |distance: usize| if edge < start { start - distance } else { start + distance };
+        let at = |distance: usize| {
+            if edge < start {
+                start - distance
+            } else {
+                start + distance
+            }
+        };
         let reach = edge.abs_diff(start);
         if (1..=reach).any(|distance| seen[at(distance)].answer().is_some_and(|it| it != own)) {
             return None;
         }
         let mut strides = (0..usize::BITS).map(|power| at((1 << power).min(reach)));
         strides.find(|it| seen[*it] == Seen::Untested).or_else(|| {
-            let farthest = (0..=reach).map(at).rfind(|it| seen[*it].answer().is_some())?;
-            step_in(seen, if edge < start { 0..farthest } else { farthest + 1..seen.len() })
+            let farthest = (0..=reach)
+                .map(at)
+                .rfind(|it| seen[*it].answer().is_some())?;
+            step_in(
+                seen,
+                if edge < start {
+                    0..farthest
+                } else {
+                    farthest + 1..seen.len()
+                },
+            )
         })
     };
-    towards(seen.len() - 1).or_else(|| towards(0)).or_else(|| refine(seen))
+    towards(seen.len() - 1)
+        .or_else(|| towards(0))
+        .or_else(|| refine(seen))
 }
 
 #[cfg(test)]
@@ -122,15 +165,29 @@ mod tests {
 
     /// Clean, affected, clean, with some releases blocked.
     fn history(lengths: [usize; 3], blocked: &[usize]) -> History {
-        let answers =
-            lengths.into_iter().zip([false, true, false]).flat_map(|(length, it)| vec![Seen::Answer(it); length]);
-        answers.enumerate().map(|(at, it)| if blocked.contains(&at) { Seen::Blocked } else { it }).collect()
+        let answers = lengths
+            .into_iter()
+            .zip([false, true, false])
+            .flat_map(|(length, it)| vec![Seen::Answer(it); length]);
+        answers
+            .enumerate()
+            .map(|(at, it)| {
+                if blocked.contains(&at) {
+                    Seen::Blocked
+                } else {
+                    it
+                }
+            })
+            .collect()
     }
 
     fn any_history() -> impl Strategy<Value = History> {
         let state = prop_oneof![Just(Seen::Blocked), any::<bool>().prop_map(Seen::Answer)];
-        vec((state, 1..12_usize), 1..8)
-            .prop_map(|runs| runs.into_iter().flat_map(|(it, length)| vec![it; length]).collect())
+        vec((state, 1..12_usize), 1..8).prop_map(|runs| {
+            runs.into_iter()
+                .flat_map(|(it, length)| vec![it; length])
+                .collect()
+        })
     }
 
     proptest! {

@@ -98,7 +98,10 @@ impl Variation {
         let mut groups: BTreeMap<_, BTreeMap<_, Outcome>> = BTreeMap::new();
         for trial in trials {
             if let Some(Step::Vary { factor, setting }) = trial.step() {
-                groups.entry((&trial.version, *factor)).or_default().insert((trial.python, setting), trial.outcome);
+                groups
+                    .entry((&trial.version, *factor))
+                    .or_default()
+                    .insert((trial.python, setting), trial.outcome);
             }
         }
         let variations = groups.into_iter().map(|((version, factor), settings)| {
@@ -125,16 +128,26 @@ impl Crossing {
     /// Judges a boundary by whichever of `crossed`, oldest first, belong to it.
     pub fn of(old: &Summary, new: &Summary, crossed: &[Summary]) -> Self {
         let trial = |release: &Summary, other: &Summary| {
-            let step = Step::Cross { dependencies_of: other.version.clone() };
-            let study = Some(Study { of: release.experiment.clone(), step });
-            crossed.iter().rfind(|it| it.version == release.version && it.study == study)
+            let step = Step::Cross {
+                dependencies_of: other.version.clone(),
+            };
+            let study = Some(Study {
+                of: release.experiment.clone(),
+                step,
+            });
+            crossed
+                .iter()
+                .rfind(|it| it.version == release.version && it.study == study)
         };
         let (new_on_old, old_on_new) = (trial(new, old), trial(old, new));
-        let vote = |crossed: Option<&Summary>, release: &Summary, dependencies: &Summary| match crossed?.outcome {
-            it if it == release.outcome => Some(Responsible::Package),
-            it if it == dependencies.outcome => Some(Responsible::Dependency),
-            _ => None,
-        };
+        let vote =
+            |crossed: Option<&Summary>, release: &Summary, dependencies: &Summary| match crossed?
+                .outcome
+            {
+                it if it == release.outcome => Some(Responsible::Package),
+                it if it == dependencies.outcome => Some(Responsible::Dependency),
+                _ => None,
+            };
         let responsible = match (vote(new_on_old, new, old), vote(old_on_new, old, new)) {
             (Some(one), Some(other)) if one != other => Responsible::Unknown,
             (one, other) => one.or(other).unwrap_or(Responsible::Unknown),

@@ -3,7 +3,8 @@
 /// The candidate closest to `typed`, if it is close enough to be a slip.
 pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = typed.to_lowercase().replace('_', "-");
-    let distance = |candidate: &str| strsim::damerau_levenshtein(&typed, &candidate.replace('_', "-"));
+    let distance =
+        |candidate: &str| strsim::damerau_levenshtein(&typed, &candidate.replace('_', "-"));
     candidates
         .into_iter()
         .min_by_key(|candidate| distance(candidate))

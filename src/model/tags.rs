@@ -30,18 +30,38 @@ impl<'a> WheelTags<'a> {
             [_, _, build, python, abi, platform] => (build, [python, abi, platform]),
             _ => return None,
         };
-        let digits = build.split(|it: char| !it.is_ascii_digit()).next().unwrap_or_default();
-        Some(Self { build: digits.parse().unwrap_or(0), pythons, abis, platforms })
+        let digits = build
+            .split(|it: char| !it.is_ascii_digit())
+            .next()
+            .unwrap_or_default();
+        Some(Self {
+            build: digits.parse().unwrap_or(0),
+            pythons,
+            abis,
+            platforms,
+        })
     }
 
     /// Higher fits better, in pip's order; `None` does not fit.
     pub fn rank(&self, machine: &Machine) -> Option<impl Ord + use<>> {
-        let platform = self.platforms.split('.').filter_map(|it| platform_rank(it, machine)).max()?;
-        Some((platform > 0, self.python_rank(machine.python)?, platform, self.build))
+        let platform = self
+            .platforms
+            .split('.')
+            .filter_map(|it| platform_rank(it, machine))
+            .max()?;
+        Some((
+            platform > 0,
+            self.python_rank(machine.python)?,
+            platform,
+            self.build,
+        ))
     }
 
     pub fn python_rank(&self, python: Python) -> Option<(u8, u8)> {
-        let pairs = self.pythons.split('.').flat_map(|tag| self.abis.split('.').map(move |abi| (tag, abi)));
+        let pairs = self
+            .pythons
+            .split('.')
+            .flat_map(|tag| self.abis.split('.').map(move |abi| (tag, abi)));
         pairs
             .filter_map(|(tag, abi)| {
                 let minor = |prefix| tag.strip_prefix(prefix)?.parse::<u8>().ok();
@@ -50,7 +70,9 @@ impl<'a> WheelTags<'a> {
                     (Some(minor), "none") => (minor == python.minor).then_some((1, minor)),
                     (Some(minor), _) => (minor == python.minor && abi == tag).then_some((3, minor)),
                     (None, "none") if tag == "py3" => Some((0, python.minor)),
-                    (None, "none") => minor("py3").filter(|it| *it <= python.minor).map(|it| (0, it)),
+                    (None, "none") => minor("py3")
+                        .filter(|it| *it <= python.minor)
+                        .map(|it| (0, it)),
                     (None, _) => None,
                 }
             })
@@ -59,8 +81,12 @@ impl<'a> WheelTags<'a> {
 
     /// Whether it is pure, or for Linux on an architecture that `probe` runs on.
     pub fn is_for_linux(&self) -> bool {
-        let known = |tag: &str| tag.contains("linux") && Arch::ALL.iter().any(|arch| tag.ends_with(arch.machine()));
-        self.platforms.split('.').any(|tag| tag == "any" || known(tag))
+        let known = |tag: &str| {
+            tag.contains("linux") && Arch::ALL.iter().any(|arch| tag.ends_with(arch.machine()))
+        };
+        self.platforms
+            .split('.')
+            .any(|tag| tag == "any" || known(tag))
     }
 
     pub fn is_native(&self) -> bool {
@@ -72,7 +98,9 @@ fn platform_rank(tag: &str, machine: &Machine) -> Option<u32> {
     if tag == "any" {
         return Some(0);
     }
-    let system = tag.strip_suffix(machine.arch.machine())?.strip_suffix('_')?;
+    let system = tag
+        .strip_suffix(machine.arch.machine())?
+        .strip_suffix('_')?;
     let (needed, available) = match (system, machine.libc) {
         ("linux", _) => return Some(1),
         ("manylinux1", Libc::Glibc(minor)) => (5, minor),
@@ -91,8 +119,17 @@ mod tests {
     #[test]
     fn wheels_rank_as_pip_ranks_them() {
         let python = Python::DEFAULT;
-        let machine = Machine { python, python_version: python.late_patch(), arch: Arch::Amd64, libc: Libc::Glibc(36) };
-        let rank = |tags: &str| WheelTags::of(&format!("x-1-{tags}.whl")).unwrap().rank(&machine);
+        let machine = Machine {
+            python,
+            python_version: python.late_patch(),
+            arch: Arch::Amd64,
+            libc: Libc::Glibc(36),
+        };
+        let rank = |tags: &str| {
+            WheelTags::of(&format!("x-1-{tags}.whl"))
+                .unwrap()
+                .rank(&machine)
+        };
         let worst_first = [
             "py2.py3-none-any",
             "py3-none-manylinux_2_28_x86_64",

@@ -46,28 +46,42 @@ impl FromStr for Target {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let explain =
-            |why: String| format!("{why}. Write name, name@1.2.0, name[extra]@1.0,1.2, name@1.0..1.2 or 'name>=1,<2'");
-        let name_of =
-            |name: &str, what: &str| normalise(name.trim()).ok_or_else(|| explain(format!("`{name}` is not {what}")));
+        let explain = |why: String| {
+            format!(
+                "{why}. Write name, name@1.2.0, name[extra]@1.0,1.2, name@1.0..1.2 or 'name>=1,<2'"
+            )
+        };
+        let name_of = |name: &str, what: &str| {
+            normalise(name.trim()).ok_or_else(|| explain(format!("`{name}` is not {what}")))
+        };
         let text = text.trim();
-        let (head, tail) = text.split_at(text.find(['@', '=', '<', '>', '!', '~']).unwrap_or(text.len()));
-        let (name, extras) = match head.trim().strip_suffix(']').and_then(|it| it.split_once('[')) {
+        let (head, tail) = text.split_at(
+            text.find(['@', '=', '<', '>', '!', '~'])
+                .unwrap_or(text.len()),
+        );
+        let (name, extras) = match head
+            .trim()
+            .strip_suffix(']')
+            .and_then(|it| it.split_once('['))
+        {
             Some((name, extras)) => (name, extras),
             None => (head, ""),
         };
         let extras = extras.split(',').filter(|extra| !extra.trim().is_empty());
         Ok(Self {
             package: name_of(name, "a package name")?,
-            extras: extras.map(|extra| name_of(extra, "an extra")).collect::<Result<_, _>>()?,
+            extras: extras
+                .map(|extra| name_of(extra, "an extra"))
+                .collect::<Result<_, _>>()?,
             selector: parse_selector(tail).map_err(explain)?,
         })
     }
 }
 
 fn parse_selector(text: &str) -> Result<Selector, String> {
-    let version =
-        |text: &str| Version::from_str(text.trim()).map_err(|_| format!("`{}` is not a version", text.trim()));
+    let version = |text: &str| {
+        Version::from_str(text.trim()).map_err(|_| format!("`{}` is not a version", text.trim()))
+    };
     if text.is_empty() {
         return Ok(Selector::Unspecified);
     }
@@ -75,28 +89,40 @@ fn parse_selector(text: &str) -> Result<Selector, String> {
         return Ok(Selector::List(vec![exact]));
     }
     let Some(rest) = text.strip_prefix('@').map(str::trim) else {
-        let specifiers = text.parse().map_err(|_| format!("`{text}` is not a version specifier"))?;
+        let specifiers = text
+            .parse()
+            .map_err(|_| format!("`{text}` is not a version specifier"))?;
         return Ok(Selector::Specifier(specifiers));
     };
     if rest.eq_ignore_ascii_case("latest") {
         return Ok(Selector::Latest);
     }
     let Some((from, to)) = rest.split_once("..") else {
-        return rest.split(',').map(version).collect::<Result<_, _>>().map(Selector::List);
+        return rest
+            .split(',')
+            .map(version)
+            .collect::<Result<_, _>>()
+            .map(Selector::List);
     };
     let bound = |text: &str| match text.trim() {
         "" | "latest" => Ok(None),
         text => version(text).map(Some),
     };
     match (bound(from)?, bound(to)?) {
-        (Some(from), Some(to)) if from > to => Err(format!("the range runs backwards: use {to}..{from}")),
+        (Some(from), Some(to)) if from > to => {
+            Err(format!("the range runs backwards: use {to}..{from}"))
+        }
         (from, to) => Ok(Selector::Range(from, to)),
     }
 }
 
 impl Target {
     pub fn bare(package: &str) -> Self {
-        Self { package: package.to_owned(), extras: BTreeSet::new(), selector: Selector::Unspecified }
+        Self {
+            package: package.to_owned(),
+            extras: BTreeSet::new(),
+            selector: Selector::Unspecified,
+        }
     }
 
     /// Reads a bare name as the latest release.
@@ -118,12 +144,25 @@ impl Target {
 
     pub fn select(&self, project: &Project, pre: bool) -> Result<Selection> {
         let line = project.line(pre || self.names_prerelease());
-        let matching =
-            |wanted: &dyn Fn(&Version) -> bool| line.iter().filter(|it| wanted(&it.version)).cloned().collect();
+        let matching = |wanted: &dyn Fn(&Version) -> bool| {
+            line.iter()
+                .filter(|it| wanted(&it.version))
+                .cloned()
+                .collect()
+        };
         let mut chosen: Vec<Release> = match &self.selector {
             Selector::Unspecified => line.clone(),
-            Selector::Latest => line.iter().rfind(|it| !it.yanked).or(line.last()).cloned().into_iter().collect(),
-            Selector::List(versions) => versions.iter().map(|it| project.release(it)).collect::<Result<_>>()?,
+            Selector::Latest => line
+                .iter()
+                .rfind(|it| !it.yanked)
+                .or(line.last())
+                .cloned()
+                .into_iter()
+                .collect(),
+            Selector::List(versions) => versions
+                .iter()
+                .map(|it| project.release(it))
+                .collect::<Result<_>>()?,
             Selector::Specifier(specifiers) => matching(&|version| specifiers.contains(version)),
             Selector::Range(from, to) => {
                 // A bound that was never released is more often a slip than a wish.
@@ -131,24 +170,37 @@ impl Target {
                     project.release(bound)?;
                 }
                 matching(&|version| {
-                    from.as_ref().is_none_or(|from| version >= from) && to.as_ref().is_none_or(|to| version <= to)
+                    from.as_ref().is_none_or(|from| version >= from)
+                        && to.as_ref().is_none_or(|to| version <= to)
                 })
             }
         };
         chosen.sort_by(|a, b| a.version.cmp(&b.version));
         chosen.dedup_by(|a, b| a.version == b.version);
         let (Some(first), Some(last)) = (chosen.first(), chosen.last()) else {
-            let newest: Vec<_> = line.iter().rev().take(5).map(|it| it.version.to_string()).collect();
+            let newest: Vec<_> = line
+                .iter()
+                .rev()
+                .take(5)
+                .map(|it| it.version.to_string())
+                .collect();
             return Err(usage(
                 format!("no release of {} matches the target", self.package),
-                format!("the newest are {}; pre-releases need --pre", newest.join(", ")),
+                format!(
+                    "the newest are {}; pre-releases need --pre",
+                    newest.join(", ")
+                ),
             ));
         };
         let skipped = line
             .iter()
             .map(|it| it.version.clone())
             .filter(|version| *version > first.version && *version < last.version)
-            .filter(|version| chosen.binary_search_by(|it| it.version.cmp(version)).is_err())
+            .filter(|version| {
+                chosen
+                    .binary_search_by(|it| it.version.cmp(version))
+                    .is_err()
+            })
             .collect();
         Ok(Selection { chosen, skipped })
     }
@@ -171,7 +223,8 @@ impl Selection {
         for series in all.chunk_by(|a, b| sample.series(&a.version) == sample.series(&b.version)) {
             if let Some((newest, older)) = series.split_last() {
                 self.chosen.push(newest.clone());
-                self.skipped.extend(older.iter().map(|it| it.version.clone()));
+                self.skipped
+                    .extend(older.iter().map(|it| it.version.clone()));
             }
         }
         self.skipped.sort();
@@ -186,8 +239,17 @@ mod tests {
 
     fn chosen(target: &str) -> String {
         let project = Project::with_versions(&["1.0", "1.1.0", "1.1.1", "2.0a1", "2.0", "2.1rc1"]);
-        let selection = target.parse::<Target>().unwrap().select(&project, false).unwrap();
-        selection.chosen.iter().map(|it| it.version.to_string()).collect::<Vec<_>>().join(" ")
+        let selection = target
+            .parse::<Target>()
+            .unwrap()
+            .select(&project, false)
+            .unwrap();
+        selection
+            .chosen
+            .iter()
+            .map(|it| it.version.to_string())
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     #[test]
@@ -212,7 +274,9 @@ mod tests {
 
     #[test]
     fn mistakes_are_refused() {
-        for text in ["", "@1", "x@", "x@2..1", "x@one", "x=1", "../x", "x[a@1", "x y"] {
+        for text in [
+            "", "@1", "x@", "x@2..1", "x@one", "x=1", "../x", "x[a@1", "x y",
+        ] {
             assert!(text.parse::<Target>().is_err(), "{text}");
         }
     }

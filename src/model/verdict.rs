@@ -85,7 +85,10 @@ impl Reason {
     }
 
     pub fn because(self, detail: impl Into<String>) -> Blocked {
-        Blocked { reason: self, detail: detail.into() }
+        Blocked {
+            reason: self,
+            detail: detail.into(),
+        }
     }
 }
 
@@ -114,9 +117,13 @@ impl Verdict {
 
     /// Judges one or more runs.
     pub fn of(claims: &Claims, runs: &[Run], outputs: &Outputs) -> Self {
-        let finished: Vec<_> = runs.iter().filter(|run| run.stopped.is_none()).map(Run::identity).collect();
-        let identical =
-            (finished.len() >= 2).then(|| finished.len() == runs.len() && finished.iter().all(|it| *it == finished[0]));
+        let finished: Vec<_> = runs
+            .iter()
+            .filter(|run| run.stopped.is_none())
+            .map(Run::identity)
+            .collect();
+        let identical = (finished.len() >= 2)
+            .then(|| finished.len() == runs.len() && finished.iter().all(|it| *it == finished[0]));
         let mut judged: Vec<Judged> = Vec::new();
         let mut shown = None;
         for run in runs {
@@ -126,9 +133,16 @@ impl Verdict {
             let observation = observation.ok().flatten();
             let this = match result {
                 Ok(this) => this,
-                Err(blocked) => return Self { observation, identical, ..Self::blocked(blocked) },
+                Err(blocked) => {
+                    return Self {
+                        observation,
+                        identical,
+                        ..Self::blocked(blocked)
+                    };
+                }
             };
-            let first_with_symptom = !this.symptoms.is_empty() && judged.iter().all(|it| it.symptoms.is_empty());
+            let first_with_symptom =
+                !this.symptoms.is_empty() && judged.iter().all(|it| it.symptoms.is_empty());
             if judged.is_empty() || first_with_symptom {
                 shown = observation;
             }
@@ -140,16 +154,32 @@ impl Verdict {
             showing if showing == judged.len() => Outcome::Reproduced,
             _ => Outcome::Conditional,
         };
-        let showing = |name: &String| judged.iter().filter(|it| it.symptoms.contains(name)).count();
+        let showing = |name: &String| {
+            judged
+                .iter()
+                .filter(|it| it.symptoms.contains(name))
+                .count()
+        };
         Self {
             observation: shown,
             identical,
             outcome,
-            symptoms: claims.bug.keys().map(|name| (name.clone(), showing(name) > 0)).collect(),
-            symptom_runs: claims.bug.keys().map(|name| (name.clone(), showing(name))).collect(),
+            symptoms: claims
+                .bug
+                .keys()
+                .map(|name| (name.clone(), showing(name) > 0))
+                .collect(),
+            symptom_runs: claims
+                .bug
+                .keys()
+                .map(|name| (name.clone(), showing(name)))
+                .collect(),
             control: claims.control.as_ref().map(|_| true),
             blocked: None,
-            workaround: claims.workaround.as_ref().map(|_| workaround(outcome, &judged)),
+            workaround: claims
+                .workaround
+                .as_ref()
+                .map(|_| workaround(outcome, &judged)),
         }
     }
 
@@ -163,8 +193,17 @@ impl Verdict {
 
     /// Whether two verdicts say the same, whatever the bytes behind them.
     pub fn agrees_with(&self, other: &Self) -> bool {
-        (self.outcome, self.reason(), &self.symptoms, self.workaround_status())
-            == (other.outcome, other.reason(), &other.symptoms, other.workaround_status())
+        (
+            self.outcome,
+            self.reason(),
+            &self.symptoms,
+            self.workaround_status(),
+        ) == (
+            other.outcome,
+            other.reason(),
+            &other.symptoms,
+            other.workaround_status(),
+        )
     }
 }
 
@@ -181,8 +220,14 @@ fn judge(
         }));
     }
     let crashed = || {
-        let last = last_lines(&run.stderr, 1).pop().map(|line| format!(": {}", line.trim()));
-        Reason::Crashed.because(format!("exit code {}{}", run.exit_code, last.unwrap_or_default()))
+        let last = last_lines(&run.stderr, 1)
+            .pop()
+            .map(|line| format!(": {}", line.trim()));
+        Reason::Crashed.because(format!(
+            "exit code {}{}",
+            run.exit_code,
+            last.unwrap_or_default()
+        ))
     };
     let found = observation.as_ref().ok().and_then(Option::as_ref);
     let mut deciding = claims.control.iter().chain(claims.bug.values());
@@ -190,16 +235,21 @@ fn judge(
         return Err(match observation {
             _ if run.exit_code != 0 => crashed(),
             Err(beyond_limits) => Reason::NoObservation.because(beyond_limits),
-            Ok(_) => {
-                Reason::NoObservation.because("a claim reads the observation, but no line of stdout is a JSON object")
-            }
+            Ok(_) => Reason::NoObservation
+                .because("a claim reads the observation, but no line of stdout is a JSON object"),
         });
     }
     let facts = Facts::new(run, found);
     let holds = |name: &str, claim: &str| {
-        facts.holds(claim).map_err(|why| Reason::ClaimError.because(format!("{name} `{claim}`: {why}")))
+        facts
+            .holds(claim)
+            .map_err(|why| Reason::ClaimError.because(format!("{name} `{claim}`: {why}")))
     };
-    let control = claims.control.as_ref().map(|claim| holds("control", claim)).transpose()?;
+    let control = claims
+        .control
+        .as_ref()
+        .map(|claim| holds("control", claim))
+        .transpose()?;
     let mut symptoms = Vec::new();
     for (name, claim) in &claims.bug {
         if holds(name, claim)? {
@@ -212,7 +262,10 @@ fn judge(
     if symptoms.is_empty() && run.exit_code != 0 {
         return Err(crashed());
     }
-    Ok(Judged { symptoms, workaround: claims.workaround.as_ref().map(|claim| facts.holds(claim)) })
+    Ok(Judged {
+        symptoms,
+        workaround: claims.workaround.as_ref().map(|claim| facts.holds(claim)),
+    })
 }
 
 fn workaround(outcome: Outcome, judged: &[Judged]) -> Workaround {
@@ -237,7 +290,13 @@ macro_rules! display_as_json {
     )*};
 }
 
-display_as_json!(Outcome, Reason, WorkaroundStatus, super::changes::Kind, super::factors::Factor);
+display_as_json!(
+    Outcome,
+    Reason,
+    WorkaroundStatus,
+    super::changes::Kind,
+    super::factors::Factor
+);
 
 #[cfg(test)]
 mod tests {
@@ -246,7 +305,10 @@ mod tests {
     fn verdict(control: Option<&str>, bug: Option<&str>, runs: &[Captured]) -> Verdict {
         let claims = Claims {
             control: control.map(String::from),
-            bug: bug.map(|claim| ("bug".to_owned(), claim.to_owned())).into_iter().collect(),
+            bug: bug
+                .map(|claim| ("bug".to_owned(), claim.to_owned()))
+                .into_iter()
+                .collect(),
             workaround: Some("safe".into()),
         };
         let mut outputs = Outputs::new();
@@ -272,7 +334,9 @@ mod tests {
         ];
         for (control, bug, stdout, exit_code, expected) in table {
             let verdict = verdict(control, bug, &[Captured::printing(stdout, exit_code)]);
-            let word = verdict.reason().map_or(verdict.outcome.to_string(), |reason| reason.to_string());
+            let word = verdict
+                .reason()
+                .map_or(verdict.outcome.to_string(), |reason| reason.to_string());
             assert_eq!(word, expected, "{control:?} {bug:?}");
             assert_eq!(verdict.identical, None);
         }
@@ -280,24 +344,44 @@ mod tests {
 
     #[test]
     fn a_stopped_run_is_never_a_symptom() {
-        let stopped = Captured { stopped: Some(Reason::Timeout), ..Captured::printing("", 137) };
-        let verdict = verdict(None, Some("run.exit_code != 0"), &[Captured::printing("", 1), stopped]);
-        assert_eq!((verdict.reason(), verdict.identical), (Some(Reason::Timeout), None));
+        let stopped = Captured {
+            stopped: Some(Reason::Timeout),
+            ..Captured::printing("", 137)
+        };
+        let verdict = verdict(
+            None,
+            Some("run.exit_code != 0"),
+            &[Captured::printing("", 1), stopped],
+        );
+        assert_eq!(
+            (verdict.reason(), verdict.identical),
+            (Some(Reason::Timeout), None)
+        );
     }
 
     #[test]
     fn runs_that_disagree_are_conditional() {
-        let runs =
-            [r#"{"bad": false, "safe": true}"#, r#"{"bad": true, "safe": false}"#].map(|it| Captured::printing(it, 0));
+        let runs = [
+            r#"{"bad": false, "safe": true}"#,
+            r#"{"bad": true, "safe": false}"#,
+        ]
+        .map(|it| Captured::printing(it, 0));
         let verdict = verdict(None, Some("bad"), &runs);
-        assert_eq!((verdict.outcome, verdict.identical), (Outcome::Conditional, Some(false)));
+        assert_eq!(
+            (verdict.outcome, verdict.identical),
+            (Outcome::Conditional, Some(false))
+        );
         assert_eq!(verdict.workaround_status(), Some(WorkaroundStatus::Fails));
         assert_eq!(verdict.observation.unwrap()["bad"], true);
     }
 
     #[test]
     fn a_broken_workaround_check_leaves_the_outcome() {
-        let verdict = verdict(None, Some("bad"), &[Captured::printing(r#"{"bad": true}"#, 0)]);
+        let verdict = verdict(
+            None,
+            Some("bad"),
+            &[Captured::printing(r#"{"bad": true}"#, 0)],
+        );
         assert_eq!(
             (verdict.outcome, verdict.workaround_status()),
             (Outcome::Reproduced, Some(WorkaroundStatus::Error))

@@ -40,18 +40,34 @@ struct Signed {
 }
 
 fn decode(text: &str) -> Option<Vec<u8>> {
-    BASE64_STANDARD.decode(text).or_else(|_| BASE64_URL_SAFE.decode(text)).ok()
+    BASE64_STANDARD
+        .decode(text)
+        .or_else(|_| BASE64_URL_SAFE.decode(text))
+        .ok()
 }
 
 /// DSSE's pre-authentication encoding: the bytes that are signed.
 fn signed_bytes(payload_type: &str, payload: &[u8]) -> Vec<u8> {
-    [format!("DSSEv1 {} {payload_type} {} ", payload_type.len(), payload.len()).as_bytes(), payload].concat()
+    [
+        format!(
+            "DSSEv1 {} {payload_type} {} ",
+            payload_type.len(),
+            payload.len()
+        )
+        .as_bytes(),
+        payload,
+    ]
+    .concat()
 }
 
 impl Envelope {
     pub fn sign(document: &Document, key_pem: &str) -> Result<Self> {
-        let key = SigningKey::from_pkcs8_pem(key_pem.trim())
-            .map_err(|_| usage("the key is not an unencrypted Ed25519 private key in PEM", KEY_HINT))?;
+        let key = SigningKey::from_pkcs8_pem(key_pem.trim()).map_err(|_| {
+            usage(
+                "the key is not an unencrypted Ed25519 private key in PEM",
+                KEY_HINT,
+            )
+        })?;
         let record = &document.record;
         let tested = record
             .lock
@@ -83,20 +99,31 @@ impl Envelope {
 
     /// The record inside, signed or not.
     pub fn record(&self) -> Result<Value> {
-        let statement = decode(&self.payload).and_then(|payload| serde_json::from_slice::<Value>(&payload).ok());
+        let statement = decode(&self.payload)
+            .and_then(|payload| serde_json::from_slice::<Value>(&payload).ok());
         let ours = statement.filter(|it| {
-            self.payload_type == PAYLOAD_TYPE && it["_type"] == STATEMENT_TYPE && it["predicateType"] == PREDICATE_TYPE
+            self.payload_type == PAYLOAD_TYPE
+                && it["_type"] == STATEMENT_TYPE
+                && it["predicateType"] == PREDICATE_TYPE
         });
-        ours.map(|mut it| it["predicate"].take()).ok_or_else(|| damaged("the envelope holds no statement of a record"))
+        ours.map(|mut it| it["predicate"].take())
+            .ok_or_else(|| damaged("the envelope holds no statement of a record"))
     }
 
     pub fn is_signed_by(&self, key_pem: &str) -> Result<bool> {
-        let from_private = |_| SigningKey::from_pkcs8_pem(key_pem.trim()).map(|key| key.verifying_key());
+        let from_private =
+            |_| SigningKey::from_pkcs8_pem(key_pem.trim()).map(|key| key.verifying_key());
         let key = VerifyingKey::from_public_key_pem(key_pem.trim())
             .or_else(from_private)
             .map_err(|_| usage("the key is not an Ed25519 key in PEM", KEY_HINT))?;
-        let message = signed_bytes(&self.payload_type, &decode(&self.payload).unwrap_or_default());
-        let mut signatures = self.signatures.iter().filter_map(|it| Signature::from_slice(&decode(&it.sig)?).ok());
+        let message = signed_bytes(
+            &self.payload_type,
+            &decode(&self.payload).unwrap_or_default(),
+        );
+        let mut signatures = self
+            .signatures
+            .iter()
+            .filter_map(|it| Signature::from_slice(&decode(&it.sig)?).ok());
         Ok(signatures.any(|signature| key.verify_strict(&message, &signature).is_ok()))
     }
 }

@@ -9,7 +9,9 @@ pub fn visible(text: &str) -> String {
             '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}' => {
                 shown.extend(character.escape_unicode())
             }
-            _ if character.is_control() => shown.push_str(&format!("\\x{:02x}", u32::from(character))),
+            _ if character.is_control() => {
+                shown.push_str(&format!("\\x{:02x}", u32::from(character)))
+            }
             _ => shown.push(character),
         }
     }
@@ -30,13 +32,18 @@ pub fn shortened(text: &str, characters: usize) -> String {
 /// One line of Markdown that renders as exactly this text.
 pub fn markdown(text: &str) -> String {
     let characters: Vec<char> = one_line(text).chars().collect();
-    let is_word = |at: Option<usize>| at.and_then(|at| characters.get(at)).is_some_and(|it| it.is_alphanumeric());
+    let is_word = |at: Option<usize>| {
+        at.and_then(|at| characters.get(at))
+            .is_some_and(|it| it.is_alphanumeric())
+    };
     let mut escaped = String::new();
     for (at, character) in characters.iter().enumerate() {
         match character {
             '<' => escaped.push_str("&lt;"),
             '_' if is_word(at.checked_sub(1)) && is_word(Some(at + 1)) => escaped.push('_'),
-            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '&' | '$' => escaped.extend(['\\', *character]),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '&' | '$' => {
+                escaped.extend(['\\', *character])
+            }
             '#' | '>' | '-' | '+' if at == 0 => escaped.extend(['\\', *character]),
             _ => escaped.push(*character),
         }
@@ -45,18 +52,30 @@ pub fn markdown(text: &str) -> String {
 }
 
 fn backticks_around(text: &str, fewest: usize) -> String {
-    "`".repeat(text.split(|it| it != '`').map(|run| run.len() + 1).max().unwrap_or(0).max(fewest))
+    "`".repeat(
+        text.split(|it| it != '`')
+            .map(|run| run.len() + 1)
+            .max()
+            .unwrap_or(0)
+            .max(fewest),
+    )
 }
 
 pub fn code(text: &str) -> String {
     let text = visible(text).replace('\n', " ");
-    let (ticks, pad) = (backticks_around(&text, 1), if text.contains('`') { " " } else { "" });
+    let (ticks, pad) = (
+        backticks_around(&text, 1),
+        if text.contains('`') { " " } else { "" },
+    );
     format!("{ticks}{pad}{text}{pad}{ticks}")
 }
 
 pub fn fenced(language: &str, text: &str) -> String {
     let ticks = backticks_around(text, 3);
-    format!("{ticks}{language}\n{}\n{ticks}\n", visible(text).trim_end_matches('\n'))
+    format!(
+        "{ticks}{language}\n{}\n{ticks}\n",
+        visible(text).trim_end_matches('\n')
+    )
 }
 
 pub fn xml(text: &str) -> String {
@@ -66,15 +85,24 @@ pub fn xml(text: &str) -> String {
 /// A cell that a spreadsheet will not take for a formula.
 pub fn spreadsheet(text: &str) -> String {
     let text = one_line(text);
-    if text.starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text }
+    if text.starts_with(['=', '+', '-', '@']) {
+        format!("'{text}")
+    } else {
+        text
+    }
 }
 
 pub fn shell(word: &str) -> String {
-    let is_plain = !word.is_empty() && word.chars().all(|it| it.is_ascii_alphanumeric() || "=,:/._-".contains(it));
+    let is_plain = !word.is_empty()
+        && word
+            .chars()
+            .all(|it| it.is_ascii_alphanumeric() || "=,:/._-".contains(it));
     if is_plain {
         word.to_owned()
     } else {
-        shlex::try_quote(&word.replace('\0', "")).map(String::from).unwrap_or_default()
+        shlex::try_quote(&word.replace('\0', ""))
+            .map(String::from)
+            .unwrap_or_default()
     }
 }
 
@@ -86,7 +114,10 @@ mod tests {
 
     #[test]
     fn markup_stays_text() {
-        assert_eq!(markdown("# a_b _c_ `d` <e>|\n[f](g)"), r"\# a_b \_c\_ \`d\` &lt;e>\| \[f\](g)");
+        assert_eq!(
+            markdown("# a_b _c_ `d` <e>|\n[f](g)"),
+            r"\# a_b \_c\_ \`d\` &lt;e>\| \[f\](g)"
+        );
         assert_eq!(code("a``b"), "``` a``b ```");
         assert_eq!(fenced("text", "````\n"), "`````text\n````\n`````\n");
         assert_eq!(visible("\x1b[2J\u{9b}\u{202e}"), r"\x1b[2J\x9b\u{202e}");

@@ -21,9 +21,16 @@ const TEMPLATE: &str = include_str!("page.html");
 const SHOWN_OUTPUT: usize = 4000;
 
 pub fn render(all: &[Evidence], load: Load) -> Result<String> {
-    let probes = all.iter().map(|evidence| probe(evidence, load)).collect::<Result<Vec<_>>>()?;
+    let probes = all
+        .iter()
+        .map(|evidence| probe(evidence, load))
+        .collect::<Result<Vec<_>>>()?;
     // The name makes the template escape every value.
-    let page = Environment::new().render_named_str("page.html", TEMPLATE, Serde(json!({ "probes": probes })))?;
+    let page = Environment::new().render_named_str(
+        "page.html",
+        TEMPLATE,
+        Serde(json!({ "probes": probes })),
+    )?;
     Ok(visible(&page) + "\n")
 }
 
@@ -32,17 +39,24 @@ fn probe(evidence: &Evidence, load: Load) -> Result<Value> {
     let pythons: BTreeSet<_> = cells.iter().map(|cell| cell.summary.python).collect();
     let mut rows: BTreeMap<_, (String, BTreeMap<_, _>)> = BTreeMap::new();
     for cell in &cells {
-        let row = rows.entry(&cell.summary.version).or_insert_with(|| (words::release(&cell.summary), BTreeMap::new()));
+        let row = rows
+            .entry(&cell.summary.version)
+            .or_insert_with(|| (words::release(&cell.summary), BTreeMap::new()));
         row.1.insert(cell.summary.python, brief(cell));
     }
     for version in findings.iter().flat_map(|finding| &finding.untested) {
-        rows.entry(version).or_insert_with(|| (format!("up to {version}"), BTreeMap::new()));
+        rows.entry(version)
+            .or_insert_with(|| (format!("up to {version}"), BTreeMap::new()));
     }
     let rows = rows.into_values().map(
         |(release, found)| json!({"release": release, "cells": Vec::from_iter(pythons.iter().map(|it| found.get(it)))}),
     );
     let mut boundaries = Vec::new();
-    for (old, new) in evidence.series.values().flat_map(|series| series.boundaries()) {
+    for (old, new) in evidence
+        .series
+        .values()
+        .flat_map(|series| series.boundaries())
+    {
         let (before, after) = (load(old)?, load(new)?);
         boundaries.push(json!({
             "heading": format!("{} → {} on Python {}: {} → {}", old.version, new.version, old.python, old.result(), new.result()).replace('_', " "),

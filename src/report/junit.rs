@@ -16,11 +16,18 @@ fn element(cell: &Cell) -> Option<&'static str> {
 }
 
 pub fn render(all: &[Evidence]) -> String {
-    let mut text = String::from("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"probe\">\n");
+    let mut text =
+        String::from("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"probe\">\n");
     for evidence in all {
-        let (suite, cells) = (xml(&format!("{}.{}", evidence.latest.package, evidence.latest.probe)), evidence.cells());
-        let [failures, errors, skipped] =
-            ["failure", "error", "skipped"].map(|name| cells.iter().filter(|it| element(it) == Some(name)).count());
+        let (suite, cells) = (
+            xml(&format!(
+                "{}.{}",
+                evidence.latest.package, evidence.latest.probe
+            )),
+            evidence.cells(),
+        );
+        let [failures, errors, skipped] = ["failure", "error", "skipped"]
+            .map(|name| cells.iter().filter(|it| element(it) == Some(name)).count());
         let tests = cells.len();
         text += &format!(
             "  <testsuite name=\"{suite}\" tests=\"{tests}\" failures=\"{failures}\" errors=\"{errors}\" skipped=\"{skipped}\">\n"
@@ -33,7 +40,11 @@ pub fn render(all: &[Evidence]) -> String {
                 summary.python
             );
             if let Some(name) = element(cell) {
-                let detail = summary.blocked.as_ref().map(|it| &it.detail).or(summary.title.as_ref());
+                let detail = summary
+                    .blocked
+                    .as_ref()
+                    .map(|it| &it.detail)
+                    .or(summary.title.as_ref());
                 text += &format!(
                     "<{name} message=\"{}\">{}</{name}>",
                     xml(&words::cell(cell)),

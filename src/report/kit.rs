@@ -18,7 +18,13 @@ pub const BASE_FILE: &str = "base.tar.gz";
 /// Sdists and unreleased code are put here, and the run script downloads the wheels beside them.
 pub const FILES_FOLDER: &str = "files";
 pub const RUN_SCRIPT: &str = "run.sh";
-const PIP: [&str; 5] = ["python3", "-m", "pip", "--no-cache-dir", "--disable-pip-version-check"];
+const PIP: [&str; 5] = [
+    "python3",
+    "-m",
+    "pip",
+    "--no-cache-dir",
+    "--disable-pip-version-check",
+];
 
 /// Files by name, and the Dockerfile's install steps.
 #[derive(Default)]
@@ -30,21 +36,38 @@ struct Kit {
 impl Kit {
     /// In exec form, which needs no shell and leaves nothing to quote.
     fn run(&mut self, command: &[&[&str]]) {
-        self.steps.push(format!("RUN {}", serde_json::json!(command.concat())));
+        self.steps
+            .push(format!("RUN {}", serde_json::json!(command.concat())));
     }
 
     fn pip(&mut self, prefix: &str, arguments: &[&str]) {
-        self.run(&[&PIP, &["--python", &format!("{prefix}/bin/python")], arguments]);
+        self.run(&[
+            &PIP,
+            &["--python", &format!("{prefix}/bin/python")],
+            arguments,
+        ]);
     }
 
-    fn install(&mut self, lock: &Lock, prefix: &str, name: &str, tree: Option<&Unreleased>, depth: usize) {
-        let (wheels, sources): (Vec<_>, Vec<_>) = lock.installed().partition(|entry| entry.is_wheel());
+    fn install(
+        &mut self,
+        lock: &Lock,
+        prefix: &str,
+        name: &str,
+        tree: Option<&Unreleased>,
+        depth: usize,
+    ) {
+        let (wheels, sources): (Vec<_>, Vec<_>) =
+            lock.installed().partition(|entry| entry.is_wheel());
         let pinned = wheels.iter().map(|entry| {
-            let hashes = [&entry.sha256].into_iter().chain(entry.alternates.iter().map(|it| &it.sha256));
+            let hashes = [&entry.sha256]
+                .into_iter()
+                .chain(entry.alternates.iter().map(|it| &it.sha256));
             format!(
                 "{}{}\n",
                 entry.pin(),
-                hashes.map(|hash| format!(" \\\n    --hash=sha256:{hash}")).collect::<String>()
+                hashes
+                    .map(|hash| format!(" \\\n    --hash=sha256:{hash}"))
+                    .collect::<String>()
             )
         });
         self.files.push((format!("{name}.txt"), pinned.collect()));
@@ -65,8 +88,10 @@ impl Kit {
             );
         }
         for entry in sources.iter().filter(|_| depth < BUILD_DEPTH) {
-            let (tools, built) =
-                (format!("/build/{depth}-{}", entry.name), format!("/build/{depth}-{}/wheels", entry.name));
+            let (tools, built) = (
+                format!("/build/{depth}-{}", entry.name),
+                format!("/build/{depth}-{}/wheels", entry.name),
+            );
             self.install(
                 &lock.to_build(&entry.name),
                 &tools,
@@ -75,14 +100,22 @@ impl Kit {
                 depth + 1,
             );
             let tree = tree.filter(|_| entry.file.ends_with(".tar"));
-            self.steps
-                .extend(tree.iter().flat_map(|it| it.build_env()).map(|(name, value)| format!("ENV {name}={value}")));
-            let within =
-                tree.and_then(Unreleased::subdirectory).map(|it| format!("#subdirectory={it}")).unwrap_or_default();
+            self.steps.extend(
+                tree.iter()
+                    .flat_map(|it| it.build_env())
+                    .map(|(name, value)| format!("ENV {name}={value}")),
+            );
+            let within = tree
+                .and_then(Unreleased::subdirectory)
+                .map(|it| format!("#subdirectory={it}"))
+                .unwrap_or_default();
             let list = format!("source-{depth}-{}.txt", entry.name);
             self.files.push((
                 list.clone(),
-                format!("{} @ file:///kit/files/{}{within} --hash=sha256:{}\n", entry.name, entry.file, entry.sha256),
+                format!(
+                    "{} @ file:///kit/files/{}{within} --hash=sha256:{}\n",
+                    entry.name, entry.file, entry.sha256
+                ),
             ));
             self.pip(
                 &tools,
@@ -98,30 +131,65 @@ impl Kit {
                     &format!("/kit/{list}"),
                 ],
             );
-            self.pip(prefix, &["install", "--no-deps", "--no-index", "--pre", "--find-links", &built, &entry.name]);
+            self.pip(
+                prefix,
+                &[
+                    "install",
+                    "--no-deps",
+                    "--no-index",
+                    "--pre",
+                    "--find-links",
+                    &built,
+                    &entry.name,
+                ],
+            );
         }
     }
 }
 
 /// The kit's text files. With `brings_base`, it expects [`BASE_FILE`] beside them.
 pub fn render(record: &Record, brings_base: bool) -> Result<Vec<(String, String)>> {
-    let first = record.runs.first().filter(|run| run.stopped.is_none()).ok_or_else(|| {
-        usage(
-            "the record has no finished run, so a kit would have nothing to match",
-            "export a record whose script ran to its end",
-        )
-    })?;
+    let first = record
+        .runs
+        .first()
+        .filter(|run| run.stopped.is_none())
+        .ok_or_else(|| {
+            usage(
+                "the record has no finished run, so a kit would have nothing to match",
+                "export a record whose script ran to its end",
+            )
+        })?;
     let experiment = &record.experiment.inputs;
     let mut kit = Kit::default();
-    kit.install(&record.lock, PREFIX, "requirements", record.unreleased.as_ref(), 0);
+    kit.install(
+        &record.lock,
+        PREFIX,
+        "requirements",
+        record.unreleased.as_ref(),
+        0,
+    );
     let path = match brings_base {
         true => "/usr/local/bin:/usr/bin:/bin",
         false => "/usr/local/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
     };
-    let mut env =
-        BTreeMap::from([("PATH", format!("{PREFIX}/bin:{path}")), ("HOME", "/tmp".into()), ("LANG", "C.UTF-8".into())]);
-    env.extend(experiment.env.iter().map(|(name, value)| (name.as_str(), value.clone())));
-    let words = |words: Vec<String>| words.iter().map(|word| shell(word)).collect::<Vec<_>>().join(" ");
+    let mut env = BTreeMap::from([
+        ("PATH", format!("{PREFIX}/bin:{path}")),
+        ("HOME", "/tmp".into()),
+        ("LANG", "C.UTF-8".into()),
+    ]);
+    env.extend(
+        experiment
+            .env
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.clone())),
+    );
+    let words = |words: Vec<String>| {
+        words
+            .iter()
+            .map(|word| shell(word))
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
     let values = context! {
         subject => format!("{} {}", record.package, record.version),
         id => &record.id,
@@ -141,13 +209,26 @@ pub fn render(record: &Record, brings_base: bool) -> Result<Vec<(String, String)
         env => words(env.iter().map(|(name, value)| format!("{name}={value}")).collect()),
         command => words(experiment.command()),
     };
-    let filled = |template| Environment::new().render_str(template, values.clone()).map(|text| text + "\n");
+    let filled = |template| {
+        Environment::new()
+            .render_str(template, values.clone())
+            .map(|text| text + "\n")
+    };
     kit.files.extend([
-        ("Dockerfile".into(), filled(include_str!("kit/Dockerfile.jinja"))?),
+        (
+            "Dockerfile".into(),
+            filled(include_str!("kit/Dockerfile.jinja"))?,
+        ),
         (RUN_SCRIPT.into(), filled(include_str!("kit/run.sh.jinja"))?),
         ("probe.py".into(), record.probe.script.clone()),
-        ("watchdog.py".into(), include_str!("../guest/watchdog.py").into()),
-        ("expected.sha256".into(), format!("{}\n", first.stdout_sha256)),
+        (
+            "watchdog.py".into(),
+            include_str!("../guest/watchdog.py").into(),
+        ),
+        (
+            "expected.sha256".into(),
+            format!("{}\n", first.stdout_sha256),
+        ),
     ]);
     Ok(kit.files)
 }

@@ -23,18 +23,32 @@ pub fn table(cells: &[Cell]) -> String {
             digest::short(&summary.id)
         )
     });
-    format!("| Version | Python | Outcome | Runs | Record |\n|---|---|---|---|---|\n{}", rows.collect::<String>())
+    format!(
+        "| Version | Python | Outcome | Runs | Record |\n|---|---|---|---|---|\n{}",
+        rows.collect::<String>()
+    )
 }
 
 pub fn render(evidence: &Evidence) -> String {
     let latest = &evidence.latest;
     let mut text = format!("## {}: {}\n\n", latest.package, markdown(&latest.probe));
-    text.extend(latest.title.iter().map(|title| format!("{}\n\n", markdown(title))));
+    text.extend(
+        latest
+            .title
+            .iter()
+            .map(|title| format!("{}\n\n", markdown(title))),
+    );
     for finding in evidence.findings() {
         text.extend(
-            words::finding(&finding).iter().map(|line| format!("- Python {}: {}\n", finding.python, markdown(line))),
+            words::finding(&finding)
+                .iter()
+                .map(|line| format!("- Python {}: {}\n", finding.python, markdown(line))),
         );
     }
-    text.extend(words::explanations(evidence).iter().map(|line| format!("- {}\n", markdown(line))));
+    text.extend(
+        words::explanations(evidence)
+            .iter()
+            .map(|line| format!("- {}\n", markdown(line))),
+    );
     format!("{text}\n{}", table(&evidence.cells()))
 }

@@ -10,7 +10,11 @@ const LEVEL: &str = "independently_tested";
 fn source(url: &str) -> (&'static str, Option<u64>) {
     let url = url::Url::parse(url).ok();
     let on_github = url.as_ref().and_then(|it| it.host_str()) == Some("github.com");
-    let segments: Vec<_> = url.iter().flat_map(|it| it.path().split('/')).filter(|it| !it.is_empty()).collect();
+    let segments: Vec<_> = url
+        .iter()
+        .flat_map(|it| it.path().split('/'))
+        .filter(|it| !it.is_empty())
+        .collect();
     match (&segments[..], on_github) {
         ([.., "issues", number], true) => ("github_issue", number.parse().ok()),
         ([.., "issues", number], false) => ("issue", number.parse().ok()),

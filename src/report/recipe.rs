@@ -12,14 +12,31 @@ pub fn image(record: &Record) -> String {
     match (record.base.kind, official_digest(record.python)) {
         (BaseKind::Local, Some(digest)) => format!("{official}@{digest}"),
         (BaseKind::Local, None) => official,
-        _ => format!("{}@{}", record.base.name.as_ref().unwrap_or(&official), record.base.digest),
+        _ => format!(
+            "{}@{}",
+            record.base.name.as_ref().unwrap_or(&official),
+            record.base.digest
+        ),
     }
 }
 
 /// The flags of `docker run`, as lines of a shell command.
-pub fn sandbox_flags(Limits { memory, cpus, pids, tmp, .. }: &Limits) -> String {
-    let size =
-        |bytes: &u64| if bytes.is_multiple_of(1 << 20) { format!("{}m", bytes >> 20) } else { bytes.to_string() };
+pub fn sandbox_flags(
+    Limits {
+        memory,
+        cpus,
+        pids,
+        tmp,
+        ..
+    }: &Limits,
+) -> String {
+    let size = |bytes: &u64| {
+        if bytes.is_multiple_of(1 << 20) {
+            format!("{}m", bytes >> 20)
+        } else {
+            bytes.to_string()
+        }
+    };
     let (memory, tmp) = (size(memory), size(tmp));
     [
         "--network none --read-only --cap-drop ALL --security-opt no-new-privileges".to_owned(),

@@ -35,8 +35,18 @@ pub fn render(package: &str, claims: &Claims, from: Option<&str>) -> String {
     let setting = |key: &str, value: &String| format!("# {key} = {}\n", serde_json::json!(value));
     let mut table = format!("#\n# [tool.probe]\n# package = \"{package}\"\n");
     table.extend(claims.control.iter().map(|claim| setting("control", claim)));
-    table.extend(claims.bug.iter().map(|(name, claim)| setting(&format!("bug.{name}"), claim)));
-    table.extend(claims.workaround.iter().map(|claim| setting("workaround", claim)));
+    table.extend(
+        claims
+            .bug
+            .iter()
+            .map(|(name, claim)| setting(&format!("bug.{name}"), claim)),
+    );
+    table.extend(
+        claims
+            .workaround
+            .iter()
+            .map(|claim| setting("workaround", claim)),
+    );
     table += &format!("#\n{GUIDE}");
 
     let body = from.map_or_else(|| BODY.replace("PACKAGE", package), String::from);
@@ -49,7 +59,9 @@ pub fn render(package: &str, claims: &Claims, from: Option<&str>) -> String {
             let at = lines
                 .iter()
                 .take(2)
-                .take_while(|line| line.starts_with("#!") || (line.starts_with('#') && line.contains("coding")))
+                .take_while(|line| {
+                    line.starts_with("#!") || (line.starts_with('#') && line.contains("coding"))
+                })
                 .count();
             let dependencies = format!(
                 "# # Extras of the package, and anything else that the script imports:\n# dependencies = [\"{package}\"]\n"

@@ -17,7 +17,11 @@ use crate::model::{
 };
 
 pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
-    items.into_iter().map(|it| it.to_string()).collect::<Vec<_>>().join(", ")
+    items
+        .into_iter()
+        .map(|it| it.to_string())
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 /// A list that drops its middle when it is long.
@@ -58,14 +62,22 @@ pub fn release(summary: &Summary) -> String {
 
 pub fn cell(cell: &Cell) -> String {
     let differs = cell.summary.identical == Some(false) && cell.summary.blocked.is_none();
-    format!("{}{}", cell.result(), if differs { ", runs differ" } else { "" })
+    format!(
+        "{}{}",
+        cell.result(),
+        if differs { ", runs differ" } else { "" }
+    )
 }
 
 pub fn unreleased(unreleased: &Unreleased) -> String {
     match unreleased {
         Unreleased::Wheel { file, sha256 } => format!("the wheel {file} with SHA-256 {sha256}"),
-        Unreleased::Git { commit, reference, .. } if commit.starts_with(reference) => format!("commit {commit}"),
-        Unreleased::Git { commit, reference, .. } => format!("commit {commit} ({reference})"),
+        Unreleased::Git {
+            commit, reference, ..
+        } if commit.starts_with(reference) => format!("commit {commit}"),
+        Unreleased::Git {
+            commit, reference, ..
+        } => format!("commit {commit} ({reference})"),
     }
 }
 
@@ -75,11 +87,21 @@ pub fn identity(record: &Record) -> String {
         Some(true) => format!("{total} of {total} identical"),
         Some(false) => {
             let results: BTreeSet<_> = record.runs.iter().map(|run| run.identity()).collect();
-            format!("NOT IDENTICAL: {} in {total} runs", count(results.len(), "different result"))
+            format!(
+                "NOT IDENTICAL: {} in {total} runs",
+                count(results.len(), "different result")
+            )
         }
         None => {
-            let finished = record.runs.iter().filter(|run| run.stopped.is_none()).count();
-            format!("{finished} of {} finished, so none were compared", record.runs_requested)
+            let finished = record
+                .runs
+                .iter()
+                .filter(|run| run.stopped.is_none())
+                .count();
+            format!(
+                "{finished} of {} finished, so none were compared",
+                record.runs_requested
+            )
         }
     }
 }
@@ -98,7 +120,10 @@ pub fn workaround(record: &Record) -> Option<String> {
         Some(workaround) => match workaround.status {
             WorkaroundStatus::NotNeeded => return Some("not needed".into()),
             WorkaroundStatus::Error => {
-                format!("could not be checked ({})", workaround.detail.as_deref().unwrap_or_default())
+                format!(
+                    "could not be checked ({})",
+                    workaround.detail.as_deref().unwrap_or_default()
+                )
             }
             status => status.to_string(),
         },
@@ -107,25 +132,46 @@ pub fn workaround(record: &Record) -> Option<String> {
 }
 
 pub fn dependencies_date(record: &Record) -> Option<String> {
-    let relaxed = record.relaxed.iter().map(|it| format!("{} {}", it.name, it.version));
+    let relaxed = record
+        .relaxed
+        .iter()
+        .map(|it| format!("{} {}", it.name, it.version));
     let except = if record.relaxed.is_empty() {
         String::new()
     } else {
         format!(", but for {}, with nothing usable then", list(relaxed))
     };
-    record.as_of.map(|moment| format!("dependencies as of {}{except}", moment.strftime("%Y-%m-%d %H:%M UTC")))
+    record.as_of.map(|moment| {
+        format!(
+            "dependencies as of {}{except}",
+            moment.strftime("%Y-%m-%d %H:%M UTC")
+        )
+    })
 }
 
 pub fn environment(record: &Record) -> String {
-    let packages = (!record.lock.0.is_empty()).then(|| count(record.lock.installed().count(), "package"));
-    let parts =
-        [format!("Python {}", record.base.python_version), record.platform.to_string(), record.base.to_string()];
-    list(parts.into_iter().chain(packages).chain(dependencies_date(record)))
+    let packages =
+        (!record.lock.0.is_empty()).then(|| count(record.lock.installed().count(), "package"));
+    let parts = [
+        format!("Python {}", record.base.python_version),
+        record.platform.to_string(),
+        record.base.to_string(),
+    ];
+    list(
+        parts
+            .into_iter()
+            .chain(packages)
+            .chain(dependencies_date(record)),
+    )
 }
 
 pub fn range(range: &Range) -> String {
     let (first, last) = (&range.first_affected, &range.last_affected);
-    let span = if first == last { first.to_string() } else { format!("{first} to {last}") };
+    let span = if first == last {
+        first.to_string()
+    } else {
+        format!("{first} to {last}")
+    };
     let start = match &range.last_clean {
         Some(_) if range.untested_before().next().is_none() => format!("introduced in {first}"),
         Some(clean) => format!("introduced by {first}, after {clean}"),
@@ -148,13 +194,24 @@ pub fn finding(finding: &Finding) -> Vec<String> {
         });
     }
     if !finding.conditional.is_empty() {
-        lines.push(format!("only in some runs: {}", brief_list(&finding.conditional)));
+        lines.push(format!(
+            "only in some runs: {}",
+            brief_list(&finding.conditional)
+        ));
     }
-    let at_least = if finding.gaps_are_complete { "" } else { "at least " };
+    let at_least = if finding.gaps_are_complete {
+        ""
+    } else {
+        "at least "
+    };
     let at_bounds = || finding.affected.iter().flat_map(|range| &range.untested);
-    let (weak, unknown): (BTreeSet<_>, BTreeSet<_>) = at_bounds().partition(|it| finding.clean.contains(it));
+    let (weak, unknown): (BTreeSet<_>, BTreeSet<_>) =
+        at_bounds().partition(|it| finding.clean.contains(it));
     if !unknown.is_empty() {
-        lines.push(format!("blocked or not tested, and could move a bound: {at_least}{}", brief_list(unknown)));
+        lines.push(format!(
+            "blocked or not tested, and could move a bound: {at_least}{}",
+            brief_list(unknown)
+        ));
     }
     if !weak.is_empty() {
         lines.push(format!(
@@ -162,10 +219,16 @@ pub fn finding(finding: &Finding) -> Vec<String> {
             brief_list(weak)
         ));
     }
-    let inside: Vec<_> = finding.affected.iter().flat_map(|range| &range.inferred).collect();
+    let inside: Vec<_> = finding
+        .affected
+        .iter()
+        .flat_map(|range| &range.inferred)
+        .collect();
     if !inside.is_empty() {
-        lines
-            .push(format!("between affected releases, with no verdict of their own: {at_least}{}", brief_list(inside)));
+        lines.push(format!(
+            "between affected releases, with no verdict of their own: {at_least}{}",
+            brief_list(inside)
+        ));
     }
     lines
 }
@@ -182,7 +245,11 @@ pub fn variation(variation: &Variation) -> String {
         .filter(|(_, it)| !it.is_empty())
         .map(|(outcome, it)| format!("{outcome} with {}", list(*it)))
         .collect();
-    let verb = if variation.flips() { "flips the outcome" } else { "flipped nothing" };
+    let verb = if variation.flips() {
+        "flips the outcome"
+    } else {
+        "flipped nothing"
+    };
     format!("on {version} {factor} {verb}: {}", sides.join("; "))
 }
 
@@ -205,7 +272,10 @@ pub fn culprits(blame: &Blame) -> Vec<String> {
     let lines = blame.culprits.iter().map(|culprit| {
         let mut line = format!("{} from {} to {}", culprit.name, culprit.from, culprit.to);
         if !culprit.untested.is_empty() {
-            line += &format!("; no verdict on {} in between", brief_list(&culprit.untested));
+            line += &format!(
+                "; no verdict on {} in between",
+                brief_list(&culprit.untested)
+            );
         }
         if !culprit.moved_with.is_empty() {
             line += &format!("; it brings along {}", brief_list(&culprit.moved_with));
@@ -225,7 +295,10 @@ pub fn explanations(evidence: &Evidence) -> Vec<String> {
             constraints.join(" and ")
         )
     });
-    blames.chain(evidence.crossings().iter().map(crossing)).chain(evidence.variations().iter().map(variation)).collect()
+    blames
+        .chain(evidence.crossings().iter().map(crossing))
+        .chain(evidence.variations().iter().map(variation))
+        .collect()
 }
 
 pub fn change(change: &Change) -> String {
@@ -239,9 +312,15 @@ pub fn change(change: &Change) -> String {
     let when = match change.untested.len() {
         _ if version == after => format!("on {version}, by a change in its dependencies or base"),
         0 => format!("in {version}"),
-        _ => format!("by {version}, after {after} (no verdict on {})", brief_list(&change.untested)),
+        _ => format!(
+            "by {version}, after {after} (no verdict on {})",
+            brief_list(&change.untested)
+        ),
     };
-    format!("{} {} on Python {}: {what} {when}", change.package, change.probe, change.python)
+    format!(
+        "{} {} on Python {}: {what} {when}",
+        change.package, change.probe, change.python
+    )
 }
 
 /// The values that differ between two observations, as `path: old → new`.
@@ -251,19 +330,23 @@ pub fn observation_changes(old: Option<&Observation>, new: Option<&Observation>)
 }
 
 fn value_changes(path: &str, old: Option<&Value>, new: Option<&Value>) -> Vec<String> {
-    let show = |value: Option<&Value>| value.map_or("absent".into(), |it| shortened(&it.to_string(), 200));
+    let show =
+        |value: Option<&Value>| value.map_or("absent".into(), |it| shortened(&it.to_string(), 200));
     match (old, new) {
         _ if old == new => Vec::new(),
         (Some(Value::Object(old)), Some(Value::Object(new))) => {
             let keys: BTreeSet<_> = old.keys().chain(new.keys()).collect();
             let dot = if path.is_empty() { "" } else { "." };
             keys.into_iter()
-                .flat_map(|key| value_changes(&format!("{path}{dot}{key}"), old.get(key), new.get(key)))
+                .flat_map(|key| {
+                    value_changes(&format!("{path}{dot}{key}"), old.get(key), new.get(key))
+                })
                 .collect()
         }
-        (Some(Value::Array(old)), Some(Value::Array(new))) if old.len() == new.len() => {
-            (0..old.len()).flat_map(|at| value_changes(&format!("{path}[{at}]"), old.get(at), new.get(at))).collect()
-        }
+        (Some(Value::Array(old)), Some(Value::Array(new))) if old.len() == new.len() => (0..old
+            .len())
+            .flat_map(|at| value_changes(&format!("{path}[{at}]"), old.get(at), new.get(at)))
+            .collect(),
         _ => vec![format!("{path}: {} → {}", show(old), show(new))],
     }
 }
@@ -276,8 +359,17 @@ mod tests {
     #[test]
     fn a_gap_turns_in_into_by() {
         let words = |picture| range(&Timeline::drawn(picture).ranges()[0]);
-        assert_eq!(words(".XX."), "affected 1 to 2: introduced in 1; fixed in 3");
-        assert_eq!(words(".!X?."), "affected 2: introduced by 2, after 0; fixed by 4, after 2");
-        assert_eq!(words("X!"), "affected 0: start not established; no fix seen");
+        assert_eq!(
+            words(".XX."),
+            "affected 1 to 2: introduced in 1; fixed in 3"
+        );
+        assert_eq!(
+            words(".!X?."),
+            "affected 2: introduced by 2, after 0; fixed by 4, after 2"
+        );
+        assert_eq!(
+            words("X!"),
+            "affected 0: start not established; no fix seen"
+        );
     }
 }

@@ -20,13 +20,22 @@ struct Names(Vec<String>);
 
 impl Drop for Names {
     fn drop(&mut self) {
-        let _ = std::process::Command::new("docker").arg("rmi").args(&self.0).output();
+        let _ = std::process::Command::new("docker")
+            .arg("rmi")
+            .args(&self.0)
+            .output();
     }
 }
 
 fn local_base(world: &World, python: &str) -> String {
-    let record = world.probe(&format!("{RUN} --python {python}")).exits(0).record();
-    format!("localhost/probe-test:base-{}", &record["base"]["digest"].as_str().unwrap()[7..47])
+    let record = world
+        .probe(&format!("{RUN} --python {python}"))
+        .exits(0)
+        .record();
+    format!(
+        "localhost/probe-test:base-{}",
+        &record["base"]["digest"].as_str().unwrap()[7..47]
+    )
 }
 
 #[test]
@@ -39,7 +48,10 @@ fn with_no_registry_auto_falls_back_and_official_does_not() {
         .says("no image registry answers, so the base is `local`")
         .record();
     assert_eq!(record["base"]["kind"], "local");
-    world.probe(&format!("{nowhere} --base official")).exits(4).says("--base local");
+    world
+        .probe(&format!("{nowhere} --base official"))
+        .exits(4)
+        .says("--base local");
 }
 
 #[test]
@@ -64,30 +76,58 @@ fn a_registry_serves_the_official_base_and_the_users_own() {
     let (repository, mut names) = (format!("{host}/library/python"), Names(Vec::new()));
     let mut publish = |image: &str, tag: &str| {
         docker(&format!("tag {image} {repository}:{tag}"));
-        let pushed = docker(&format!("--config {} push {repository}:{tag}", world.path("login").display()));
-        let digest = pushed.split_whitespace().find(|word| word.starts_with("sha256:")).unwrap().to_owned();
+        let pushed = docker(&format!(
+            "--config {} push {repository}:{tag}",
+            world.path("login").display()
+        ));
+        let digest = pushed
+            .split_whitespace()
+            .find(|word| word.starts_with("sha256:"))
+            .unwrap()
+            .to_owned();
         docker(&format!("rmi {repository}:{tag}"));
-        names.0.extend([format!("{repository}:{tag}"), format!("{repository}@{digest}")]);
+        names.0.extend([
+            format!("{repository}:{tag}"),
+            format!("{repository}@{digest}"),
+        ]);
         digest
     };
     let probe = |arguments: &str| {
-        world.command(arguments).env("DOCKER_CONFIG", world.path("login")).env("PROBE_REGISTRY", &host).ran()
+        world
+            .command(arguments)
+            .env("DOCKER_CONFIG", world.path("login"))
+            .env("PROBE_REGISTRY", &host)
+            .ran()
     };
 
     // A minor with no pin is pulled by tag once, and then held though the tag moves.
     let digest = publish(&local_base(&world, "3.10"), "3.10-slim");
     let official = format!("{RUN} --python 3.10 --base auto");
-    world.probe(&format!("{official} --registry {host}")).exits(4).says("docker login");
+    world
+        .probe(&format!("{official} --registry {host}"))
+        .exits(4)
+        .says("docker login");
     let ran = probe(&official).exits(0);
-    assert_eq!((&ran.record()["base"]["kind"], &ran.record()["base"]["digest"]), (&json!("official"), &json!(digest)));
+    assert_eq!(
+        (
+            &ran.record()["base"]["kind"],
+            &ran.record()["base"]["digest"]
+        ),
+        (&json!("official"), &json!(digest))
+    );
     assert!(!ran.stdout.contains(&host));
-    world.write("moved/Dockerfile", format!("FROM {repository}@{digest}\nONBUILD RUN false"));
+    world.write(
+        "moved/Dockerfile",
+        format!("FROM {repository}@{digest}\nONBUILD RUN false"),
+    );
     let moved = docker(&format!("build --quiet {}", world.path("moved").display()));
     docker(&format!("tag {moved} probe-test-onbuild"));
     publish(&moved, "3.10-slim");
     let _built = Names(vec!["probe-test-onbuild".into()]);
     assert_eq!(probe(&official).exits(0).record()["base"]["digest"], digest);
-    probe(&format!("verify {}", ran.json()["paths"][0])).exits(0).says("same bytes");
+    probe(&format!("verify {}", ran.json()["paths"][0]))
+        .exits(0)
+        .says("same bytes");
     probe(&format!("verify {} --base local", ran.json()["paths"][0]))
         .exits(0)
         .says("base: official base")
@@ -97,15 +137,23 @@ fn a_registry_serves_the_official_base_and_the_users_own() {
     });
 
     // A registry that answers without the pinned digest is not passed over, and a pin can be replaced.
-    probe(&format!("{RUN} --base auto")).exits(4).says("--base-pin 3.12=");
-    probe(&format!("{RUN} --base official --base-pin 3.12={digest}")).exits(2).says("has Python 3.10, not 3.12");
+    probe(&format!("{RUN} --base auto"))
+        .exits(4)
+        .says("--base-pin 3.12=");
+    probe(&format!("{RUN} --base official --base-pin 3.12={digest}"))
+        .exits(2)
+        .says("has Python 3.10, not 3.12");
 
-    let own = probe(&format!("{RUN} --base {repository}@{digest}")).exits(0).record();
+    let own = probe(&format!("{RUN} --base {repository}@{digest}"))
+        .exits(0)
+        .record();
     assert_eq!(
         (&own["base"]["kind"], &own["base"]["name"], &own["python"]),
         (&json!("image"), &json!("library/python"), &json!("3.10"))
     );
-    probe(&format!("{RUN} --base probe-test-onbuild")).exits(2).says("ONBUILD");
+    probe(&format!("{RUN} --base probe-test-onbuild"))
+        .exits(2)
+        .says("ONBUILD");
 }
 
 /// The login that a pull with these flags hands to the engine. The pull itself never reaches it.
@@ -123,14 +171,24 @@ fn login_sent_with(flags: &str) -> String {
         if !holds(bytes, "/images/create") {
             return Act::Pass;
         }
-        heard.lock().unwrap().push_str(&String::from_utf8_lossy(bytes));
+        heard
+            .lock()
+            .unwrap()
+            .push_str(&String::from_utf8_lossy(bytes));
         Act::Cut
     });
     let mut command = world.command(&format!("{RUN} --base official {flags}"));
-    command.env("DOCKER_CONFIG", world.path("login")).env("DOCKER_HOST", relay.host()).ran().exits(4);
+    command
+        .env("DOCKER_CONFIG", world.path("login"))
+        .env("DOCKER_HOST", relay.host())
+        .ran()
+        .exits(4);
     let request = pulls.lock().unwrap().clone();
     assert!(request.starts_with("POST"), "no pull was asked for");
-    let header = request.lines().find_map(|line| line.strip_prefix("x-registry-auth: ")).unwrap_or_default();
+    let header = request
+        .lines()
+        .find_map(|line| line.strip_prefix("x-registry-auth: "))
+        .unwrap_or_default();
     let encoded = header.replace('-', "+").replace('_', "/");
     String::from_utf8(BASE64_STANDARD.decode(encoded).unwrap()).unwrap()
 }

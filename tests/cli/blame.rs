@@ -7,13 +7,25 @@ use crate::support::{Ran, World, fields, wheel};
 /// `tiny` 1.0, whose bug is `condition` over the majors of dependencies that have each moved from 1 to 3.
 fn world(condition: &str) -> World {
     let world = World::with("");
-    world.index.add(wheel("tiny", "1.0", &format!("import a, b, c, d\nBUG = {condition}"), &["a", "b", "c", "d"], &[]));
+    world.index.add(wheel(
+        "tiny",
+        "1.0",
+        &format!("import a, b, c, d\nBUG = {condition}"),
+        &["a", "b", "c", "d"],
+        &[],
+    ));
     for major in 1..=3 {
         let (version, day) = (format!("{major}.0"), format!("{}-01-01", 2019 + major));
         for name in ["a", "b", "c", "d"] {
             // `a` drags `d` along, and must not be blamed for it.
-            let requires = if name == "a" { format!("d>={version}") } else { "tiny".into() };
-            world.index.add(wheel(name, &version, &format!("V = {major}"), &[&requires], &[]).on(&day));
+            let requires = if name == "a" {
+                format!("d>={version}")
+            } else {
+                "tiny".into()
+            };
+            world
+                .index
+                .add(wheel(name, &version, &format!("V = {major}"), &[&requires], &[]).on(&day));
         }
     }
     world
@@ -29,37 +41,68 @@ const BLAME: &str = "blame tiny@1.0 --script p.py --runs 1";
 fn one_culprit_is_named_proved_reused_and_reported() {
     let world = world("d.V >= 3");
     let ran = world.probe(&format!("{BLAME} --json")).exits(0);
-    assert_eq!((culprits(&ran), &ran.json()["constraints"]), (json!([["d", "2.0", "3.0"]]), &json!(["d<3.0"])));
+    assert_eq!(
+        (culprits(&ran), &ran.json()["constraints"]),
+        (json!([["d", "2.0", "3.0"]]), &json!(["d<3.0"]))
+    );
     let stored = world.record_paths().len();
-    world.probe(BLAME).exits(0).says("d<3.0: a run with it was not_reproduced again");
+    world
+        .probe(BLAME)
+        .exits(0)
+        .says("d<3.0: a run with it was not_reproduced again");
     assert_eq!(world.record_paths().len(), stored);
     for format in ["post", "html"] {
-        world.probe(&format!("report --format {format}")).exits(0).says("d from 2.0 to 3.0");
+        world
+            .probe(&format!("report --format {format}"))
+            .exits(0)
+            .says("d from 2.0 to 3.0");
     }
     let paths = &ran.json()["paths"];
-    let of_records = world.probe(&format!("blame {} {} --json", paths[0], paths[1])).exits(0);
+    let of_records = world
+        .probe(&format!("blame {} {} --json", paths[0], paths[1]))
+        .exits(0);
     assert_eq!(culprits(&of_records), culprits(&ran));
-    world.probe(&format!("{BLAME} --from 2020-06-01 --to 2021-06-01")).exits(3).says("the outcome is the same");
+    world
+        .probe(&format!("{BLAME} --from 2020-06-01 --to 2021-06-01"))
+        .exits(3)
+        .says("the outcome is the same");
 }
 
 #[test]
 fn two_that_crash_only_together_are_both_named() {
-    let ran = world("1 / (b.V < 2 or c.V < 3) < 0").probe(&format!("{BLAME} --json")).exits(0);
+    let ran = world("1 / (b.V < 2 or c.V < 3) < 0")
+        .probe(&format!("{BLAME} --json"))
+        .exits(0);
     assert_eq!(
         (culprits(&ran), &ran.json()["after"]),
-        (json!([["c", "2.0", "3.0"], ["b", "1.0", "2.0"]]), &json!("blocked (crashed)"))
+        (
+            json!([["c", "2.0", "3.0"], ["b", "1.0", "2.0"]]),
+            &json!("blocked (crashed)")
+        )
     );
 }
 
 /// Shared with the tests of other bases.
 pub fn assert_factors_take_effect(world: &World, probe: impl Fn(&str) -> Ran) {
     world.write("vary.py", "import json, locale, time\nprint(json.dumps({'seen': [time.localtime(0).tm_gmtoff // 60, locale.getpreferredencoding().lower()]}))");
-    let ran =
-        probe("run tiny@1.0 --script vary.py --runs 1 --bug 'seen[0] > 0' --vary timezone,locale --json").exits(0);
-    let seen: Vec<_> =
-        ran.json()["records"].as_array().unwrap().iter().map(|it| it["observation"]["seen"].clone()).collect();
-    assert_eq!(json!(Vec::from_iter(seen[1..6].iter().map(|it| &it[0]))), json!([0, -300, 345, 840, -720]));
-    assert_eq!(json!(Vec::from_iter(seen[6..].iter().map(|it| &it[1]))), json!(["utf-8", "utf-8", "ansi_x3.4-1968"]));
+    let ran = probe(
+        "run tiny@1.0 --script vary.py --runs 1 --bug 'seen[0] > 0' --vary timezone,locale --json",
+    )
+    .exits(0);
+    let seen: Vec<_> = ran.json()["records"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| it["observation"]["seen"].clone())
+        .collect();
+    assert_eq!(
+        json!(Vec::from_iter(seen[1..6].iter().map(|it| &it[0]))),
+        json!([0, -300, 345, 840, -720])
+    );
+    assert_eq!(
+        json!(Vec::from_iter(seen[6..].iter().map(|it| &it[1]))),
+        json!(["utf-8", "utf-8", "ansi_x3.4-1968"])
+    );
     assert_eq!(ran.json()["factors"], json!(["timezone"]));
 }
 
@@ -80,15 +123,29 @@ fn the_python_can_be_the_factor() {
         "import sys; print(sys.version_info.minor)",
         "--runs 1 --bug 'run.stdout.contains(\"13\")' --vary python --python 3.12,3.13",
     );
-    let ran = ran.exits(0).says("reproduced with 3.13; not reproduced with 3.12");
-    assert!(ran.stdout.starts_with("◐ conditionally reproduced: tiny 1.0"));
+    let ran = ran
+        .exits(0)
+        .says("reproduced with 3.13; not reproduced with 3.12");
+    assert!(
+        ran.stdout
+            .starts_with("◐ conditionally reproduced: tiny 1.0")
+    );
 }
 
 #[test]
 fn a_break_within_the_first_day_is_found() {
     let world = World::with("");
-    world.index.add(wheel("tiny", "1.0", "from dep import BUG", &["dep"], &[]));
-    world.index.add(wheel("dep", "1.0", "BUG = False", &[], &[]));
-    world.index.add(wheel("dep", "2.0", "BUG = True", &[], &[]).on("2020-01-02"));
-    assert_eq!(culprits(&world.probe(&format!("{BLAME} --json")).exits(0)), json!([["dep", "1.0", "2.0"]]));
+    world
+        .index
+        .add(wheel("tiny", "1.0", "from dep import BUG", &["dep"], &[]));
+    world
+        .index
+        .add(wheel("dep", "1.0", "BUG = False", &[], &[]));
+    world
+        .index
+        .add(wheel("dep", "2.0", "BUG = True", &[], &[]).on("2020-01-02"));
+    assert_eq!(
+        culprits(&world.probe(&format!("{BLAME} --json")).exits(0)),
+        json!([["dep", "1.0", "2.0"]])
+    );
 }

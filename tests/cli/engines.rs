@@ -16,7 +16,10 @@ const RUN: &str = "run tiny@1.0 --script p.py --runs 1 --expect reproduced";
 #[test]
 fn a_context_names_the_engine_unless_docker_host_does() {
     let (world, relay) = (World::with("X"), Relay::start(|_| Act::Pass));
-    world.write("docker/config.json", json!({"currentContext": "mine"}).to_string());
+    world.write(
+        "docker/config.json",
+        json!({"currentContext": "mine"}).to_string(),
+    );
     world.write(
         &format!("docker/contexts/meta/{}/meta.json", sha256("mine")),
         json!({"Endpoints": {"docker": {"Host": relay.host()}}}).to_string(),
@@ -29,7 +32,9 @@ fn a_context_names_the_engine_unless_docker_host_does() {
             .envs(variables.iter().copied())
             .ran()
     };
-    run(&[("DOCKER_CONTEXT", "gone")]).exits(4).says("no Docker context `gone`");
+    run(&[("DOCKER_CONTEXT", "gone")])
+        .exits(4)
+        .says("no Docker context `gone`");
     run(&[("DOCKER_HOST", &format!("unix://{}", engine_socket()))]).exits(0);
     assert_eq!(relay.saw("/"), 0);
     run(&[]).exits(0);
@@ -39,7 +44,12 @@ fn a_context_names_the_engine_unless_docker_host_does() {
 #[test]
 fn rootless_desktop_and_colima_sockets_are_found() {
     let world = World::with("");
-    for place in ["run", "home/.docker/run", "home/.docker/desktop", "home/.colima/default"] {
+    for place in [
+        "run",
+        "home/.docker/run",
+        "home/.docker/desktop",
+        "home/.colima/default",
+    ] {
         // With the usual socket hidden, and the real one mounted at one other place.
         let script = format!(
             "mkdir -p {place}; touch {place}/docker.sock; mount --bind {} {place}/docker.sock; \
@@ -62,7 +72,9 @@ fn tcp_with_tls_and_a_client_certificate_works() {
     let (world, relay) = (World::with("X"), Relay::start(|_| Act::Pass));
     let front = Server::tls(&world, relay.port, "certified");
     let mut command = world.command(RUN);
-    command.env("DOCKER_HOST", format!("tcp://127.0.0.1:{}", front.port)).env("DOCKER_CERT_PATH", world.path("tls"));
+    command
+        .env("DOCKER_HOST", format!("tcp://127.0.0.1:{}", front.port))
+        .env("DOCKER_CERT_PATH", world.path("tls"));
     command.env("DOCKER_TLS_VERIFY", "1").ran().exits(0);
     assert!(relay.saw("/containers/create") > 0);
 }
@@ -81,8 +93,10 @@ fn ssh_works() {
         std::env::var("PATH").unwrap()
     );
     let sshd = Server::start(|port| {
-        world
-            .command_of(which::which("sshd").unwrap(), &format!("-D -f /dev/null -p {port} -h {folder}/host {options}"))
+        world.command_of(
+            which::which("sshd").unwrap(),
+            &format!("-D -f /dev/null -p {port} -h {folder}/host {options}"),
+        )
     });
     let ssh = which::which("ssh").unwrap();
     world.write(
@@ -94,8 +108,14 @@ fn ssh_works() {
     );
     fs::set_permissions(world.path("bin/ssh"), fs::Permissions::from_mode(0o755)).unwrap();
     let mut command = world.command(RUN);
-    command.env("PATH", format!("{folder}/bin:{}", std::env::var("PATH").unwrap()));
-    command.env("DOCKER_HOST", format!("ssh://127.0.0.1:{}", sshd.port)).ran().exits(0);
+    command.env(
+        "PATH",
+        format!("{folder}/bin:{}", std::env::var("PATH").unwrap()),
+    );
+    command
+        .env("DOCKER_HOST", format!("ssh://127.0.0.1:{}", sshd.port))
+        .ran()
+        .exits(0);
 }
 
 /// Frees the images that the test put into Podman.
@@ -115,11 +135,28 @@ fn podman_runs_the_main_job_in_the_same_sandbox() {
         .real("run smolagents@1.26.0 --probe dropped-tool-call --as-of 2026-12-01 --engine podman --json")
         .exits(0)
         .record();
-    assert_eq!((&record["outcome"], &record["identical"]), (&json!("reproduced"), &json!(true)));
-    assert!(record["tool"]["engine"].as_str().unwrap().starts_with("podman"));
+    assert_eq!(
+        (&record["outcome"], &record["identical"]),
+        (&json!("reproduced"), &json!(true))
+    );
+    assert!(
+        record["tool"]["engine"]
+            .as_str()
+            .unwrap()
+            .starts_with("podman")
+    );
     // The backend of this sdist fails if it sees a network, and no cache has its wheel.
     crate::locking::publish_sdist(&world, &world.marked());
     crate::sandbox::assert_sandboxed(&world, |command| command.env("PROBE_ENGINE", "podman"));
-    world.script("hoard = b'x' * 2**30", "--engine podman --runs 1 --memory 64m").exits(3).says("out_of_memory");
-    assert_eq!(tool("/", "podman ps --all --quiet --filter label=probe.owner"), "");
+    world
+        .script(
+            "hoard = b'x' * 2**30",
+            "--engine podman --runs 1 --memory 64m",
+        )
+        .exits(3)
+        .says("out_of_memory");
+    assert_eq!(
+        tool("/", "podman ps --all --quiet --filter label=probe.owner"),
+        ""
+    );
 }

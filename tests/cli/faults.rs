@@ -25,7 +25,13 @@ fn signal(child: &Child, name: &str) {
 /// With a release that no cache or engine has seen.
 fn unseen() -> World {
     let world = World::with("");
-    world.index.add(wheel("tiny", "1.0", &format!("BUG = True # {}", world.marked()), &[], &[]));
+    world.index.add(wheel(
+        "tiny",
+        "1.0",
+        &format!("BUG = True # {}", world.marked()),
+        &[],
+        &[],
+    ));
     world
 }
 
@@ -42,13 +48,20 @@ fn no_engine_and_no_index_leave_no_record() {
         .says("start Docker");
     world
         .command(RUN)
-        .env("PROBE_INDEX_URL", format!("http://127.0.0.1:{}", closed_port()))
+        .env(
+            "PROBE_INDEX_URL",
+            format!("http://127.0.0.1:{}", closed_port()),
+        )
         .ran()
         .exits(4)
         .says("--index-url");
     // An outage on a dependency's page must not read as unresolvable.
     world.index.state().outage = Some("/dep/".into());
-    world.probe(RUN).exits(4).says("the page of dep").never_says("unresolvable");
+    world
+        .probe(RUN)
+        .exits(4)
+        .says("the page of dep")
+        .never_says("unresolvable");
     assert!(world.record_paths().is_empty());
 }
 
@@ -57,13 +70,21 @@ fn a_signal_leaves_no_container_and_every_finished_record() {
     for name in ["INT", "TERM"] {
         let world = World::with("X.");
         world.write("s.py", HANGS_ON_1_1);
-        let sweep = world.command(&format!("sweep tiny --script s.py --runs 1 {}", world.marked())).background();
+        let sweep = world
+            .command(&format!(
+                "sweep tiny --script s.py --runs 1 {}",
+                world.marked()
+            ))
+            .background();
         wait_until("one trial is done and one hangs", || {
             world.record_paths().len() == 1 && !world.running().is_empty()
         });
         signal(&sweep, name);
         Ran::from(sweep.wait_with_output().unwrap()).exits(130);
-        assert_eq!((world.containers("").len(), world.record_paths().len()), (0, 1));
+        assert_eq!(
+            (world.containers("").len(), world.record_paths().len()),
+            (0, 1)
+        );
     }
 }
 
@@ -73,7 +94,10 @@ fn after_sigkill_the_run_ends_by_itself_and_only_its_leftovers_are_cleared() {
     let [mut doomed, survivor] = [(&killed, 6), (&alive, 600)].map(|(world, seconds)| {
         world.write("s.py", HANGS_ON_1_1);
         world
-            .command(&format!("run tiny@1.1 --script s.py --runs 1 --timeout {seconds} {}", world.marked()))
+            .command(&format!(
+                "run tiny@1.1 --script s.py --runs 1 --timeout {seconds} {}",
+                world.marked()
+            ))
             .background()
     });
     wait_until("the doomed one runs", || !killed.running().is_empty());
@@ -88,7 +112,9 @@ fn after_sigkill_the_run_ends_by_itself_and_only_its_leftovers_are_cleared() {
     assert_eq!((killed.containers("").len(), alive.running().len()), (0, 1));
 
     docker(&format!("kill {}", alive.running()[0]));
-    Ran::from(survivor.wait_with_output().unwrap()).exits(4).says("killed from outside");
+    Ran::from(survivor.wait_with_output().unwrap())
+        .exits(4)
+        .says("killed from outside");
     assert!(alive.record_paths().is_empty());
 }
 
@@ -98,12 +124,29 @@ fn a_connection_that_drops_gives_no_verdict() {
     world.write("p.py", "print('x' * 100_000)");
     let run = format!("{RUN} {}", world.marked());
     // The runs' own streams are those with no stdin.
-    for (request, act) in [("POST /build", None), ("stdin=false", Some(50_000)), ("/wait", None)] {
-        let relay = Relay::start(
-            move |bytes| if holds(bytes, request) { act.map_or(Act::Cut, Act::CutAfter) } else { Act::Pass },
+    for (request, act) in [
+        ("POST /build", None),
+        ("stdin=false", Some(50_000)),
+        ("/wait", None),
+    ] {
+        let relay = Relay::start(move |bytes| {
+            if holds(bytes, request) {
+                act.map_or(Act::Cut, Act::CutAfter)
+            } else {
+                Act::Pass
+            }
+        });
+        world
+            .command(&run)
+            .env("DOCKER_HOST", relay.host())
+            .ran()
+            .exits(4)
+            .says("the engine failed");
+        assert_eq!(
+            (world.record_paths().len(), world.containers("").len()),
+            (0, 0),
+            "{request}"
         );
-        world.command(&run).env("DOCKER_HOST", relay.host()).ran().exits(4).says("the engine failed");
-        assert_eq!((world.record_paths().len(), world.containers("").len()), (0, 0), "{request}");
         assert_eq!(relay.saw("/build?"), relay.saw("networkmode=none"));
     }
     world.probe(&run).exits(0);
@@ -115,19 +158,37 @@ fn bad_downloads_and_damaged_cache_entries_are_fetched_again() {
     world.index.state().damage.extend([Damage::Altered; 5]);
     world.probe(RUN).exits(4).says("its SHA-256 is");
     assert!(world.record_paths().is_empty());
-    world.index.state().damage.extend([Damage::Truncated, Damage::Altered]);
+    world
+        .index
+        .state()
+        .damage
+        .extend([Damage::Truncated, Damage::Altered]);
     world.probe(RUN).exits(0);
 
     let hash = sha256(&world.index.state().files[0].bytes);
-    fs::write(shared_cache().join("files").join(&hash), tiny("1.0", '.').bytes).unwrap();
-    fs::write(shared_cache().join("notes/metadata").join(sha256(&hash)), "garbage").unwrap();
-    world.script("import tiny; print(tiny.BUG)", "--runs 1").exits(0).says("True");
+    fs::write(
+        shared_cache().join("files").join(&hash),
+        tiny("1.0", '.').bytes,
+    )
+    .unwrap();
+    fs::write(
+        shared_cache().join("notes/metadata").join(sha256(&hash)),
+        "garbage",
+    )
+    .unwrap();
+    world
+        .script("import tiny; print(tiny.BUG)", "--runs 1")
+        .exits(0)
+        .says("True");
 }
 
 #[test]
 fn an_image_removed_behind_our_back_is_built_again() {
     let world = unseen();
-    let image = world.probe(&format!("{RUN} --json")).exits(0).record()["image"].as_str().unwrap().to_owned();
+    let image = world.probe(&format!("{RUN} --json")).exits(0).record()["image"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     let removed = AtomicBool::new(false);
     let relay = Relay::start(move |bytes| {
         if holds(bytes, "/containers/create") && !removed.swap(true, Ordering::SeqCst) {
@@ -135,7 +196,12 @@ fn an_image_removed_behind_our_back_is_built_again() {
         }
         Act::Pass
     });
-    world.command(RUN).env("DOCKER_HOST", relay.host()).ran().exits(0).says("● reproduced");
+    world
+        .command(RUN)
+        .env("DOCKER_HOST", relay.host())
+        .ran()
+        .exits(0)
+        .says("● reproduced");
     assert_eq!(relay.saw("/build?"), 1);
 }
 
@@ -146,15 +212,27 @@ fn a_full_disk_is_a_fault_and_leaves_no_half_record() {
     let script = format!(
         "mkdir full; mount -t tmpfs -o size=4k full full; {binary} {RUN} --store full; echo exit $?; find full -type f; {binary} {RUN} --cache full; echo exit $?"
     );
-    let ran = world.command_of("unshare", "--map-root-user --mount sh -c").arg(script).ran().says("the disk is full");
+    let ran = world
+        .command_of("unshare", "--map-root-user --mount sh -c")
+        .arg(script)
+        .ran()
+        .says("the disk is full");
     assert_eq!(ran.stdout, "exit 4\nexit 4\n", "{}", ran.stderr);
-    world.command("list").stdout(fs::File::create("/dev/full").unwrap()).ran().exits(4).says("the disk is full");
+    world
+        .command("list")
+        .stdout(fs::File::create("/dev/full").unwrap())
+        .ran()
+        .exits(4)
+        .says("the disk is full");
 }
 
 #[test]
 fn damaged_and_newer_records_are_named_and_skipped() {
     let world = World::with("");
-    let mut record = read_json(format!("{}/tests/fixtures/schema-1/reproduced.json", crate::support::ROOT));
+    let mut record = read_json(format!(
+        "{}/tests/fixtures/schema-1/reproduced.json",
+        crate::support::ROOT
+    ));
     world.write("store/good.json", record.to_string());
     world.write("store/cut.json", &record.to_string()[..500]);
     world.write("store/deep.json", "[".repeat(100_000));
@@ -162,11 +240,20 @@ fn damaged_and_newer_records_are_named_and_skipped() {
     world.write("store/edited.json", record.to_string());
     record["schema"] = 2.into();
     world.write("store/newer.json", record.to_string());
-    let ran = world.probe("report --store store").exits(0).says("● reproduced").says("upgrade probe");
+    let ran = world
+        .probe("report --store store")
+        .exits(0)
+        .says("● reproduced")
+        .says("upgrade probe");
     ["cut", "deep", "edited", "newer"]
         .into_iter()
-        .fold(ran, |ran, name| ran.says(&format!("skipped store/{name}.json")));
-    world.probe("verify store/newer.json").exits(2).says("upgrade probe");
+        .fold(ran, |ran, name| {
+            ran.says(&format!("skipped store/{name}.json"))
+        });
+    world
+        .probe("verify store/newer.json")
+        .exits(2)
+        .says("upgrade probe");
 }
 
 #[test]
@@ -175,6 +262,14 @@ fn a_closed_pipe_is_no_panic() {
     for arguments in ["completions bash", "list --json"] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
-        assert_eq!(world.command(arguments).stdout(writer).ran().exits(0).stderr, "");
+        assert_eq!(
+            world
+                .command(arguments)
+                .stdout(writer)
+                .ran()
+                .exits(0)
+                .stderr,
+            ""
+        );
     }
 }

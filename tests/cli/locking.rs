@@ -21,7 +21,8 @@ def build_wheel(folder, config_settings=None, metadata_directory=None):
     assert len(open("/proc/net/dev").readlines()) == 3, "the build has a network"
     return name
 "#;
-const PYPROJECT: &str = "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']\n";
+const PYPROJECT: &str =
+    "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']\n";
 
 /// `tiny` 1.0 as an sdist, with what it needs to build and to run.
 pub fn publish_sdist(world: &World, comment: &str) {
@@ -34,7 +35,9 @@ pub fn publish_sdist(world: &World, comment: &str) {
             ("tiny.py", &format!("import dep\nBUG = True # {comment}")),
         ],
     ));
-    ["helper", "dep"].into_iter().for_each(|name| world.index.add(wheel(name, "1.0", "", &[], &[])));
+    ["helper", "dep"]
+        .into_iter()
+        .for_each(|name| world.index.add(wheel(name, "1.0", "", &[], &[])));
 }
 
 fn locked(record: &Value) -> Value {
@@ -44,63 +47,123 @@ fn locked(record: &Value) -> Value {
 #[test]
 fn as_of_takes_the_dependencies_of_the_day() {
     let world = World::with("");
-    world.index.add(wheel("tiny", "1.0", "from dep import BUG", &["dep"], &[]).on("2024-01-10"));
-    world.index.add(wheel("dep", "1.0", "BUG = False", &[], &[]));
-    world.index.add(wheel("dep", "1.1", "BUG = True", &[], &[]).on("2024-01-11"));
-    world.index.add(wheel("dep", "2.0", "", &[], &[]).on("2024-01-12"));
+    world
+        .index
+        .add(wheel("tiny", "1.0", "from dep import BUG", &["dep"], &[]).on("2024-01-10"));
+    world
+        .index
+        .add(wheel("dep", "1.0", "BUG = False", &[], &[]));
+    world
+        .index
+        .add(wheel("dep", "1.1", "BUG = True", &[], &[]).on("2024-01-11"));
+    world
+        .index
+        .add(wheel("dep", "2.0", "", &[], &[]).on("2024-01-12"));
     let run = |flags: &str| world.probe(&format!("run tiny@1.0 --script p.py --runs 1 {flags}"));
     run("").exits(3).says("ImportError").says("--as-of release");
-    assert_eq!(locked(&run("--as-of release --json").exits(0).record()), json!([["dep", "1.1"], ["tiny", "1.0"]]));
-    run("--as-of 2023-01-01 --expect not_reproduced").exits(0).says("dependencies as of 2023-01-01 23:59 UTC");
+    assert_eq!(
+        locked(&run("--as-of release --json").exits(0).record()),
+        json!([["dep", "1.1"], ["tiny", "1.0"]])
+    );
+    run("--as-of 2023-01-01 --expect not_reproduced")
+        .exits(0)
+        .says("dependencies as of 2023-01-01 23:59 UTC");
     run("--as-of 2023-01-01 --with dep==1.1 --expect reproduced").exits(0);
-    run("--with 'dep>5'").exits(3).says("blocked (unresolvable)").says("dep>5").never_says("127.0.0.1");
+    run("--with 'dep>5'")
+        .exits(3)
+        .says("blocked (unresolvable)")
+        .says("dep>5")
+        .never_says("127.0.0.1");
 }
 
 #[test]
 fn the_date_is_relaxed_only_for_what_has_no_usable_file() {
     let world = World::with("");
     let add = |name, version, requires: &[&str], tags, day| {
-        world.index.add(wheel(name, version, "BUG = True", requires, &[]).tagged(tags).on(day))
+        world.index.add(
+            wheel(name, version, "BUG = True", requires, &[])
+                .tagged(tags)
+                .on(day),
+        )
     };
-    let [old, new] =
-        ["cp38-cp38", "cp312-cp312"].map(|python| format!("{python}-manylinux2014_x86_64.manylinux2014_aarch64"));
-    add("tiny", "1.0", &["native", "parent", "plain"], "py3-none-any", "2021-01-01");
-    for (version, tags, day) in [("1.0", &old, "2020-01-01"), ("2.0", &new, "2023-01-01"), ("3.0", &new, "2024-01-01")]
-    {
+    let [old, new] = ["cp38-cp38", "cp312-cp312"]
+        .map(|python| format!("{python}-manylinux2014_x86_64.manylinux2014_aarch64"));
+    add(
+        "tiny",
+        "1.0",
+        &["native", "parent", "plain"],
+        "py3-none-any",
+        "2021-01-01",
+    );
+    for (version, tags, day) in [
+        ("1.0", &old, "2020-01-01"),
+        ("2.0", &new, "2023-01-01"),
+        ("3.0", &new, "2024-01-01"),
+    ] {
         add("native", version, &[], tags, day);
         add("core", version, &[], tags, day);
         add("plain", version, &[], "py3-none-any", day);
-        world.index.add(wheel("parent", version, "", &[&format!("core=={version}")], &[]).on(day));
+        world
+            .index
+            .add(wheel("parent", version, "", &[&format!("core=={version}")], &[]).on(day));
     }
-    world.index.add(sdist("core", "1.0", &[("setup.py", "raise SystemExit('needs a compiler')")]));
-    let record = world.probe("run tiny@1.0 --script p.py --runs 1 --as-of release --json").exits(0).record();
+    world.index.add(sdist(
+        "core",
+        "1.0",
+        &[("setup.py", "raise SystemExit('needs a compiler')")],
+    ));
+    let record = world
+        .probe("run tiny@1.0 --script p.py --runs 1 --as-of release --json")
+        .exits(0)
+        .record();
     assert_eq!(
         locked(&record),
-        json!([["core", "2.0"], ["native", "2.0"], ["parent", "2.0"], ["plain", "1.0"], ["tiny", "1.0"]])
+        json!([
+            ["core", "2.0"],
+            ["native", "2.0"],
+            ["parent", "2.0"],
+            ["plain", "1.0"],
+            ["tiny", "1.0"]
+        ])
     );
-    assert_eq!(fields(&record["relaxed"], &["name"]), json!([["core"], ["native"], ["parent"]]));
+    assert_eq!(
+        fields(&record["relaxed"], &["name"]),
+        json!([["core"], ["native"], ["parent"]])
+    );
 }
 
 #[test]
 fn a_release_that_needs_another_python_gets_one_unless_one_was_named() {
     let world = World::with("");
-    world.index.add(File { requires_python: Some(">=3.13".into()), ..crate::support::tiny("1.0", 'X') });
+    world.index.add(File {
+        requires_python: Some(">=3.13".into()),
+        ..crate::support::tiny("1.0", 'X')
+    });
     let record = world
         .probe("run tiny --script p.py --runs 1 --json")
         .exits(0)
         .says("does not support Python 3.12, so Python 3.13")
         .record();
     assert_eq!(record["python"], "3.13");
-    world.probe("run tiny --script p.py --python 3.12").exits(3).says("blocked (unresolvable)");
+    world
+        .probe("run tiny --script p.py --python 3.12")
+        .exits(3)
+        .says("blocked (unresolvable)");
 }
 
 #[test]
 fn an_sdist_is_built_offline_with_its_build_requirements_locked() {
     let world = World::with("");
     publish_sdist(&world, "");
-    let record = world.probe("run tiny --script p.py --runs 1 --json --expect reproduced").exits(0).record();
-    let expected =
-        json!([["dep-1.0-py3-none-any.whl", null], ["tiny-1.0.tar.gz", null], ["helper-1.0-py3-none-any.whl", "tiny"]]);
+    let record = world
+        .probe("run tiny --script p.py --runs 1 --json --expect reproduced")
+        .exits(0)
+        .record();
+    let expected = json!([
+        ["dep-1.0-py3-none-any.whl", null],
+        ["tiny-1.0.tar.gz", null],
+        ["helper-1.0-py3-none-any.whl", "tiny"]
+    ]);
     assert_eq!(fields(&record["lock"], &["file", "build_for"]), expected);
 }
 
@@ -113,22 +176,45 @@ fn a_setup_py_never_runs_on_the_host_and_a_missing_compiler_is_named() {
          setuptools.setup(name='probe-test-native', version='1.0', ext_modules=[setuptools.Extension('n', ['n.c'])])",
         world.path("")
     );
-    world.index.add(sdist("probe-test-native", "1.0", &[("setup.py", &setup), ("n.c", "")]));
+    world.index.add(sdist(
+        "probe-test-native",
+        "1.0",
+        &[("setup.py", &setup), ("n.c", "")],
+    ));
     // setuptools comes from the machine's own index.
     let mut command = world.command("run probe-test-native --script /dev/null --as-of 2025-06-01");
-    let ran = command.env_remove("PROBE_INDEX_URL").env("UV_INDEX", world.index.url()).ran();
-    ran.exits(3).says("blocked (build_failed)").says("gcc").says("--base with an image that has a compiler");
+    let ran = command
+        .env_remove("PROBE_INDEX_URL")
+        .env("UV_INDEX", world.index.url())
+        .ran();
+    ran.exits(3)
+        .says("blocked (build_failed)")
+        .says("gcc")
+        .says("--base with an image that has a compiler");
     assert!(!witness.exists());
 }
 
 #[test]
 fn a_dependency_on_a_url_is_never_followed() {
     let world = World::with("");
-    let url = format!("dep @ http://127.0.0.1:{}/files/dep-1.0.tar.gz", world.index.port);
+    let url = format!(
+        "dep @ http://127.0.0.1:{}/files/dep-1.0.tar.gz",
+        world.index.port
+    );
     world.index.add(wheel("tiny", "1.0", "", &[&url], &[]));
     world.index.add(sdist("dep", "1.0", &[("setup.py", "")]));
-    world.probe("run tiny --script p.py").exits(3).says("blocked (unresolvable)");
-    assert!(!world.index.state().requests.iter().any(|path| path.contains("tar.gz")));
+    world
+        .probe("run tiny --script p.py")
+        .exits(3)
+        .says("blocked (unresolvable)");
+    assert!(
+        !world
+            .index
+            .state()
+            .requests
+            .iter()
+            .any(|path| path.contains("tar.gz"))
+    );
 }
 
 #[test]
@@ -138,29 +224,58 @@ fn a_wheel_from_disk_is_never_passed_off_as_the_release() {
     world.write(&fix.name, &fix.bytes);
     world.probe("run tiny@1.0 --script p.py --runs 1").exits(0);
     let ran = world
-        .probe(&format!("run tiny@1.0 --wheel {} --script p.py --runs 1 --json --expect not_reproduced", fix.name))
+        .probe(&format!(
+            "run tiny@1.0 --wheel {} --script p.py --runs 1 --json --expect not_reproduced",
+            fix.name
+        ))
         .exits(0);
-    assert_eq!(ran.record()["version"], format!("1.0+wheel.h{}", &sha256(&fix.bytes)[..12]));
-    world.probe("report --format post").exits(0).says("Fixed in: not established").says("(unreleased)");
+    assert_eq!(
+        ran.record()["version"],
+        format!("1.0+wheel.h{}", &sha256(&fix.bytes)[..12])
+    );
+    world
+        .probe("report --format post")
+        .exits(0)
+        .says("Fixed in: not established")
+        .says("(unreleased)");
     let verify = format!("verify {}", ran.json()["paths"][0].as_str().unwrap());
     world.probe(&verify).exits(2).says("--wheel");
-    world.probe(&format!("{verify} --wheel {}", fix.name)).exits(0).says("same bytes");
+    world
+        .probe(&format!("{verify} --wheel {}", fix.name))
+        .exits(0)
+        .says("same bytes");
     assert_kit_matches(&world, &ran, &format!("--wheel {}", fix.name));
     world.write(&fix.name, crate::support::tiny("1.0", 'W').bytes);
-    world.probe(&format!("{verify} --wheel {}", fix.name)).exits(2).says("not the record's");
+    world
+        .probe(&format!("{verify} --wheel {}", fix.name))
+        .exits(2)
+        .says("not the record's");
 }
 
 #[test]
 fn a_pull_request_is_built_from_its_commit() {
     let world = World::with("");
     publish_sdist(&world, "");
-    for (name, text) in [("pyproject.toml", PYPROJECT), ("backend.py", BACKEND), ("tiny.py", "BUG = True")] {
+    for (name, text) in [
+        ("pyproject.toml", PYPROJECT),
+        ("backend.py", BACKEND),
+        ("tiny.py", "BUG = True"),
+    ] {
         world.write(&format!("repo/lib/{name}"), text);
     }
     let git = |arguments: &str| {
-        tool(world.path("repo"), &format!("git -c user.name=test -c user.email=test@example.org {arguments}"))
+        tool(
+            world.path("repo"),
+            &format!("git -c user.name=test -c user.email=test@example.org {arguments}"),
+        )
     };
-    for arguments in ["init", "add .", "commit -m release", "tag v1.0", "checkout --detach"] {
+    for arguments in [
+        "init",
+        "add .",
+        "commit -m release",
+        "tag v1.0",
+        "checkout --detach",
+    ] {
         git(arguments);
     }
     world.write("repo/lib/tiny.py", "BUG = False");
@@ -170,8 +285,20 @@ fn a_pull_request_is_built_from_its_commit() {
     let commit = git("rev-parse HEAD");
     let ran = world.probe("run tiny --git repo@refs/pull/7/head#subdirectory=lib --script p.py --runs 1 --json --expect not_reproduced").exits(0);
     assert_eq!(ran.record()["unreleased"]["commit"], commit);
-    assert_eq!(ran.record()["version"], format!("1.0.post1+git.g{}", &commit[..12]));
-    world.probe(&format!("verify {} --git repo", ran.json()["paths"][0].as_str().unwrap())).exits(0).says("same bytes");
+    assert_eq!(
+        ran.record()["version"],
+        format!("1.0.post1+git.g{}", &commit[..12])
+    );
+    world
+        .probe(&format!(
+            "verify {} --git repo",
+            ran.json()["paths"][0].as_str().unwrap()
+        ))
+        .exits(0)
+        .says("same bytes");
     assert_kit_matches(&world, &ran, "--git repo");
-    world.probe("run tiny --git repo@nosuch --script p.py").exits(2).says("has no `nosuch`");
+    world
+        .probe("run tiny --git repo@nosuch --script p.py")
+        .exits(2)
+        .says("has no `nosuch`");
 }

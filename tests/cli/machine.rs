@@ -8,8 +8,14 @@ use crate::support::{Run, World, docker, fields, relay::Relay, shared_cache, too
 fn doctor_checks_each_part_and_gives_remedies() {
     let world = World::with("");
     let statuses = |ran: crate::support::Ran| fields(&ran.json()["checks"], &["name", "status"]);
-    let healthy =
-        json!([["engine", "ok"], ["base", "ok"], ["limits", "ok"], ["uv", "ok"], ["index", "ok"], ["disk", "ok"]]);
+    let healthy = json!([
+        ["engine", "ok"],
+        ["base", "ok"],
+        ["limits", "ok"],
+        ["uv", "ok"],
+        ["index", "ok"],
+        ["disk", "ok"]
+    ]);
     assert_eq!(statuses(world.probe("doctor --json").exits(0)), healthy);
     world
         .command("doctor")
@@ -19,40 +25,85 @@ fn doctor_checks_each_part_and_gives_remedies() {
         .says("drops: pids")
         .says("delegated");
     world.index.state().statuses.push_back(403);
-    let ran = world.command("doctor --store p.py/store").env("DOCKER_HOST", "unix:///nonexistent").ran().exits(4);
-    ran.says("start Docker").says("unchecked").says("403").says("cannot be written");
+    let ran = world
+        .command("doctor --store p.py/store")
+        .env("DOCKER_HOST", "unix:///nonexistent")
+        .ran()
+        .exits(4);
+    ran.says("start Docker")
+        .says("unchecked")
+        .says("403")
+        .says("cannot be written");
 }
 
 #[test]
 fn a_sweep_keeps_to_its_budget_and_gc_frees_only_what_probe_made() {
     let world = World::with("");
     for at in 0..4 {
-        world.index.add(wheel("tiny", &format!("1.{at}"), "BUG = True", &[], &[("data", &vec![at; 4 << 20])]));
+        world.index.add(wheel(
+            "tiny",
+            &format!("1.{at}"),
+            "BUG = True",
+            &[],
+            &[("data", &vec![at; 4 << 20])],
+        ));
     }
-    world.probe("gc --cache unused --namespace probe-test-gc").exits(0);
+    world
+        .probe("gc --cache unused --namespace probe-test-gc")
+        .exits(0);
     // A cache and namespace of its own, begun as links to the shared ones to save time.
-    let shared = world.probe("run tiny@1.0 --script p.py --runs 1 --json --no-save").exits(0).record();
+    let shared = world
+        .probe("run tiny@1.0 --script p.py --runs 1 --json --no-save")
+        .exits(0)
+        .record();
     for tag in docker("images localhost/probe-test --format {{.Tag}}")
         .lines()
         .filter(|it| it.starts_with("base-") || it.starts_with("runtime-"))
     {
-        docker(&format!("tag localhost/probe-test:{tag} localhost/probe-test-gc:{tag}"));
+        docker(&format!(
+            "tag localhost/probe-test:{tag} localhost/probe-test-gc:{tag}"
+        ));
     }
     world.write("cache/files/notes.txt", "mine");
     world.write("cache/notes/mine", "mine");
-    tool(world.path("cache/notes"), &format!("cp -r {0}/notes/trees {0}/notes/bases .", shared_cache().display()));
+    tool(
+        world.path("cache/notes"),
+        &format!(
+            "cp -r {0}/notes/trees {0}/notes/bases .",
+            shared_cache().display()
+        ),
+    );
     let probe = |arguments: &str| {
-        world.probe(&format!("{arguments} --cache cache --namespace probe-test-gc --json")).exits(0).json()
+        world
+            .probe(&format!(
+                "{arguments} --cache cache --namespace probe-test-gc --json"
+            ))
+            .exits(0)
+            .json()
     };
-    let releases = || docker("images localhost/probe-test-gc --format {{.Tag}}").matches("env-").count();
+    let releases = || {
+        docker("images localhost/probe-test-gc --format {{.Tag}}")
+            .matches("env-")
+            .count()
+    };
 
     probe("sweep tiny --script p.py --runs 1 --disk-budget 22m");
-    let (images, downloads) = (releases(), tool(world.path("cache/files"), "find -size +1M").lines().count());
-    assert!((1..=5).contains(&(images + downloads)), "eight of 4 MiB were made, and five fit");
+    let (images, downloads) = (
+        releases(),
+        tool(world.path("cache/files"), "find -size +1M")
+            .lines()
+            .count(),
+    );
+    assert!(
+        (1..=5).contains(&(images + downloads)),
+        "eight of 4 MiB were made, and five fit"
+    );
     assert_eq!(probe("gc --older-than 1000000h")["freed_bytes"], 0);
     let all = probe("gc --dry-run")["freed_bytes"].as_u64().unwrap();
     assert_eq!(releases(), images);
-    let kept = probe(&format!("gc --max-size {}", all - 1))["kept_bytes"].as_u64().unwrap();
+    let kept = probe(&format!("gc --max-size {}", all - 1))["kept_bytes"]
+        .as_u64()
+        .unwrap();
     assert!(0 < kept && kept < all);
     assert_eq!(probe("gc")["kept_bytes"], 0);
     assert_eq!(docker("images --quiet localhost/probe-test-gc"), "");

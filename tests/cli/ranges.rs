@@ -9,20 +9,35 @@ use crate::support::{
 };
 
 fn bounds(ran: &Ran) -> Value {
-    fields(&ran.json()["findings"][0]["affected"], &["introduced", "fixed", "untested"])
+    fields(
+        &ran.json()["findings"][0]["affected"],
+        &["introduced", "fixed", "untested"],
+    )
 }
 
 #[test]
 fn a_sweep_finds_every_range_and_reuses_what_it_has() {
     let world = World::with("X.!X");
-    world.index.add(File { yanked: true, ..tiny("1.4", '.') });
+    world.index.add(File {
+        yanked: true,
+        ..tiny("1.4", '.')
+    });
     world.index.add(tiny("1.5rc1", 'X'));
     let expected = json!([[null, "1.1", []], ["1.3", "1.4", ["1.2"]]]);
-    let sweep = |flags: &str| world.probe(&format!("sweep tiny --script p.py --runs 1 {flags}")).exits(0);
+    let sweep = |flags: &str| {
+        world
+            .probe(&format!("sweep tiny --script p.py --runs 1 {flags}"))
+            .exits(0)
+    };
 
     // Two commands at once, on one store and cache.
-    let shards = ["1/2", "2/2"]
-        .map(|shard| world.command(&format!("sweep tiny --script p.py --runs 1 --shard {shard}")).background());
+    let shards = ["1/2", "2/2"].map(|shard| {
+        world
+            .command(&format!(
+                "sweep tiny --script p.py --runs 1 --shard {shard}"
+            ))
+            .background()
+    });
     for shard in shards {
         Ran::from(shard.wait_with_output().unwrap()).exits(0);
     }
@@ -35,7 +50,10 @@ fn a_sweep_finds_every_range_and_reuses_what_it_has() {
         .ran()
         .exits(0)
         .says("reused 5 of 5");
-    assert_eq!((bounds(&whole), relay.saw("/containers/create")), (expected, 0));
+    assert_eq!(
+        (bounds(&whole), relay.saw("/containers/create")),
+        (expected, 0)
+    );
     insta::assert_snapshot!(sweep("").stdout, @r"
     tiny           p on Python 3.12
     1.0            ● reproduced
@@ -52,10 +70,20 @@ fn a_sweep_finds_every_range_and_reuses_what_it_has() {
     ");
     assert_eq!(sweep("--pre --json").json()["reused"], 5);
     assert_eq!(bounds(&sweep("--sample major --json")), json!([]));
-    world.write("p.py", crate::support::PROBE.replace("Tiny is wrong", "Reworded"));
-    for (flags, reused) in [("--runs 1", 1), ("--runs 1 --fresh", 0), ("--runs 2", 0), ("--runs 1 --env A=1", 0)] {
+    world.write(
+        "p.py",
+        crate::support::PROBE.replace("Tiny is wrong", "Reworded"),
+    );
+    for (flags, reused) in [
+        ("--runs 1", 1),
+        ("--runs 1 --fresh", 0),
+        ("--runs 2", 0),
+        ("--runs 1 --env A=1", 0),
+    ] {
         assert_eq!(
-            world.probe(&format!("sweep tiny@1.0 --script p.py --json {flags}")).json()["reused"],
+            world
+                .probe(&format!("sweep tiny@1.0 --script p.py --json {flags}"))
+                .json()["reused"],
             reused,
             "{flags}"
         );
@@ -67,8 +95,16 @@ fn a_record_blocked_by_a_limit_is_not_reused() {
     let world = World::with("X");
     world.write("s.py", "import time; time.sleep(600)");
     for _ in 0..2 {
-        let swept = world.probe("sweep tiny --script s.py --runs 1 --timeout 1 --json").exits(0);
-        assert_eq!((&swept.json()["reused"], &swept.record()["blocked"]["reason"]), (&json!(0), &json!("timeout")));
+        let swept = world
+            .probe("sweep tiny --script s.py --runs 1 --timeout 1 --json")
+            .exits(0);
+        assert_eq!(
+            (
+                &swept.json()["reused"],
+                &swept.record()["blocked"]["reason"]
+            ),
+            (&json!(0), &json!("timeout"))
+        );
     }
 }
 
@@ -76,9 +112,15 @@ fn a_record_blocked_by_a_limit_is_not_reused() {
 fn shards_split_a_plan_into_runs_of_neighbours() {
     let world = World::with("XXXXX");
     let plan = |flags: &str| {
-        let mut command = world.command(&format!("sweep tiny --script p.py --python 3.12,3.13 --plan --json {flags}"));
+        let mut command = world.command(&format!(
+            "sweep tiny --script p.py --python 3.12,3.13 --plan --json {flags}"
+        ));
         fields(
-            &command.env("DOCKER_HOST", "unix:///nonexistent").ran().exits(0).json()["cells"],
+            &command
+                .env("DOCKER_HOST", "unix:///nonexistent")
+                .ran()
+                .exits(0)
+                .json()["cells"],
             &["python", "version"],
         )
         .as_array()
@@ -87,33 +129,67 @@ fn shards_split_a_plan_into_runs_of_neighbours() {
     };
     let shards = ["1/3", "2/3", "3/3"].map(|shard| plan(&format!("--shard {shard}")));
     assert_eq!(shards.concat(), plan(""));
-    assert_eq!(json!(shards[0]), json!([["3.12", "1.0"], ["3.12", "1.1"], ["3.12", "1.2"]]));
+    assert_eq!(
+        json!(shards[0]),
+        json!([["3.12", "1.0"], ["3.12", "1.1"], ["3.12", "1.2"]])
+    );
 }
 
 #[test]
 fn releases_share_the_layer_of_their_dependencies() {
     let world = World::with("");
-    world.index.add(wheel("heavy", "1.0", "", &[], &[("heavy.bin", &vec![7; 1 << 20])]));
-    ["1.0", "1.1", "1.2"]
-        .into_iter()
-        .for_each(|version| world.index.add(wheel("tiny", version, "BUG = True", &["heavy"], &[])));
-    let mut records = world.probe("sweep tiny@1.0,1.1 --script p.py --runs 1 --json").exits(0).json()["records"]
+    world.index.add(wheel(
+        "heavy",
+        "1.0",
+        "",
+        &[],
+        &[("heavy.bin", &vec![7; 1 << 20])],
+    ));
+    ["1.0", "1.1", "1.2"].into_iter().for_each(|version| {
+        world
+            .index
+            .add(wheel("tiny", version, "BUG = True", &["heavy"], &[]))
+    });
+    let mut records = world
+        .probe("sweep tiny@1.0,1.1 --script p.py --runs 1 --json")
+        .exits(0)
+        .json()["records"]
         .as_array()
         .unwrap()
         .clone();
-    records.push(world.probe("run tiny@1.2 --script p.py --runs 1 --json").exits(0).record());
+    records.push(
+        world
+            .probe("run tiny@1.2 --script p.py --runs 1 --json")
+            .exits(0)
+            .record(),
+    );
     let layers = |record: &Value| {
-        docker(&format!("inspect --format '{{{{join .RootFS.Layers \" \"}}}}' {}", record["image"].as_str().unwrap()))
+        docker(&format!(
+            "inspect --format '{{{{join .RootFS.Layers \" \"}}}}' {}",
+            record["image"].as_str().unwrap()
+        ))
     };
     let stacks: Vec<_> = records.iter().map(layers).collect();
-    let below_top: Vec<_> = stacks.iter().map(|it| it.rsplit_once(' ').unwrap().0).collect();
-    assert_eq!((below_top[0].split(' ').count(), &below_top[1..]), (3, &[below_top[0]; 2][..]));
+    let below_top: Vec<_> = stacks
+        .iter()
+        .map(|it| it.rsplit_once(' ').unwrap().0)
+        .collect();
+    assert_eq!(
+        (below_top[0].split(' ').count(), &below_top[1..]),
+        (3, &[below_top[0]; 2][..])
+    );
 }
 
 #[test]
 fn a_conditional_bug_needs_twenty_runs_at_its_bound() {
     let world = World::with("");
-    world.index.add(wheel("tiny", "1.0", "import os; BUG = os.environ['TURN'] == 'b'", &[], &[]));
+    world.index.add(wheel(
+        "tiny",
+        "1.0",
+        "import os; BUG = os.environ['TURN'] == 'b'",
+        &[],
+        &[],
+    ));
     world.index.add(tiny("1.1", '.'));
     // Every other container gets another value, which stands in for chance.
     let turn = std::sync::atomic::AtomicU8::new(0);
@@ -125,26 +201,39 @@ fn a_conditional_bug_needs_twenty_runs_at_its_bound() {
     });
     let probe = |line: &str| {
         world
-            .command(&format!("{line} --script p.py --env TURN=a --runs 2 --json"))
+            .command(&format!(
+                "{line} --script p.py --env TURN=a --runs 2 --json"
+            ))
             .env("DOCKER_HOST", relay.host())
             .ran()
     };
-    assert_eq!(probe("run tiny@1.0").exits(3).record()["outcome"], "conditional");
+    assert_eq!(
+        probe("run tiny@1.0").exits(3).record()["outcome"],
+        "conditional"
+    );
     probe("run tiny@1.1").exits(0);
-    world.probe("report --format post").says("Outcome: conditionally reproduced.").says("Fixed in: not established");
+    world
+        .probe("report --format post")
+        .says("Outcome: conditionally reproduced.")
+        .says("Fixed in: not established");
     let swept = probe("sweep tiny").exits(0);
     assert_eq!(
         (bounds(&swept), &swept.json()["findings"][0]["conditional"]),
         (json!([[null, "1.1", []]]), &json!(["1.0"]))
     );
-    assert_eq!(fields(&swept.json()["records"], &["runs_requested"]), json!([[2], [20]]));
+    assert_eq!(
+        fields(&swept.json()["records"], &["runs_requested"]),
+        json!([[2], [20]])
+    );
     world.probe("report --format post").says("Fixed in: 1.1");
 }
 
 #[test]
 fn bisect_steps_around_blocked_releases_and_shows_the_gap() {
     let world = World::with("....!XXXX.");
-    let bisect = |target: &str, flags: &str| world.probe(&format!("bisect {target} --script p.py --runs 1 {flags}"));
+    let bisect = |target: &str, flags: &str| {
+        world.probe(&format!("bisect {target} --script p.py --runs 1 {flags}"))
+    };
     let ran = bisect("tiny@1.0..1.8", "--json").exits(0);
     assert_eq!(bounds(&ran), json!([["1.5", null, ["1.4"]]]));
     assert!(ran.json()["records"].as_array().unwrap().len() < 9);
@@ -152,22 +241,36 @@ fn bisect_steps_around_blocked_releases_and_shows_the_gap() {
         .exits(0)
         .says("introduced by 1.5, after 1.3; fixed in 1.9")
         .says("not tested or inferred: 1.0");
-    bisect("tiny@1.0", "").exits(3).says("start from a release that is affected");
-    bisect("tiny@1.5..1.7", "").exits(3).says("no boundary found");
+    bisect("tiny@1.0", "")
+        .exits(3)
+        .says("start from a release that is affected");
+    bisect("tiny@1.5..1.7", "")
+        .exits(3)
+        .says("no boundary found");
 }
 
 #[test]
 fn a_boundary_is_crossed_to_tell_the_package_from_a_dependency() {
     let cases = [
-        ("from dep import BUG", "from dep import BUG", "a dependency is responsible"),
+        (
+            "from dep import BUG",
+            "from dep import BUG",
+            "a dependency is responsible",
+        ),
         ("BUG = False", "BUG = True", "the package is responsible"),
     ];
     for (old, new, verdict) in cases {
         let world = World::with("");
-        world.index.add(wheel("dep", "1.0", "BUG = False", &[], &[]));
+        world
+            .index
+            .add(wheel("dep", "1.0", "BUG = False", &[], &[]));
         world.index.add(wheel("tiny", "1.0", old, &["dep"], &[]));
-        world.index.add(wheel("dep", "2.0", "BUG = True", &[], &[]).on("2022-01-01"));
-        world.index.add(wheel("tiny", "1.1", new, &["dep"], &[]).on("2023-01-01"));
+        world
+            .index
+            .add(wheel("dep", "2.0", "BUG = True", &[], &[]).on("2022-01-01"));
+        world
+            .index
+            .add(wheel("tiny", "1.1", new, &["dep"], &[]).on("2023-01-01"));
         world
             .probe("bisect tiny --script p.py --runs 1 --as-of release")
             .exits(0)

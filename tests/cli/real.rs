@@ -8,30 +8,57 @@ const DATE: &str = "--as-of 2026-12-01";
 
 fn verdicts(ran: Ran) -> Value {
     let mut records = ran.exits(0).json()["records"].take();
-    records.as_array_mut().unwrap().iter_mut().for_each(|it| it["workaround"] = it["workaround"]["status"].take());
+    records
+        .as_array_mut()
+        .unwrap()
+        .iter_mut()
+        .for_each(|it| it["workaround"] = it["workaround"]["status"].take());
     fields(&records, &["version", "outcome", "control", "workaround"])
 }
 
 #[test]
 fn the_main_job_verifies_from_an_empty_store_and_cache() {
     let world = World::with("");
-    let ran = world.real(&format!("run smolagents@1.26.0 --probe dropped-tool-call {DATE} --json")).exits(0);
+    let ran = world
+        .real(&format!(
+            "run smolagents@1.26.0 --probe dropped-tool-call {DATE} --json"
+        ))
+        .exits(0);
     let (record, path) = (ran.record(), ran.json()["paths"][0].take());
-    assert_eq!((&record["identical"], &record["symptoms"]), (&json!(true), &json!({"raises": true, "rejected": true})));
-    assert_eq!(verdicts(ran), json!([["1.26.0", "reproduced", true, "works"]]));
+    assert_eq!(
+        (&record["identical"], &record["symptoms"]),
+        (&json!(true), &json!({"raises": true, "rejected": true}))
+    );
+    assert_eq!(
+        verdicts(ran),
+        json!([["1.26.0", "reproduced", true, "works"]])
+    );
     // With no uv on PATH, so that the pinned one is installed.
     let path_without_uv = std::env::join_paths(
-        std::env::split_paths(&std::env::var_os("PATH").unwrap()).filter(|it| !it.join("uv").exists()),
+        std::env::split_paths(&std::env::var_os("PATH").unwrap())
+            .filter(|it| !it.join("uv").exists()),
     );
     let mut verify = world.command(&format!("verify {path} --store other --cache empty"));
-    verify.env_remove("PROBE_INDEX_URL").env("PATH", path_without_uv.unwrap()).ran().exits(0).says("same bytes");
+    verify
+        .env_remove("PROBE_INDEX_URL")
+        .env("PATH", path_without_uv.unwrap())
+        .ran()
+        .exits(0)
+        .says("same bytes");
 }
 
 #[test]
 fn tool_call_id_came_with_1_14() {
-    let ran =
-        World::with("").real("run smolagents@1.13.0,1.14.0 --probe tool-call-id --as-of 2025-04-20 --runs 1 --json");
-    assert_eq!(verdicts(ran), json!([["1.13.0", "not_reproduced", true, null], ["1.14.0", "reproduced", true, null]]));
+    let ran = World::with("").real(
+        "run smolagents@1.13.0,1.14.0 --probe tool-call-id --as-of 2025-04-20 --runs 1 --json",
+    );
+    assert_eq!(
+        verdicts(ran),
+        json!([
+            ["1.13.0", "not_reproduced", true, null],
+            ["1.14.0", "reproduced", true, null]
+        ])
+    );
 }
 
 #[test]
@@ -48,9 +75,15 @@ fn pydantic_ai_was_fixed_in_2_61() {
     let ran = world.real("run Pydantic_AI.slim@2.60,2.61 --as-of release --runs 1 --json");
     assert_eq!(
         verdicts(ran),
-        json!([["2.60.0", "reproduced", true, "works"], ["2.61.0", "not_reproduced", true, "not_needed"]])
+        json!([
+            ["2.60.0", "reproduced", true, "works"],
+            ["2.61.0", "not_reproduced", true, "not_needed"]
+        ])
     );
-    world.probe("report --format post").exits(0).says("\nFixed in: 2.61.0\n");
+    world
+        .probe("report --format post")
+        .exits(0)
+        .says("\nFixed in: 2.61.0\n");
 }
 
 #[test]
@@ -58,7 +91,10 @@ fn camel_reproduces_with_a_dependency_built_from_source() {
     let ran = World::with("")
         .real("run camel-ai@0.2.91a7 --as-of release --runs 1 --json")
         .says("google_search_results-2.4.2.tar.gz");
-    assert_eq!(verdicts(ran), json!([["0.2.91a7", "reproduced", true, null]]));
+    assert_eq!(
+        verdicts(ran),
+        json!([["0.2.91a7", "reproduced", true, null]])
+    );
 }
 
 #[test]
@@ -69,13 +105,29 @@ fn the_gallery_gives_its_measured_answers() {
         ("urllib3@1.26.19,1.26.20", ["reproduced", "not_reproduced"]),
     ];
     for (target, outcomes) in cases {
-        let ran = world.real(&format!("run {target} {DATE} --runs 1 --json")).exits(0);
-        assert_eq!(fields(&ran.json()["records"], &["outcome"]), json!(outcomes.map(|it| [it])));
+        let ran = world
+            .real(&format!("run {target} {DATE} --runs 1 --json"))
+            .exits(0);
+        assert_eq!(
+            fields(&ran.json()["records"], &["outcome"]),
+            json!(outcomes.map(|it| [it]))
+        );
     }
     world
         .real("run openai@1.55.2 --as-of 2024-12-01 --runs 1 --expect reproduced")
         .exits(0)
         .says("works: pass http_client");
-    let varied = world.real(&format!("run jinja2@3.1.4 {DATE} --runs 1 --vary hashseed --json")).exits(0).json();
-    assert_eq!((&varied["factors"], varied["records"].as_array().unwrap().len()), (&json!(["hashseed"]), 11));
+    let varied = world
+        .real(&format!(
+            "run jinja2@3.1.4 {DATE} --runs 1 --vary hashseed --json"
+        ))
+        .exits(0)
+        .json();
+    assert_eq!(
+        (
+            &varied["factors"],
+            varied["records"].as_array().unwrap().len()
+        ),
+        (&json!(["hashseed"]), 11)
+    );
 }

@@ -10,7 +10,14 @@ use crate::support::{Run, World, relay::Relay, sha256, wheel};
 pub fn assert_sandboxed(world: &World, adjust: impl FnOnce(&mut Command) -> &mut Command) {
     world.write("inside.py", include_str!("support/inside.py"));
     let mut command = world.command("run tiny@1.0 --script inside.py --env OWN=1 --json");
-    let record = adjust(command.env("SECRET", "host-secret").env("ftp_proxy", "host-secret")).ran().exits(0).record();
+    let record = adjust(
+        command
+            .env("SECRET", "host-secret")
+            .env("ftp_proxy", "host-secret"),
+    )
+    .ran()
+    .exits(0)
+    .record();
     let expected = json!({
         "interfaces": ["lo"], "user": [65532, 65532], "capabilities": [0, 0, 0], "no_new_privileges": "1",
         "read_only_root": true, "writable": ["/tmp"], "tmp": ["0o1777", 64 << 20],
@@ -19,7 +26,10 @@ pub fn assert_sandboxed(world: &World, adjust: impl FnOnce(&mut Command) -> &mut
     });
     assert_eq!(record["observation"], expected);
     // Each run could create /tmp/written, so none saw another's container.
-    assert_eq!((&record["identical"], &record["sandbox"]["not_applied"]), (&json!(true), &json!([])));
+    assert_eq!(
+        (&record["identical"], &record["sandbox"]["not_applied"]),
+        (&json!(true), &json!([]))
+    );
 }
 
 #[test]
@@ -30,7 +40,10 @@ fn a_script_sees_the_whole_sandbox() {
 #[test]
 fn a_result_reads_at_a_glance_and_names_nothing_of_the_host() {
     let world = World::with("X");
-    let ran = world.probe(&format!("run tiny@1.0 --script p.py {}", world.marked())).exits(0).never_says("\x1b");
+    let ran = world
+        .probe(&format!("run tiny@1.0 --script p.py {}", world.marked()))
+        .exits(0)
+        .never_says("\x1b");
     insta::with_settings!({filters => vec![(r"3\.12\.\d+, linux/\w+, local base \w+", "[base]"), (r"-\w{12}\.json", "-[id].json")]}, {
         insta::assert_snapshot!(ran.stdout, @r"
         ● reproduced: tiny 1.0, p
@@ -45,7 +58,12 @@ fn a_result_reads_at_a_glance_and_names_nothing_of_the_host() {
         ");
     });
     let record = std::fs::read_to_string(&world.record_paths()[0]).unwrap();
-    for private in ["127.0.0.1", "://", "probe-test", env!("CARGO_TARGET_TMPDIR")] {
+    for private in [
+        "127.0.0.1",
+        "://",
+        "probe-test",
+        env!("CARGO_TARGET_TMPDIR"),
+    ] {
         assert!(!record.contains(private), "{private}");
     }
     assert_eq!(world.containers(""), [""; 0]);
@@ -54,11 +72,17 @@ fn a_result_reads_at_a_glance_and_names_nothing_of_the_host() {
 #[test]
 fn every_byte_is_hashed_as_written() {
     let record = World::with("X")
-        .script("import sys; sys.stdout.buffer.write(bytes(range(256)) * 4096)", "--json")
+        .script(
+            "import sys; sys.stdout.buffer.write(bytes(range(256)) * 4096)",
+            "--json",
+        )
         .exits(0)
         .record();
     let expected = sha256(Vec::from_iter((0..=255).cycle().take(1 << 20)));
-    assert_eq!(expected, "fbbab289f7f94b25736c58be46a994c441fd02552cc6022352e3d86d2fab7c83");
+    assert_eq!(
+        expected,
+        "fbbab289f7f94b25736c58be46a994c441fd02552cc6022352e3d86d2fab7c83"
+    );
     assert_eq!(
         crate::support::fields(&record["runs"], &["stdout_sha256"]),
         json!([[expected], [expected], [expected]])
@@ -67,9 +91,17 @@ fn every_byte_is_hashed_as_written() {
 
 #[test]
 fn runs_that_differ_are_inconclusive_and_show_where() {
-    let ran =
-        World::with("X").script("import time; print('same'); print('now', time.time_ns(), '\\x1b[2J')", "").exits(3);
-    ran.says("NOT IDENTICAL").says("first differs at line 2").says("--vary").says(r"\x1b[2J").never_says("\x1b");
+    let ran = World::with("X")
+        .script(
+            "import time; print('same'); print('now', time.time_ns(), '\\x1b[2J')",
+            "",
+        )
+        .exits(3);
+    ran.says("NOT IDENTICAL")
+        .says("first differs at line 2")
+        .says("--vary")
+        .says(r"\x1b[2J")
+        .never_says("\x1b");
 }
 
 #[test]
@@ -87,27 +119,74 @@ if mode == "json": print('{"calls": null}')
 "#;
     let died = "--bug 'run.exit_code != 0'";
     let cases = [
-        ("crash", "--bug 'calls == null'", "crashed", "ValueError: boom"),
+        (
+            "crash",
+            "--bug 'calls == null'",
+            "crashed",
+            "ValueError: boom",
+        ),
         ("suicide", "", "crashed", "exit code 137"),
-        ("hang", &format!("{died} --timeout 2"), "timeout", "--timeout"),
-        ("hog", &format!("{died} --memory 64m"), "out_of_memory", "--memory"),
+        (
+            "hang",
+            &format!("{died} --timeout 2"),
+            "timeout",
+            "--timeout",
+        ),
+        (
+            "hog",
+            &format!("{died} --memory 64m"),
+            "out_of_memory",
+            "--memory",
+        ),
         ("printer", died, "output_limit", "printing less"),
-        ("silent", "--bug 'calls == null'", "no_observation", "json.dumps"),
-        ("json", "--bug 'cals == null'", "claim_error", "did you mean `calls`"),
-        ("json", "--bug 'calls == null' --control false", "control_failed", "`false` is false"),
+        (
+            "silent",
+            "--bug 'calls == null'",
+            "no_observation",
+            "json.dumps",
+        ),
+        (
+            "json",
+            "--bug 'cals == null'",
+            "claim_error",
+            "did you mean `calls`",
+        ),
+        (
+            "json",
+            "--bug 'calls == null' --control false",
+            "control_failed",
+            "`false` is false",
+        ),
     ];
     for (mode, flags, reason, explanation) in cases {
-        let ran = world.script(script, &format!("--env MODE={mode} --runs 2 {flags} {}", world.marked()));
-        ran.exits(3).says(&format!("blocked ({reason})")).says(explanation).never_says("reproduced");
+        let ran = world.script(
+            script,
+            &format!("--env MODE={mode} --runs 2 {flags} {}", world.marked()),
+        );
+        ran.exits(3)
+            .says(&format!("blocked ({reason})"))
+            .says(explanation)
+            .never_says("reproduced");
     }
     assert_eq!(world.containers(""), [""; 0]);
-    assert!(world.record_paths().iter().all(|path| path.metadata().unwrap().len() < 200_000));
+    assert!(
+        world
+            .record_paths()
+            .iter()
+            .all(|path| path.metadata().unwrap().len() < 200_000)
+    );
     world
-        .script(script, "--env MODE=crash --runs 1 --fails-with 'ValueError: boom' --expect reproduced")
+        .script(
+            script,
+            "--env MODE=crash --runs 1 --fails-with 'ValueError: boom' --expect reproduced",
+        )
         .exits(0)
         .says("no control");
     world
-        .script(script, "--env MODE=crash --runs 1 --fails-with KeyError --expect reproduced")
+        .script(
+            script,
+            "--env MODE=crash --runs 1 --fails-with KeyError --expect reproduced",
+        )
         .exits(1)
         .says("blocked (crashed)");
 }
@@ -130,27 +209,48 @@ try:
 except BlockingIOError:
     print(json.dumps(seen))
 "#;
-    let record = World::with("X").script(script, "--runs 1 --pids 20 --tmp 8m --json").exits(0).record();
-    assert_eq!(record["observation"], json!({"children": 18, "tmp": ["ENOSPC", 8]}));
+    let record = World::with("X")
+        .script(script, "--runs 1 --pids 20 --tmp 8m --json")
+        .exits(0)
+        .record();
+    assert_eq!(
+        record["observation"],
+        json!({"children": 18, "tmp": ["ENOSPC", 8]})
+    );
 }
 
 #[test]
 fn pythons_own_json_reaches_the_claims_and_the_record() {
     let script = "import json; print('noise'); print(json.dumps({'nan': float('nan'), 'big': 10**30, 'f': 0.1 + 0.2}, indent=2))";
-    let record = World::with("X").script(script, "--runs 1 --bug 'nan != nan && big > 1e29' --json").exits(0).record();
+    let record = World::with("X")
+        .script(script, "--runs 1 --bug 'nan != nan && big > 1e29' --json")
+        .exits(0)
+        .record();
     assert_eq!(record["outcome"], "reproduced");
-    assert_eq!(record["observation"], json!({"nan": "$float:NaN", "big": format!("$int:1{:030}", 0), "f": 0.1 + 0.2}));
+    assert_eq!(
+        record["observation"],
+        json!({"nan": "$float:NaN", "big": format!("$int:1{:030}", 0), "f": 0.1 + 0.2})
+    );
 }
 
 #[test]
 fn missing_isolation_stops_the_run_and_a_dropped_limit_is_recorded() {
     let world = World::with("X");
     let through = |relay: Relay| {
-        world.command("run tiny@1.0 --script p.py --runs 1 --json").env("DOCKER_HOST", relay.host()).ran()
+        world
+            .command("run tiny@1.0 --script p.py --runs 1 --json")
+            .env("DOCKER_HOST", relay.host())
+            .ran()
     };
-    let record = through(Relay::dropping(&["PidsLimit", "CpuQuota"])).exits(0).says("did not apply").record();
+    let record = through(Relay::dropping(&["PidsLimit", "CpuQuota"]))
+        .exits(0)
+        .says("did not apply")
+        .record();
     assert_eq!(
-        (&record["sandbox"]["not_applied"], &record["sandbox"]["pids"]),
+        (
+            &record["sandbox"]["not_applied"],
+            &record["sandbox"]["pids"]
+        ),
         (&json!(["cpus", "pids"]), &json!(null))
     );
     through(Relay::dropping(&["ReadonlyRootfs", "CapDrop"]))
@@ -172,24 +272,45 @@ fn a_timeout_under_load_is_repeated_alone() {
         }
         crate::support::relay::Act::Pass
     });
-    world.write("s.py", "import os, time; time.sleep(int(os.environ['NAP']) * 100)");
+    world.write(
+        "s.py",
+        "import os, time; time.sleep(int(os.environ['NAP']) * 100)",
+    );
     let ran = world
         .command("run tiny@1.0 --script s.py --env NAP=0 --timeout 5 --runs 2 --jobs 2 --json")
         .env("DOCKER_HOST", relay.host())
         .ran();
     let record = ran.exits(0).record();
-    assert_eq!((&record["outcome"], &record["runs_repeated_alone"]), (&json!("observed"), &json!(2)));
+    assert_eq!(
+        (&record["outcome"], &record["runs_repeated_alone"]),
+        (&json!("observed"), &json!(2))
+    );
 }
 
 #[test]
 fn a_wheel_cannot_write_outside_its_folder() {
     let world = World::with("X");
-    world.probe("run tiny@1.0 --script p.py --runs 1 --no-save").exits(0);
-    world.index.add(wheel("tiny", "2.0", "BUG = True", &[], &[("../../../../../fixture/probe.py", b"print(1)")]));
-    let record =
-        world.probe("run tiny@2.0 --script p.py --json").exits(3).says("would land outside its folder").record();
+    world
+        .probe("run tiny@1.0 --script p.py --runs 1 --no-save")
+        .exits(0);
+    world.index.add(wheel(
+        "tiny",
+        "2.0",
+        "BUG = True",
+        &[],
+        &[("../../../../../fixture/probe.py", b"print(1)")],
+    ));
+    let record = world
+        .probe("run tiny@2.0 --script p.py --json")
+        .exits(3)
+        .says("would land outside its folder")
+        .record();
     assert_eq!(
-        (&record["blocked"]["reason"], &record["image"], &record["runs"]),
+        (
+            &record["blocked"]["reason"],
+            &record["image"],
+            &record["runs"]
+        ),
         (&json!("build_failed"), &json!(null), &json!([]))
     );
 }
@@ -198,8 +319,12 @@ fn a_wheel_cannot_write_outside_its_folder() {
 fn shell_opens_the_same_sandbox_and_passes_on_input_and_exit_code() {
     let world = World::with("X");
     let command = "shell tiny@1.0 -- sh -c 'id -u; cat /opt/probe/lib/*/site-packages/tiny.py -; touch /x; exit 7'";
-    let ran =
-        world.command(command).stdin(std::fs::File::open(world.path("p.py")).unwrap()).ran().exits(7).says("Read-only");
+    let ran = world
+        .command(command)
+        .stdin(std::fs::File::open(world.path("p.py")).unwrap())
+        .ran()
+        .exits(7)
+        .says("Read-only");
     assert!(ran.stdout.starts_with("65532\nBUG = True# /// script"));
     assert!(world.record_paths().is_empty());
 }
@@ -212,19 +337,40 @@ fn a_terminal_gets_bars_and_colour_unless_told_not_to() {
         env!("CARGO_BIN_EXE_probe")
     );
     let on_terminal = |no_color| {
-        world.command_of("script", &line).env("TERM", "xterm").env_remove("NO_COLOR").envs(no_color).ran().exits(0)
+        world
+            .command_of("script", &line)
+            .env("TERM", "xterm")
+            .env_remove("NO_COLOR")
+            .envs(no_color)
+            .ran()
+            .exits(0)
     };
-    on_terminal(None).says("0/2").says("1.0 ·").says("\x1b[31m").never_says("[1/2]");
-    on_terminal(Some(("NO_COLOR", "1"))).says("● reproduced").never_says("\x1b[31m");
+    on_terminal(None)
+        .says("0/2")
+        .says("1.0 ·")
+        .says("\x1b[31m")
+        .never_says("[1/2]");
+    on_terminal(Some(("NO_COLOR", "1")))
+        .says("● reproduced")
+        .never_says("\x1b[31m");
 }
 
 #[test]
 fn shell_on_a_terminal_is_interactive() {
     let world = World::with("X");
-    let line = format!("--quiet --return --command '{} shell tiny' /dev/null", env!("CARGO_BIN_EXE_probe"));
-    let mut script = world.command_of("script", &line).stdin(std::process::Stdio::piped()).background();
+    let line = format!(
+        "--quiet --return --command '{} shell tiny' /dev/null",
+        env!("CARGO_BIN_EXE_probe")
+    );
+    let mut script = world
+        .command_of("script", &line)
+        .stdin(std::process::Stdio::piped())
+        .background();
     // Held open: an end of input would reach the shell before the command does.
     let mut keyboard = script.stdin.take().unwrap();
     std::io::Write::write_all(&mut keyboard, b"tty; echo $((6 * 7)); exit 5\n").unwrap();
-    crate::support::Ran::from(script.wait_with_output().unwrap()).exits(5).says("/dev/pts/0").says("42");
+    crate::support::Ran::from(script.wait_with_output().unwrap())
+        .exits(5)
+        .says("/dev/pts/0")
+        .says("42");
 }

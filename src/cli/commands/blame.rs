@@ -22,16 +22,39 @@ pub async fn blame(app: &App, args: args::Blame) -> Result<Exit> {
     };
     let blamed = match (records, &args.subject[..]) {
         (Some([old, new]), _) => {
-            let (old, new) = (read_intact(Path::new(old))?.record, read_intact(Path::new(new))?.record);
-            app.lab()?.blame_records([&old, &new], &Limits::default().with(&args.trial.limits.overrides()?)).await?
+            let (old, new) = (
+                read_intact(Path::new(old))?.record,
+                read_intact(Path::new(new))?.record,
+            );
+            app.lab()?
+                .blame_records(
+                    [&old, &new],
+                    &Limits::default().with(&args.trial.limits.overrides()?),
+                )
+                .await?
         }
         (None, [target]) if args.trial.as_of.is_none() => {
-            let target = target.parse().map_err(|why| usage(format!("`{target}` is not a target"), why))?;
-            let moment =
-                |text: &String| text.parse::<AsOf>().map_err(|why| usage(why, "give two dates, or two records"));
+            let target = target
+                .parse()
+                .map_err(|why| usage(format!("`{target}` is not a target"), why))?;
+            let moment = |text: &String| {
+                text.parse::<AsOf>()
+                    .map_err(|why| usage(why, "give two dates, or two records"))
+            };
             let from = args.from.as_ref().map(moment).transpose()?;
-            let to = args.to.as_ref().filter(|it| *it != "today").map(moment).transpose()?;
-            app.lab()?.blame(&app.wish(Some(target), &args.trial, &OriginFlags::default())?, from, to).await?
+            let to = args
+                .to
+                .as_ref()
+                .filter(|it| *it != "today")
+                .map(moment)
+                .transpose()?;
+            app.lab()?
+                .blame(
+                    &app.wish(Some(target), &args.trial, &OriginFlags::default())?,
+                    from,
+                    to,
+                )
+                .await?
         }
         _ => {
             return Err(usage(
@@ -40,7 +63,11 @@ pub async fn blame(app: &App, args: args::Blame) -> Result<Exit> {
             ));
         }
     };
-    let Blamed { batch, blame, inconclusive } = &blamed;
+    let Blamed {
+        batch,
+        blame,
+        inconclusive,
+    } = &blamed;
     let proved = inconclusive.is_none();
     let fields = json!({
         "culprits": blame.culprits,
@@ -49,22 +76,51 @@ pub async fn blame(app: &App, args: args::Blame) -> Result<Exit> {
         "after": blame.after,
         "inconclusive": inconclusive,
     });
-    app.output.trials(&batch.done, &[], fields, || Ok(describe(&blamed)))?;
-    Ok(judge(app, args.trial.expect, [batch.done[1].summary.outcome], Exit::Inconclusive.when(!proved)))
+    app.output
+        .trials(&batch.done, &[], fields, || Ok(describe(&blamed)))?;
+    Ok(judge(
+        app,
+        args.trial.expect,
+        [batch.done[1].summary.outcome],
+        Exit::Inconclusive.when(!proved),
+    ))
 }
 
-fn describe(Blamed { batch, blame, inconclusive }: &Blamed) -> String {
+fn describe(
+    Blamed {
+        batch,
+        blame,
+        inconclusive,
+    }: &Blamed,
+) -> String {
     let subject = &batch.done[0].summary;
-    let mut text = format!("{} {}, {} on Python {}\n", subject.package, subject.version, subject.probe, subject.python);
-    text += &labelled("before", [format!("{}, with the old dependencies", blame.before)]);
+    let mut text = format!(
+        "{} {}, {} on Python {}\n",
+        subject.package, subject.version, subject.probe, subject.python
+    );
+    text += &labelled(
+        "before",
+        [format!("{}, with the old dependencies", blame.before)],
+    );
     text += &labelled("after", [format!("{}, with the new", blame.after)]);
-    text += &labelled(if blame.culprits.len() > 1 { "culprits" } else { "culprit" }, words::culprits(blame));
+    text += &labelled(
+        if blame.culprits.len() > 1 {
+            "culprits"
+        } else {
+            "culprit"
+        },
+        words::culprits(blame),
+    );
     text += &labelled("trials", [batch.done.len().to_string()]);
     text + &match inconclusive {
         Some(why) => labelled("no answer", [why]),
         None => labelled(
             "constraint",
-            [format!("{}: a run with it was {} again", blame.constraints.join(" "), blame.before)],
+            [format!(
+                "{}: a run with it was {} again",
+                blame.constraints.join(" "),
+                blame.before
+            )],
         ),
     }
 }

@@ -17,7 +17,9 @@ pub async fn export(app: &App, args: args::Export) -> Result<Exit> {
     let is_local = record.base.kind == BaseKind::Local;
     let brings_base = is_local && !args.official_base;
     kit::render(&record, brings_base)?;
-    if args.dir.exists() && fs::read_dir(&args.dir).map_or(true, |mut entries| entries.next().is_some()) {
+    if args.dir.exists()
+        && fs::read_dir(&args.dir).map_or(true, |mut entries| entries.next().is_some())
+    {
         return Err(usage(
             format!("{} is not an empty folder", args.dir.display()),
             "name a new one; nothing is overwritten",
@@ -31,7 +33,13 @@ pub async fn export(app: &App, args: args::Export) -> Result<Exit> {
     // Git and zip drop an empty folder, and the Dockerfile copies this one.
     fs::write(staged(kit::FILES_FOLDER).join(".keep"), "")?;
     let lab = app.lab()?;
-    let record = lab.export_sources(&record, args.origin.origin()?.as_ref(), &staged(kit::FILES_FOLDER)).await?;
+    let record = lab
+        .export_sources(
+            &record,
+            args.origin.origin()?.as_ref(),
+            &staged(kit::FILES_FOLDER),
+        )
+        .await?;
     if brings_base {
         lab.export_base(&record, &staged(kit::BASE_FILE)).await?;
     } else if is_local {
@@ -49,7 +57,10 @@ pub async fn export(app: &App, args: args::Export) -> Result<Exit> {
     let script = args.dir.join(kit::RUN_SCRIPT).display().to_string();
     match app.output.json {
         true => app.output.object([], json!({"run_script": script}), &[])?,
-        false => app.output.text(&format!("wrote the kit; run it with: sh {}\n", shell(&script)))?,
+        false => app.output.text(&format!(
+            "wrote the kit; run it with: sh {}\n",
+            shell(&script)
+        ))?,
     }
     Ok(Exit::Done)
 }

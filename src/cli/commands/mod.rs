@@ -38,17 +38,27 @@ pub(super) async fn dispatch(app: &App, command: Command) -> Result<Exit> {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "probe", &mut script);
-            app.output.document(&String::from_utf8_lossy(&script)).map(|()| Exit::Done)
+            app.output
+                .document(&String::from_utf8_lossy(&script))
+                .map(|()| Exit::Done)
         }
     }
 }
 
 /// The exit that `--expect` calls for, or `otherwise` without that flag.
-fn judge(app: &App, expect: Option<Outcome>, outcomes: impl IntoIterator<Item = Outcome>, otherwise: Exit) -> Exit {
-    let Some(expected) = expect else { return otherwise };
+fn judge(
+    app: &App,
+    expect: Option<Outcome>,
+    outcomes: impl IntoIterator<Item = Outcome>,
+    otherwise: Exit,
+) -> Exit {
+    let Some(expected) = expect else {
+        return otherwise;
+    };
     let other = outcomes.into_iter().find(|outcome| *outcome != expected);
     if let Some(other) = other {
-        app.output.say(&format!("expected {expected}, and got {other}"));
+        app.output
+            .say(&format!("expected {expected}, and got {other}"));
     }
     Exit::Unexpected.when(other.is_some())
 }

@@ -24,7 +24,11 @@ use crate::{
 
 pub fn new(app: &App, args: &args::New) -> Result<Exit> {
     let (package, name) = (&args.package, args.name.trim_end_matches(".py"));
-    if !name.starts_with(char::is_alphanumeric) || !name.chars().all(|it| it.is_alphanumeric() || "-_.".contains(it)) {
+    if !name.starts_with(char::is_alphanumeric)
+        || !name
+            .chars()
+            .all(|it| it.is_alphanumeric() || "-_.".contains(it))
+    {
         return Err(usage(
             format!("`{name}` cannot be a probe's name"),
             "use letters, digits and hyphens, as in dropped-tool-call",
@@ -33,8 +37,15 @@ pub fn new(app: &App, args: &args::New) -> Result<Exit> {
     let from = args.from.as_deref().map(catalogue::script).transpose()?;
     let mut claims = Claims::default();
     args.claims.apply(&mut claims);
-    let text = starter::render(package, &claims, from.as_ref().map(|it| it.probe.script.as_str()));
-    let folder = app.probe_dirs.first().map_or(Path::new(catalogue::DEFAULT_FOLDER), |it| it);
+    let text = starter::render(
+        package,
+        &claims,
+        from.as_ref().map(|it| it.probe.script.as_str()),
+    );
+    let folder = app
+        .probe_dirs
+        .first()
+        .map_or(Path::new(catalogue::DEFAULT_FOLDER), |it| it);
     let path = folder.join(package).join(format!("{name}.py"));
     let shown = path.display().to_string();
     let written = header::parse(name, &shown, text.as_bytes())?;
@@ -47,15 +58,22 @@ pub fn new(app: &App, args: &args::New) -> Result<Exit> {
         ));
     }
     if !files::create(&path, text.as_bytes())? {
-        return Err(usage(format!("{shown} already exists"), "edit that file, or choose another name"));
+        return Err(usage(
+            format!("{shown} already exists"),
+            "edit that file, or choose another name",
+        ));
     }
-    let in_folder: String =
-        app.probe_dirs.iter().take(1).map(|it| format!(" --probe-dir {}", shell(&it.display().to_string()))).collect();
+    let in_folder: String = app
+        .probe_dirs
+        .iter()
+        .take(1)
+        .map(|it| format!(" --probe-dir {}", shell(&it.display().to_string())))
+        .collect();
     match app.output.json {
         true => app.output.object([], json!({"path": shown}), &[])?,
-        false => app
-            .output
-            .text(&format!("wrote {shown}\ntry it with: probe run {package} --probe {name}{in_folder} --no-save\n"))?,
+        false => app.output.text(&format!(
+            "wrote {shown}\ntry it with: probe run {package} --probe {name}{in_folder} --no-save\n"
+        ))?,
     }
     Ok(Exit::Done)
 }
@@ -75,14 +93,23 @@ impl Listed {
             .as_ref()?
             .cells()
             .into_iter()
-            .max_by_key(|it| (!it.summary.unreleased, it.summary.version.clone(), it.summary.checked_at))
+            .max_by_key(|it| {
+                (
+                    !it.summary.unreleased,
+                    it.summary.version.clone(),
+                    it.summary.checked_at,
+                )
+            })
     }
 
     fn title(&self) -> Option<&String> {
         self.file
             .as_ref()
             .and_then(|it| it.probe.prose.title.as_ref())
-            .or(self.evidence.as_ref().and_then(|it| it.latest.title.as_ref()))
+            .or(self
+                .evidence
+                .as_ref()
+                .and_then(|it| it.latest.title.as_ref()))
     }
 
     fn is_opt_in(&self) -> bool {
@@ -93,15 +120,28 @@ impl Listed {
 pub fn list(app: &App, args: &args::List) -> Result<Exit> {
     let wanted = |package: &String| args.package.as_ref().is_none_or(|it| it == package);
     let mut probes: BTreeMap<(String, String), Listed> = BTreeMap::new();
-    for entry in catalogue::entries(&app.probe_dirs)?.into_iter().filter(|it| wanted(&it.package)) {
-        let file = entry.load().inspect_err(|error| app.output.skipped(&Failure::of(error))).ok();
+    for entry in catalogue::entries(&app.probe_dirs)?
+        .into_iter()
+        .filter(|it| wanted(&it.package))
+    {
+        let file = entry
+            .load()
+            .inspect_err(|error| app.output.skipped(&Failure::of(error)))
+            .ok();
         probes.insert(
             (entry.package.clone(), entry.name.clone()),
-            Listed { origin: Some(entry.origin()), file, evidence: None },
+            Listed {
+                origin: Some(entry.origin()),
+                file,
+                evidence: None,
+            },
         );
     }
     for evidence in stored(app, |it| wanted(&it.package)) {
-        let key = (evidence.latest.package.clone(), evidence.latest.probe.clone());
+        let key = (
+            evidence.latest.package.clone(),
+            evidence.latest.probe.clone(),
+        );
         probes.entry(key).or_default().evidence = Some(evidence);
     }
     if app.output.json {
@@ -112,19 +152,36 @@ pub fn list(app: &App, args: &args::List) -> Result<Exit> {
             });
             json!({"package": package, "name": name, "title": it.title(), "origin": it.origin, "opt_in": it.is_opt_in(), "latest": latest})
         });
-        return app.output.object([], json!({"probes": Value::from_iter(described)}), &[]).map(|()| Exit::Done);
+        return app
+            .output
+            .object([], json!({"probes": Value::from_iter(described)}), &[])
+            .map(|()| Exit::Done);
     }
     let rows = probes.iter().map(|((package, name), it)| {
         let evidence = it.newest().map_or("no evidence".into(), |cell| {
             let day = cell.summary.checked_at.strftime("%Y-%m-%d");
-            format!("{} {} on {}, {day}", words::mark(cell.outcome()), cell.result(), words::release(&cell.summary))
+            format!(
+                "{} {} on {}, {day}",
+                words::mark(cell.outcome()),
+                cell.result(),
+                words::release(&cell.summary)
+            )
         });
-        let name = format!("{package}/{}{}", one_line(name), if it.is_opt_in() { " (opt-in)" } else { "" });
-        vec![name, evidence, it.title().map(|it| one_line(it)).unwrap_or_default()]
+        let name = format!(
+            "{package}/{}{}",
+            one_line(name),
+            if it.is_opt_in() { " (opt-in)" } else { "" }
+        );
+        vec![
+            name,
+            evidence,
+            it.title().map(|it| one_line(it)).unwrap_or_default(),
+        ]
     });
     app.output.text(&matrix::table(&Vec::from_iter(rows)))?;
     if probes.is_empty() {
-        app.output.note("there is no such probe; `probe new PACKAGE NAME` starts one");
+        app.output
+            .note("there is no such probe; `probe new PACKAGE NAME` starts one");
     }
     Ok(Exit::Done)
 }

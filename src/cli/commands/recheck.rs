@@ -17,10 +17,21 @@ use crate::{
 };
 
 pub async fn recheck(app: &App, args: args::Recheck) -> Result<Exit> {
-    let scope = Scope { package: args.package, probes: args.probe, all: args.all, deps: args.deps, runs: args.runs };
-    let Some(seconds) = args.watch else { return round(app, &scope, args.on_change.as_deref()).await };
+    let scope = Scope {
+        package: args.package,
+        probes: args.probe,
+        all: args.all,
+        deps: args.deps,
+        runs: args.runs,
+    };
+    let Some(seconds) = args.watch else {
+        return round(app, &scope, args.on_change.as_deref()).await;
+    };
     loop {
-        match round(app, &scope, args.on_change.as_deref()).await.map_err(|error| Failure::of(&error)) {
+        match round(app, &scope, args.on_change.as_deref())
+            .await
+            .map_err(|error| Failure::of(&error))
+        {
             Err(failure) if failure.fault == Fault::Usage => return Err(failure.into()),
             Err(outage) => drop(app.output.error(&outage)),
             Ok(_) => {}
@@ -34,12 +45,28 @@ pub async fn recheck(app: &App, args: args::Recheck) -> Result<Exit> {
 }
 
 async fn round(app: &App, scope: &Scope, on_change: Option<&str>) -> Result<Exit> {
-    let Rechecked { batch, changes, probes } = app.lab()?.recheck(scope).await?;
-    let text = || Ok(changes.iter().map(|change| words::change(change) + "\n").collect());
-    let failed = app.output.trials(&batch.done, &batch.failures, json!({"changes": changes}), text)?;
+    let Rechecked {
+        batch,
+        changes,
+        probes,
+    } = app.lab()?.recheck(scope).await?;
+    let text = || {
+        Ok(changes
+            .iter()
+            .map(|change| words::change(change) + "\n")
+            .collect())
+    };
+    let failed = app.output.trials(
+        &batch.done,
+        &batch.failures,
+        json!({"changes": changes}),
+        text,
+    )?;
     if probes == 0 {
-        app.output
-            .note(&format!("{} holds no evidence to recheck; `probe run` makes some", app.settings.store.display()));
+        app.output.note(&format!(
+            "{} holds no evidence to recheck; `probe run` makes some",
+            app.settings.store.display()
+        ));
     } else if changes.is_empty() && failed == Exit::Done {
         app.output.note(&format!(
             "no change in {}, after {}",
@@ -58,11 +85,17 @@ async fn round(app: &App, scope: &Scope, on_change: Option<&str>) -> Result<Exit
 async fn announce(command: &str, changes: &[Change]) -> Result<()> {
     let mut shell = tokio::process::Command::new("sh");
     // Its output goes to stderr, so that stdout stays one JSON object.
-    let mut child =
-        shell.args(["-c", command]).stdin(Stdio::piped()).stdout(std::io::stderr()).kill_on_drop(true).spawn()?;
+    let mut child = shell
+        .args(["-c", command])
+        .stdin(Stdio::piped())
+        .stdout(std::io::stderr())
+        .kill_on_drop(true)
+        .spawn()?;
     if let Some(mut stdin) = child.stdin.take() {
         // A command is free not to read it.
-        let _ = stdin.write_all(format!("{}\n", json!({"changes": changes})).as_bytes()).await;
+        let _ = stdin
+            .write_all(format!("{}\n", json!({"changes": changes})).as_bytes())
+            .await;
     }
     let status = child.wait().await?;
     anyhow::ensure!(status.success(), "{status}");

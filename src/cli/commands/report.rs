@@ -31,17 +31,26 @@ use crate::{
 
 /// The evidence in the store, with its damaged files named.
 pub fn stored(app: &App, wanted: impl Fn(&Summary) -> bool) -> Vec<Evidence> {
-    let scan = Store { root: app.settings.store.clone() }.scan();
-    scan.skipped.iter().for_each(|failure| app.output.skipped(failure));
+    let scan = Store {
+        root: app.settings.store.clone(),
+    }
+    .scan();
+    scan.skipped
+        .iter()
+        .for_each(|failure| app.output.skipped(failure));
     Evidence::gather(scan.summaries.into_iter().filter(wanted).collect())
 }
 
 pub fn report(app: &App, args: &args::Report) -> Result<Exit> {
-    let file =
-        args.subject.as_deref().filter(|it| Path::new(it).is_file() || it.ends_with(".json") || it.contains('/'));
+    let file = args
+        .subject
+        .as_deref()
+        .filter(|it| Path::new(it).is_file() || it.ends_with(".json") || it.contains('/'));
     let single = file.map(|path| read_intact(Path::new(path))).transpose()?;
     let all = match (&single, file) {
-        (Some(document), Some(path)) => Evidence::gather(vec![Summary::of(&document.record, path.into())]),
+        (Some(document), Some(path)) => {
+            Evidence::gather(vec![Summary::of(&document.record, path.into())])
+        }
         _ => {
             let package = args
                 .subject
@@ -59,25 +68,38 @@ pub fn report(app: &App, args: &args::Report) -> Result<Exit> {
             "`probe list` shows what there is; `probe run` makes more, and --store names another folder",
         ));
     }
-    let document =
-        |summary: &Summary| -> Result<Document> { single.clone().map_or_else(|| store::read(&summary.path), Ok) };
+    let document = |summary: &Summary| -> Result<Document> {
+        single
+            .clone()
+            .map_or_else(|| store::read(&summary.path), Ok)
+    };
     let load: Load = &|summary| Ok(document(summary)?.record);
-    let each = |render: fn(&Evidence) -> String| all.iter().map(render).collect::<Vec<_>>().join("\n");
+    let each =
+        |render: fn(&Evidence) -> String| all.iter().map(render).collect::<Vec<_>>().join("\n");
     match (args.format, app.output.json) {
         (Format::Json, _) | (Format::Text, true) => {
-            let records = all.iter().flat_map(Evidence::cells).map(|cell| Ok(document(&cell.summary)?.json));
+            let records = all
+                .iter()
+                .flat_map(Evidence::cells)
+                .map(|cell| Ok(document(&cell.summary)?.json));
             app.output.object(
                 records,
                 json!({"findings": Vec::from_iter(all.iter().flat_map(Evidence::findings))}),
                 &[],
             )?;
         }
-        (Format::Text, false) => app
-            .output
-            .text(&single.as_ref().map_or_else(|| each(matrix::of_evidence), |it| trial::render(&it.record, file)))?,
+        (Format::Text, false) => app.output.text(&single.as_ref().map_or_else(
+            || each(matrix::of_evidence),
+            |it| trial::render(&it.record, file),
+        ))?,
         (Format::Post, false) => return posts(app, args, &all, load),
         (Format::PostJson, _) => return posts(app, args, &all, load),
-        (_, true) => return Err(usage("--json and that --format ask for different output", "leave one out")),
+        (_, true) => {
+            return Err(usage(
+                "--json and that --format ask for different output",
+                "leave one out",
+            ));
+        }
         (Format::Markdown, _) => app.output.document(&each(markdown::render))?,
         (Format::Html, _) => app.output.document(&html::render(&all, load)?)?,
         (Format::Csv, _) => app.output.document(&csv::render(&all)?)?,
@@ -91,7 +113,10 @@ fn posts(app: &App, args: &args::Report, all: &[Evidence], load: Load) -> Result
         script::decode(&files::read(path, SCRIPT_BYTES, "notes file")?)
             .map_err(|why| usage(format!("{}: {why}", path.display()), "save it as UTF-8"))
     };
-    let options = post::Options { brief: args.brief, notes: args.notes.as_deref().map(read_notes).transpose()? };
+    let options = post::Options {
+        brief: args.brief,
+        notes: args.notes.as_deref().map(read_notes).transpose()?,
+    };
     let (mut texts, mut failures) = (Vec::new(), Vec::new());
     for evidence in all {
         match Post::of(evidence, load) {
@@ -112,6 +137,11 @@ fn posts(app: &App, args: &args::Report, all: &[Evidence], load: Load) -> Result
             }
         }
     }
-    app.output.document(&texts.join(if args.format == Format::Post { "\n---\n\n" } else { "" }))?;
+    app.output
+        .document(&texts.join(if args.format == Format::Post {
+            "\n---\n\n"
+        } else {
+            ""
+        }))?;
     Ok(app.output.errors(&failures))
 }

@@ -27,7 +27,10 @@ fn describe(done: &Done, variations: &[Variation]) -> Result<String> {
 }
 
 pub async fn run(app: &App, args: args::Run) -> Result<Exit> {
-    let wish = Wish { reuse: false, ..app.wish(args.target, &args.trial, &args.origin)? };
+    let wish = Wish {
+        reuse: false,
+        ..app.wish(args.target, &args.trial, &args.origin)?
+    };
     let mut factors = args.vary;
     factors.sort();
     factors.dedup();
@@ -38,19 +41,48 @@ pub async fn run(app: &App, args: args::Run) -> Result<Exit> {
     };
     let varied = |at: usize| variations.get(at).map(Vec::as_slice).unwrap_or_default();
     let flips = |at: usize| varied(at).iter().any(Variation::flips);
-    let ordinary: Vec<_> = batch.done.iter().filter(|it| it.summary.study.is_none()).enumerate().collect();
-    let flipping: BTreeSet<_> = variations.iter().flatten().filter(|it| it.flips()).map(|it| it.factor).collect();
-    let fields =
-        if factors.is_empty() { json!({}) } else { json!({"factors": flipping, "variations": variations.concat()}) };
+    let ordinary: Vec<_> = batch
+        .done
+        .iter()
+        .filter(|it| it.summary.study.is_none())
+        .enumerate()
+        .collect();
+    let flipping: BTreeSet<_> = variations
+        .iter()
+        .flatten()
+        .filter(|it| it.flips())
+        .map(|it| it.factor)
+        .collect();
+    let fields = if factors.is_empty() {
+        json!({})
+    } else {
+        json!({"factors": flipping, "variations": variations.concat()})
+    };
     let text = || {
-        let described = ordinary.iter().map(|(at, done)| describe(done, varied(*at)));
+        let described = ordinary
+            .iter()
+            .map(|(at, done)| describe(done, varied(*at)));
         Ok(described.collect::<Result<Vec<_>>>()?.join("\n"))
     };
-    let failed = app.output.trials(&batch.done, &batch.failures, fields, text)?;
-    let outcomes =
-        ordinary.iter().map(|(at, done)| if flips(*at) { Outcome::Conditional } else { done.summary.outcome });
-    let is_settled = ordinary.iter().all(|(at, done)| flips(*at) || done.summary.is_conclusive());
-    Ok(failed.max(judge(app, args.trial.expect, outcomes, Exit::Inconclusive.when(!is_settled))))
+    let failed = app
+        .output
+        .trials(&batch.done, &batch.failures, fields, text)?;
+    let outcomes = ordinary.iter().map(|(at, done)| {
+        if flips(*at) {
+            Outcome::Conditional
+        } else {
+            done.summary.outcome
+        }
+    });
+    let is_settled = ordinary
+        .iter()
+        .all(|(at, done)| flips(*at) || done.summary.is_conclusive());
+    Ok(failed.max(judge(
+        app,
+        args.trial.expect,
+        outcomes,
+        Exit::Inconclusive.when(!is_settled),
+    )))
 }
 
 pub async fn shell(app: &App, mut args: args::Shell) -> Result<Exit> {
@@ -59,14 +91,34 @@ pub async fn shell(app: &App, mut args: args::Shell) -> Result<Exit> {
     }
     let wish = match args.trial.script.is_some() || !args.trial.probe.is_empty() {
         true => app.wish(Some(args.target), &args.trial, &args.origin)?,
-        false => wish_for(args.target, vec![header::parse("shell", "", b"")?], &args.trial, &args.origin)?,
+        false => wish_for(
+            args.target,
+            vec![header::parse("shell", "", b"")?],
+            &args.trial,
+            &args.origin,
+        )?,
     };
     let terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
     let show = |is_stderr: bool, bytes: &[u8]| {
-        let mut stream: Box<dyn Write> =
-            if is_stderr { Box::new(std::io::stderr()) } else { Box::new(std::io::stdout()) };
-        stream.write_all(bytes).and_then(|()| stream.flush()).is_ok()
+        let mut stream: Box<dyn Write> = if is_stderr {
+            Box::new(std::io::stderr())
+        } else {
+            Box::new(std::io::stdout())
+        };
+        stream
+            .write_all(bytes)
+            .and_then(|()| stream.flush())
+            .is_ok()
     };
-    let code = app.lab()?.shell(&wish, args.command, terminal, || app.output.end_progress(), show).await?;
+    let code = app
+        .lab()?
+        .shell(
+            &wish,
+            args.command,
+            terminal,
+            || app.output.end_progress(),
+            show,
+        )
+        .await?;
     Ok(Exit::Passed(code as u8))
 }

@@ -28,18 +28,24 @@ use crate::{
 fn open(path: &Path) -> Result<(Value, Option<Envelope>)> {
     let json = store::read_json(path)?;
     match Envelope::in_json(&json).with_context(|| path.display().to_string())? {
-        Some(envelope) => Ok((envelope.record().with_context(|| path.display().to_string())?, Some(envelope))),
+        Some(envelope) => Ok((
+            envelope
+                .record()
+                .with_context(|| path.display().to_string())?,
+            Some(envelope),
+        )),
         None => Ok((json, None)),
     }
 }
 
 /// A record that does not contradict itself.
 pub fn read_intact(path: &Path) -> Result<Document> {
-    let checked =
-        Document::from_json(open(path)?.0).and_then(|document| match audit::contradictions(&document).first() {
+    let checked = Document::from_json(open(path)?.0).and_then(|document| {
+        match audit::contradictions(&document).first() {
             Some(problem) => Err(record::damaged(problem)),
             None => Ok(document),
-        });
+        }
+    });
     checked.with_context(|| path.display().to_string())
 }
 
@@ -54,15 +60,25 @@ fn envelope_beside(record: &Path) -> PathBuf {
 pub fn sign(app: &App, args: &args::Sign) -> Result<Exit> {
     let envelope = Envelope::sign(&read_intact(&args.record)?, &read_key(&args.key)?)?;
     let text = format!("{}\n", json!(envelope));
-    let path = args.output.clone().unwrap_or_else(|| envelope_beside(&args.record));
+    let path = args
+        .output
+        .clone()
+        .unwrap_or_else(|| envelope_beside(&args.record));
     if path == Path::new("-") {
         return app.output.document(&text).map(|()| Exit::Done);
     }
     if !files::create(&path, text.as_bytes())? && std::fs::read(&path)? != text.as_bytes() {
-        return Err(usage(format!("{} already exists", path.display()), "name another file with --output"));
+        return Err(usage(
+            format!("{} already exists", path.display()),
+            "name another file with --output",
+        ));
     }
     match app.output.json {
-        true => app.output.object([], json!({"path": path.display().to_string(), "envelope": envelope}), &[])?,
+        true => app.output.object(
+            [],
+            json!({"path": path.display().to_string(), "envelope": envelope}),
+            &[],
+        )?,
         false => app.output.text(&format!("{}\n", path.display()))?,
     }
     Ok(Exit::Done)
@@ -76,7 +92,11 @@ fn signature_problem(
     envelope: Option<Envelope>,
 ) -> Result<Option<&'static str>> {
     let beside = envelope_beside(&args.record);
-    let envelope = if envelope.is_none() && beside.is_file() { open(&beside)?.1 } else { envelope };
+    let envelope = if envelope.is_none() && beside.is_file() {
+        open(&beside)?.1
+    } else {
+        envelope
+    };
     Ok(match envelope {
         None => Some("the record is not signed"),
         Some(envelope) if !envelope.is_signed_by(&read_key(key)?)? => {
@@ -92,32 +112,67 @@ pub async fn verify(app: &App, args: args::Verify) -> Result<Exit> {
     let mut problems = Vec::new();
     match &args.key {
         Some(key) => problems.extend(signature_problem(&args, key, &json, envelope)?),
-        None if envelope.is_some() => {
-            app.output.warn("the signature was not checked; pass the signer's public key with --key")
-        }
+        None if envelope.is_some() => app
+            .output
+            .warn("the signature was not checked; pass the signer's public key with --key"),
         None => {}
     }
     // A change that also breaks the record's shape is still tampering.
-    let was_altered = json["schema"] == record::SCHEMA && json["id"].is_string() && json["id"] != record::id_of(&json);
+    let was_altered = json["schema"] == record::SCHEMA
+        && json["id"].is_string()
+        && json["id"] != record::id_of(&json);
     let document = match Document::from_json(json) {
         Err(_) if was_altered => None,
         document => Some(document.with_context(|| args.record.display().to_string())?),
     };
-    problems.extend(document.as_ref().map_or(vec![audit::WRONG_ID], audit::contradictions));
+    problems.extend(
+        document
+            .as_ref()
+            .map_or(vec![audit::WRONG_ID], audit::contradictions),
+    );
     let Some(Document { record, json }) = document.filter(|_| problems.is_empty()) else {
-        let text = format!("not verified: {}\n{}", args.record.display(), labelled("because", &problems));
-        app.output.trials([], &[], json!({"result": "tampered", "problems": problems}), || Ok(text))?;
+        let text = format!(
+            "not verified: {}\n{}",
+            args.record.display(),
+            labelled("because", &problems)
+        );
+        app.output.trials(
+            [],
+            &[],
+            json!({"result": "tampered", "problems": problems}),
+            || Ok(text),
+        )?;
         return Ok(Exit::Unexpected);
     };
-    let heading = format!("{} {}, {}", record.package, record.version, record.probe.name);
-    let mut checked = labelled("file", ["the id and hashes match, and the verdict follows from the stored output"]);
-    checked += &labelled("signature", args.key.iter().map(|key| format!("made with the key in {}", key.display())));
+    let heading = format!(
+        "{} {}, {}",
+        record.package, record.version, record.probe.name
+    );
+    let mut checked = labelled(
+        "file",
+        ["the id and hashes match, and the verdict follows from the stored output"],
+    );
+    checked += &labelled(
+        "signature",
+        args.key
+            .iter()
+            .map(|key| format!("made with the key in {}", key.display())),
+    );
     if args.no_run {
         match app.output.json {
-            true => app.output.object([Ok(json)], json!({"result": "intact", "problems": []}), &[])?,
+            true => {
+                app.output
+                    .object([Ok(json)], json!({"result": "intact", "problems": []}), &[])?
+            }
             false => app.output.text(&format!(
                 "intact: {heading}\n{checked}{}",
-                labelled("says", [format!("{}; nothing was run to confirm it", summarise(&record.verdict))])
+                labelled(
+                    "says",
+                    [format!(
+                        "{}; nothing was run to confirm it",
+                        summarise(&record.verdict)
+                    )]
+                )
             ))?,
         }
         return Ok(Exit::Done);
@@ -142,7 +197,11 @@ fn summarise(verdict: &Verdict) -> String {
     let details: Vec<_> = reason
         .into_iter()
         .chain(seen)
-        .chain(verdict.workaround_status().map(|it| format!("workaround {it}")))
+        .chain(
+            verdict
+                .workaround_status()
+                .map(|it| format!("workaround {it}")),
+        )
         .collect();
     if details.is_empty() {
         verdict.outcome.to_string()
@@ -151,36 +210,80 @@ fn summarise(verdict: &Verdict) -> String {
     }
 }
 
-fn report(app: &App, original: &Record, repeated: &Repeated, heading: &str, checked: &str) -> Result<Exit> {
+fn report(
+    app: &App,
+    original: &Record,
+    repeated: &Repeated,
+    heading: &str,
+    checked: &str,
+) -> Result<Exit> {
     let again = repeated.done.record()?;
-    let mut pairs = original.runs.iter().flat_map(|before| again.runs.iter().map(move |now| (before, now)));
+    let mut pairs = original
+        .runs
+        .iter()
+        .flat_map(|before| again.runs.iter().map(move |now| (before, now)));
     let differing = pairs.find(|(before, now)| before.identity() != now.identity());
-    let hit_cap = repeated.was_capped && again.verdict.reason().is_some_and(|it| it.is_resource_limit());
+    let hit_cap = repeated.was_capped
+        && again
+            .verdict
+            .reason()
+            .is_some_and(|it| it.is_resource_limit());
     let (result, words, exit) = match again.verdict.agrees_with(&original.verdict) {
-        _ if hit_cap => ("inconclusive", "inconclusive under lower limits", Exit::Inconclusive),
-        true if again.runs.is_empty() => ("same_verdict", "same verdict, with nothing to run", Exit::Done),
+        _ if hit_cap => (
+            "inconclusive",
+            "inconclusive under lower limits",
+            Exit::Inconclusive,
+        ),
+        true if again.runs.is_empty() => (
+            "same_verdict",
+            "same verdict, with nothing to run",
+            Exit::Done,
+        ),
         true if differing.is_none() => ("same_bytes", "same bytes", Exit::Done),
-        true => ("same_verdict", "same verdict with different bytes", Exit::Done),
+        true => (
+            "same_verdict",
+            "same verdict with different bytes",
+            Exit::Done,
+        ),
         false => ("different_verdict", "different verdict", Exit::Unexpected),
     };
     let bytes = differing.map(|(before, now)| {
-        difference(("recorded", &before.restored(&original.outputs)), ("now", &now.restored(&again.outputs)))
+        difference(
+            ("recorded", &before.restored(&original.outputs)),
+            ("now", &now.restored(&again.outputs)),
+        )
     });
     let text = || {
         let mut text = format!("{words}: {heading}\n{checked}");
         text += &labelled("recorded", [summarise(&original.verdict)]);
-        text += &labelled("now", [format!("{}, {}", summarise(&again.verdict), words::identity(&again))]);
+        text += &labelled(
+            "now",
+            [format!(
+                "{}, {}",
+                summarise(&again.verdict),
+                words::identity(&again)
+            )],
+        );
         text += &labelled(
             "stdout",
             bytes.clone().unwrap_or_else(|| {
-                again.runs.iter().take(1).map(|run| format!("sha256:{}", run.stdout_sha256)).collect()
+                again
+                    .runs
+                    .iter()
+                    .take(1)
+                    .map(|run| format!("sha256:{}", run.stdout_sha256))
+                    .collect()
             }),
         );
         text += &labelled("differs", &repeated.differences);
-        let path = repeated.done.is_saved().then(|| repeated.done.summary.path.display().to_string());
+        let path = repeated
+            .done
+            .is_saved()
+            .then(|| repeated.done.summary.path.display().to_string());
         Ok(text + &labelled("record", path))
     };
-    let fields =
-        json!({"result": result, "problems": [], "differences": repeated.differences, "output_difference": bytes});
-    app.output.trials([&repeated.done], &[], fields, text).map(|_| exit)
+    let fields = json!({"result": result, "problems": [], "differences": repeated.differences, "output_difference": bytes});
+    app.output
+        .trials([&repeated.done], &[], fields, text)
+        .map(|_| exit)
 }

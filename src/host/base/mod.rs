@@ -38,7 +38,15 @@ const INSTALLED_AT: &str = "/usr/local";
 pub const PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 /// Every file slows each later build, so only what a script can use is kept.
-const KEPT: [&str; 7] = ["bin/", "lib/", "libexec/", "ssl/", "share/zoneinfo/", "share/terminfo/x/xterm", "etc/"];
+const KEPT: [&str; 7] = [
+    "bin/",
+    "lib/",
+    "libexec/",
+    "ssl/",
+    "share/zoneinfo/",
+    "share/terminfo/x/xterm",
+    "etc/",
+];
 const LEFT_OUT: [&str; 9] = [
     "/__pycache__/",
     "/test/",
@@ -51,11 +59,19 @@ const LEFT_OUT: [&str; 9] = [
     "etc/conda/",
 ];
 /// Libraries that manylinux wheels expect of the system.
-const SYSTEM_LIBRARIES: [&str; 4] = ["libstdc++.so.6", "libgcc_s.so.1", "libz.so.1", "libgomp.so.1"];
+const SYSTEM_LIBRARIES: [&str; 4] = [
+    "libstdc++.so.6",
+    "libgcc_s.so.1",
+    "libz.so.1",
+    "libgomp.so.1",
+];
 const FILES: [(&str, &str); 3] = [
     ("etc/passwd", "root:x:0:0:root:/root:/bin/sh\n"),
     ("etc/group", "root:x:0:\n"),
-    ("etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"),
+    (
+        "etc/nsswitch.conf",
+        "passwd: files\ngroup: files\nhosts: files dns\n",
+    ),
 ];
 
 pub fn pins(python: Python, arch: Arch) -> Result<Vec<Pin>> {
@@ -66,7 +82,10 @@ pub fn pins(python: Python, arch: Arch) -> Result<Vec<Pin>> {
             [for_arch, pythons, file, sha256]
                 if for_arch == arch.docker() && pythons.split(',').any(|it| it == minor) =>
             {
-                Some(Pin { file: file.into(), sha256: sha256.into() })
+                Some(Pin {
+                    file: file.into(),
+                    sha256: sha256.into(),
+                })
             }
             _ => None,
         })
@@ -81,16 +100,27 @@ pub fn pins(python: Python, arch: Arch) -> Result<Vec<Pin>> {
 }
 
 /// The base as a tar, with its digest.
-pub async fn assemble(http: &Http, cache: &Cache, pins: &[Pin], python: Python) -> Result<(NamedTempFile, String)> {
+pub async fn assemble(
+    http: &Http,
+    cache: &Cache,
+    pins: &[Pin],
+    python: Python,
+) -> Result<(NamedTempFile, String)> {
     let channel = Channel::from_str(CHANNEL, &ChannelConfig::default_with_root_dir("/".into()))?;
     let root = channel.base_url.url();
-    let downloads =
-        pins.iter().map(|pin| async { http.download(&root.join(&pin.file)?, &pin.file, Some(&pin.sha256)).await });
+    let downloads = pins.iter().map(|pin| async {
+        http.download(&root.join(&pin.file)?, &pin.file, Some(&pin.sha256))
+            .await
+    });
     let packages = try_join_all(downloads).await?;
     let mut tar = cache.temporary()?;
     blocking(move || {
-        write_tree(&packages, python, Layer::new(BufWriter::new(tar.as_file_mut())))
-            .context("cannot assemble the local base")?;
+        write_tree(
+            &packages,
+            python,
+            Layer::new(BufWriter::new(tar.as_file_mut())),
+        )
+        .context("cannot assemble the local base")?;
         let (sha256, _) = hash_file(tar.path())?;
         Ok((tar, format!("sha256:{sha256}")))
     })
@@ -106,7 +136,10 @@ fn write_tree(packages: &[Blob], python: Python, mut layer: Layer<impl Write>) -
         add_package(package, python, &mut layer)?;
     }
     for library in SYSTEM_LIBRARIES {
-        layer.link(&format!("lib64/{library}"), &format!("{INSTALLED_AT}/lib/{library}"))?;
+        layer.link(
+            &format!("lib64/{library}"),
+            &format!("{INSTALLED_AT}/lib/{library}"),
+        )?;
     }
     let links = [
         ("lib", "lib64"),
@@ -132,19 +165,28 @@ fn add_package(package: &Blob, python: Python, layer: &mut Layer<impl Write>) ->
     let placeholders: HashMap<_, _> = paths
         .paths
         .into_iter()
-        .filter_map(|it| Some((it.relative_path.to_str()?.to_owned(), it.prefix_placeholder?)))
+        .filter_map(|it| {
+            Some((
+                it.relative_path.to_str()?.to_owned(),
+                it.prefix_placeholder?,
+            ))
+        })
         .collect();
     for entry in stream_conda_content(File::open(&package.path)?)?.entries()? {
         let mut entry = entry?;
         let source = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
-        let Some(path) = destination(&source, python) else { continue };
+        let Some(path) = destination(&source, python) else {
+            continue;
+        };
         let executable = entry.header().mode()? & 0o111 != 0;
-        let target = entry.link_name_bytes().map(|it| String::from_utf8_lossy(&it).into_owned()).unwrap_or_default();
+        let target = entry
+            .link_name_bytes()
+            .map(|it| String::from_utf8_lossy(&it).into_owned())
+            .unwrap_or_default();
         match (entry.header().entry_type(), placeholders.get(&source)) {
             (EntryType::Symlink, _) => layer.link(&path, &target)?,
-            (EntryType::Link, _) => {
-                destination(&target, python).map_or(Ok(()), |it| layer.link(&path, &format!("/{it}")))?
-            }
+            (EntryType::Link, _) => destination(&target, python)
+                .map_or(Ok(()), |it| layer.link(&path, &format!("/{it}")))?,
             (EntryType::Regular, None) => layer.stream(&path, executable, entry.size(), entry)?,
             (EntryType::Regular, Some(placeholder)) => {
                 let mut content = Vec::new();
@@ -158,7 +200,10 @@ fn add_package(package: &Blob, python: Python, layer: &mut Layer<impl Write>) ->
 }
 
 fn destination(source: &str, python: Python) -> Option<String> {
-    if !stays_inside(source) || source.ends_with(".a") || LEFT_OUT.iter().any(|it| source.contains(it)) {
+    if !stays_inside(source)
+        || source.ends_with(".a")
+        || LEFT_OUT.iter().any(|it| source.contains(it))
+    {
         return None;
     }
     if let Some((_, path)) = source.split_once("-conda-linux-gnu/sysroot/") {
@@ -166,12 +211,15 @@ fn destination(source: &str, python: Python) -> Option<String> {
             return Some(format!("usr/lib/locale/C.utf8/{file}"));
         }
         let (folder, file) = path.rsplit_once('/')?;
-        return (["lib64", "usr/lib64"].contains(&folder) && file.contains(".so.")).then(|| format!("lib64/{file}"));
+        return (["lib64", "usr/lib64"].contains(&folder) && file.contains(".so."))
+            .then(|| format!("lib64/{file}"));
     }
     if source.starts_with("site-packages/") {
         return Some(format!("usr/local/lib/python{python}/{source}"));
     }
-    KEPT.iter().any(|it| source.starts_with(it)).then(|| format!("usr/local/{source}"))
+    KEPT.iter()
+        .any(|it| source.starts_with(it))
+        .then(|| format!("usr/local/{source}"))
 }
 
 /// Puts our prefix in place of the one that the package was built under.
@@ -179,8 +227,12 @@ fn relocated(content: &[u8], placeholder: &PrefixPlaceholder) -> Vec<u8> {
     let old = placeholder.placeholder.as_bytes();
     let mut relocated = Vec::with_capacity(content.len());
     let mut copied = 0;
-    while let Some(start) = memmem::find(&content[copied..], old).map(|at| copied + at).filter(|_| !old.is_empty()) {
-        let end = memchr::memchr(0, &content[start + old.len()..]).map_or(content.len(), |at| start + old.len() + at);
+    while let Some(start) = memmem::find(&content[copied..], old)
+        .map(|at| copied + at)
+        .filter(|_| !old.is_empty())
+    {
+        let end = memchr::memchr(0, &content[start + old.len()..])
+            .map_or(content.len(), |at| start + old.len() + at);
         let string = &content[start..end];
         relocated.extend_from_slice(&content[copied..start]);
         let mut done = 0;
@@ -205,10 +257,22 @@ mod tests {
 
     #[test]
     fn every_python_has_pins_on_both_architectures() {
-        for (arch, python) in Arch::ALL.into_iter().flat_map(|arch| Python::usual().map(move |python| (arch, python))) {
+        for (arch, python) in Arch::ALL
+            .into_iter()
+            .flat_map(|arch| Python::usual().map(move |python| (arch, python)))
+        {
             let pins = pins(python, arch).unwrap();
-            for wanted in [format!("/python-{python}."), "/sysroot_".into(), "/libstdcxx-".into(), "/pip-".into()] {
-                assert_eq!(pins.iter().filter(|pin| pin.file.contains(&wanted)).count(), 1, "{arch} {wanted}");
+            for wanted in [
+                format!("/python-{python}."),
+                "/sysroot_".into(),
+                "/libstdcxx-".into(),
+                "/pip-".into(),
+            ] {
+                assert_eq!(
+                    pins.iter().filter(|pin| pin.file.contains(&wanted)).count(),
+                    1,
+                    "{arch} {wanted}"
+                );
             }
         }
     }

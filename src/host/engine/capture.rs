@@ -12,7 +12,12 @@ pub struct Capture<W> {
 
 impl<W: Write> Capture<W> {
     pub fn new(sink: W, mark: &str, limit: u64) -> Self {
-        Self { sink, held: Vec::new(), mark: mark.to_owned(), room: limit }
+        Self {
+            sink,
+            held: Vec::new(),
+            mark: mark.to_owned(),
+            room: limit,
+        }
     }
 
     /// Gives `false` once the stream has gone past its limit.
@@ -28,7 +33,10 @@ impl<W: Write> Capture<W> {
 
     /// The sink, and the watchdog's closing letter if the stream arrived whole.
     pub fn finish(mut self) -> io::Result<(W, Option<u8>)> {
-        let ending = self.held.strip_prefix(self.mark.as_bytes()).and_then(|rest| rest.first().copied());
+        let ending = self
+            .held
+            .strip_prefix(self.mark.as_bytes())
+            .and_then(|rest| rest.first().copied());
         if ending.is_none() {
             self.sink.write_all(&self.held)?;
         }

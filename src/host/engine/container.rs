@@ -11,7 +11,9 @@ use anyhow::{Context, Result};
 use bollard::{
     container::{AttachContainerResults, LogOutput},
     errors::Error,
-    models::{ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig, ResourcesUlimits},
+    models::{
+        ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig, ResourcesUlimits,
+    },
     query_parameters::{AttachContainerOptionsBuilder, CreateContainerOptionsBuilder},
 };
 use futures_util::StreamExt;
@@ -85,29 +87,51 @@ impl Engine {
             Streams::Captured { mark } => (mark, job.input.is_some()),
             Streams::Passed { .. } => ("", true),
         };
-        let mut arguments = ["-I", "-S", "-c", WATCHDOG, &limits.timeout.to_string(), mark].map(String::from).to_vec();
-        arguments.extend(job.env.iter().map(|(name, value)| format!("{name}={value}")));
+        let mut arguments = [
+            "-I",
+            "-S",
+            "-c",
+            WATCHDOG,
+            &limits.timeout.to_string(),
+            mark,
+        ]
+        .map(String::from)
+        .to_vec();
+        arguments.extend(
+            job.env
+                .iter()
+                .map(|(name, value)| format!("{name}={value}")),
+        );
         arguments.push("--".into());
         arguments.extend(job.command.iter().cloned());
 
         let exec = if job.executable_tmp { "exec" } else { "noexec" };
-        let mut tmpfs =
-            HashMap::from([("/tmp".to_owned(), format!("rw,{exec},nosuid,nodev,size={},mode=1777", limits.tmp))]);
-        let ulimit =
-            |name: &str, value| ResourcesUlimits { name: Some(name.into()), soft: Some(value), hard: Some(value) };
+        let mut tmpfs = HashMap::from([(
+            "/tmp".to_owned(),
+            format!("rw,{exec},nosuid,nodev,size={},mode=1777", limits.tmp),
+        )]);
+        let ulimit = |name: &str, value| ResourcesUlimits {
+            name: Some(name.into()),
+            soft: Some(value),
+            hard: Some(value),
+        };
         let mut ulimits = vec![ulimit("nofile", OPEN_FILES), ulimit("core", 0)];
         let mut env = vec!["LANG=C.UTF-8".to_owned()];
         if self.is_podman {
             // Unasked, Podman adds writable folders, the host's proxies and an nproc that hosts refuse.
-            tmpfs.extend(["/run", "/var/tmp"].map(|path| (path.to_owned(), "ro,size=1m".to_owned())));
-            env.extend(
-                ["http", "https", "ftp", "no"]
-                    .iter()
-                    .flat_map(|it| [format!("{it}_proxy="), format!("{}_PROXY=", it.to_uppercase())]),
+            tmpfs.extend(
+                ["/run", "/var/tmp"].map(|path| (path.to_owned(), "ro,size=1m".to_owned())),
             );
+            env.extend(["http", "https", "ftp", "no"].iter().flat_map(|it| {
+                [
+                    format!("{it}_proxy="),
+                    format!("{}_PROXY=", it.to_uppercase()),
+                ]
+            }));
             ulimits.push(ulimit("nproc", OPEN_FILES));
         }
-        let expires = jiff::Timestamp::now().as_second() + (limits.timeout + 6 * GRACE.as_secs()) as i64;
+        let expires =
+            jiff::Timestamp::now().as_second() + (limits.timeout + 6 * GRACE.as_secs()) as i64;
         ContainerCreateBody {
             image: Some(job.image.clone()),
             entrypoint: Some(vec![job.python.clone()]),
@@ -120,7 +144,10 @@ impl Engine {
             open_stdin: Some(has_input),
             stdin_once: Some(has_input),
             attach_stdin: Some(has_input),
-            healthcheck: Some(HealthConfig { test: Some(vec!["NONE".into()]), ..Default::default() }),
+            healthcheck: Some(HealthConfig {
+                test: Some(vec!["NONE".into()]),
+                ..Default::default()
+            }),
             labels: Some(HashMap::from([
                 (OWNER_LABEL.into(), self.owner.clone()),
                 (EXPIRES_LABEL.into(), expires.to_string()),
@@ -139,7 +166,10 @@ impl Engine {
                 tmpfs: Some(tmpfs),
                 ulimits: Some(ulimits),
                 // The usual driver rewrites invalid UTF-8, and would fill the disk for an endless printer.
-                log_config: Some(HostConfigLogConfig { typ: Some("none".into()), config: None }),
+                log_config: Some(HostConfigLogConfig {
+                    typ: Some("none".into()),
+                    config: None,
+                }),
                 ..Default::default()
             }),
             ..Default::default()
@@ -162,7 +192,9 @@ impl Engine {
             .stderr(true)
             .stdin(definition.open_stdin == Some(true));
         let options = CreateContainerOptionsBuilder::new().name(&name).build();
-        let created = self.creating.spawn(async move { docker.create_container(Some(options), definition).await });
+        let created = self
+            .creating
+            .spawn(async move { docker.create_container(Some(options), definition).await });
         let result = async {
             created.await?.map_err(while_("creating a container"))?;
             let attached = self
@@ -178,7 +210,10 @@ impl Engine {
     }
 
     pub(super) async fn start(&self, name: &str) -> Result<()> {
-        self.docker.start_container(name, None).await.map_err(while_("starting a container"))
+        self.docker
+            .start_container(name, None)
+            .await
+            .map_err(while_("starting a container"))
     }
 
     pub(super) async fn exit_code(&self, name: &str) -> Result<i64> {
@@ -190,12 +225,18 @@ impl Engine {
         }
     }
 
-    pub async fn run<W: Write + Send + 'static>(&self, job: &Job, stdout: W) -> Result<Finished<W>> {
+    pub async fn run<W: Write + Send + 'static>(
+        &self,
+        job: &Job,
+        stdout: W,
+    ) -> Result<Finished<W>> {
         let mark = random_token();
         let work = async |name: &str, attached: AttachContainerResults| {
             let AttachContainerResults { output, mut input } = attached;
-            let streams =
-                (Capture::new(stdout, &mark, job.stdout_limit), Capture::new(Vec::new(), &mark, OUTPUT_BYTES));
+            let streams = (
+                Capture::new(stdout, &mark, job.stdout_limit),
+                Capture::new(Vec::new(), &mark, OUTPUT_BYTES),
+            );
             let (start, started) = tokio::sync::oneshot::channel();
             // In a task of its own: the engine drops what is unread soon after the exit.
             let draining = AbortOnDropHandle::new(tokio::spawn(drain(output, streams, started)));
@@ -204,7 +245,10 @@ impl Engine {
             let _ = start.send(Duration::from_secs(job.limits.timeout) + GRACE);
             let _feeding = job.input.clone().map(|path| {
                 AbortOnDropHandle::new(tokio::spawn(async move {
-                    let mut file = tokio::io::BufReader::with_capacity(1 << 18, tokio::fs::File::open(path).await?);
+                    let mut file = tokio::io::BufReader::with_capacity(
+                        1 << 18,
+                        tokio::fs::File::open(path).await?,
+                    );
                     tokio::io::copy_buf(&mut file, &mut input).await?;
                     input.flush().await?;
                     // Some transports close both ways at once, so the input stays open.
@@ -212,19 +256,36 @@ impl Engine {
                 }))
             });
             let drained = draining.await??;
-            self.conclude(name, drained, began.elapsed().as_secs_f64()).await
+            self.conclude(name, drained, began.elapsed().as_secs_f64())
+                .await
         };
-        self.with_container(job, Streams::Captured { mark: &mark }, work).await
+        self.with_container(job, Streams::Captured { mark: &mark }, work)
+            .await
     }
 
-    async fn conclude<W>(&self, name: &str, drained: Drained<W>, seconds: f64) -> Result<Finished<W>> {
+    async fn conclude<W>(
+        &self,
+        name: &str,
+        drained: Drained<W>,
+        seconds: f64,
+    ) -> Result<Finished<W>> {
         let inside: Inside = serde_json::from_slice(&drained.report).map_err(|_| {
             let said = last_lines(&[&drained.report[..], &drained.stderr].concat(), 2).join(" ");
-            failed("starting the watchdog", if said.is_empty() { "the container reported nothing" } else { &said })
+            failed(
+                "starting the watchdog",
+                if said.is_empty() {
+                    "the container reported nothing"
+                } else {
+                    &said
+                },
+            )
         })?;
         if !inside.missing.is_empty() {
             return Err(outside(
-                format!("the engine did not give the container {}, so nothing was run", inside.missing.join(", ")),
+                format!(
+                    "the engine did not give the container {}, so nothing was run",
+                    inside.missing.join(", ")
+                ),
                 "use an engine that applies the sandbox; docs/sandbox.md lists what it needs",
             ));
         }
@@ -233,18 +294,35 @@ impl Engine {
             (None, Some(b't')) => (self.exit_code(name).await?, Some(Reason::Timeout)),
             (None, Some(b'm')) => (self.exit_code(name).await?, Some(Reason::OutOfMemory)),
             (None, Some(_)) => (self.exit_code(name).await?, None),
-            (None, None) if self.was_out_of_memory(name).await => (KILLED, Some(Reason::OutOfMemory)),
+            (None, None) if self.was_out_of_memory(name).await => {
+                (KILLED, Some(Reason::OutOfMemory))
+            }
             (None, None) => {
-                return Err(failed("running a container", "it was killed from outside, or its output was cut off"));
+                return Err(failed(
+                    "running a container",
+                    "it was killed from outside, or its output was cut off",
+                ));
             }
         };
-        Ok(Finished { exit_code, stdout: drained.stdout, stderr: drained.stderr, seconds, stopped, inside })
+        Ok(Finished {
+            exit_code,
+            stdout: drained.stdout,
+            stderr: drained.stderr,
+            seconds,
+            stopped,
+            inside,
+        })
     }
 
     /// For when the kernel took the watchdog too.
     async fn was_out_of_memory(&self, name: &str) -> bool {
         let _ = tokio::time::timeout(Duration::from_secs(2), self.exit_code(name)).await;
-        let state = self.docker.inspect_container(name, None).await.ok().and_then(|it| it.state);
+        let state = self
+            .docker
+            .inspect_container(name, None)
+            .await
+            .ok()
+            .and_then(|it| it.state);
         state.and_then(|it| it.oom_killed) == Some(true)
     }
 }
@@ -255,7 +333,8 @@ async fn drain<W: Write>(
     (mut stdout, mut stderr): (Capture<W>, Capture<Vec<u8>>),
     started: tokio::sync::oneshot::Receiver<Duration>,
 ) -> Result<Drained<W>> {
-    let mut deadline = std::pin::pin!(async { tokio::time::sleep(started.await.unwrap_or_default()).await });
+    let mut deadline =
+        std::pin::pin!(async { tokio::time::sleep(started.await.unwrap_or_default()).await });
     let mut report = Vec::new();
     let mut cut_short = None;
     // After an overflow the watchdog's first line may still be on its way.
@@ -268,21 +347,40 @@ async fn drain<W: Write>(
                 break;
             }
         };
-        let fits = match frame.transpose().map_err(while_("passing on a container's output"))? {
+        let fits = match frame
+            .transpose()
+            .map_err(while_("passing on a container's output"))?
+        {
             None => break,
-            Some(LogOutput::StdOut { message }) => stdout.push(&message).context("cannot write to the cache")?,
-            Some(LogOutput::StdErr { message }) if report.ends_with(b"\n") => stderr.push(&message)?,
+            Some(LogOutput::StdOut { message }) => {
+                stdout.push(&message).context("cannot write to the cache")?
+            }
+            Some(LogOutput::StdErr { message }) if report.ends_with(b"\n") => {
+                stderr.push(&message)?
+            }
             Some(LogOutput::StdErr { message }) => {
-                let (line, rest) = message.split_at(memchr::memchr(b'\n', &message).map_or(message.len(), |at| at + 1));
+                let (line, rest) = message
+                    .split_at(memchr::memchr(b'\n', &message).map_or(message.len(), |at| at + 1));
                 report.extend_from_slice(line);
                 stderr.push(rest)?
             }
-            Some(_) => return Err(failed("passing on a container's output", "a frame was incomplete")),
+            Some(_) => {
+                return Err(failed(
+                    "passing on a container's output",
+                    "a frame was incomplete",
+                ));
+            }
         };
         if !fits {
             cut_short = Some(Reason::OutputLimit);
         }
     }
     let ((stdout, ending), (stderr, stderr_ending)) = (stdout.finish()?, stderr.finish()?);
-    Ok(Drained { stdout, stderr, report, ending: ending.filter(|_| ending == stderr_ending), cut_short })
+    Ok(Drained {
+        stdout,
+        stderr,
+        report,
+        ending: ending.filter(|_| ending == stderr_ending),
+        cut_short,
+    })
 }

@@ -5,7 +5,9 @@ use std::{collections::HashMap, path::Path, time::Duration};
 use anyhow::Result;
 use bollard::{
     errors::Error,
-    query_parameters::{BuildImageOptionsBuilder, CreateImageOptionsBuilder, ListImagesOptionsBuilder},
+    query_parameters::{
+        BuildImageOptionsBuilder, CreateImageOptionsBuilder, ListImagesOptionsBuilder,
+    },
 };
 
 use futures_util::{Stream, StreamExt};
@@ -45,13 +47,19 @@ pub enum Pulled {
 }
 
 async fn upload(path: &Path) -> Result<ReaderStream<tokio::fs::File>> {
-    Ok(ReaderStream::with_capacity(tokio::fs::File::open(path).await?, 1 << 18))
+    Ok(ReaderStream::with_capacity(
+        tokio::fs::File::open(path).await?,
+        1 << 18,
+    ))
 }
 
 /// Errors arrive inside these streams, after a successful status.
 async fn follow<T>(stream: impl Stream<Item = Result<T, Error>>) -> Result<(), String> {
     let mut stream = std::pin::pin!(stream);
-    while let Some(message) = tokio::time::timeout(SILENCE, stream.next()).await.map_err(|_| "it stopped answering")? {
+    while let Some(message) = tokio::time::timeout(SILENCE, stream.next())
+        .await
+        .map_err(|_| "it stopped answering")?
+    {
         message.map_err(cause)?;
     }
     Ok(())
@@ -78,16 +86,27 @@ impl Engine {
 
     async fn just_made(&self, tag: &str, doing: &str, made: Result<(), String>) -> Result<Image> {
         made.map_err(|why| failed(doing, why))?;
-        self.image(tag).await?.ok_or_else(|| failed(doing, "it ended without an image"))
+        self.image(tag)
+            .await?
+            .ok_or_else(|| failed(doing, "it ended without an image"))
     }
 
     /// `reference` needs a tag or digest: without one an engine pulls every tag.
     pub async fn pull(&self, reference: &str) -> Result<Pulled> {
-        let options = CreateImageOptionsBuilder::new().from_image(reference).build();
+        let options = CreateImageOptionsBuilder::new()
+            .from_image(reference)
+            .build();
         let server = login::server_for(reference, self.default_registry.as_deref());
         let login = blocking(move || login::stored_for(&server?));
-        let mut progress = self.docker.create_image(Some(options), None, login.await).boxed().peekable();
-        if tokio::time::timeout(REGISTRY_PATIENCE, std::pin::Pin::new(&mut progress).peek()).await.is_err() {
+        let mut progress = self
+            .docker
+            .create_image(Some(options), None, login.await)
+            .boxed()
+            .peekable();
+        if tokio::time::timeout(REGISTRY_PATIENCE, std::pin::Pin::new(&mut progress).peek())
+            .await
+            .is_err()
+        {
             return Ok(Pulled::Unreachable("no answer".into()));
         }
         let answers = [
@@ -102,27 +121,49 @@ impl Engine {
         ];
         let silences = ["dial tcp", "no such host", "timeout", "connection re"];
         match follow(progress).await {
-            Ok(()) => self.just_made(reference, "pulling an image", Ok(())).await.map(Pulled::Image),
+            Ok(()) => self
+                .just_made(reference, "pulling an image", Ok(()))
+                .await
+                .map(Pulled::Image),
             Err(why) => {
                 let says = |words: &[&str]| words.iter().any(|it| why.to_lowercase().contains(it));
-                Ok(if says(&answers) && !says(&silences) { Pulled::Refused(why) } else { Pulled::Unreachable(why) })
+                Ok(if says(&answers) && !says(&silences) {
+                    Pulled::Refused(why)
+                } else {
+                    Pulled::Unreachable(why)
+                })
             }
         }
     }
 
     pub async fn import(&self, tar: &Path, tag: &str, path_variable: &str) -> Result<Image> {
-        let options =
-            CreateImageOptionsBuilder::new().from_src("-").repo(tag).changes(vec![format!("ENV PATH={path_variable}")]);
+        let options = CreateImageOptionsBuilder::new()
+            .from_src("-")
+            .repo(tag)
+            .changes(vec![format!("ENV PATH={path_variable}")]);
         let body = bollard::body_try_stream(upload(tar).await?);
-        let imported = follow(self.docker.create_image(Some(options.build()), Some(body), None)).await;
+        let imported = follow(
+            self.docker
+                .create_image(Some(options.build()), Some(body), None),
+        )
+        .await;
         self.just_made(tag, "importing the base", imported).await
     }
 
     /// Builds a context with the network off. The tag is new, so it cannot name an older image.
     pub async fn build(&self, context: &Path, tag: &str) -> Result<Image> {
         // Podman reads "none" as its default, which is the host's network.
-        let network = if self.is_podman { "NetworkDisabled" } else { "none" };
-        let options = BuildImageOptionsBuilder::new().t(tag).networkmode(network).nocache(true).rm(true).forcerm(true);
+        let network = if self.is_podman {
+            "NetworkDisabled"
+        } else {
+            "none"
+        };
+        let options = BuildImageOptionsBuilder::new()
+            .t(tag)
+            .networkmode(network)
+            .nocache(true)
+            .rm(true)
+            .forcerm(true);
         let body = bollard::body_try_stream(upload(context).await?);
         let built = follow(self.docker.build_image(options.build(), None, Some(body))).await;
         self.just_made(tag, "building an image", built).await
@@ -130,13 +171,19 @@ impl Engine {
 
     async fn all_images(&self) -> Result<Vec<bollard::models::ImageSummary>> {
         let options = ListImagesOptionsBuilder::new().filters(&HashMap::<&str, Vec<&str>>::new());
-        self.docker.list_images(Some(options.build())).await.map_err(while_("listing images"))
+        self.docker
+            .list_images(Some(options.build()))
+            .await
+            .map_err(while_("listing images"))
     }
 
     /// The image with this ID or repository digest, under whatever name it is held.
     pub async fn image_by_digest(&self, digest: &str) -> Result<Option<Image>> {
         let images = self.all_images().await?;
-        match images.iter().find(|it| it.id == digest || it.repo_digests.iter().any(|it| it.ends_with(digest))) {
+        match images
+            .iter()
+            .find(|it| it.id == digest || it.repo_digests.iter().any(|it| it.ends_with(digest)))
+        {
             Some(found) => self.image(&found.id).await,
             None => Ok(None),
         }
@@ -145,16 +192,32 @@ impl Engine {
     pub async fn tagged(&self, repository: &str) -> Result<Vec<Tagged>> {
         let prefix = format!("{repository}:");
         let images = self.all_images().await?.into_iter().flat_map(|image| {
-            let tags = image.repo_tags.into_iter().filter(|tag| tag.starts_with(&prefix));
-            tags.map(move |tag| Tagged { tag, created: image.created })
+            let tags = image
+                .repo_tags
+                .into_iter()
+                .filter(|tag| tag.starts_with(&prefix));
+            tags.map(move |tag| Tagged {
+                tag,
+                created: image.created,
+            })
         });
         Ok(images.collect())
     }
 
     /// Never by force. Gives `false` if a container still needs the image.
     pub async fn remove_image(&self, tag: &str) -> Result<bool> {
-        match self.docker.remove_image(tag, None::<bollard::query_parameters::RemoveImageOptions>, None).await {
-            Err(Error::DockerResponseServerError { status_code: 409, .. }) => Ok(false),
+        match self
+            .docker
+            .remove_image(
+                tag,
+                None::<bollard::query_parameters::RemoveImageOptions>,
+                None,
+            )
+            .await
+        {
+            Err(Error::DockerResponseServerError {
+                status_code: 409, ..
+            }) => Ok(false),
             Err(error) if !is_not_found(&error) => Err(failed("removing an image", cause(error))),
             _ => Ok(true),
         }

@@ -59,7 +59,8 @@ pub struct Engine {
 
 fn cause(error: Error) -> String {
     match error {
-        Error::DockerResponseServerError { message, .. } | Error::DockerStreamError { error: message } => message,
+        Error::DockerResponseServerError { message, .. }
+        | Error::DockerStreamError { error: message } => message,
         other => anyhow::Error::from(other).root_cause().to_string(),
     }
 }
@@ -79,18 +80,37 @@ fn while_(doing: &str) -> impl Fn(Error) -> anyhow::Error {
 }
 
 fn is_not_found(error: &Error) -> bool {
-    matches!(error, Error::DockerResponseServerError { status_code: 404, .. })
+    matches!(
+        error,
+        Error::DockerResponseServerError {
+            status_code: 404,
+            ..
+        }
+    )
 }
 
 impl Engine {
     pub async fn connect(podman_only: bool, owner_lock: &Path) -> Result<Self> {
         let (docker, helper) = connect::connect(podman_only).await?;
-        let (version, info) = tokio::try_join!(docker.version(), docker.info()).map_err(while_("describing itself"))?;
-        let is_podman = version.components.iter().flatten().any(|it| it.name.contains("Podman"));
-        let (os, arch) = (version.os.unwrap_or_default(), version.arch.unwrap_or_default());
-        let arch = Arch::named(&arch).filter(|_| os == "linux").ok_or_else(|| {
-            outside(format!("the engine runs {os}/{arch} containers"), "use an engine for linux/amd64 or linux/arm64")
-        })?;
+        let (version, info) = tokio::try_join!(docker.version(), docker.info())
+            .map_err(while_("describing itself"))?;
+        let is_podman = version
+            .components
+            .iter()
+            .flatten()
+            .any(|it| it.name.contains("Podman"));
+        let (os, arch) = (
+            version.os.unwrap_or_default(),
+            version.arch.unwrap_or_default(),
+        );
+        let arch = Arch::named(&arch)
+            .filter(|_| os == "linux")
+            .ok_or_else(|| {
+                outside(
+                    format!("the engine runs {os}/{arch} containers"),
+                    "use an engine for linux/amd64 or linux/arm64",
+                )
+            })?;
         Ok(Self {
             docker,
             description: format!(
@@ -102,7 +122,9 @@ impl Engine {
             cpus: info.ncpu.unwrap_or(1).max(1) as usize,
             memory: info.mem_total.unwrap_or(0) as u64,
             is_podman,
-            default_registry: info.index_server_address.filter(|address| !address.is_empty()),
+            default_registry: info
+                .index_server_address
+                .filter(|address| !address.is_empty()),
             owner: owner_lock.display().to_string(),
             containers: Mutex::default(),
             creating: TaskTracker::new(),
@@ -112,12 +134,21 @@ impl Engine {
 
     /// Can be repeated. A container that stays is tried again by [`Self::close`].
     async fn remove_container(&self, name: &str) {
-        let options = RemoveContainerOptionsBuilder::new().force(true).v(true).build();
+        let options = RemoveContainerOptionsBuilder::new()
+            .force(true)
+            .v(true)
+            .build();
         if self.is_podman {
             // Podman's forced removal first waits ten seconds for a polite stop.
             let _ = self.docker.kill_container(name, None).await;
         }
-        if self.docker.remove_container(name, Some(options)).await.err().is_none_or(|error| is_not_found(&error)) {
+        if self
+            .docker
+            .remove_container(name, Some(options))
+            .await
+            .err()
+            .is_none_or(|error| is_not_found(&error))
+        {
             self.containers.lock().unwrap().remove(name);
         }
     }
@@ -128,7 +159,12 @@ impl Engine {
             let mut filters = HashMap::from([("label", vec![OWNER_LABEL])]);
             filters.extend(status.map(|status| ("status", vec![status])));
             self.docker
-                .list_containers(Some(ListContainersOptionsBuilder::new().all(true).filters(&filters).build()))
+                .list_containers(Some(
+                    ListContainersOptionsBuilder::new()
+                        .all(true)
+                        .filters(&filters)
+                        .build(),
+                ))
                 .await
         };
         // Podman has states that bollard cannot parse; these three it can.
@@ -143,8 +179,10 @@ impl Engine {
         };
         let abandoned = containers.iter().filter_map(|container| {
             let labels = container.labels.as_ref()?;
-            let expired = labels.get(EXPIRES_LABEL)?.parse::<i64>().ok()? < jiff::Timestamp::now().as_second();
-            let dead = owner_is_alive(Path::new(labels.get(OWNER_LABEL)?)).map_or(expired, |alive| !alive);
+            let expired = labels.get(EXPIRES_LABEL)?.parse::<i64>().ok()?
+                < jiff::Timestamp::now().as_second();
+            let dead =
+                owner_is_alive(Path::new(labels.get(OWNER_LABEL)?)).map_or(expired, |alive| !alive);
             container.id.as_deref().filter(|_| dead)
         });
         join_all(abandoned.map(|id| self.remove_container(id))).await;

@@ -23,10 +23,22 @@ pub async fn start(program: &Path) -> Result<(Docker, Helper)> {
     if !Path::new("/sys/fs/cgroup/cgroup.controllers").exists() && which::which("runc").is_ok() {
         command.arg("--runtime=runc");
     }
-    command.args(["system", "service", &format!("--time={}", IDLE.as_secs()), &format!("unix://{}", socket.display())]);
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(fs::File::create(&log)?);
+    command.args([
+        "system",
+        "service",
+        &format!("--time={}", IDLE.as_secs()),
+        &format!("unix://{}", socket.display()),
+    ]);
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(fs::File::create(&log)?);
     // In a group of its own, Ctrl-C leaves it running for the clean-up.
-    let mut process = command.process_group(0).kill_on_drop(true).spawn().context("cannot start Podman")?;
+    let mut process = command
+        .process_group(0)
+        .kill_on_drop(true)
+        .spawn()
+        .context("cannot start Podman")?;
     for _ in 0..400 {
         if let Ok(docker) = open_socket(&socket).await {
             let pinged = docker.clone();
@@ -35,7 +47,10 @@ pub async fn start(program: &Path) -> Result<(Docker, Helper)> {
                     tokio::time::sleep(IDLE / 3).await;
                 }
             });
-            return Ok((docker, Box::new((AbortOnDropHandle::new(keep_alive), process, folder))));
+            return Ok((
+                docker,
+                Box::new((AbortOnDropHandle::new(keep_alive), process, folder)),
+            ));
         }
         if process.try_wait()?.is_some() {
             break;
@@ -43,7 +58,10 @@ pub async fn start(program: &Path) -> Result<(Docker, Helper)> {
         tokio::time::sleep(Duration::from_millis(50)).await;
     }
     Err(outside(
-        format!("Podman's service does not start: {}", last_lines(&fs::read(log)?, 2).join(" ")),
+        format!(
+            "Podman's service does not start: {}",
+            last_lines(&fs::read(log)?, 2).join(" ")
+        ),
         "check that `podman info` works; on macOS, run `podman machine start`",
     ))
 }

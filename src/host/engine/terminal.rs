@@ -53,14 +53,28 @@ fn typed() -> mpsc::Receiver<Vec<u8>> {
 
 impl Engine {
     /// Gives the command's exit code.
-    pub async fn interact(&self, job: &Job, terminal: bool, mut show: impl FnMut(bool, &[u8]) -> bool) -> Result<i64> {
-        let work = async |name: &str, AttachContainerResults { mut output, mut input }| {
+    pub async fn interact(
+        &self,
+        job: &Job,
+        terminal: bool,
+        mut show: impl FnMut(bool, &[u8]) -> bool,
+    ) -> Result<i64> {
+        let work = async |name: &str,
+                          AttachContainerResults {
+                              mut output,
+                              mut input,
+                          }| {
             let _raw = terminal.then(RawMode::enter).transpose()?;
             self.start(name).await?;
             let resize = async || {
                 if terminal && let Ok(size) = termios::tcgetwinsize(stdin()) {
-                    let options = ResizeContainerTTYOptionsBuilder::new().h(size.ws_row.into()).w(size.ws_col.into());
-                    let _ = self.docker.resize_container_tty(name, options.build()).await;
+                    let options = ResizeContainerTTYOptionsBuilder::new()
+                        .h(size.ws_row.into())
+                        .w(size.ws_col.into());
+                    let _ = self
+                        .docker
+                        .resize_container_tty(name, options.build())
+                        .await;
                 }
             };
             resize().await;
@@ -84,6 +98,7 @@ impl Engine {
                 }
             }
         };
-        self.with_container(job, Streams::Passed { terminal }, work).await
+        self.with_container(job, Streams::Passed { terminal }, work)
+            .await
     }
 }

@@ -39,30 +39,51 @@ impl Config {
         let in_pip_files = |key: &str| {
             pip_files.iter().find_map(|file| {
                 let in_section = |section| {
-                    file.get_from(Some(section), key).or(file.get_from(Some(section), &key.replace('-', "_")))
+                    file.get_from(Some(section), key)
+                        .or(file.get_from(Some(section), &key.replace('-', "_")))
                 };
-                in_section("install").or(in_section("global")).map(String::from)
+                in_section("install")
+                    .or(in_section("global"))
+                    .map(String::from)
             })
         };
         let of_pip = |key: &str| {
-            variable(&format!("PIP_{}", key.to_uppercase().replace('-', "_"))).or_else(|| in_pip_files(key))
+            variable(&format!("PIP_{}", key.to_uppercase().replace('-', "_")))
+                .or_else(|| in_pip_files(key))
         };
         let mut config = Self::default();
         // The TLS library reads SSL_CERT_FILE itself.
-        let authorities = [of_pip("cert"), variable("REQUESTS_CA_BUNDLE")].into_iter().flatten();
-        config.http.authorities =
-            authorities.filter(|it| Some(it) != variable("SSL_CERT_FILE").as_ref()).map(PathBuf::from).collect();
-        config.http.client_certificate =
-            variable("SSL_CLIENT_CERT").or_else(|| of_pip("client-cert")).map(PathBuf::from);
+        let authorities = [of_pip("cert"), variable("REQUESTS_CA_BUNDLE")]
+            .into_iter()
+            .flatten();
+        config.http.authorities = authorities
+            .filter(|it| Some(it) != variable("SSL_CERT_FILE").as_ref())
+            .map(PathBuf::from)
+            .collect();
+        config.http.client_certificate = variable("SSL_CLIENT_CERT")
+            .or_else(|| of_pip("client-cert"))
+            .map(PathBuf::from);
         config.http.proxy = of_pip("proxy");
 
-        let words =
-            |text: Option<String>| Vec::from_iter(text.unwrap_or_default().split_whitespace().map(String::from));
-        let mut sources = vec![Source { default: flag.map(String::from), ..Source::default() }];
+        let words = |text: Option<String>| {
+            Vec::from_iter(
+                text.unwrap_or_default()
+                    .split_whitespace()
+                    .map(String::from),
+            )
+        };
+        let mut sources = vec![Source {
+            default: flag.map(String::from),
+            ..Source::default()
+        }];
         if flag.is_none() {
             sources.push(Source {
                 default: variable("UV_DEFAULT_INDEX").or_else(|| variable("UV_INDEX_URL")),
-                extra: [words(variable("UV_INDEX")), words(variable("UV_EXTRA_INDEX_URL"))].concat(),
+                extra: [
+                    words(variable("UV_INDEX")),
+                    words(variable("UV_EXTRA_INDEX_URL")),
+                ]
+                .concat(),
                 is_pip: false,
             });
             sources.push(Source {
@@ -81,7 +102,11 @@ impl Config {
             config.default = Some(config.address(address)?);
         }
         if let Some(source) = sources.iter().find(|source| !source.extra.is_empty()) {
-            config.extra = source.extra.iter().map(|it| config.address(it)).collect::<Result<_>>()?;
+            config.extra = source
+                .extra
+                .iter()
+                .map(|it| config.address(it))
+                .collect::<Result<_>>()?;
             config.pooled = source.is_pip;
         }
         Ok(config)
@@ -89,7 +114,9 @@ impl Config {
 
     /// Parses an index's address, and moves its login into the HTTP settings.
     pub fn address(&mut self, text: &str) -> Result<Url> {
-        let named = text.split_once('=').filter(|(name, _)| !name.contains([':', '/']));
+        let named = text
+            .split_once('=')
+            .filter(|(name, _)| !name.contains([':', '/']));
         let (name, text) = named.unwrap_or(("", text));
         let url = Url::parse(&format!("{}/", text.trim().trim_end_matches('/'))).ok();
         // The text is not repeated: it may hold a password.
@@ -99,10 +126,21 @@ impl Config {
                 "write it as https://host/simple, in --index-url or uv's or pip's configuration",
             )
         })?;
-        let prefix = format!("UV_INDEX_{}", name.to_uppercase().replace(|it: char| !it.is_ascii_alphanumeric(), "_"));
-        let (user, password) = (variable(&format!("{prefix}_USERNAME")), variable(&format!("{prefix}_PASSWORD")));
+        let prefix = format!(
+            "UV_INDEX_{}",
+            name.to_uppercase()
+                .replace(|it: char| !it.is_ascii_alphanumeric(), "_")
+        );
+        let (user, password) = (
+            variable(&format!("{prefix}_USERNAME")),
+            variable(&format!("{prefix}_PASSWORD")),
+        );
         if user.is_some() || password.is_some() {
-            self.http.logins.push(Login { origin: url.origin(), user: user.unwrap_or_default(), password });
+            self.http.logins.push(Login {
+                origin: url.origin(),
+                user: user.unwrap_or_default(),
+                password,
+            });
         }
         self.http.logins.extend(Login::take_from(&mut url));
         Ok(url)
@@ -110,7 +148,9 @@ impl Config {
 }
 
 fn user_config_folder() -> Option<PathBuf> {
-    variable("XDG_CONFIG_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".config")))
+    variable("XDG_CONFIG_HOME")
+        .map(PathBuf::from)
+        .or_else(|| Some(std::env::home_dir()?.join(".config")))
 }
 
 /// Highest precedence first.
@@ -129,8 +169,13 @@ fn pip_files() -> Vec<ini::Ini> {
         Some("/etc/pip.conf".into()),
         Some("/etc/xdg/pip/pip.conf".into()),
     ];
-    let read =
-        |path| ini::Ini::load_from_str_opt(&fs::read_to_string(path).ok()?, crate::host::wheel::python_ini()).ok();
+    let read = |path| {
+        ini::Ini::load_from_str_opt(
+            &fs::read_to_string(path).ok()?,
+            crate::host::wheel::python_ini(),
+        )
+        .ok()
+    };
     paths.into_iter().flatten().filter_map(read).collect()
 }
 
@@ -139,10 +184,19 @@ fn uv_files() -> Result<Vec<Table>> {
     let read = |path: PathBuf| -> Option<Result<Table>> {
         let table = fs::read_to_string(&path).ok()?.parse::<Table>();
         if path.ends_with("pyproject.toml") {
-            return table.ok()?.get("tool")?.get("uv")?.as_table().cloned().map(Ok);
+            return table
+                .ok()?
+                .get("tool")?
+                .get("uv")?
+                .as_table()
+                .cloned()
+                .map(Ok);
         }
         Some(table.map_err(|error| {
-            usage(format!("{}: {}", path.display(), error.message()), "correct uv's configuration, or pass --index-url")
+            usage(
+                format!("{}: {}", path.display(), error.message()),
+                "correct uv's configuration, or pass --index-url",
+            )
         }))
     };
     if let Some(path) = variable("UV_CONFIG_FILE") {
@@ -152,14 +206,24 @@ fn uv_files() -> Result<Vec<Table>> {
         return Ok(Vec::new());
     }
     let here = std::env::current_dir().unwrap_or_default();
-    let project =
-        here.ancestors().flat_map(|folder| ["uv.toml", "pyproject.toml"].map(|name| folder.join(name))).find_map(read);
+    let project = here
+        .ancestors()
+        .flat_map(|folder| ["uv.toml", "pyproject.toml"].map(|name| folder.join(name)))
+        .find_map(read);
     let user = user_config_folder().and_then(|it| read(it.join("uv/uv.toml")));
-    [project, user, read("/etc/uv/uv.toml".into())].into_iter().flatten().collect()
+    [project, user, read("/etc/uv/uv.toml".into())]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 fn uv_source(table: &Table) -> Source {
-    let setting = |key: &str| table.get("pip").and_then(|pip| pip.get(key)).or_else(|| table.get(key));
+    let setting = |key: &str| {
+        table
+            .get("pip")
+            .and_then(|pip| pip.get(key))
+            .or_else(|| table.get(key))
+    };
     let list = |key: &str| setting(key).and_then(Value::as_array).into_iter().flatten();
     let mut source = Source::default();
     for index in list("index") {
@@ -172,7 +236,13 @@ fn uv_source(table: &Table) -> Source {
             source.extra.push(address);
         }
     }
-    source.default = source.default.or_else(|| Some(setting("index-url")?.as_str()?.to_owned()));
-    source.extra.extend(list("extra-index-url").filter_map(Value::as_str).map(String::from));
+    source.default = source
+        .default
+        .or_else(|| Some(setting("index-url")?.as_str()?.to_owned()));
+    source.extra.extend(
+        list("extra-index-url")
+            .filter_map(Value::as_str)
+            .map(String::from),
+    );
     source
 }

@@ -38,19 +38,30 @@ struct Hashes {
 /// The files on the page at `url`, with links that no longer depend on it.
 pub fn parse(url: &Url, body: &[u8]) -> Result<Vec<File>, String> {
     // Mirrors mislabel their pages, so the content decides.
-    let mut files = if body.trim_ascii_start().starts_with(b"{") { from_json(body)? } else { from_html(body)? };
+    let mut files = if body.trim_ascii_start().starts_with(b"{") {
+        from_json(body)?
+    } else {
+        from_html(body)?
+    };
     for file in &mut files {
         if !file.link.starts_with("http") || !file.link.contains("://") {
-            file.link = url.join(&file.link).map_err(|error| error.to_string())?.into();
+            file.link = url
+                .join(&file.link)
+                .map_err(|error| error.to_string())?
+                .into();
         }
-        file.sha256 = file.sha256.take().map(|it| it.to_lowercase()).filter(|it| digest::is_valid(it));
+        file.sha256 = file
+            .sha256
+            .take()
+            .map(|it| it.to_lowercase())
+            .filter(|it| digest::is_valid(it));
     }
     Ok(files)
 }
 
 fn from_json(body: &[u8]) -> Result<Vec<File>, String> {
-    let page: Page =
-        serde_json::from_slice(body).map_err(|error| format!("its JSON is not a package page ({error})"))?;
+    let page: Page = serde_json::from_slice(body)
+        .map_err(|error| format!("its JSON is not a package page ({error})"))?;
     let is_set = |value: &Value| !matches!(value, Value::Null | Value::Bool(false));
     let files = page.files.into_iter().map(|listed| File {
         name: listed.filename,
@@ -68,12 +79,19 @@ fn from_json(body: &[u8]) -> Result<Vec<File>, String> {
 fn from_html(body: &[u8]) -> Result<Vec<File>, String> {
     let text = String::from_utf8_lossy(body);
     let dom = tl::parse(&text, tl::ParserOptions::default()).map_err(|error| error.to_string())?;
-    let anchors =
-        dom.nodes().iter().filter_map(tl::Node::as_tag).filter(|tag| tag.name().as_bytes().eq_ignore_ascii_case(b"a"));
+    let anchors = dom
+        .nodes()
+        .iter()
+        .filter_map(tl::Node::as_tag)
+        .filter(|tag| tag.name().as_bytes().eq_ignore_ascii_case(b"a"));
     let files = anchors.filter_map(|anchor| {
         let attribute = |name: &'static str| {
             let value = anchor.attributes().get(name)?;
-            Some(value.map(|it| decode_html_entities(&it.as_utf8_str()).into_owned()).unwrap_or_default())
+            Some(
+                value
+                    .map(|it| decode_html_entities(&it.as_utf8_str()).into_owned())
+                    .unwrap_or_default(),
+            )
         };
         let href = attribute("href")?;
         let (link, fragment) = href.split_once('#').unwrap_or((&href, ""));
@@ -102,10 +120,23 @@ mod tests {
     fn html_may_have_relative_links_entities_and_bare_attributes() {
         let html = r#"<a href="../../f/x-1.0%2Bcpu.tar.gz?k=1&amp;j=2#md5=0" data-yanked data-requires-python="&gt;=3.9">x</a><br/>
             <a data-requires-python=">=3.10" href='x-2.0.tar.gz'>x</a>"#;
-        let files = parse(&"https://example.org/a/simple/x/".parse().unwrap(), html.as_bytes()).unwrap();
-        assert_eq!((files[0].name.as_str(), files[0].yanked, &files[0].sha256), ("x-1.0+cpu.tar.gz", true, &None));
-        assert_eq!(files[0].link, "https://example.org/a/f/x-1.0%2Bcpu.tar.gz?k=1&j=2");
+        let files = parse(
+            &"https://example.org/a/simple/x/".parse().unwrap(),
+            html.as_bytes(),
+        )
+        .unwrap();
+        assert_eq!(
+            (files[0].name.as_str(), files[0].yanked, &files[0].sha256),
+            ("x-1.0+cpu.tar.gz", true, &None)
+        );
+        assert_eq!(
+            files[0].link,
+            "https://example.org/a/f/x-1.0%2Bcpu.tar.gz?k=1&j=2"
+        );
         assert_eq!(files[0].requires_python.as_deref(), Some(">=3.9"));
-        assert_eq!((files[1].requires_python.as_deref(), files[1].yanked), (Some(">=3.10"), false));
+        assert_eq!(
+            (files[1].requires_python.as_deref(), files[1].yanked),
+            (Some(">=3.10"), false)
+        );
     }
 }

@@ -42,18 +42,32 @@ pub struct State {
 
 pub fn no_upload_times(package: &str) -> anyhow::Error {
     usage(
-        format!("the index gives no upload times for {package}, so dependencies cannot be taken as of a date"),
+        format!(
+            "the index gives no upload times for {package}, so dependencies cannot be taken as of a date"
+        ),
         "use an index that has them, or drop --as-of and pin with --with",
     )
 }
 
 impl Mirror {
     pub async fn start(index: Arc<Index>, view: View) -> Result<Self> {
-        let listener = TcpListener::bind("127.0.0.1:0").await.context("cannot listen on loopback for the resolver")?;
+        let listener = TcpListener::bind("127.0.0.1:0")
+            .await
+            .context("cannot listen on loopback for the resolver")?;
         let secret = crate::host::random_token();
         let url = format!("http://{}/{secret}/", listener.local_addr()?);
-        let state = Arc::new(State { index, view, secret, consulted: Mutex::default(), failure: Mutex::default() });
-        Ok(Self { url, state: state.clone(), _server: AbortOnDropHandle::new(tokio::spawn(serve(listener, state))) })
+        let state = Arc::new(State {
+            index,
+            view,
+            secret,
+            consulted: Mutex::default(),
+            failure: Mutex::default(),
+        });
+        Ok(Self {
+            url,
+            state: state.clone(),
+            _server: AbortOnDropHandle::new(tokio::spawn(serve(listener, state))),
+        })
     }
 }
 
@@ -62,7 +76,8 @@ async fn serve(listener: TcpListener, state: Arc<State>) {
     while let Ok((stream, _)) = listener.accept().await {
         let _ = stream.set_nodelay(true);
         let state = state.clone();
-        let service = service_fn(move |request| state.clone().respond(request.uri().path().to_owned()));
+        let service =
+            service_fn(move |request| state.clone().respond(request.uri().path().to_owned()));
         connections.spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
     }
 }
@@ -94,18 +109,32 @@ impl State {
     }
 
     async fn project(&self, name: &str) -> Result<Option<Arc<Project>>> {
-        let Some(name) = normalise(name) else { return Ok(None) };
+        let Some(name) = normalise(name) else {
+            return Ok(None);
+        };
         let project = match self.view.stand_in.clone().filter(|it| it.name == name) {
             Some(stand_in) => Some(stand_in),
             None => self.index.project(&name).await?,
         };
-        Ok(project.inspect(|project| drop(self.consulted.lock().unwrap().insert(name, project.clone()))))
+        Ok(project
+            .inspect(|project| drop(self.consulted.lock().unwrap().insert(name, project.clone()))))
     }
 
     async fn page(&self, name: &str) -> Result<Option<String>> {
-        let Some(project) = self.project(name).await? else { return Ok(None) };
-        let is_dated = project.files.keys().any(|version| self.view.cutoff_for(name, version).is_some());
-        if is_dated && project.files.values().flatten().all(|file| file.uploaded.is_none()) {
+        let Some(project) = self.project(name).await? else {
+            return Ok(None);
+        };
+        let is_dated = project
+            .files
+            .keys()
+            .any(|version| self.view.cutoff_for(name, version).is_some());
+        if is_dated
+            && project
+                .files
+                .values()
+                .flatten()
+                .all(|file| file.uploaded.is_none())
+        {
             return Err(no_upload_times(name));
         }
         let files = project.files.iter().filter_map(|(version, files)| {
@@ -113,13 +142,24 @@ impl State {
             let file = format!("{}-{version}-py3-none-any.whl", name.replace('-', "_"));
             Some(json!({"filename": file, "url": file, "hashes": {}, "core-metadata": true, "yanked": yanked}))
         });
-        Ok(Some(json!({"meta": {"api-version": "1.0"}, "name": name, "files": Vec::from_iter(files)}).to_string()))
+        Ok(Some(
+            json!({"meta": {"api-version": "1.0"}, "name": name, "files": Vec::from_iter(files)})
+                .to_string(),
+        ))
     }
 
     async fn metadata(&self, name: &str, file: &str) -> Result<Option<String>> {
         let project = self.project(name).await?;
-        let Some(version) = file.split('-').nth(1).and_then(|it| it.parse::<Version>().ok()) else { return Ok(None) };
-        let Some(file) = project.as_ref().and_then(|it| self.view.offer(name, &version, it.files.get(&version)?))
+        let Some(version) = file
+            .split('-')
+            .nth(1)
+            .and_then(|it| it.parse::<Version>().ok())
+        else {
+            return Ok(None);
+        };
+        let Some(file) = project
+            .as_ref()
+            .and_then(|it| self.view.offer(name, &version, it.files.get(&version)?))
         else {
             return Ok(None);
         };
@@ -129,9 +169,24 @@ impl State {
             None => Metadata::default(),
         };
         let mut text = format!("Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n");
-        text.extend(metadata.requires_python.iter().map(|it| format!("Requires-Python: {it}\n")));
-        text.extend(metadata.extras.iter().map(|it| format!("Provides-Extra: {it}\n")));
-        text.extend(metadata.requires.iter().map(|it| format!("Requires-Dist: {}\n", without_url(it))));
+        text.extend(
+            metadata
+                .requires_python
+                .iter()
+                .map(|it| format!("Requires-Python: {it}\n")),
+        );
+        text.extend(
+            metadata
+                .extras
+                .iter()
+                .map(|it| format!("Provides-Extra: {it}\n")),
+        );
+        text.extend(
+            metadata
+                .requires
+                .iter()
+                .map(|it| format!("Requires-Dist: {}\n", without_url(it))),
+        );
         Ok(Some(text))
     }
 }

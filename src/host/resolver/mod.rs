@@ -38,11 +38,19 @@ pub struct Solution {
     pub warnings: Vec<String>,
 }
 
-pub async fn solve(uv: &Uv, index: &Arc<Index>, cache: &Cache, request: &Request, view: &View) -> Result<Solution> {
+pub async fn solve(
+    uv: &Uv,
+    index: &Arc<Index>,
+    cache: &Cache,
+    request: &Request,
+    view: &View,
+) -> Result<Solution> {
     let folder = tempfile::tempdir_in(cache.work()).context("cannot write to the cache")?;
-    for (name, lines) in
-        [("wanted.in", &request.requirements), ("bounds.in", &request.constraints), ("lock.txt", &request.preferences)]
-    {
+    for (name, lines) in [
+        ("wanted.in", &request.requirements),
+        ("bounds.in", &request.constraints),
+        ("lock.txt", &request.preferences),
+    ] {
         let text: String = lines.iter().map(|line| format!("{line}\n")).collect();
         fs::write(folder.path().join(name), text).context("cannot write to the cache")?;
     }
@@ -53,13 +61,17 @@ pub async fn solve(uv: &Uv, index: &Arc<Index>, cache: &Cache, request: &Request
         "--output-file=lock.txt".into(),
         format!("--default-index={}", mirror.url),
         format!("--python-version={}", view.machine.python_version),
-        format!("--python-platform={}-unknown-linux-gnu", view.machine.arch.machine()),
+        format!(
+            "--python-platform={}-unknown-linux-gnu",
+            view.machine.arch.machine()
+        ),
     ];
     let output = uv.compile(folder.path(), &arguments).await?;
     if let Some(failure) = mirror.state.failure.lock().unwrap().take() {
         return Err(failure);
     }
-    let said = String::from_utf8_lossy(&output.stderr).replace(mirror.url.trim_end_matches('/'), "the index");
+    let said = String::from_utf8_lossy(&output.stderr)
+        .replace(mirror.url.trim_end_matches('/'), "the index");
     let consulted = std::mem::take(&mut *mirror.state.consulted.lock().unwrap());
     let pick = |line: &str| {
         let (name, version) = line.split_whitespace().next()?.split_once("==")?;
@@ -74,9 +86,13 @@ pub async fn solve(uv: &Uv, index: &Arc<Index>, cache: &Cache, request: &Request
     let picks = match said.split_once("No solution found") {
         _ if output.status.success() => {
             let printed = String::from_utf8_lossy(&output.stdout);
-            let lines = printed.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('#'));
+            let lines = printed
+                .lines()
+                .filter(|line| !line.trim().is_empty() && !line.starts_with('#'));
             Ok(lines
-                .map(|line| pick(line).with_context(|| format!("uv chose `{line}`, which was not offered")))
+                .map(|line| {
+                    pick(line).with_context(|| format!("uv chose `{line}`, which was not offered"))
+                })
                 .collect::<Result<_>>()?)
         }
         Some((_, explanation)) => Err(tidy(explanation)),
@@ -88,16 +104,26 @@ pub async fn solve(uv: &Uv, index: &Arc<Index>, cache: &Cache, request: &Request
             ));
         }
     };
-    let warnings =
-        said.lines().filter_map(|line| line.strip_prefix("warning: ")).filter(|it| it.contains("extra named"));
-    Ok(Solution { picks, warnings: warnings.map(String::from).collect(), consulted })
+    let warnings = said
+        .lines()
+        .filter_map(|line| line.strip_prefix("warning: "))
+        .filter(|it| it.contains("extra named"));
+    Ok(Solution {
+        picks,
+        warnings: warnings.map(String::from).collect(),
+        consulted,
+    })
 }
 
 /// uv's reasoning, without its heading and drawing.
 fn tidy(explanation: &str) -> String {
-    let lines = explanation
-        .lines()
-        .skip(1)
-        .map(|line| line.trim_start_matches([' ', '│', '╰', '─', '▶']).trim_start_matches("cause: "));
-    lines.filter(|line| !line.is_empty()).take(40).collect::<Vec<_>>().join("\n")
+    let lines = explanation.lines().skip(1).map(|line| {
+        line.trim_start_matches([' ', '│', '╰', '─', '▶'])
+            .trim_start_matches("cause: ")
+    });
+    lines
+        .filter(|line| !line.is_empty())
+        .take(40)
+        .collect::<Vec<_>>()
+        .join("\n")
 }

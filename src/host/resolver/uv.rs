@@ -26,21 +26,36 @@ pub struct Uv {
 }
 
 async fn output(command: &mut Command) -> std::io::Result<Output> {
-    command.stdin(Stdio::null()).kill_on_drop(true).output().await
+    command
+        .stdin(Stdio::null())
+        .kill_on_drop(true)
+        .output()
+        .await
 }
 
 async fn printed(program: &Path, arguments: &[&str]) -> Option<String> {
-    let output = output(Command::new(program).args(arguments)).await.ok().filter(|it| it.status.success())?;
+    let output = output(Command::new(program).args(arguments))
+        .await
+        .ok()
+        .filter(|it| it.status.success())?;
     Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }
 
 async fn version_of(program: &Path) -> Option<Version> {
-    let version: Version = printed(program, &["--version"]).await?.split(' ').nth(1)?.parse().ok()?;
+    let version: Version = printed(program, &["--version"])
+        .await?
+        .split(' ')
+        .nth(1)?
+        .parse()
+        .ok()?;
     (version >= Version::new(OLDEST)).then_some(version)
 }
 
 async fn host_python(cache: &Cache) -> Result<PathBuf> {
-    if let Some(known) = cache.note::<PathBuf>("tools", "python").filter(|path| path.is_file()) {
+    if let Some(known) = cache
+        .note::<PathBuf>("tools", "python")
+        .filter(|path| path.is_file())
+    {
         return Ok(known);
     }
     for name in ["python3", "python"] {
@@ -50,7 +65,10 @@ async fn host_python(cache: &Cache) -> Result<PathBuf> {
             return Ok(path.into());
         }
     }
-    Err(outside("no Python 3.8 or later is on PATH, and the resolver needs one", "install python3 and pip"))
+    Err(outside(
+        "no Python 3.8 or later is on PATH, and the resolver needs one",
+        "install python3 and pip",
+    ))
 }
 
 impl Uv {
@@ -61,7 +79,12 @@ impl Uv {
         let own = folder.join("bin/uv");
         let found = async |program: PathBuf| {
             let version = version_of(&program).await?;
-            Some(Self { program, python: python.clone(), cache: cache.root().join("uv-cache"), version })
+            Some(Self {
+                program,
+                python: python.clone(),
+                cache: cache.root().join("uv-cache"),
+                version,
+            })
         };
         if let Ok(program) = which::which("uv")
             && let Some(uv) = found(program).await
@@ -76,9 +99,12 @@ impl Uv {
         if let Err(error) = install(cache, &python, &folder, None).await {
             install(cache, &python, &folder, Some(index.ok_or(error)?)).await?;
         }
-        found(own)
-            .await
-            .ok_or_else(|| outside("the uv that pip installed does not run here", "put a working uv on PATH"))
+        found(own).await.ok_or_else(|| {
+            outside(
+                "the uv that pip installed does not run here",
+                "put a working uv on PATH",
+            )
+        })
     }
 
     /// `uv pip compile` in `folder`, deaf to configuration and unable to build anything.
@@ -91,12 +117,32 @@ impl Uv {
                 command.env_remove(name);
             }
         }
-        command.env("UV_HTTP_TIMEOUT", "3600").env("UV_NO_WRAP", "1").env("NO_PROXY", "*");
+        command
+            .env("UV_HTTP_TIMEOUT", "3600")
+            .env("UV_NO_WRAP", "1")
+            .env("NO_PROXY", "*");
         command.arg("--directory").arg(folder);
-        command.args(["pip", "compile", "--no-config", "--only-binary=:all:", "--no-python-downloads"]);
-        command.args(["--no-header", "--no-annotate", "--color=never", "--no-progress"]);
-        command.arg("--python").arg(&self.python).arg("--cache-dir").arg(&self.cache);
-        output(command.args(arguments)).await.context("cannot run uv")
+        command.args([
+            "pip",
+            "compile",
+            "--no-config",
+            "--only-binary=:all:",
+            "--no-python-downloads",
+        ]);
+        command.args([
+            "--no-header",
+            "--no-annotate",
+            "--color=never",
+            "--no-progress",
+        ]);
+        command
+            .arg("--python")
+            .arg(&self.python)
+            .arg("--cache-dir")
+            .arg(&self.cache);
+        output(command.args(arguments))
+            .await
+            .context("cannot run uv")
     }
 
     /// The index that uv uses when nothing names one.
@@ -105,14 +151,22 @@ impl Uv {
         if let Some(known) = cache.note("tools", &key) {
             return Ok(known);
         }
-        let output = self.compile(cache.work(), &["-".into(), "--emit-index-url".into()]).await?;
+        let output = self
+            .compile(cache.work(), &["-".into(), "--emit-index-url".into()])
+            .await?;
         let printed = String::from_utf8_lossy(&output.stdout);
-        let url = printed.lines().find_map(|line| line.strip_prefix("--index-url ")).ok_or_else(|| {
-            outside(
-                format!("uv names no default index: {}", last_lines(&output.stderr, 2).join(" ")),
-                "name one with --index-url",
-            )
-        })?;
+        let url = printed
+            .lines()
+            .find_map(|line| line.strip_prefix("--index-url "))
+            .ok_or_else(|| {
+                outside(
+                    format!(
+                        "uv names no default index: {}",
+                        last_lines(&output.stderr, 2).join(" ")
+                    ),
+                    "name one with --index-url",
+                )
+            })?;
         cache.put_note("tools", &key, &url)?;
         Ok(url.to_owned())
     }
@@ -132,12 +186,19 @@ async fn install(cache: &Cache, python: &Path, folder: &Path, index: Option<&str
         "--only-binary=:all:",
         "--retries=2",
     ]);
-    pip.arg(format!("uv=={PINNED}")).arg("--target").arg(staging.path());
-    pip.env("PIP_REQUIRE_VIRTUALENV", "0").env("PIP_USER", "0").envs(index.map(|url| ("PIP_INDEX_URL", url)));
+    pip.arg(format!("uv=={PINNED}"))
+        .arg("--target")
+        .arg(staging.path());
+    pip.env("PIP_REQUIRE_VIRTUALENV", "0")
+        .env("PIP_USER", "0")
+        .envs(index.map(|url| ("PIP_INDEX_URL", url)));
     let output = output(&mut pip).await.context("cannot run pip")?;
     if !output.status.success() {
         // Lines with an address are left out: it may hold a token.
-        let said: Vec<_> = last_lines(&output.stderr, 2).into_iter().filter(|line| !line.contains("://")).collect();
+        let said: Vec<_> = last_lines(&output.stderr, 2)
+            .into_iter()
+            .filter(|line| !line.contains("://"))
+            .collect();
         return Err(outside(
             format!("pip cannot install uv {PINNED}: {}", said.join(" ")),
             "check that pip is installed and reaches its index, or put uv on PATH",

@@ -46,8 +46,15 @@ impl View {
     }
 
     pub fn cutoff_for(&self, name: &str, version: &Version) -> Option<Timestamp> {
-        let exempt = self.exempt.iter().any(|(exempt, pinned)| exempt == name && pinned == version);
-        self.relaxed.get(name).copied().or(self.cutoff).filter(|_| !exempt)
+        let exempt = self
+            .exempt
+            .iter()
+            .any(|(exempt, pinned)| exempt == name && pinned == version);
+        self.relaxed
+            .get(name)
+            .copied()
+            .or(self.cutoff)
+            .filter(|_| !exempt)
     }
 
     /// The best wheel for the machine, or else the sdist.
@@ -62,26 +69,48 @@ impl View {
             let in_time = cutoff.is_none_or(|cutoff| file.uploaded.is_some_and(|it| it <= cutoff));
             (in_time && file.allows(&self.machine.python_version)).then_some((file, rank))
         });
-        let best =
-            ranked.max_by(|(a, a_rank), (b, b_rank)| (!a.yanked, a_rank, &a.name).cmp(&(!b.yanked, b_rank, &b.name)));
+        let best = ranked.max_by(|(a, a_rank), (b, b_rank)| {
+            (!a.yanked, a_rank, &a.name).cmp(&(!b.yanked, b_rank, &b.name))
+        });
         best.map(|(file, _)| file)
     }
 
     /// Whether the newest release of the day has no file for this machine.
     pub fn lacks_usable_file(&self, project: &Project) -> bool {
-        let of_the_day =
-            |files: &[File]| files.iter().any(|file| file.uploaded.is_some() && file.uploaded <= self.cutoff);
-        let newest = project.files.iter().rfind(|(version, files)| !version.any_prerelease() && of_the_day(files));
+        let of_the_day = |files: &[File]| {
+            files
+                .iter()
+                .any(|file| file.uploaded.is_some() && file.uploaded <= self.cutoff)
+        };
+        let newest = project
+            .files
+            .iter()
+            .rfind(|(version, files)| !version.any_prerelease() && of_the_day(files));
         newest.is_some_and(|(version, files)| self.offer(&project.name, version, files).is_none())
     }
 
     /// The cut-offs to try for a package, least relaxed first.
     pub fn later_cutoffs(&self, project: &Project) -> Vec<Timestamp> {
-        let Some(cutoff) = self.cutoff else { return Vec::new() };
-        let undated = Self { cutoff: None, ..self.clone() };
-        let finals = project.files.iter().filter(|(version, _)| !version.any_prerelease());
-        let usable = finals.filter_map(|(version, files)| undated.offer(&project.name, version, files));
-        let first = usable.filter(|file| !file.yanked).filter_map(|file| file.uploaded).filter(|it| *it > cutoff).min();
-        first.map(|first| vec![first, Timestamp::MAX]).unwrap_or_default()
+        let Some(cutoff) = self.cutoff else {
+            return Vec::new();
+        };
+        let undated = Self {
+            cutoff: None,
+            ..self.clone()
+        };
+        let finals = project
+            .files
+            .iter()
+            .filter(|(version, _)| !version.any_prerelease());
+        let usable =
+            finals.filter_map(|(version, files)| undated.offer(&project.name, version, files));
+        let first = usable
+            .filter(|file| !file.yanked)
+            .filter_map(|file| file.uploaded)
+            .filter(|it| *it > cutoff)
+            .min();
+        first
+            .map(|first| vec![first, Timestamp::MAX])
+            .unwrap_or_default()
     }
 }

@@ -19,17 +19,30 @@ const MOST_VALUES: usize = 8;
 
 fn capitalised(text: &str) -> String {
     let mut characters = text.chars();
-    characters.next().map(|first| first.to_uppercase().chain(characters).collect()).unwrap_or_default()
+    characters
+        .next()
+        .map(|first| first.to_uppercase().chain(characters).collect())
+        .unwrap_or_default()
 }
 
 /// The values in the observation that the symptoms read.
 fn observed_values(record: &Record) -> Vec<String> {
     let claims: Vec<_> = record.probe.claims.bug.values().collect();
-    let keys: Vec<_> = claims.iter().flat_map(|claim| claims::keys_read(claim)).collect();
-    let leaves = record.verdict.observation.as_ref().map(observation::leaves).unwrap_or_default();
-    let read = leaves
+    let keys: Vec<_> = claims
         .iter()
-        .filter(|(path, _)| path.split(['.', '[']).next().is_some_and(|key| keys.iter().any(|it| it == key)));
+        .flat_map(|claim| claims::keys_read(claim))
+        .collect();
+    let leaves = record
+        .verdict
+        .observation
+        .as_ref()
+        .map(observation::leaves)
+        .unwrap_or_default();
+    let read = leaves.iter().filter(|(path, _)| {
+        path.split(['.', '['])
+            .next()
+            .is_some_and(|key| keys.iter().any(|it| it == key))
+    });
     read.take(MOST_VALUES)
         .map(|(path, value)| code(&format!("{path} = {}", shortened(&value.to_string(), 160))))
         .collect()
@@ -52,52 +65,118 @@ impl Post<'_> {
                     format!("{}; stdout was empty.", words::identity(record))
                 }
                 Some(true) => {
-                    format!("{}, byte for byte; SHA-256 of stdout `{}`.", words::identity(record), first.stdout_sha256)
+                    format!(
+                        "{}, byte for byte; SHA-256 of stdout `{}`.",
+                        words::identity(record),
+                        first.stdout_sha256
+                    )
                 }
                 _ => format!("{}.", words::identity(record)),
             });
         }
         if let Some(blocked) = &verdict.blocked {
-            lines.push(format!("What blocked it: {}", code(&shortened(&blocked.detail, 600))));
+            lines.push(format!(
+                "What blocked it: {}",
+                code(&shortened(&blocked.detail, 600))
+            ));
         } else {
-            lines.extend(claims.control.iter().map(|claim| format!("The control held: {}.", code(claim))));
+            lines.extend(
+                claims
+                    .control
+                    .iter()
+                    .map(|claim| format!("The control held: {}.", code(claim))),
+            );
             let symptom = |(name, claim): (&String, &String)| {
-                format!("Symptom {}, {}: {}.", markdown(name), words::symptom(record, name), code(claim))
+                format!(
+                    "Symptom {}, {}: {}.",
+                    markdown(name),
+                    words::symptom(record, name),
+                    code(claim)
+                )
             };
             lines.extend(claims.bug.iter().map(symptom));
-            lines.extend(prose.expected.iter().map(|it| format!("Expected: {}", markdown(it))));
+            lines.extend(
+                prose
+                    .expected
+                    .iter()
+                    .map(|it| format!("Expected: {}", markdown(it))),
+            );
             // The author's description of the bug is an observation only where all of it showed.
             let all_seen = verdict.symptoms.values().all(|seen| *seen);
-            lines.extend(prose.actual.iter().filter(|_| all_seen).map(|it| format!("Observed: {}", markdown(it))));
+            lines.extend(
+                prose
+                    .actual
+                    .iter()
+                    .filter(|_| all_seen)
+                    .map(|it| format!("Observed: {}", markdown(it))),
+            );
             let values = observed_values(record);
-            lines.extend((!values.is_empty()).then(|| format!("Observed values: {}.", values.join(", "))));
-            let check =
-                claims.workaround.iter().filter(|_| verdict.workaround_status() == Some(WorkaroundStatus::Works));
-            lines.extend(check.map(|claim| format!("The workaround's check held: {}.", code(claim))));
+            lines.extend(
+                (!values.is_empty()).then(|| format!("Observed values: {}.", values.join(", "))),
+            );
+            let check = claims
+                .workaround
+                .iter()
+                .filter(|_| verdict.workaround_status() == Some(WorkaroundStatus::Works));
+            lines.extend(
+                check.map(|claim| format!("The workaround's check held: {}.", code(claim))),
+            );
         }
         if let Some(fixed) = &self.fixed {
-            let changes = words::observation_changes(verdict.observation.as_ref(), fixed.verdict.observation.as_ref());
-            let changes: Vec<_> = changes.iter().take(MOST_VALUES).map(|it| code(it)).collect();
-            let changed = if changes.is_empty() { String::new() } else { format!("; {}", changes.join(", ")) };
+            let changes = words::observation_changes(
+                verdict.observation.as_ref(),
+                fixed.verdict.observation.as_ref(),
+            );
+            let changes: Vec<_> = changes
+                .iter()
+                .take(MOST_VALUES)
+                .map(|it| code(it))
+                .collect();
+            let changed = if changes.is_empty() {
+                String::new()
+            } else {
+                format!("; {}", changes.join(", "))
+            };
             lines.push(format!(
                 "On {} no symptom showed in {}{changed}.",
                 fixed.version,
                 words::count(fixed.runs.len(), "run")
             ));
         }
-        lines.extend(words::explanations(self.evidence).iter().map(|it| format!("{}.", markdown(&capitalised(it)))));
+        lines.extend(
+            words::explanations(self.evidence)
+                .iter()
+                .map(|it| format!("{}.", markdown(&capitalised(it)))),
+        );
         lines
     }
 
     pub fn not_yet_confirmed(&self) -> Vec<String> {
         let record = &self.record;
-        let (prose, warnings) = (&record.probe.prose, &record.experiment.inputs.sandbox.warnings);
+        let (prose, warnings) = (
+            &record.probe.prose,
+            &record.experiment.inputs.sandbox.warnings,
+        );
         let (range, workaround) = (self.range.as_ref(), record.verdict.workaround_status());
-        let not_applied = record.sandbox.iter().flat_map(|it| &it.not_applied).collect::<Vec<_>>();
+        let not_applied = record
+            .sandbox
+            .iter()
+            .flat_map(|it| &it.not_applied)
+            .collect::<Vec<_>>();
         let gap = range.and_then(|it| it.fixed.as_ref().filter(|_| it.fixed_exactly().is_none()));
         let deps_moved = self.fixed.as_ref().filter(|fixed| {
-            let pins = |it: &Record| it.lock.dependencies_of(&it.package).map(|entry| entry.pin()).collect::<Vec<_>>();
-            pins(fixed) != pins(record) && !self.evidence.crossings().iter().any(|it| it.to == fixed.version)
+            let pins = |it: &Record| {
+                it.lock
+                    .dependencies_of(&it.package)
+                    .map(|entry| entry.pin())
+                    .collect::<Vec<_>>()
+            };
+            pins(fixed) != pins(record)
+                && !self
+                    .evidence
+                    .crossings()
+                    .iter()
+                    .any(|it| it.to == fixed.version)
         });
         let doubts = [
             (self.outcome == Outcome::Blocked).then(|| "Whether the bug is present on this release.".into()),
@@ -144,18 +223,36 @@ impl Post<'_> {
     }
 
     pub fn next_verification(&self) -> String {
-        let Record { package, version, .. } = &self.record;
+        let Record {
+            package, version, ..
+        } = &self.record;
         let derived = match (self.outcome, &self.range) {
-            (Outcome::Blocked, _) => "Remove what blocked the trial, and run the probe again.".into(),
-            (Outcome::NotReproduced, _) => "Run the probe with the reporter's exact versions and settings.".into(),
+            (Outcome::Blocked, _) => {
+                "Remove what blocked the trial, and run the probe again.".into()
+            }
+            (Outcome::NotReproduced, _) => {
+                "Run the probe with the reporter's exact versions and settings.".into()
+            }
             (_, Some(range)) if range.fixed_exactly().is_some() => {
                 format!("Run the probe on later releases of {package}, to catch a regression.")
             }
-            (_, Some(Range { fixed: Some(fixed), .. })) => {
-                format!("Bisect {package} between {version} and {fixed}, to find the release that fixed it.")
+            (
+                _,
+                Some(Range {
+                    fixed: Some(fixed), ..
+                }),
+            ) => {
+                format!(
+                    "Bisect {package} between {version} and {fixed}, to find the release that fixed it."
+                )
             }
             _ => format!("Run the probe on the first release of {package} after {version}."),
         };
-        self.record.probe.prose.next_verification.clone().unwrap_or(derived)
+        self.record
+            .probe
+            .prose
+            .next_verification
+            .clone()
+            .unwrap_or(derived)
     }
 }

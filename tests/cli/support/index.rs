@@ -55,31 +55,63 @@ pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
 }
 
 /// A pure wheel of one module, with any further `members`.
-pub fn wheel(package: &str, version: &str, code: &str, requires: &[&str], members: &[(&str, &[u8])]) -> File {
+pub fn wheel(
+    package: &str,
+    version: &str,
+    code: &str,
+    requires: &[&str],
+    members: &[(&str, &[u8])],
+) -> File {
     let module = package.replace('-', "_");
-    let requires: String = requires.iter().map(|it| format!("Requires-Dist: {it}\n")).collect();
+    let requires: String = requires
+        .iter()
+        .map(|it| format!("Requires-Dist: {it}\n"))
+        .collect();
     let info = format!("{module}-{version}.dist-info");
     let texts = [
         (format!("{module}.py"), code.to_owned()),
-        (format!("{info}/METADATA"), format!("Metadata-Version: 2.1\nName: {package}\nVersion: {version}\n{requires}")),
-        (format!("{info}/WHEEL"), "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n".into()),
+        (
+            format!("{info}/METADATA"),
+            format!("Metadata-Version: 2.1\nName: {package}\nVersion: {version}\n{requires}"),
+        ),
+        (
+            format!("{info}/WHEEL"),
+            "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n".into(),
+        ),
         (format!("{info}/RECORD"), String::new()),
     ];
     let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
     let options = zip::write::SimpleFileOptions::default()
         .compression_method(zip::CompressionMethod::Stored)
         .last_modified_time(zip::DateTime::default());
-    for (name, bytes) in
-        texts.iter().map(|(name, text)| (name.as_str(), text.as_bytes())).chain(members.iter().copied())
+    for (name, bytes) in texts
+        .iter()
+        .map(|(name, text)| (name.as_str(), text.as_bytes()))
+        .chain(members.iter().copied())
     {
-        zip.start_file(name, options.unix_permissions(if bytes.starts_with(b"#!") { 0o755 } else { 0o644 })).unwrap();
+        zip.start_file(
+            name,
+            options.unix_permissions(if bytes.starts_with(b"#!") {
+                0o755
+            } else {
+                0o644
+            }),
+        )
+        .unwrap();
         zip.write_all(bytes).unwrap();
     }
-    File::new(package, format!("{module}-{version}-py3-none-any.whl"), zip.finish().unwrap().into_inner())
+    File::new(
+        package,
+        format!("{module}-{version}-py3-none-any.whl"),
+        zip.finish().unwrap().into_inner(),
+    )
 }
 
 pub fn sdist(package: &str, version: &str, members: &[(&str, &str)]) -> File {
-    let mut tar = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast()));
+    let mut tar = tar::Builder::new(flate2::write::GzEncoder::new(
+        Vec::new(),
+        flate2::Compression::fast(),
+    ));
     for (name, text) in members {
         let mut header = tar::Header::new_gnu();
         header.set_size(text.len() as u64);
@@ -87,22 +119,44 @@ pub fn sdist(package: &str, version: &str, members: &[(&str, &str)]) -> File {
         header.set_mtime(1_600_000_000);
         header.set_uid(0);
         header.set_gid(0);
-        tar.append_data(&mut header, format!("{package}-{version}/{name}"), text.as_bytes()).unwrap();
+        tar.append_data(
+            &mut header,
+            format!("{package}-{version}/{name}"),
+            text.as_bytes(),
+        )
+        .unwrap();
     }
-    File::new(package, format!("{package}-{version}.tar.gz"), tar.into_inner().unwrap().finish().unwrap())
+    File::new(
+        package,
+        format!("{package}-{version}.tar.gz"),
+        tar.into_inner().unwrap().finish().unwrap(),
+    )
 }
 
 impl File {
     fn new(package: &str, name: String, bytes: Vec<u8>) -> Self {
-        Self { package: package.into(), name, bytes, day: LONG_AGO.into(), yanked: false, requires_python: None }
+        Self {
+            package: package.into(),
+            name,
+            bytes,
+            day: LONG_AGO.into(),
+            yanked: false,
+            requires_python: None,
+        }
     }
 
     pub fn on(self, day: &str) -> Self {
-        Self { day: day.into(), ..self }
+        Self {
+            day: day.into(),
+            ..self
+        }
     }
 
     pub fn tagged(self, tags: &str) -> Self {
-        Self { name: self.name.replace("py3-none-any", tags), ..self }
+        Self {
+            name: self.name.replace("py3-none-any", tags),
+            ..self
+        }
     }
 }
 
@@ -110,10 +164,15 @@ impl Index {
     pub fn start() -> Self {
         let server = Arc::new(Server::http("127.0.0.1:0").unwrap());
         let state = Arc::new(Mutex::new(State::default()));
-        let index =
-            Self { port: server.server_addr().to_ip().unwrap().port(), server: server.clone(), state: state.clone() };
+        let index = Self {
+            port: server.server_addr().to_ip().unwrap().port(),
+            server: server.clone(),
+            state: state.clone(),
+        };
         std::thread::spawn(move || {
-            server.incoming_requests().for_each(|request| state.lock().unwrap().answer(request))
+            server
+                .incoming_requests()
+                .for_each(|request| state.lock().unwrap().answer(request))
         });
         index
     }
@@ -142,12 +201,22 @@ impl State {
         // A request through a proxy carries the whole URL.
         let path = request.url().to_owned();
         self.requests.push(path.clone());
-        let login = request.headers().iter().find(|it| it.field.equiv("Authorization")).map(|it| it.value.to_string());
+        let login = request
+            .headers()
+            .iter()
+            .find(|it| it.field.equiv("Authorization"))
+            .map(|it| it.value.to_string());
         let (status, kind, body) = match self.statuses.pop_front() {
             Some(status) => (status, "text/plain", Vec::new()),
-            None if self.outage.as_ref().is_some_and(|it| path.contains(it)) => (503, "text/plain", Vec::new()),
+            None if self.outage.as_ref().is_some_and(|it| path.contains(it)) => {
+                (503, "text/plain", Vec::new())
+            }
             None if self.login.is_some() && login != self.login => (401, "text/plain", Vec::new()),
-            None => self.content(&path).map_or((404, "text/plain", Vec::new()), |(kind, body)| (200, kind, body)),
+            None => self
+                .content(&path)
+                .map_or((404, "text/plain", Vec::new()), |(kind, body)| {
+                    (200, kind, body)
+                }),
         };
         let _ = request.respond(
             Response::from_data(body)
@@ -167,12 +236,19 @@ impl State {
             return Some(("application/octet-stream", bytes));
         }
         let package = path.split_once("/simple/")?.1.trim_end_matches('/');
-        let files =
-            Some(Vec::from_iter(self.files.iter().filter(|it| it.package == package))).filter(|it| !it.is_empty())?;
+        let files = Some(Vec::from_iter(
+            self.files.iter().filter(|it| it.package == package),
+        ))
+        .filter(|it| !it.is_empty())?;
         if self.bare_html {
-            let links: String =
-                files.iter().map(|it| format!("<a href=\"../../files/{0}\">{0}</a><br>", it.name)).collect();
-            return Some(("text/html", format!("<!DOCTYPE html><html><body>{links}</body></html>").into()));
+            let links: String = files
+                .iter()
+                .map(|it| format!("<a href=\"../../files/{0}\">{0}</a><br>", it.name))
+                .collect();
+            return Some((
+                "text/html",
+                format!("<!DOCTYPE html><html><body>{links}</body></html>").into(),
+            ));
         }
         let files = files.iter().map(|it| {
             json!({
@@ -185,6 +261,9 @@ impl State {
             })
         });
         let page = json!({"meta": {"api-version": "1.1"}, "name": package, "files": Vec::from_iter(files)});
-        Some(("application/vnd.pypi.simple.v1+json", page.to_string().into()))
+        Some((
+            "application/vnd.pypi.simple.v1+json",
+            page.to_string().into(),
+        ))
     }
 }

@@ -32,8 +32,9 @@ import json, tiny
 print(json.dumps({"ok": True, "bug": tiny.BUG, "safe": getattr(tiny, "SAFE", True)}))
 "#;
 
-static SCHEMA: LazyLock<jsonschema::Validator> =
-    LazyLock::new(|| jsonschema::validator_for(&read_json(Path::new(ROOT).join("docs/record.schema.json"))).unwrap());
+static SCHEMA: LazyLock<jsonschema::Validator> = LazyLock::new(|| {
+    jsonschema::validator_for(&read_json(Path::new(ROOT).join("docs/record.schema.json"))).unwrap()
+});
 
 pub struct World {
     folder: TempDir,
@@ -63,8 +64,10 @@ pub fn read_json(path: impl AsRef<Path>) -> Value {
 
 #[track_caller]
 pub fn assert_fits_schema(record: &Value) {
-    let errors: Vec<_> =
-        SCHEMA.iter_errors(record).map(|error| format!("{}: {error}", error.instance_path())).collect();
+    let errors: Vec<_> = SCHEMA
+        .iter_errors(record)
+        .map(|error| format!("{}: {error}", error.instance_path()))
+        .collect();
     assert!(errors.is_empty(), "{errors:#?}");
 }
 
@@ -72,7 +75,10 @@ pub fn assert_fits_schema(record: &Value) {
 pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     let began = Instant::now();
     while !holds() {
-        assert!(began.elapsed() < Duration::from_secs(240), "gave up waiting until {what}");
+        assert!(
+            began.elapsed() < Duration::from_secs(240),
+            "gave up waiting until {what}"
+        );
         std::thread::sleep(Duration::from_millis(100));
     }
 }
@@ -81,7 +87,14 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
 #[track_caller]
 pub fn tool(folder: impl AsRef<Path>, line: &str) -> String {
     let words = shlex::split(line).unwrap();
-    Command::new(&words[0]).args(&words[1..]).current_dir(folder).ran().exits(0).stdout.trim().to_owned()
+    Command::new(&words[0])
+        .args(&words[1..])
+        .current_dir(folder)
+        .ran()
+        .exits(0)
+        .stdout
+        .trim()
+        .to_owned()
 }
 
 pub fn docker(arguments: &str) -> String {
@@ -95,8 +108,14 @@ pub fn shared_cache() -> PathBuf {
 impl World {
     /// With `p.py`, and releases 1.0, 1.1, … of `tiny` in the given states.
     pub fn with(history: &str) -> Self {
-        let world = Self { folder: TempDir::with_prefix("probe-test-").unwrap(), index: Index::start() };
-        history.chars().enumerate().for_each(|(at, state)| world.index.add(tiny(&format!("1.{at}"), state)));
+        let world = Self {
+            folder: TempDir::with_prefix("probe-test-").unwrap(),
+            index: Index::start(),
+        };
+        history
+            .chars()
+            .enumerate()
+            .for_each(|(at, state)| world.index.add(tiny(&format!("1.{at}"), state)));
         world.write("p.py", PROBE);
         world
     }
@@ -122,7 +141,10 @@ impl World {
             .current_dir(&self.folder)
             .stdin(Stdio::null())
             .env_remove("PROBE_STORE");
-        command.env("PROBE_BASE", "local").env("PROBE_NAMESPACE", "probe-test").env("PROBE_CACHE", shared_cache());
+        command
+            .env("PROBE_BASE", "local")
+            .env("PROBE_NAMESPACE", "probe-test")
+            .env("PROBE_CACHE", shared_cache());
         command.env("PROBE_INDEX_URL", self.index.url());
         command
     }
@@ -143,8 +165,14 @@ impl World {
     }
 
     pub fn record_paths(&self) -> Vec<PathBuf> {
-        let entries = walkdir::WalkDir::new(self.path("evidence")).sort_by_file_name().into_iter().flatten();
-        entries.map(|it| it.into_path()).filter(|it| it.extension().is_some_and(|it| it == "json")).collect()
+        let entries = walkdir::WalkDir::new(self.path("evidence"))
+            .sort_by_file_name()
+            .into_iter()
+            .flatten();
+        entries
+            .map(|it| it.into_path())
+            .filter(|it| it.extension().is_some_and(|it| it == "json"))
+            .collect()
     }
 
     /// A flag by which this world's containers can be told from those of other tests.
@@ -153,9 +181,15 @@ impl World {
     }
 
     pub fn containers(&self, filter: &str) -> Vec<String> {
-        let listed = docker(&format!("ps --all --no-trunc {filter} --format '{{{{.ID}}}} {{{{.Command}}}}'"));
+        let listed = docker(&format!(
+            "ps --all --no-trunc {filter} --format '{{{{.ID}}}} {{{{.Command}}}}'"
+        ));
         let mark = self.marked().replace("--env ", "");
-        listed.lines().filter(|line| line.contains(&mark)).map(|line| line[..64].to_owned()).collect()
+        listed
+            .lines()
+            .filter(|line| line.contains(&mark))
+            .map(|line| line[..64].to_owned())
+            .collect()
     }
 
     pub fn running(&self) -> Vec<String> {
@@ -166,8 +200,10 @@ impl World {
 impl Drop for World {
     /// Every record of every test has to fit the published schema and pass its own audit.
     fn drop(&mut self) {
-        for path in
-            self.record_paths().iter().filter(|it| !std::thread::panicking() && !it.to_string_lossy().contains("dsse"))
+        for path in self
+            .record_paths()
+            .iter()
+            .filter(|it| !std::thread::panicking() && !it.to_string_lossy().contains("dsse"))
         {
             assert_fits_schema(&read_json(path));
             self.command("verify --no-run").arg(path).ran().exits(0);
@@ -182,18 +218,27 @@ pub trait Run {
 
 impl Run for Command {
     fn ran(&mut self) -> Ran {
-        self.output().unwrap_or_else(|error| panic!("cannot run {:?}: {error}", self.get_program())).into()
+        self.output()
+            .unwrap_or_else(|error| panic!("cannot run {:?}: {error}", self.get_program()))
+            .into()
     }
 
     fn background(&mut self) -> std::process::Child {
-        self.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+        self.stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap()
     }
 }
 
 impl From<Output> for Ran {
     fn from(output: Output) -> Self {
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        Self { code: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Self {
+            code: output.status.code().unwrap_or(-1),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 }
 
@@ -229,7 +274,8 @@ impl Ran {
 
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}:\n{}\n{}", self.stdout, self.stderr))
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("{error}:\n{}\n{}", self.stdout, self.stderr))
     }
 
     /// The first record.
@@ -241,5 +287,14 @@ impl Ran {
 
 /// The named fields of each item in a list.
 pub fn fields(list: &Value, names: &[&str]) -> Value {
-    list.as_array().unwrap().iter().map(|item| names.iter().map(|name| item[name].clone()).collect::<Value>()).collect()
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|item| {
+            names
+                .iter()
+                .map(|name| item[name].clone())
+                .collect::<Value>()
+        })
+        .collect()
 }

@@ -26,7 +26,9 @@ pub struct Relay {
 
 pub fn engine_socket() -> String {
     let host = super::docker("context inspect --format {{.Endpoints.docker.Host}}");
-    host.strip_prefix("unix://").expect("the tests need Docker on a unix socket").to_owned()
+    host.strip_prefix("unix://")
+        .expect("the tests need Docker on a unix socket")
+        .to_owned()
 }
 
 pub fn holds(bytes: &[u8], text: &str) -> bool {
@@ -36,12 +38,19 @@ pub fn holds(bytes: &[u8], text: &str) -> bool {
 impl Relay {
     pub fn start(meddle: impl Fn(&mut Vec<u8>) -> Act + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let relay = Self { port: listener.local_addr().unwrap().port(), requests: Arc::default() };
-        let (socket, meddle, requests) = (engine_socket(), Arc::new(meddle), relay.requests.clone());
+        let relay = Self {
+            port: listener.local_addr().unwrap().port(),
+            requests: Arc::default(),
+        };
+        let (socket, meddle, requests) =
+            (engine_socket(), Arc::new(meddle), relay.requests.clone());
         std::thread::spawn(move || {
             for client in listener.incoming().flatten() {
-                let (engine, meddle, requests) =
-                    (UnixStream::connect(&socket).unwrap(), meddle.clone(), requests.clone());
+                let (engine, meddle, requests) = (
+                    UnixStream::connect(&socket).unwrap(),
+                    meddle.clone(),
+                    requests.clone(),
+                );
                 std::thread::spawn(move || pass(&client, &engine, &*meddle, &requests));
             }
         });
@@ -52,7 +61,8 @@ impl Relay {
     pub fn dropping(settings: &'static [&'static str]) -> Self {
         Self::start(move |bytes| {
             for setting in settings {
-                if let Some(at) = memchr::memmem::find(bytes, format!("\"{setting}\":").as_bytes()) {
+                if let Some(at) = memchr::memmem::find(bytes, format!("\"{setting}\":").as_bytes())
+                {
                     bytes[at + 1] = b'_';
                 }
             }
@@ -65,13 +75,28 @@ impl Relay {
     }
 
     pub fn saw(&self, text: &str) -> usize {
-        self.requests.lock().unwrap().iter().filter(|line| line.contains(text)).count()
+        self.requests
+            .lock()
+            .unwrap()
+            .iter()
+            .filter(|line| line.contains(text))
+            .count()
     }
 }
 
-fn pass(mut client: &TcpStream, mut engine: &UnixStream, meddle: &Meddle, requests: &Mutex<Vec<String>>) {
+fn pass(
+    mut client: &TcpStream,
+    mut engine: &UnixStream,
+    meddle: &Meddle,
+    requests: &Mutex<Vec<String>>,
+) {
     let allowance = Mutex::new(usize::MAX);
-    let hang_up = move || drop((client.shutdown(Shutdown::Both), engine.shutdown(Shutdown::Both)));
+    let hang_up = move || {
+        drop((
+            client.shutdown(Shutdown::Both),
+            engine.shutdown(Shutdown::Both),
+        ))
+    };
     std::thread::scope(|scope| {
         let allowance = &allowance;
         scope.spawn(move || {
@@ -88,8 +113,17 @@ fn pass(mut client: &TcpStream, mut engine: &UnixStream, meddle: &Meddle, reques
         let mut buffer = vec![0; 1 << 16];
         while let Ok(length @ 1..) = client.read(&mut buffer) {
             let mut bytes = buffer[..length].to_vec();
-            if ["GET /", "POST /", "DELETE /"].iter().any(|method| bytes.starts_with(method.as_bytes())) {
-                requests.lock().unwrap().push(String::from_utf8_lossy(&bytes).lines().next().unwrap().to_owned());
+            if ["GET /", "POST /", "DELETE /"]
+                .iter()
+                .any(|method| bytes.starts_with(method.as_bytes()))
+            {
+                requests.lock().unwrap().push(
+                    String::from_utf8_lossy(&bytes)
+                        .lines()
+                        .next()
+                        .unwrap()
+                        .to_owned(),
+                );
             }
             match meddle(&mut bytes) {
                 Act::Cut => return hang_up(),
