@@ -15,6 +15,8 @@ mod cli;
 mod host;
 mod lab;
 mod model;
+mod python;
 mod report;
+mod sandbox;
 
 pub use cli::main;

@@ -6,7 +6,7 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-PINS = Path(__file__).parent.parent / "src/host/base/pins.txt"
+PINS = Path(__file__).parent.parent / "src/python/local_base/pins.txt"
 PYTHONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"]
 SUBDIRS = {"amd64": "linux-64", "arm64": "linux-aarch64"}
 GLIBC = "2.39"

@@ -2,17 +2,16 @@
 
 use std::path::PathBuf;
 
+use anyhow::Result;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use super::flags::{ClaimFlags, Global, LimitFlags, OriginFlags, TrialFlags, by_name, run_count};
-use crate::{
-    lab::sweep::Shard,
-    model::{
-        factors::Factor,
-        sandbox::{parse_seconds, parse_size},
-        target::{Sample, Target},
-    },
-};
+use crate::cli::flags::{ClaimFlags, Global, LimitFlags, OriginFlags, TrialFlags, run_count};
+use crate::lab::sweep::Shard;
+use crate::model::json_name::parse_json_name;
+use crate::model::package::target::{Sample, Target};
+use crate::model::trial::factors::Factor;
+use crate::model::trial::record::Operation;
+use crate::model::units::{parse_seconds, parse_size};
 
 /// Settles bug reports about Python packages by experiment.
 #[derive(Parser)]
@@ -67,7 +66,7 @@ pub struct Run {
     #[arg(required_unless_present_any = ["script", "wheel"])]
     pub target: Option<Target>,
     /// Change these one at a time, and name any that flips the outcome
-    #[arg(long, value_delimiter = ',', value_parser = by_name::<Factor>, value_name = "hashseed,timezone,locale,python")]
+    #[arg(long, value_delimiter = ',', value_parser = parse_json_name::<Factor>, value_name = "hashseed,timezone,locale,python")]
     pub vary: Vec<Factor>,
     #[command(flatten)]
     pub trial: TrialFlags,
@@ -83,7 +82,7 @@ pub struct Sweep {
     #[arg(long)]
     pub pre: bool,
     /// Only the newest release of each series
-    #[arg(long, value_parser = by_name::<Sample>, value_name = "major|minor")]
+    #[arg(long, value_parser = parse_json_name::<Sample>, value_name = "major|minor")]
     pub sample: Option<Sample>,
     /// Only this part of the sweep
     #[arg(long, value_name = "I/N")]
@@ -257,21 +256,21 @@ pub struct Gc {
 }
 
 pub fn package(text: &str) -> Result<String, String> {
-    crate::model::requirement::normalise(text.trim())
+    crate::model::package::requirement::normalise(text.trim())
         .ok_or_else(|| "give a package's name alone".into())
 }
 
 impl Command {
     /// The name that a record gives for the command that made it.
-    pub fn name(&self) -> &'static str {
+    pub fn name(&self) -> Operation {
         match self {
-            Self::Sweep(_) => "sweep",
-            Self::Bisect(_) => "bisect",
-            Self::Recheck(_) => "recheck",
-            Self::Blame(_) => "blame",
-            Self::Verify(_) => "verify",
-            Self::Shell(_) => "shell",
-            _ => "run",
+            Self::Sweep(_) => Operation::Sweep,
+            Self::Bisect(_) => Operation::Bisect,
+            Self::Recheck(_) => Operation::Recheck,
+            Self::Blame(_) => Operation::Blame,
+            Self::Verify(_) => Operation::Verify,
+            Self::Shell(_) => Operation::Shell,
+            _ => Operation::Run,
         }
     }
 }

@@ -2,22 +2,25 @@
 
 use std::path::PathBuf;
 
+use anyhow::Result;
 use clap::{Args, ValueEnum};
 use etcetera::BaseStrategy;
 
-use crate::{
-    lab::{BaseChoice, Settings},
-    model::{
-        claims::{self, Claims},
-        digest,
-        experiment::AsOf,
-        limits::RUNS,
-        python::Python,
-        requirement::Requirement,
-        sandbox::{self, Overrides, parse_seconds, parse_size},
-        verdict::Outcome,
-    },
-};
+use crate::lab::Settings;
+use crate::lab::base::BaseChoice;
+use crate::model::digest;
+use crate::model::json_name::parse_json_name;
+use crate::model::limits::RUNS;
+use crate::model::package::python::Python;
+use crate::model::package::requirement::Requirement;
+use crate::model::probe::claims;
+use crate::model::probe::claims::Claims;
+use crate::model::trial::experiment::AsOf;
+use crate::model::trial::outcome::Outcome;
+use crate::model::trial::record::Operation;
+use crate::model::trial::resources;
+use crate::model::trial::resources::Overrides;
+use crate::model::units::{parse_seconds, parse_size};
 
 #[derive(Args)]
 #[command(next_help_heading = "Everywhere")]
@@ -184,18 +187,12 @@ pub struct TrialFlags {
     pub limits: LimitFlags,
 }
 
-/// Reads a plain enum by its name in JSON.
-pub fn by_name<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
-    serde_json::from_value(text.trim().to_lowercase().replace(['-', ' '], "_").into())
-        .map_err(|error| error.to_string().replace("variant", "value"))
-}
-
 pub fn run_count() -> clap::builder::RangedI64ValueParser<u32> {
     clap::value_parser!(u32).range(1..=i64::from(RUNS))
 }
 
 fn outcome(text: &str) -> Result<Outcome, String> {
-    by_name(text)
+    parse_json_name(text)
 }
 
 fn claim(text: &str) -> Result<String, String> {
@@ -208,7 +205,7 @@ fn variable(text: &str) -> Result<(String, String), String> {
     let (name, value) = text
         .split_once('=')
         .ok_or("write KEY=VALUE; nothing is taken from the host's environment")?;
-    sandbox::check_variable(name, value).map(|()| (name.to_owned(), value.to_owned()))
+    resources::check_variable(name, value).map(|()| (name.to_owned(), value.to_owned()))
 }
 
 fn base_pin(text: &str) -> Result<(Python, String), String> {
@@ -232,7 +229,7 @@ fn namespace(text: &str) -> Result<String, String> {
 }
 
 impl Global {
-    pub fn settings(&self, command: &'static str) -> Settings {
+    pub fn settings(&self, command: Operation) -> Settings {
         let usual_cache = || {
             etcetera::choose_base_strategy()
                 .map_or(".probe-cache".into(), |it| it.cache_dir().join("probe"))
@@ -289,7 +286,7 @@ impl LimitFlags {
             tmp,
             warnings: self.warnings.clone(),
         };
-        let checked = sandbox::Limits::default().with(&overrides).check();
+        let checked = resources::Limits::default().with(&overrides).check();
         checked.map(|()| overrides).map_err(|rule| {
             crate::model::failure::usage(format!("--{rule}"), "choose a value in that range")
         })

@@ -7,21 +7,22 @@ mod output;
 mod progress;
 mod wish;
 
-use std::{cell::RefCell, process::ExitCode, rc::Rc, time::Duration};
+use std::cell::RefCell;
+use std::process::ExitCode;
+use std::rc::Rc;
+use std::time::Duration;
 
 use anyhow::Result;
-use clap::{CommandFactory, FromArgMatches, parser::ValueSource};
+use clap::parser::ValueSource;
+use clap::{CommandFactory, FromArgMatches};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::{
-    signal::unix::{SignalKind, signal},
-    sync::mpsc,
-};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
 
-use self::{args::Cli, output::Output};
-use crate::{
-    lab::{Lab, Settings},
-    model::failure::{Failure, Fault},
-};
+use crate::cli::args::Cli;
+use crate::cli::output::Output;
+use crate::lab::{Lab, Settings};
+use crate::model::failure::{Failure, Fault};
 
 /// Room for parsers that recurse on a stranger's claims.
 const STACK_BYTES: usize = 256 << 20;

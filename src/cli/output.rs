@@ -1,21 +1,23 @@
 //! Results on stdout; progress, notes and errors on stderr.
 
-use std::{
-    cell::{Cell, RefCell},
-    collections::HashSet,
-    io::{self, Write},
-};
+use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
+use std::io;
+use std::io::Write;
 
 use anyhow::{Context, Result};
 use console::{Style, style};
 use serde_json::{Value, json};
 
-use super::{Exit, flags::Global, progress::Progress};
-use crate::{
-    lab::{Done, event::Event},
-    model::{failure::Failure, verdict::Outcome},
-    report::{escape::visible, words},
-};
+use crate::cli::Exit;
+use crate::cli::flags::Global;
+use crate::cli::progress::Progress;
+use crate::lab::trial::Done;
+use crate::model::event::Event;
+use crate::model::failure::Failure;
+use crate::model::trial::outcome::Outcome;
+use crate::report::escape::visible;
+use crate::report::words;
 
 pub struct Output {
     pub json: bool,

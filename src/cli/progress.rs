@@ -1,20 +1,20 @@
 //! Bars and a live matrix on a terminal, plain lines elsewhere.
 
-use std::{
-    collections::BTreeMap,
-    io::{IsTerminal, Write},
-    time::Duration,
-};
+use std::collections::BTreeMap;
+use std::io::{IsTerminal, Write};
+use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use pep440_rs::Version;
 
-use super::output::outcome_style;
-use crate::{
-    lab::event::{Event, Stage, TrialName},
-    model::{python::Python, study::Step, verdict::Outcome},
-    report::{escape::one_line, words},
-};
+use crate::cli::output::outcome_style;
+use crate::host::system::variable;
+use crate::model::event::{Event, Stage, TrialName};
+use crate::model::package::python::Python;
+use crate::model::trial::outcome::Outcome;
+use crate::model::trial::side_trial::Purpose;
+use crate::report::escape::one_line;
+use crate::report::words;
 
 /// A longer row is shown around its first open cell.
 const WIDEST_ROW: usize = 60;
@@ -39,14 +39,14 @@ struct Live {
 }
 
 fn describe(trial: &TrialName) -> String {
-    let step = match &trial.step {
+    let step = match &trial.purpose {
         None => String::new(),
-        Some(Step::Vary { factor, setting }) => format!(", {factor} {setting}"),
-        Some(Step::Cross { dependencies_of }) => {
+        Some(Purpose::Vary { factor, setting }) => format!(", {factor} {setting}"),
+        Some(Purpose::Cross { dependencies_of }) => {
             format!(", on the dependencies of {dependencies_of}")
         }
-        Some(Step::Blame) => ", other dependencies".into(),
-        Some(Step::Proof(blame)) => format!(", with {}", words::list(&blame.constraints)),
+        Some(Purpose::Blame) => ", other dependencies".into(),
+        Some(Purpose::Proof(blame)) => format!(", with {}", words::list(&blame.constraints)),
     };
     one_line(&format!(
         "{} {} {}, Python {}{step}",
@@ -109,9 +109,7 @@ impl Progress {
         if self.quiet {
             return;
         }
-        if std::io::stderr().is_terminal()
-            && crate::host::variable("TERM").is_some_and(|it| it != "dumb")
-        {
+        if std::io::stderr().is_terminal() && variable("TERM").is_some_and(|it| it != "dumb") {
             let live = self.live.get_or_insert_with(Live::new);
             live.total.set_length(self.planned.max(1));
             live.total.set_position(self.finished);
@@ -132,7 +130,7 @@ impl Progress {
                 self.print(&format!(
                     "{count} {}: {}{}",
                     describe(&trial),
-                    summary.result(),
+                    summary.outcome_with_reason(),
                     if reused { " (reused)" } else { "" }
                 ));
             }
@@ -193,7 +191,7 @@ impl Live {
     }
 
     fn mark(&mut self, trial: &TrialName, outcome: Option<Outcome>) {
-        if trial.step.is_some() {
+        if trial.purpose.is_some() {
             return;
         }
         let place = self.rows.len() + 1;

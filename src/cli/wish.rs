@@ -4,26 +4,21 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::{
-    App,
-    flags::{OriginFlags, TrialFlags},
-};
-use crate::{
-    host::catalogue,
-    lab::{Wish, source::Origin},
-    model::{
-        experiment::Adjustments,
-        failure::usage,
-        probe::ProbeFile,
-        suggest,
-        target::{Selector, Target},
-    },
-};
+use crate::cli::App;
+use crate::cli::flags::{OriginFlags, TrialFlags};
+use crate::host::catalogue;
+use crate::lab::plan::Wish;
+use crate::lab::source::Origin;
+use crate::model::failure::usage;
+use crate::model::package::target::{Selector, Target};
+use crate::model::probe::file::ProbeFile;
+use crate::model::suggest;
+use crate::model::trial::experiment::Adjustments;
 
 const DEFAULT_RUNS: u32 = 3;
 
 fn package_of_wheel(path: &std::path::Path) -> Option<String> {
-    crate::model::requirement::normalise(path.file_name()?.to_str()?.split('-').next()?)
+    crate::model::package::requirement::normalise(path.file_name()?.to_str()?.split('-').next()?)
 }
 
 impl OriginFlags {

@@ -3,24 +3,22 @@
 //! Every entry is checked when read, so a damaged one is only a miss. Entries appear by rename,
 //! so commands can share a cache.
 
-use std::{
-    collections::HashMap,
-    fs::{self, File, TryLockError},
-    io::{self, BufRead, BufReader, Write},
-    path::{Path, PathBuf},
-    sync::{Arc, Mutex},
-    time::{Duration, SystemTime},
-};
+use std::collections::HashMap;
+use std::fs::{File, TryLockError};
+use std::io::{BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
+use std::{fs, io};
 
 use anyhow::{Context, Result};
-use serde::{Serialize, de::DeserializeOwned};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 use tempfile::{NamedTempFile, TempDir};
 
-use crate::model::{
-    digest,
-    failure::{is_disk_full, outside},
-};
+use crate::model::digest;
+use crate::model::failure::{is_disk_full, outside};
 
 const OWNER_LOCK: &str = "probe-owner.lock";
 

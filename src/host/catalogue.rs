@@ -1,17 +1,17 @@
 //! The probes that can be run: from `--probe-dir`, from `./probes`, and those compiled in.
 
-use std::{
-    collections::BTreeMap,
-    fs,
-    path::{Path, PathBuf},
-};
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::files;
-use crate::model::{
-    failure::usage, header, limits::SCRIPT_BYTES, probe::ProbeFile, requirement::normalise,
-};
+use crate::host::files;
+use crate::model::failure::usage;
+use crate::model::limits::SCRIPT_BYTES;
+use crate::model::package::requirement::normalise;
+use crate::model::probe::file::ProbeFile;
+use crate::model::probe::header;
 
 /// Package, name and script of each probe in the repository; build.rs writes the list.
 const BUILT_IN: &[(&str, &str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/built_in.rs"));

@@ -1,15 +1,14 @@
 //! Reading users' files within a limit, and writing without losing anything.
 
-use std::{
-    fs,
-    io::{self, Read, Write},
-    os::unix::fs::PermissionsExt,
-    path::Path,
-};
+use std::io::{Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::{fs, io};
 
 use anyhow::{Context, Result};
 
-use crate::model::{failure::usage, sandbox::show_size};
+use crate::model::failure::usage;
+use crate::model::units::show_size;
 
 /// Reads a file that the user named. `what` says what it was meant to be.
 pub fn read(path: &Path, limit: u64, what: &str) -> Result<Vec<u8>> {

@@ -1,16 +1,16 @@
 //! Fetches one commit as an archive. Nothing is checked out, so no hook or filter runs.
 
-use std::{path::Path, process::Stdio, str::FromStr};
+use std::path::Path;
+use std::process::Stdio;
+use std::str::FromStr;
 
 use anyhow::Result;
 use pep440_rs::Version;
 use tokio::process::Command;
 
-use super::cache::{Blob, Cache};
-use crate::model::{
-    failure::{outside, usage},
-    project::is_plain_path,
-};
+use crate::host::cache::{Blob, Cache};
+use crate::model::failure::{outside, usage};
+use crate::model::package::project::is_plain_path;
 
 /// `URL@REF`, with an optional `#subdirectory=PATH`, as pip writes it.
 #[derive(Clone)]

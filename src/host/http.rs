@@ -1,6 +1,10 @@
 //! HTTP with retries, the user's proxies and CAs, and logins that are never shown.
 
-use std::{fs, io::Write, path::PathBuf, sync::Arc, time::Duration};
+use std::fs;
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use percent_encoding::percent_decode_str;
@@ -8,15 +12,11 @@ use reqwest::{Certificate, Client, Identity, Proxy, Response, StatusCode, header
 use tokio::sync::Semaphore;
 use url::{Origin, Url};
 
-use super::{
-    blocking,
-    cache::{Blob, Cache},
-};
-use crate::model::{
-    failure::{outside, usage},
-    limits::DOWNLOAD_BYTES,
-    sandbox::show_size,
-};
+use crate::host::cache::{Blob, Cache};
+use crate::host::tasks::blocking;
+use crate::model::failure::{outside, usage};
+use crate::model::limits::DOWNLOAD_BYTES;
+use crate::model::units::show_size;
 
 const ATTEMPTS: u32 = 5;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);

@@ -5,14 +5,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::files;
-use crate::model::{
-    digest,
-    evidence::Summary,
-    failure::Failure,
-    limits::RECORD_BYTES,
-    record::{Document, Record, check_size, damaged},
-};
+use crate::host::files;
+use crate::model::digest;
+use crate::model::evidence::summary::Summary;
+use crate::model::failure::Failure;
+use crate::model::limits::RECORD_BYTES;
+use crate::model::trial::document::{Document, damaged};
+use crate::model::trial::record::{Record, check_size};
 
 /// The ending of a signed record, which may lie beside the record itself.
 pub const ENVELOPE_ENDING: &str = ".dsse.json";

@@ -1,30 +1,28 @@
 //! From a choice of base to a runtime: the base, its standard library compiled, an empty prefix.
 
-use std::{collections::BTreeMap, rc::Rc, str::FromStr};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::str::FromStr;
 
 use anyhow::Result;
 use pep440_rs::Version;
 use serde::{Deserialize, Serialize};
 
-use super::{Lab, event::Event};
-use crate::{
-    host::{
-        base as local,
-        engine::{Image, Job, Pulled},
-    },
-    model::{
-        base::{self, Base, BaseKind, Libc, PREFIX, Pin},
-        digest,
-        failure::{outside, usage},
-        limits::OUTPUT_BYTES,
-        python::Python,
-        run::last_lines,
-        sandbox::Limits,
-        tags::Machine,
-    },
-};
-
-const DESCRIBE: &str = include_str!("../guest/describe.py");
+use crate::lab::Lab;
+use crate::model::digest;
+use crate::model::event::Event;
+use crate::model::failure::{outside, usage};
+use crate::model::limits::OUTPUT_BYTES;
+use crate::model::package::base;
+use crate::model::package::base::{Base, BaseKind, Libc, PREFIX, Pin};
+use crate::model::package::python::Python;
+use crate::model::package::tags::Machine;
+use crate::model::trial::resources::Limits;
+use crate::model::trial::run::last_lines;
+use crate::python::guest::DESCRIBE_PYTHON;
+use crate::python::local_base;
+use crate::sandbox::docker::api::container::Job;
+use crate::sandbox::docker::api::images::{Image, Pulled};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum BaseChoice {
@@ -193,7 +191,7 @@ impl Lab {
             .collect();
         let path = format!(
             "{PREFIX}/bin:{}",
-            env.get("PATH").map_or(local::PATH, String::as_str)
+            env.get("PATH").map_or(local_base::PATH, String::as_str)
         );
         env.extend(
             [
@@ -213,7 +211,7 @@ impl Lab {
             .filter(|_| facts.ordinary)
             .ok_or_else(|| unfit("has no CPython 3.8 or later with the GIL"))?;
         let runtime = Runtime {
-            key: digest::of_json(&(&digest, arch, super::image::LAYOUT)),
+            key: digest::of_json(&(&digest, arch, crate::lab::image::LAYOUT)),
             machine: Machine {
                 python,
                 python_version: facts.version.clone(),
@@ -249,7 +247,7 @@ impl Lab {
         let job = Job {
             image: image.id.clone(),
             python: "python3".into(),
-            command: ["python3", "-I", "-S", "-c", DESCRIBE]
+            command: ["python3", "-I", "-S", "-c", DESCRIBE_PYTHON]
                 .map(String::from)
                 .into(),
             env: env.clone(),
@@ -285,14 +283,18 @@ impl Lab {
             )
         };
         match choice {
-            BaseChoice::Local => self.local_base(local::pins(python, arch)?, python).await,
+            BaseChoice::Local => {
+                self.local_base(local_base::pins(python, arch)?, python)
+                    .await
+            }
             BaseChoice::Official => self.official_base(python, None).await?.map_err(unreachable),
             BaseChoice::Auto => match self.official_base(python, None).await? {
                 Ok(held) => Ok(held),
                 Err(why) => {
                     self.emit(Event::Detail(why));
                     self.note("no image registry answers, so the base is `local`, assembled from conda-forge");
-                    self.local_base(local::pins(python, arch)?, python).await
+                    self.local_base(local_base::pins(python, arch)?, python)
+                        .await
                 }
             },
             BaseChoice::Image(reference) => self.users_base(reference).await,
@@ -348,11 +350,12 @@ impl Lab {
         self.emit(Event::Preparing(format!(
             "assembling the local base for Python {python}"
         )));
-        let (tar, digest) = local::assemble(self.http().await?, &self.cache, &pins, python).await?;
+        let (tar, digest) =
+            local_base::assemble(self.http().await?, &self.cache, &pins, python).await?;
         let tag = self.tag("base", &digest);
         let image = match self.find_image(&tag).await? {
             Some(image) => image,
-            None => engine.import(tar.path(), &tag, local::PATH).await?,
+            None => engine.import(tar.path(), &tag, local_base::PATH).await?,
         };
         self.cache.put_note("trees", &key, &digest)?;
         Ok(held(digest, image))

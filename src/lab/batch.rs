@@ -1,20 +1,18 @@
 //! Many trials at once, with the layers that their locks have in common built once.
 
-use std::{
-    cell::RefCell,
-    collections::{BTreeMap, BTreeSet},
-};
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use futures_util::{StreamExt, future::join_all, stream};
+use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
 
-use super::{
-    Done, Lab,
-    event::{Event, TrialName},
-    image::Package,
-    trial::{Prepared, Trial},
-};
-use crate::model::{failure::Failure, layers};
+use crate::lab::Lab;
+use crate::lab::image::Package;
+use crate::lab::trial::{Done, Prepared, Trial};
+use crate::model::event::{Event, TrialName};
+use crate::model::failure::Failure;
+use crate::sandbox::docker::layer_plan;
 
 /// Trials are locked this many at a time: enough to see what they share, few enough to start soon.
 const WINDOW: usize = 32;
@@ -129,7 +127,7 @@ impl Lab {
                 .map(Result::unwrap_or_default)
                 .collect();
             // Trials with one lock count once: the release is small, and goes on top with the script.
-            let sizes: Vec<layers::Files> = packages
+            let sizes: Vec<layer_plan::Files> = packages
                 .iter()
                 .map(|all| {
                     all.iter()
@@ -140,7 +138,7 @@ impl Lab {
             let mut distinct = sizes.clone();
             distinct.sort();
             distinct.dedup();
-            let chains = layers::plan(&distinct);
+            let chains = layer_plan::plan(&distinct);
             for (trial, files) in trials.iter_mut().zip(&sizes) {
                 if let Some(chain) = distinct
                     .binary_search(files)

@@ -3,17 +3,20 @@
 use anyhow::Result;
 use futures_util::future::try_join_all;
 
-use super::{Batch, Done, Lab, Setup, Wish};
-use crate::model::{
-    evidence::Series,
-    experiment::Experiment,
-    lock::Locked,
-    project::Release,
-    ranges::{Finding, State},
-    search::{self, Seen},
-    study::{Crossing, Step},
-    target::{Selector, Target},
-};
+use crate::lab::Lab;
+use crate::lab::batch::Batch;
+use crate::lab::plan::Wish;
+use crate::lab::trial::{Done, Setup};
+use crate::model::evidence::crossing::Crossing;
+use crate::model::evidence::ranges::{Finding, ReleaseState};
+use crate::model::evidence::series::Series;
+use crate::model::package::lock::Locked;
+use crate::model::package::project::Release;
+use crate::model::package::target::{Selector, Target};
+use crate::model::search::bisection;
+use crate::model::search::bisection::Seen;
+use crate::model::trial::experiment::Experiment;
+use crate::model::trial::side_trial::Purpose;
 
 pub struct Bisected {
     pub batch: Batch,
@@ -25,7 +28,7 @@ pub struct Bisected {
 fn seen(series: &Series, releases: &[Release]) -> Vec<Seen<bool>> {
     let of = |release: &Release| match series.cells.get(&release.version).map(|cell| cell.state) {
         None => Seen::Untested,
-        Some(State::Undecided) => Seen::Blocked,
+        Some(ReleaseState::Undecided) => Seen::Blocked,
         Some(state) => Seen::Answer(state.is_affected()),
     };
     releases.iter().map(of).collect()
@@ -78,8 +81,8 @@ impl Lab {
     ) -> Result<Bisected> {
         let next = |series: &Series| match (seen(series, releases), start) {
             (seen, Some(start)) if seen[start] == Seen::Answer(false) => None,
-            (seen, Some(start)) => search::outward(&seen, start),
-            (seen, None) => search::between_ends(&seen),
+            (seen, Some(start)) => bisection::outward(&seen, start),
+            (seen, None) => bisection::between_ends(&seen),
         };
         let mut batch = Batch::default();
         // More runs can turn a bound into an affected release, and then the search goes on.
@@ -135,8 +138,8 @@ impl Lab {
                     .find(|it| it.version == sides[own].summary.version)?;
                 let mut experiment: Experiment = setup.experiment.clone();
                 experiment.require(&pins[other]);
-                Some(setup.on(release).study(
-                    Step::Cross {
+                Some(setup.on(release).side_trial(
+                    Purpose::Cross {
                         dependencies_of: sides[other].summary.version.clone(),
                     },
                     experiment,

@@ -6,19 +6,21 @@ use anyhow::Result;
 use jiff::SignedDuration;
 use pep440_rs::Version;
 
-use super::{Batch, Done, Lab, Setup, Wish, event::Event, trial::Trial};
-use crate::model::{
-    experiment::{AsOf, Experiment},
-    failure::usage,
-    lock::{Lock, Locked},
-    narrow,
-    record::Record,
-    requirement::Requirement,
-    sandbox::Limits,
-    search::{self, Seen},
-    study::{Blame, Culprit, Step},
-    verdict::Outcome,
-};
+use crate::lab::Lab;
+use crate::lab::batch::Batch;
+use crate::lab::plan::Wish;
+use crate::lab::trial::{Done, Setup, Trial};
+use crate::model::event::Event;
+use crate::model::failure::usage;
+use crate::model::package::lock::{Lock, Locked};
+use crate::model::package::requirement::Requirement;
+use crate::model::search::bisection::Seen;
+use crate::model::search::{bisection, smallest_set};
+use crate::model::trial::experiment::{AsOf, Experiment};
+use crate::model::trial::outcome::{Outcome, OutcomeWithReason};
+use crate::model::trial::record::Record;
+use crate::model::trial::resources::Limits;
+use crate::model::trial::side_trial::{Blame, Culprit, Purpose};
 
 /// How many independent causes are looked for, one after another.
 const ROUNDS: usize = 3;
@@ -43,7 +45,7 @@ struct Inquiry<'a> {
     new: Lock,
     blame: Blame,
     /// The result of each environment that has been run.
-    results: BTreeMap<Versions, String>,
+    results: BTreeMap<Versions, OutcomeWithReason>,
     batch: Batch,
 }
 
@@ -84,8 +86,8 @@ impl Lab {
         let mut subject = self.only_trial(wish).await?;
         subject.setup.experiment.as_of = to;
         let at = |moment| {
-            subject.study(
-                Step::Blame,
+            subject.side_trial(
+                Purpose::Blame,
                 Experiment {
                     as_of: Some(moment),
                     ..subject.setup.experiment.clone()
@@ -106,7 +108,10 @@ impl Lab {
                 .ok()
         });
         for moment in moments
-            .filter(|_| from.is_none() && old.summary.result() == new.summary.result())
+            .filter(|_| {
+                from.is_none()
+                    && old.summary.outcome_with_reason() == new.summary.outcome_with_reason()
+            })
             .collect::<Vec<_>>()
         {
             let earlier = self
@@ -159,7 +164,7 @@ impl Lab {
             experiment
                 .requirements
                 .clone_from(&record.experiment.inputs.requirements);
-            subject.study(Step::Blame, experiment)
+            subject.side_trial(Purpose::Blame, experiment)
         });
         // What either record asked for is wanted throughout, at whatever version is being tried.
         let mut subject = subject;
@@ -186,8 +191,8 @@ impl Lab {
         also_run: Option<Done>,
     ) -> Result<Blamed> {
         let blame = Blame {
-            before: old.summary.result(),
-            after: new.summary.result(),
+            before: old.summary.outcome_with_reason(),
+            after: new.summary.outcome_with_reason(),
             culprits: Vec::new(),
             constraints: Vec::new(),
         };
@@ -227,10 +232,9 @@ impl Lab {
 }
 
 impl Inquiry<'_> {
-    fn keep(&mut self, done: Done) -> Result<String> {
-        let result = done.summary.result();
-        self.results
-            .insert(versions(&done.record()?.lock), result.clone());
+    fn keep(&mut self, done: Done) -> Result<OutcomeWithReason> {
+        let result = done.summary.outcome_with_reason();
+        self.results.insert(versions(&done.record()?.lock), result);
         self.batch.done.push(done);
         Ok(result)
     }
@@ -259,7 +263,7 @@ impl Inquiry<'_> {
                 .lab
                 .trial(
                     self.subject
-                        .study(Step::Proof(self.blame.clone()), experiment),
+                        .side_trial(Purpose::Proof(self.blame.clone()), experiment),
                 )
                 .await?;
             self.new = proof.record()?.lock.clone();
@@ -316,11 +320,12 @@ impl Inquiry<'_> {
             return Ok(None);
         };
         let result = match self.results.get(&versions(&lock)) {
-            Some(known) => known.clone(),
+            Some(known) => *known,
             None => {
-                let trial = self
-                    .subject
-                    .study(Step::Blame, pinned(&self.subject.setup.experiment, &lock));
+                let trial = self.subject.side_trial(
+                    Purpose::Blame,
+                    pinned(&self.subject.setup.experiment, &lock),
+                );
                 self.lab.emit(Event::Planned(vec![trial.name()]));
                 let mut prepared = self.lab.prepare(trial).await?;
                 let unchanged = self
@@ -371,7 +376,7 @@ impl Inquiry<'_> {
         }
         ordered.sort();
         let names: Vec<_> = ordered.into_iter().map(|(_, name)| name).collect();
-        narrow::smallest(&names, async |set: Vec<String>| {
+        smallest_set::smallest(&names, async |set: Vec<String>| {
             Ok(matches!(
                 self.flips(&self.at_new(&set)).await?,
                 Some((true, _))
@@ -397,7 +402,7 @@ impl Inquiry<'_> {
         }
         let mut seen = vec![Seen::Untested; releases.len()];
         let mut locks = BTreeMap::new();
-        while let Some(at) = search::between_ends(&seen) {
+        while let Some(at) = bisection::between_ends(&seen) {
             let mut moved = self.at_new(culprits);
             moved.insert(name.to_owned(), releases[at].clone());
             let answer = self.flips(&moved).await?;
@@ -406,7 +411,7 @@ impl Inquiry<'_> {
                 .map_or(Seen::Blocked, |(flips, _)| Seen::Answer(*flips));
             locks.extend(answer.map(|(_, lock)| (at, lock)));
         }
-        let mut boundaries = search::boundaries(&seen).into_iter();
+        let mut boundaries = bisection::boundaries(&seen).into_iter();
         let (low, high) = boundaries
             .find(|(low, _)| seen[*low] == Seen::Answer(false))
             .unwrap_or((0, releases.len() - 1));

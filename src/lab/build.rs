@@ -1,39 +1,35 @@
 //! Turns sdists and git trees into wheels, inside the sandbox and offline.
 
-use std::{
-    io::{BufRead, BufReader, Seek},
-    rc::Rc,
-};
+use std::io::{BufRead, BufReader, Seek};
+use std::rc::Rc;
 
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::{Lab, base::Runtime, event::Event, image::Fixture};
-use crate::{
-    host::{
-        blocking,
-        cache::Blob,
-        engine::Job,
-        resolver::{Request, View},
-        source::BuildSystem,
-        wheel::Metadata,
-    },
-    model::{
-        base::PREFIX,
-        digest,
-        layers::Chain,
-        limits::{BUILD_DEPTH, DOWNLOAD_BYTES},
-        lock::{Lock, Locked},
-        record::Unreleased,
-        requirement::{Requirement, normalise},
-        run::last_lines,
-        sandbox::Limits,
-        verdict::{Blocked, Reason},
-    },
-};
+use crate::host::cache::Blob;
+use crate::host::tasks::blocking;
+use crate::lab::Lab;
+use crate::lab::base::Runtime;
+use crate::lab::image::Fixture;
+use crate::model::digest;
+use crate::model::event::Event;
+use crate::model::limits::{BUILD_DEPTH, DOWNLOAD_BYTES};
+use crate::model::package::base::PREFIX;
+use crate::model::package::lock::{Lock, Locked};
+use crate::model::package::requirement::{Requirement, normalise};
+use crate::model::trial::outcome::{Blocked, Reason};
+use crate::model::trial::record::Unreleased;
+use crate::model::trial::resources::Limits;
+use crate::model::trial::run::last_lines;
+use crate::python::guest::BUILD_WHEEL;
+use crate::python::resolver::Request;
+use crate::python::resolver::filter::IndexFilter;
+use crate::python::sdist::BuildSystem;
+use crate::python::wheel::Metadata;
+use crate::sandbox::docker::api::container::Job;
+use crate::sandbox::docker::layer_plan::Chain;
 
-const BUILDER: &str = include_str!("../guest/build_wheel.py");
 /// The ending of a git tree's file in a lock; no sdist has it.
 pub const TREE_ENDING: &str = ".tar";
 
@@ -163,7 +159,7 @@ impl Lab {
                 let locked = Box::pin(self.lock(
                     &inner,
                     &request,
-                    View::new(outer.runtime.machine.clone(), cutoff),
+                    IndexFilter::new(outer.runtime.machine.clone(), cutoff),
                 ))
                 .await;
                 let (tools, _) = locked.map_err(|error| match error.downcast_ref::<Blocked>() {
@@ -256,7 +252,7 @@ impl Lab {
             "-I",
             "-B",
             "-c",
-            BUILDER,
+            BUILD_WHEEL,
             &settings.to_string(),
         ]
         .map(String::from)

@@ -1,26 +1,26 @@
 //! Bytecode, compiled in the sandbox once for each wheel and Python, and kept in the cache.
 
-use std::{
-    fs::File,
-    io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write},
-};
+use std::fs::File;
+use std::io;
+use std::io::{BufRead, BufReader, BufWriter, Read, Seek, Write};
 
 use anyhow::Result;
 use futures_util::future::try_join_all;
 use tempfile::NamedTempFile;
 
-use super::{Lab, base::Runtime, image::Package};
-use crate::{
-    host::{
-        blocking,
-        cache::Blob,
-        engine::Job,
-        layer::{Layer, stays_inside},
-    },
-    model::{failure::outside, limits::KIB, python::Python, run::last_lines},
-};
+use crate::host::cache::Blob;
+use crate::host::tasks::blocking;
+use crate::host::tree_tar::{TreeTar, stays_inside};
+use crate::lab::Lab;
+use crate::lab::base::Runtime;
+use crate::lab::image::Package;
+use crate::model::failure::outside;
+use crate::model::limits::KIB;
+use crate::model::package::python::Python;
+use crate::model::trial::run::last_lines;
+use crate::python::guest::COMPILE_BYTECODE;
+use crate::sandbox::docker::api::container::Job;
 
-const COMPILER: &str = include_str!("../guest/bytecode.py");
 /// Below this many bytes of source, another container costs more than it saves.
 const WORTH_A_CONTAINER: u64 = 1500 * KIB;
 
@@ -42,7 +42,7 @@ fn read_frame(reader: &mut impl Read) -> io::Result<Vec<u8>> {
 }
 
 /// Puts cached bytecode beside its sources.
-pub fn add_to(layer: &mut Layer<impl Write>, bytecode: &Blob, python: Python) -> io::Result<()> {
+pub fn add_to(layer: &mut TreeTar<impl Write>, bytecode: &Blob, python: Python) -> io::Result<()> {
     let mut frames = BufReader::new(File::open(&bytecode.path)?);
     while !frames.fill_buf()?.is_empty() {
         let (source, code) = (
@@ -109,9 +109,10 @@ impl Lab {
         if let Some(blob) = self.cached_bytecode(&key).await? {
             return Ok(blob);
         }
-        let blob = self
-            .cache
-            .keep(self.compile(runtime.tool_job(COMPILER, "stdlib")).await?)?;
+        let blob = self.cache.keep(
+            self.compile(runtime.tool_job(COMPILE_BYTECODE, "stdlib"))
+                .await?,
+        )?;
         self.cache.put_note("bytecode", &key, &blob.sha256)?;
         Ok(blob)
     }
@@ -193,7 +194,7 @@ impl Lab {
             Ok(counts)
         })
         .await?;
-        let job = runtime.tool_job(COMPILER, &counts.iter().sum::<usize>().to_string());
+        let job = runtime.tool_job(COMPILE_BYTECODE, &counts.iter().sum::<usize>().to_string());
         let mut compiled = self
             .compile(Job {
                 input: Some(sources.path().into()),

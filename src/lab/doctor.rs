@@ -4,16 +4,13 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::Lab;
-use crate::{
-    host::files::free_space,
-    model::{
-        failure::{Failure, outside},
-        limits::GIB,
-        python::Python,
-        sandbox::{Limits, show_size},
-    },
-};
+use crate::host::files::free_space;
+use crate::lab::Lab;
+use crate::model::failure::{Failure, outside};
+use crate::model::limits::GIB;
+use crate::model::package::python::Python;
+use crate::model::trial::resources::Limits;
+use crate::model::units::show_size;
 
 pub struct Check {
     pub name: &'static str,
@@ -98,7 +95,7 @@ impl Lab {
         checks.map(|(name, health)| Check { name, health }).into()
     }
 
-    async fn check_limits(&self, runtime: &super::base::Runtime) -> Result<Health> {
+    async fn check_limits(&self, runtime: &crate::lab::base::Runtime) -> Result<Health> {
         let job = runtime.job(
             &runtime.image.id,
             ["python", "-c", ""].map(String::from).into(),

@@ -1,15 +1,20 @@
 //! Fetches the large files that an exported kit brings along.
 
-use std::{fs::File, io, path::Path};
+use std::fs::File;
+use std::io;
+use std::path::Path;
 
 use anyhow::{Context, Result};
-use flate2::{Compression, write::GzEncoder};
+use flate2::Compression;
+use flate2::write::GzEncoder;
 
-use super::{Lab, event::Event, source::Origin};
-use crate::{
-    host::{base, blocking},
-    model::{failure::usage, record::Record},
-};
+use crate::host::tasks::blocking;
+use crate::lab::Lab;
+use crate::lab::source::Origin;
+use crate::model::event::Event;
+use crate::model::failure::usage;
+use crate::model::trial::record::Record;
+use crate::python::local_base;
 
 impl Lab {
     /// Writes the record's `local` base to `path`, as a compressed tar.
@@ -18,7 +23,7 @@ impl Lab {
             "assembling the local base for Python {}",
             record.python
         )));
-        let (mut tar, digest) = base::assemble(
+        let (mut tar, digest) = local_base::assemble(
             self.http().await?,
             &self.cache,
             &record.base.pins,

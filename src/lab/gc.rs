@@ -1,13 +1,12 @@
 //! Frees the images and cache files that `probe` made. It never looks at the store.
 
-use std::{
-    path::PathBuf,
-    time::{Duration, SystemTime},
-};
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 
-use super::{Lab, event::Event};
+use crate::lab::Lab;
+use crate::model::event::Event;
 
 #[derive(Clone, Copy, Default)]
 pub struct Policy {

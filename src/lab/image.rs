@@ -1,36 +1,34 @@
 //! Images, built from Dockerfile.template as stacks of layers that environments share.
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
-    fs::File,
-    io::{self, BufWriter, Write},
-    rc::Rc,
-};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fs::File;
+use std::io;
+use std::io::{BufWriter, Write};
+use std::rc::Rc;
 
 use anyhow::{Context, Result};
 use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use tar::EntryType;
 
-use super::{Lab, base::Runtime, build::Environment, bytecode, event::Event, ledger::Lease};
-use crate::{
-    host::{
-        blocking,
-        cache::Blob,
-        engine::Image,
-        layer::{self, Layer},
-        wheel::Wheel,
-    },
-    model::{
-        base::{PREFIX, SCRIPT_PATH, site_packages},
-        digest,
-        layers::{Chain, WORTH_A_LAYER},
-        lock::Locked,
-        python::Python,
-        sandbox::UID,
-        verdict::Reason,
-    },
-};
+use crate::host::cache::Blob;
+use crate::host::tasks::blocking;
+use crate::host::tree_tar;
+use crate::host::tree_tar::TreeTar;
+use crate::lab::base::Runtime;
+use crate::lab::build::Environment;
+use crate::lab::ledger::Lease;
+use crate::lab::{Lab, bytecode};
+use crate::model::digest;
+use crate::model::event::Event;
+use crate::model::package::base::{PREFIX, SCRIPT_PATH, site_packages};
+use crate::model::package::lock::Locked;
+use crate::model::package::python::Python;
+use crate::model::trial::outcome::Reason;
+use crate::model::trial::resources::UID;
+use crate::python::wheel::Wheel;
+use crate::sandbox::docker::api::images::Image;
+use crate::sandbox::docker::layer_plan::{Chain, WORTH_A_LAYER};
 
 const TEMPLATE: &str = include_str!("../../Dockerfile.template");
 /// Part of every image's name. Raise it when the template or the layout of a layer changes.
@@ -61,7 +59,7 @@ struct Shared {
     keys: BTreeSet<String>,
 }
 
-type Filling<'a> = Layer<BufWriter<tar::EntryWriter<'a>>>;
+type Filling<'a> = TreeTar<BufWriter<tar::EntryWriter<'a>>>;
 
 impl Package {
     /// A wheel that is itself at fault blocks the trial; any other error is the disk's.
@@ -119,9 +117,9 @@ impl Lab {
         let mut context = self.cache.temporary()?;
         let context = blocking(move || -> Result<_> {
             let mut tar = tar::Builder::new(context.as_file_mut());
-            let mut header = layer::header(EntryType::Regular, 0o644, dockerfile.len() as u64);
+            let mut header = tree_tar::header(EntryType::Regular, 0o644, dockerfile.len() as u64);
             tar.append_data(&mut header.clone(), "Dockerfile", dockerfile.as_bytes())?;
-            let mut layer = Layer::new(BufWriter::with_capacity(
+            let mut layer = TreeTar::new(BufWriter::with_capacity(
                 1 << 18,
                 tar.append_writer(&mut header, "layer.tar")?,
             ));

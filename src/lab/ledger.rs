@@ -1,11 +1,12 @@
 //! Keeps what one command adds to the disk within its budget.
 
-use std::{cell::RefCell, rc::Rc};
+use std::cell::RefCell;
+use std::rc::Rc;
 
 use anyhow::Result;
 
-use super::Lab;
-use crate::host::engine::Image;
+use crate::lab::Lab;
+use crate::sandbox::docker::api::images::Image;
 
 /// An image that is in use for as long as this is held.
 pub struct Lease {

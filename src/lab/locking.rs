@@ -1,22 +1,20 @@
 //! From requirements to a lock: resolving, relaxing the date, and building what has no wheel.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use anyhow::Result;
 use futures_util::future::try_join_all;
 
-use super::{Lab, build::Environment};
-use crate::{
-    host::{
-        index::Index,
-        resolver::{self, Pick, Request, Solution, View},
-    },
-    model::{
-        lock::{Alternate, Lock, Locked, Relaxed},
-        requirement::Requirement,
-        verdict::Reason,
-    },
-};
+use crate::lab::Lab;
+use crate::lab::build::Environment;
+use crate::model::package::lock::{Alternate, Lock, Locked, Relaxed};
+use crate::model::package::requirement::Requirement;
+use crate::model::trial::outcome::Reason;
+use crate::python::index::Index;
+use crate::python::resolver;
+use crate::python::resolver::filter::IndexFilter;
+use crate::python::resolver::{Pick, Request, Solution};
 
 fn mentions(explanation: &str, name: &str) -> bool {
     explanation
@@ -54,7 +52,7 @@ impl Lab {
         )
     }
 
-    async fn solve(&self, request: &Request, view: &View) -> Result<Solution> {
+    async fn solve(&self, request: &Request, view: &IndexFilter) -> Result<Solution> {
         resolver::solve(
             self.uv().await?,
             self.index().await?,
@@ -70,7 +68,7 @@ impl Lab {
         &self,
         outer: &Environment,
         request: &Request,
-        mut view: View,
+        mut view: IndexFilter,
     ) -> Result<(Lock, Vec<Relaxed>)> {
         let pinned = request
             .requirements
@@ -127,7 +125,7 @@ impl Lab {
     }
 
     /// Resolves, letting past the date any package whose release of the day has no usable file.
-    async fn solve_relaxing(&self, request: &Request, view: &mut View) -> Result<Vec<Pick>> {
+    async fn solve_relaxing(&self, request: &Request, view: &mut IndexFilter) -> Result<Vec<Pick>> {
         let mut first_explanation = None;
         loop {
             let solution = self.solve(request, view).await?;
@@ -139,7 +137,7 @@ impl Lab {
                 Ok(picks) => return Ok(picks),
                 Err(explanation) => explanation,
             };
-            let undated = View {
+            let undated = IndexFilter {
                 relaxed: Default::default(),
                 ..view.clone()
             };
@@ -164,10 +162,10 @@ impl Lab {
     async fn find_wheel_instead(
         &self,
         request: &Request,
-        view: &View,
+        view: &IndexFilter,
         pick: &Pick,
         picks: &[Pick],
-    ) -> Result<Option<View>> {
+    ) -> Result<Option<IndexFilter>> {
         let name = &pick.project.name;
         let mut older = view.clone();
         older.wheels_only.insert(name.clone());
@@ -219,7 +217,7 @@ impl Lab {
         Ok(None)
     }
 
-    async fn locked(&self, pick: &Pick, view: &View) -> Result<Locked> {
+    async fn locked(&self, pick: &Pick, view: &IndexFilter) -> Result<Locked> {
         let others = pick.project.files[&pick.version].iter().filter(|file| {
             let fits = file.tags().is_some_and(|tags| {
                 tags.is_for_linux() && tags.python_rank(view.machine.python).is_some()

@@ -1,62 +1,60 @@
 //! Joins the host's parts into trials, and trials into commands. Emits events and never prints.
 
-mod base;
-mod batch;
+pub mod base;
+pub mod batch;
 pub mod bisect;
 pub mod blame;
-mod build;
-mod bytecode;
+pub mod build;
+pub mod bytecode;
 pub mod doctor;
-pub mod event;
-mod export;
+
+pub mod export;
 pub mod gc;
-mod image;
-mod ledger;
-mod locking;
-mod plan;
+pub mod image;
+pub mod ledger;
+pub mod locking;
+pub mod plan;
 pub mod recheck;
-mod runs;
-mod shell;
+pub mod runs;
+pub mod shell;
 pub mod source;
 pub mod sweep;
-mod trial;
-mod vary;
+pub mod trial;
+pub mod vary;
 pub mod verify;
 
-use std::{cell::RefCell, collections::HashMap, path::PathBuf, rc::Rc, sync::Arc};
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
 
 use anyhow::Result;
 use tokio::sync::OnceCell;
 
-pub use self::{
-    base::BaseChoice,
-    batch::Batch,
-    plan::Wish,
-    trial::{Done, Setup},
-};
-use self::{base::Runtime, event::Event, ledger::Ledger, runs::Slots};
-use crate::{
-    host::{
-        cache::Cache,
-        engine::Engine,
-        http::Http,
-        index::{Index, config::Config},
-        resolver::Uv,
-        store::Store,
-    },
-    model::{
-        evidence::Summary,
-        failure::{Failure, usage},
-        project::Project,
-        python::Python,
-        suggest,
-    },
-};
+pub use self::base::BaseChoice;
+use crate::host::cache::Cache;
+use crate::host::http::Http;
+use crate::host::store::Store;
+use crate::lab::base::Runtime;
+use crate::lab::ledger::Ledger;
+use crate::lab::runs::Slots;
+use crate::model::event::Event;
+use crate::model::evidence::summary::Summary;
+use crate::model::failure::{Failure, usage};
+use crate::model::package::project::Project;
+use crate::model::package::python::Python;
+use crate::model::suggest;
+use crate::model::trial::record::Operation;
+use crate::python::index::Index;
+use crate::python::index::config::Config;
+use crate::python::resolver::uv::Uv;
+use crate::sandbox::docker::api::Engine;
 
 #[derive(Clone)]
 pub struct Settings {
     /// The subcommand, which records name.
-    pub command: &'static str,
+    pub command: Operation,
     pub cache: PathBuf,
     pub store: PathBuf,
     pub save: bool,

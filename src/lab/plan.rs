@@ -4,16 +4,18 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
-use super::{BaseChoice, Batch, Lab, Setup, source::Origin, trial::Trial};
-use crate::model::{
-    experiment::{Adjustments, AsOf, Experiment},
-    failure::usage,
-    limits::SWEEP_CELLS,
-    probe::ProbeFile,
-    project::{Project, Release},
-    python::Python,
-    target::{Selector, Target},
-};
+use crate::lab::Lab;
+use crate::lab::base::BaseChoice;
+use crate::lab::batch::Batch;
+use crate::lab::source::Origin;
+use crate::lab::trial::{Setup, Trial};
+use crate::model::failure::usage;
+use crate::model::limits::SWEEP_CELLS;
+use crate::model::package::project::{Project, Release};
+use crate::model::package::python::Python;
+use crate::model::package::target::{Selector, Target};
+use crate::model::probe::file::ProbeFile;
+use crate::model::trial::experiment::{Adjustments, AsOf, Experiment};
 
 pub struct Wish {
     pub target: Target,

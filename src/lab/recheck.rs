@@ -2,16 +2,15 @@
 
 use anyhow::Result;
 
-use super::{Batch, Lab, Setup};
-use crate::{
-    host::store,
-    model::{
-        changes::{Change, Standing, Stretch},
-        evidence::{Cell, Evidence, Series},
-        failure::{Failure, usage},
-        project::Release,
-    },
-};
+use crate::host::store;
+use crate::lab::Lab;
+use crate::lab::batch::Batch;
+use crate::lab::trial::Setup;
+use crate::model::evidence::changes::{Change, RecheckState, Stretch};
+use crate::model::evidence::gather::Evidence;
+use crate::model::evidence::series::{Cell, Series};
+use crate::model::failure::{Failure, usage};
+use crate::model::package::project::Release;
 
 #[derive(Clone, Default)]
 pub struct Scope {
@@ -51,7 +50,7 @@ impl Lab {
         };
         for series in all
             .into_iter()
-            .filter(|it| it.latest.study.is_none())
+            .filter(|it| it.latest.side_trial.is_none())
             .flat_map(|it| it.series.into_values())
         {
             // One package's trouble must not hide another's news.
@@ -124,7 +123,7 @@ impl Lab {
             series
                 .cells
                 .get(version)
-                .is_some_and(|it| Standing::of(it) == Standing::Blocked)
+                .is_some_and(|it| RecheckState::of(it) == RecheckState::Blocked)
         };
         let known_blocked: Vec<_> = stretch
             .0

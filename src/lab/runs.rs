@@ -6,17 +6,14 @@ use anyhow::Result;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::sync::{RwLock, RwLockReadGuard, Semaphore, SemaphorePermit};
 
-use super::Lab;
-use crate::{
-    host::engine::{Engine, Finished, Job},
-    model::{
-        limits::{CUT_OUTPUT_BYTES, GIB},
-        record,
-        run::{Captured, Output, Outputs, Run},
-        sandbox::InForce,
-        verdict::Reason,
-    },
-};
+use crate::lab::Lab;
+use crate::model::limits::{CUT_OUTPUT_BYTES, GIB};
+use crate::model::trial::outcome::Reason;
+use crate::model::trial::record;
+use crate::model::trial::resources::InForce;
+use crate::model::trial::run::{Captured, Output, Outputs, Run};
+use crate::sandbox::docker::api::Engine;
+use crate::sandbox::docker::api::container::{Finished, Job};
 
 pub struct Slots {
     pub jobs: usize,

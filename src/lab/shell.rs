@@ -2,8 +2,11 @@
 
 use anyhow::Result;
 
-use super::{Lab, Wish, trial::unless_blocked};
-use crate::model::{failure::usage, verdict::Blocked};
+use crate::lab::Lab;
+use crate::lab::plan::Wish;
+use crate::lab::trial::unless_blocked;
+use crate::model::failure::usage;
+use crate::model::trial::outcome::Blocked;
 
 /// Runs the base's shell, or Python where it has none.
 const ANY_SHELL: &str = "import os, shutil, sys\nshell = shutil.which('bash') or shutil.which('sh') or sys.executable\nos.execv(shell, [shell])";

@@ -1,28 +1,29 @@
 //! Unreleased code: a wheel from the user's disk, or a commit.
 
-use std::{collections::BTreeMap, fs::File, path::PathBuf, sync::Arc};
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
 use pep440_rs::Version;
 
-use super::{
-    Lab,
-    build::{Environment, TREE_ENDING},
-    event::Event,
-};
-use crate::{
-    host::{cache::Blob, git, resolver::View, wheel::Metadata},
-    model::{
-        digest,
-        failure::usage,
-        limits::DOWNLOAD_BYTES,
-        lock::{Lock, Locked},
-        project::{self, Project},
-        record::Unreleased,
-        sandbox::show_size,
-        verdict::Reason,
-    },
-};
+use crate::host::cache::Blob;
+use crate::host::git;
+use crate::lab::Lab;
+use crate::lab::build::{Environment, TREE_ENDING};
+use crate::model::digest;
+use crate::model::event::Event;
+use crate::model::failure::usage;
+use crate::model::limits::DOWNLOAD_BYTES;
+use crate::model::package::lock::{Lock, Locked};
+use crate::model::package::project;
+use crate::model::package::project::Project;
+use crate::model::trial::outcome::Reason;
+use crate::model::trial::record::Unreleased;
+use crate::model::units::show_size;
+use crate::python::resolver::filter::IndexFilter;
+use crate::python::wheel::Metadata;
 
 #[derive(Clone)]
 pub enum Origin {
@@ -110,7 +111,7 @@ impl Lab {
         outer: &Environment,
         package: &str,
         source: &Source,
-        view: &mut View,
+        view: &mut IndexFilter,
     ) -> Result<(Version, Lock)> {
         let entry = Locked {
             name: package.to_owned(),

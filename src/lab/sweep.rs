@@ -6,13 +6,15 @@ use std::str::FromStr;
 use anyhow::Result;
 use pep440_rs::Version;
 
-use super::{Batch, Lab, Setup, Wish, event::TrialName, plan::Column};
-use crate::model::{
-    evidence::Series,
-    project::Release,
-    ranges::{Finding, RUNS_FOR_A_BOUND},
-    target::{Sample, Selection},
-};
+use crate::lab::Lab;
+use crate::lab::batch::Batch;
+use crate::lab::plan::{Column, Wish};
+use crate::lab::trial::Setup;
+use crate::model::event::TrialName;
+use crate::model::evidence::ranges::{Finding, RUNS_FOR_A_BOUND};
+use crate::model::evidence::series::Series;
+use crate::model::package::project::Release;
+use crate::model::package::target::{Sample, Selection};
 
 /// Part `index` of `count`, from 1.
 #[derive(Clone, Copy)]
@@ -117,7 +119,7 @@ impl Lab {
                         probe: file.probe.name.clone(),
                         version: release.version.clone(),
                         python,
-                        step: None,
+                        purpose: None,
                     },
                     release.yanked,
                 )

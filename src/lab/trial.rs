@@ -1,39 +1,37 @@
 //! One trial: lock, image, runs, verdict, record.
 
-use std::{collections::HashMap, rc::Rc};
+use std::collections::HashMap;
+use std::rc::Rc;
 
 use anyhow::Result;
 use jiff::Timestamp;
 use pep440_rs::Version;
 
-use super::{
-    BaseChoice, Lab,
-    build::Environment,
-    event::{Event, Stage, TrialName},
-    image::Fixture,
-    runs::Runs,
-    source::Source,
-};
-use crate::{
-    host::{
-        resolver::{Request, View, no_upload_times},
-        store,
-    },
-    model::{
-        base::SCRIPT_PATH,
-        digest,
-        evidence::Summary,
-        experiment::Experiment,
-        layers::Chain,
-        lock::{Lock, Relaxed},
-        probe::Probe,
-        project::Release,
-        record::{self, HashedExperiment, Record, SCHEMA, Tool},
-        requirement::Requirement,
-        study::{Step, Study},
-        verdict::{Blocked, Verdict},
-    },
-};
+use crate::host::store;
+use crate::lab::Lab;
+use crate::lab::base::BaseChoice;
+use crate::lab::build::Environment;
+use crate::lab::image::Fixture;
+use crate::lab::runs::Runs;
+use crate::lab::source::Source;
+use crate::model::digest;
+use crate::model::event::{Event, Stage, TrialName};
+use crate::model::evidence::summary::Summary;
+use crate::model::package::base::SCRIPT_PATH;
+use crate::model::package::lock::{Lock, Relaxed};
+use crate::model::package::project::Release;
+use crate::model::package::requirement::Requirement;
+use crate::model::probe::file::Probe;
+use crate::model::trial::experiment::Experiment;
+use crate::model::trial::outcome::Blocked;
+use crate::model::trial::record;
+use crate::model::trial::record::{HashedExperiment, Record, SCHEMA, Tool};
+use crate::model::trial::side_trial::{Purpose, SideTrial};
+use crate::model::trial::verdict::Verdict;
+use crate::python::resolver::Request;
+use crate::python::resolver::filter::IndexFilter;
+use crate::python::resolver::mirror::no_upload_times;
+use crate::sandbox::docker::layer_plan::Chain;
 
 /// A probe in an experiment: all of a trial but the release.
 #[derive(Clone)]
@@ -51,7 +49,7 @@ pub struct Trial {
     pub setup: Setup,
     pub release: Release,
     pub source: Option<Rc<Source>>,
-    pub study: Option<Study>,
+    pub side_trial: Option<SideTrial>,
     pub verifies: Option<String>,
 }
 
@@ -112,7 +110,7 @@ impl Setup {
             setup: self.clone(),
             release: release.clone(),
             source: None,
-            study: None,
+            side_trial: None,
             verifies: None,
         }
     }
@@ -120,17 +118,17 @@ impl Setup {
 
 impl Trial {
     /// A side trial that explains this one.
-    pub fn study(&self, step: Step, experiment: Experiment) -> Self {
-        let study = Some(Study {
+    pub fn side_trial(&self, purpose: Purpose, experiment: Experiment) -> Self {
+        let side_trial = Some(SideTrial {
             of: self.setup.experiment.hash(),
-            step,
+            purpose,
         });
         Self {
             setup: Setup {
                 experiment,
                 ..self.setup.clone()
             },
-            study,
+            side_trial,
             ..self.clone()
         }
     }
@@ -144,7 +142,10 @@ impl Trial {
                 |it| it.unreleased.mark(&it.version),
             ),
             python: self.setup.experiment.python,
-            step: self.study.as_ref().map(|study| study.step.clone()),
+            purpose: self
+                .side_trial
+                .as_ref()
+                .map(|side_trial| side_trial.purpose.clone()),
         }
     }
 }
@@ -155,9 +156,9 @@ fn reuse_key(
     version: &Version,
     environment: &str,
     runs: u32,
-    study: Option<&Study>,
+    side_trial: Option<&SideTrial>,
 ) -> String {
-    digest::of_json(&(probe, experiment, version, environment, runs, study))
+    digest::of_json(&(probe, experiment, version, environment, runs, side_trial))
 }
 
 /// Separates a trial that cannot run from a fault that leaves no record.
@@ -193,7 +194,7 @@ impl Lab {
     ) -> Result<Prepared> {
         let experiment = &trial.setup.experiment;
         let package = &experiment.package;
-        let cutoff = |rule: crate::model::experiment::AsOf| {
+        let cutoff = |rule: crate::model::trial::experiment::AsOf| {
             rule.cutoff(trial.release.uploaded)
                 .ok_or_else(|| no_upload_times(package))
         };
@@ -207,7 +208,7 @@ impl Lab {
             Environment::new(runtime.clone(), Lock::default(), unreleased.clone());
         let mut version = trial.release.version.clone();
         let locking = async {
-            let mut view = View::new(runtime.machine.clone(), as_of);
+            let mut view = IndexFilter::new(runtime.machine.clone(), as_of);
             let mut tools = Lock::default();
             if let Some(source) = &trial.source {
                 (version, tools) = self
@@ -247,7 +248,9 @@ impl Lab {
 
     /// A stored record of this very trial.
     pub(super) fn reusable(&self, prepared: &Prepared) -> Option<&Summary> {
-        let Trial { setup, study, .. } = &prepared.trial;
+        let Trial {
+            setup, side_trial, ..
+        } = &prepared.trial;
         if !setup.reuse {
             return None;
         }
@@ -269,7 +272,7 @@ impl Lab {
                     &it.version,
                     &it.environment,
                     it.runs,
-                    it.study.as_ref(),
+                    it.side_trial.as_ref(),
                 )
             };
             order
@@ -283,7 +286,7 @@ impl Lab {
             &prepared.version,
             &prepared.fingerprint(),
             setup.runs,
-            study.as_ref(),
+            side_trial.as_ref(),
         );
         by_key.get(&key).map(|at| &stored[*at])
     }
@@ -390,7 +393,7 @@ impl Lab {
                 Trial {
                     setup,
                     release,
-                    study,
+                    side_trial,
                     verifies,
                     ..
                 },
@@ -418,7 +421,7 @@ impl Lab {
                 probe: env!("CARGO_PKG_VERSION").into(),
                 uv: resolved_by,
                 engine: engine.description.clone(),
-                command: self.settings.command.into(),
+                command: self.settings.command.clone(),
             },
             package: setup.experiment.package.clone(),
             version,
@@ -433,7 +436,7 @@ impl Lab {
                 sha256: setup.experiment.hash(),
                 inputs: setup.experiment,
             },
-            study,
+            side_trial,
             verifies,
             base: environment.runtime.base.clone(),
             image,

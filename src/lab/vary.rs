@@ -2,13 +2,15 @@
 
 use anyhow::Result;
 
-use super::{BaseChoice, Batch, Lab, Wish};
-use crate::model::{
-    factors::Factor,
-    failure::usage,
-    python::Python,
-    study::{Step, Variation},
-};
+use crate::lab::Lab;
+use crate::lab::base::BaseChoice;
+use crate::lab::batch::Batch;
+use crate::lab::plan::Wish;
+use crate::model::evidence::variation::Variation;
+use crate::model::failure::usage;
+use crate::model::package::python::Python;
+use crate::model::trial::factors::Factor;
+use crate::model::trial::side_trial::Purpose;
 
 impl Lab {
     /// The ordinary trials come first in the batch. Each probe and Python gets its own variations.
@@ -63,8 +65,8 @@ impl Lab {
                     experiment.base = self
                         .base_family(&trial.setup.base, experiment.python)
                         .await?;
-                    let mut step = trial.study(
-                        Step::Vary {
+                    let mut step = trial.side_trial(
+                        Purpose::Vary {
                             factor: *factor,
                             setting,
                         },

@@ -4,21 +4,17 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
-use super::{
-    BaseChoice, Done, Lab, Setup,
-    base::Runtime,
-    build::Environment,
-    source::{Origin, Source},
-    trial::{Prepared, Trial},
-};
-use crate::model::{
-    failure::usage,
-    lock::Lock,
-    project::Release,
-    ranges::RUNS_FOR_A_BOUND,
-    record::{Record, Unreleased},
-    sandbox::Limits,
-};
+use crate::lab::Lab;
+use crate::lab::base::{BaseChoice, Runtime};
+use crate::lab::build::Environment;
+use crate::lab::source::{Origin, Source};
+use crate::lab::trial::{Done, Prepared, Setup, Trial};
+use crate::model::evidence::ranges::RUNS_FOR_A_BOUND;
+use crate::model::failure::usage;
+use crate::model::package::lock::Lock;
+use crate::model::package::project::Release;
+use crate::model::trial::record::{Record, Unreleased};
+use crate::model::trial::resources::Limits;
 
 /// What the user allows beyond the record.
 pub struct Allowance {
@@ -171,7 +167,7 @@ impl Lab {
             setup,
             release,
             source,
-            study: record.study.clone(),
+            side_trial: record.side_trial.clone(),
             verifies: Some(record.id.clone()),
         };
         let done = if record.lock.0.is_empty() {

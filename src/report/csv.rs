@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
-use super::escape::spreadsheet;
-use crate::model::evidence::Evidence;
+use crate::model::evidence::gather::Evidence;
+use crate::report::escape::spreadsheet;
 
 const COLUMNS: [&str; 15] = [
     "package",

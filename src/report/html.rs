@@ -1,21 +1,17 @@
 //! Evidence as one self-contained page, with no script in it.
 
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use minijinja::{Environment, value::Serde};
+use minijinja::Environment;
+use minijinja::value::Serde;
 use serde_json::{Value, json};
 
-use super::{
-    Load,
-    escape::{shortened, visible},
-    words,
-};
-use crate::model::{
-    evidence::{Cell, Evidence},
-    record::Record,
-};
+use crate::model::evidence::gather::Evidence;
+use crate::model::evidence::series::Cell;
+use crate::model::trial::record::Record;
+use crate::report::escape::{shortened, visible};
+use crate::report::{Load, words};
 
 const TEMPLATE: &str = include_str!("page.html");
 const SHOWN_OUTPUT: usize = 4000;
@@ -59,7 +55,7 @@ fn probe(evidence: &Evidence, load: Load) -> Result<Value> {
     {
         let (before, after) = (load(old)?, load(new)?);
         boundaries.push(json!({
-            "heading": format!("{} → {} on Python {}: {} → {}", old.version, new.version, old.python, old.result(), new.result()).replace('_', " "),
+            "heading": format!("{} → {} on Python {}: {} → {}", old.version, new.version, old.python, old.outcome_with_reason(), new.outcome_with_reason()).replace('_', " "),
             "observation": words::observation_changes(before.verdict.observation.as_ref(), after.verdict.observation.as_ref()),
             "lock": Vec::from_iter(before.lock.differences(&after.lock).iter().map(ToString::to_string)),
         }));

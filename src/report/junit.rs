@@ -1,10 +1,10 @@
 //! Evidence as JUnit XML: an affected release fails, a blocked one errs, one with no claim is skipped.
 
-use super::{escape::xml, words};
-use crate::model::{
-    evidence::{Cell, Evidence},
-    verdict::Outcome,
-};
+use crate::model::evidence::gather::Evidence;
+use crate::model::evidence::series::Cell;
+use crate::model::trial::outcome::Outcome;
+use crate::report::escape::xml;
+use crate::report::words;
 
 fn element(cell: &Cell) -> Option<&'static str> {
     match cell.outcome() {

@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use minijinja::{Environment, context};
 
-use super::{escape::shell, recipe};
-use crate::model::{
-    base::{BaseKind, PREFIX, SCRIPT_PATH},
-    failure::usage,
-    limits::BUILD_DEPTH,
-    lock::Lock,
-    record::{Record, Unreleased},
-};
+use crate::model::failure::usage;
+use crate::model::limits::BUILD_DEPTH;
+use crate::model::package::base::{BaseKind, PREFIX, SCRIPT_PATH};
+use crate::model::package::lock::Lock;
+use crate::model::trial::record::{Record, Unreleased};
+use crate::python::guest::WATCHDOG;
+use crate::report::escape::shell;
+use crate::report::recipe;
 
 pub const BASE_FILE: &str = "base.tar.gz";
 /// Sdists and unreleased code are put here, and the run script downloads the wheels beside them.
@@ -221,10 +221,7 @@ pub fn render(record: &Record, brings_base: bool) -> Result<Vec<(String, String)
         ),
         (RUN_SCRIPT.into(), filled(include_str!("kit/run.sh.jinja"))?),
         ("probe.py".into(), record.probe.script.clone()),
-        (
-            "watchdog.py".into(),
-            include_str!("../guest/watchdog.py").into(),
-        ),
+        ("watchdog.py".into(), WATCHDOG.into()),
         (
             "expected.sha256".into(),
             format!("{}\n", first.stdout_sha256),

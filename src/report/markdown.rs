@@ -1,10 +1,10 @@
 //! Evidence as Markdown, for a pull request or a job summary.
 
-use super::{escape::markdown, words};
-use crate::model::{
-    digest,
-    evidence::{Cell, Evidence},
-};
+use crate::model::digest;
+use crate::model::evidence::gather::Evidence;
+use crate::model::evidence::series::Cell;
+use crate::report::escape::markdown;
+use crate::report::words;
 
 pub fn table(cells: &[Cell]) -> String {
     let rows = cells.iter().map(|cell| {
@@ -15,7 +15,7 @@ pub fn table(cells: &[Cell]) -> String {
             (None, Some(_)) => "none compared".into(),
             (None, None) => summary.runs.to_string(),
         };
-        let outcome = cell.result().replace('_', " ");
+        let outcome = cell.outcome_with_reason().to_string().replace('_', " ");
         format!(
             "| {} | {} | {outcome} | {runs} | `{}` |\n",
             words::release(summary),

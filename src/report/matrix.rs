@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::{escape::one_line, words};
-use crate::model::{
-    evidence::{Evidence, Series},
-    ranges::Finding,
-};
+use crate::model::evidence::gather::Evidence;
+use crate::model::evidence::ranges::Finding;
+use crate::model::evidence::series::Series;
+use crate::report::escape::one_line;
+use crate::report::words;
 
 /// Columns padded to their widest cell.
 pub fn table(rows: &[Vec<String>]) -> String {
@@ -96,7 +96,7 @@ fn blockers(series: &Series) -> Vec<String> {
         .iter()
         .filter_map(|(version, cell)| Some((version, cell.summary.blocked.as_ref()?)))
     {
-        let cause = super::escape::shortened(&one_line(&blocked.detail), 160);
+        let cause = crate::report::escape::shortened(&one_line(&blocked.detail), 160);
         match causes.iter_mut().find(|(known, _)| *known == cause) {
             Some((_, versions)) => versions.push(version),
             None => causes.push((cause, vec![version])),
@@ -133,7 +133,7 @@ pub fn of_evidence(evidence: &Evidence) -> String {
             it.package,
             words::release(it),
             it.python,
-            it.result()
+            it.outcome_with_reason()
         )
     });
     let set_aside = (evidence.set_aside > 0).then(|| {

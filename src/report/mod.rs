@@ -1,7 +1,7 @@
 //! Pure: records in, text out.
 
 pub mod csv;
-pub mod envelope;
+
 pub mod escape;
 pub mod html;
 pub mod junit;
@@ -11,11 +11,12 @@ pub mod matrix;
 pub mod post;
 pub mod post_json;
 mod recipe;
-pub mod starter;
+
 pub mod trial;
 pub mod words;
 
-use crate::model::{evidence::Summary, record::Record};
+use crate::model::evidence::summary::Summary;
+use crate::model::trial::record::Record;
 
 /// Gives the whole record behind a summary, for the formats that need more than the summary.
 pub type Load<'a> = &'a dyn Fn(&Summary) -> anyhow::Result<Record>;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::post::{Options, Post};
+use crate::report::post::{Options, Post};
 
 const LEVEL: &str = "independently_tested";
 

@@ -1,10 +1,8 @@
 //! A record's base and sandbox, in plain Docker's terms.
 
-use crate::model::{
-    base::{BaseKind, official_digest},
-    record::Record,
-    sandbox::{Limits, UID},
-};
+use crate::model::package::base::{BaseKind, official_digest};
+use crate::model::trial::record::Record;
+use crate::model::trial::resources::{Limits, UID};
 
 /// The record's image, or for a `local` base the official one as a substitute.
 pub fn image(record: &Record) -> String {

@@ -1,19 +1,15 @@
 //! One trial for the terminal, to be read at a glance.
 
-use super::{
-    escape::{one_line, shortened},
-    words,
-};
-use crate::model::{
-    digest,
-    limits::OUTPUT_BYTES,
-    probe::Scope,
-    record::Record,
-    run::{Captured, last_lines},
-    sandbox::show_size,
-    study::Variation,
-    verdict::{Blocked, Outcome, Reason},
-};
+use crate::model::digest;
+use crate::model::evidence::variation::Variation;
+use crate::model::limits::OUTPUT_BYTES;
+use crate::model::probe::file::Scope;
+use crate::model::trial::outcome::{Blocked, Outcome, Reason};
+use crate::model::trial::record::Record;
+use crate::model::trial::run::{Captured, last_lines};
+use crate::model::units::show_size;
+use crate::report::escape::{one_line, shortened};
+use crate::report::words;
 
 const CONTEXT: usize = 40;
 

@@ -5,16 +5,18 @@ use std::fmt::Display;
 
 use serde_json::Value;
 
-use super::escape::shortened;
-use crate::model::{
-    changes::{Change, Kind},
-    evidence::{Cell, Evidence, Summary},
-    observation::Observation,
-    ranges::{Finding, RUNS_FOR_A_BOUND, Range},
-    record::{Record, Unreleased},
-    study::{Blame, Crossing, Responsible, Variation},
-    verdict::{Outcome, WorkaroundStatus},
-};
+use crate::model::evidence::changes::{Change, ChangeKind};
+use crate::model::evidence::crossing::{Crossing, Responsible};
+use crate::model::evidence::gather::Evidence;
+use crate::model::evidence::ranges::{Finding, RUNS_FOR_A_BOUND, Range};
+use crate::model::evidence::series::Cell;
+use crate::model::evidence::summary::Summary;
+use crate::model::evidence::variation::Variation;
+use crate::model::trial::observation::Observation;
+use crate::model::trial::outcome::{Outcome, OutcomeWithReason, WorkaroundStatus};
+use crate::model::trial::record::{Record, Unreleased};
+use crate::model::trial::side_trial::Blame;
+use crate::report::escape::shortened;
 
 pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     items
@@ -64,7 +66,7 @@ pub fn cell(cell: &Cell) -> String {
     let differs = cell.summary.identical == Some(false) && cell.summary.blocked.is_none();
     format!(
         "{}{}",
-        cell.result(),
+        cell.outcome_with_reason(),
         if differs { ", runs differ" } else { "" }
     )
 }
@@ -260,7 +262,8 @@ pub fn crossing(crossing: &Crossing) -> String {
         Responsible::Dependency => "a dependency is responsible, not the package",
         Responsible::Unknown => "could not tell whether the package or a dependency is responsible",
     };
-    let gave = |result: &Option<String>| result.clone().unwrap_or_else(|| "not tested".into());
+    let gave =
+        |outcome: &Option<OutcomeWithReason>| outcome.map_or("not tested".into(), String::from);
     format!(
         "from {from} to {to} {who} ({to} on the old dependencies: {}; {from} on the new: {})",
         gave(&crossing.new_on_old_dependencies),
@@ -304,10 +307,10 @@ pub fn explanations(evidence: &Evidence) -> Vec<String> {
 pub fn change(change: &Change) -> String {
     let Change { version, after, .. } = change;
     let what = match change.kind {
-        Kind::Fixed => "fixed",
-        Kind::Regressed => "regressed",
-        Kind::Blocked => "blocked",
-        Kind::WorkaroundBroken => "workaround broken",
+        ChangeKind::Fixed => "fixed",
+        ChangeKind::Regressed => "regressed",
+        ChangeKind::Blocked => "blocked",
+        ChangeKind::WorkaroundBroken => "workaround broken",
     };
     let when = match change.untested.len() {
         _ if version == after => format!("on {version}, by a change in its dependencies or base"),
@@ -354,7 +357,7 @@ fn value_changes(path: &str, old: Option<&Value>, new: Option<&Value>) -> Vec<St
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::ranges::Timeline;
+    use crate::model::evidence::ranges::Timeline;
 
     #[test]
     fn a_gap_turns_in_into_by() {

@@ -5,13 +5,16 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::json;
 
-use super::{judge, verify::read_intact};
-use crate::{
-    cli::{App, Exit, args, flags::OriginFlags},
-    lab::blame::Blamed,
-    model::{experiment::AsOf, failure::usage, sandbox::Limits},
-    report::{trial::labelled, words},
-};
+use crate::cli::commands::judge;
+use crate::cli::commands::verify::read_intact;
+use crate::cli::flags::OriginFlags;
+use crate::cli::{App, Exit, args};
+use crate::lab::blame::Blamed;
+use crate::model::failure::usage;
+use crate::model::trial::experiment::AsOf;
+use crate::model::trial::resources::Limits;
+use crate::report::trial::labelled;
+use crate::report::words;
 
 pub async fn blame(app: &App, args: args::Blame) -> Result<Exit> {
     let is_record = |text: &str| Path::new(text).is_file() || text.ends_with(".json");

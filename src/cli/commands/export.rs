@@ -1,16 +1,18 @@
 //! `probe export`.
 
-use std::{fs, os::unix::fs::PermissionsExt, path::Path};
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde_json::json;
 
-use super::verify::read_intact;
-use crate::{
-    cli::{App, Exit, args},
-    model::{base::BaseKind, failure::usage},
-    report::{escape::shell, kit},
-};
+use crate::cli::commands::verify::read_intact;
+use crate::cli::{App, Exit, args};
+use crate::model::failure::usage;
+use crate::model::package::base::BaseKind;
+use crate::report::escape::shell;
+use crate::report::kit;
 
 pub async fn export(app: &App, args: args::Export) -> Result<Exit> {
     let record = read_intact(&args.record)?.record;

@@ -5,15 +5,11 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::{
-    cli::{App, Exit, args},
-    lab::{
-        doctor::Health,
-        gc::{Policy, Thing},
-    },
-    model::sandbox::show_size,
-    report::{matrix, words},
-};
+use crate::cli::{App, Exit, args};
+use crate::lab::doctor::Health;
+use crate::lab::gc::{Policy, Thing};
+use crate::model::units::show_size;
+use crate::report::{matrix, words};
 
 pub async fn doctor(app: &App) -> Result<Exit> {
     let checks = app.lab()?.doctor().await;

@@ -13,11 +13,9 @@ mod verify;
 use anyhow::Result;
 use clap::CommandFactory;
 
-use super::{
-    App, Exit,
-    args::{Cli, Command},
-};
-use crate::model::verdict::Outcome;
+use crate::cli::args::{Cli, Command};
+use crate::cli::{App, Exit};
+use crate::model::trial::outcome::Outcome;
 
 pub(super) async fn dispatch(app: &App, command: Command) -> Result<Exit> {
     match command {

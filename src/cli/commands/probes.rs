@@ -1,26 +1,22 @@
 //! `probe new` and `probe list`.
 
-use std::{collections::BTreeMap, path::Path};
+use std::collections::BTreeMap;
+use std::path::Path;
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::report::stored;
-use crate::{
-    cli::{App, Exit, args},
-    host::{catalogue, files},
-    model::{
-        claims::Claims,
-        evidence::{Cell, Evidence},
-        failure::{Failure, usage},
-        header,
-        probe::ProbeFile,
-    },
-    report::{
-        escape::{one_line, shell},
-        matrix, starter, words,
-    },
-};
+use crate::cli::commands::report::stored;
+use crate::cli::{App, Exit, args};
+use crate::host::{catalogue, files};
+use crate::model::evidence::gather::Evidence;
+use crate::model::evidence::series::Cell;
+use crate::model::failure::{Failure, usage};
+use crate::model::probe::claims::Claims;
+use crate::model::probe::file::ProbeFile;
+use crate::model::probe::{header, starter};
+use crate::report::escape::{one_line, shell};
+use crate::report::{matrix, words};
 
 pub fn new(app: &App, args: &args::New) -> Result<Exit> {
     let (package, name) = (&args.package, args.name.trim_end_matches(".py"));
@@ -163,7 +159,7 @@ pub fn list(app: &App, args: &args::List) -> Result<Exit> {
             format!(
                 "{} {} on {}, {day}",
                 words::mark(cell.outcome()),
-                cell.result(),
+                cell.outcome_with_reason(),
                 words::release(&cell.summary)
             )
         });

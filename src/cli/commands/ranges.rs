@@ -3,13 +3,16 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::judge;
-use crate::{
-    cli::{App, Exit, args, flags::OriginFlags},
-    lab::{Wish, bisect::Bisected, sweep::Scope},
-    model::{evidence::Series, ranges::State, verdict::Reason},
-    report::{matrix, words},
-};
+use crate::cli::commands::judge;
+use crate::cli::flags::OriginFlags;
+use crate::cli::{App, Exit, args};
+use crate::lab::bisect::Bisected;
+use crate::lab::plan::Wish;
+use crate::lab::sweep::Scope;
+use crate::model::evidence::ranges::ReleaseState;
+use crate::model::evidence::series::Series;
+use crate::model::trial::outcome::Reason;
+use crate::report::{matrix, words};
 
 /// What to try about a matrix's blocked and conditional cells.
 fn advise<'a>(app: &App, wish: &Wish, columns: impl Iterator<Item = &'a Series>) {
@@ -25,7 +28,7 @@ fn advise<'a>(app: &App, wish: &Wish, columns: impl Iterator<Item = &'a Series>)
                 "blocked releases may run with the dependencies of their day: try --as-of release",
             );
         }
-        if cell.state == State::Conditional || cell.summary.identical == Some(false) {
+        if cell.state == ReleaseState::Conditional || cell.summary.identical == Some(false) {
             app.output
                 .note("some runs differed; `probe run --vary hashseed,timezone,locale,python` looks for the condition");
         }
@@ -67,7 +70,7 @@ pub async fn sweep(app: &App, args: args::Sweep) -> Result<Exit> {
 async fn plan(app: &App, wish: &Wish, scope: Scope) -> Result<Exit> {
     let cells = app.lab()?.plan(wish, scope).await?;
     if app.output.json {
-        let cell = |(it, yanked): &(crate::lab::event::TrialName, bool)| json!({"package": it.package, "version": it.version, "python": it.python, "probe": it.probe, "yanked": yanked});
+        let cell = |(it, yanked): &(crate::model::event::TrialName, bool)| json!({"package": it.package, "version": it.version, "python": it.python, "probe": it.probe, "yanked": yanked});
         app.output.object(
             [],
             json!({"cells": Value::from_iter(cells.iter().map(cell))}),

@@ -1,20 +1,17 @@
 //! `probe recheck`, once or on a watch.
 
-use std::{process::Stdio, time::Duration};
+use std::process::Stdio;
+use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::json;
 use tokio::io::AsyncWriteExt;
 
-use crate::{
-    cli::{App, Exit, args},
-    lab::recheck::{Rechecked, Scope},
-    model::{
-        changes::Change,
-        failure::{Failure, Fault},
-    },
-    report::words,
-};
+use crate::cli::{App, Exit, args};
+use crate::lab::recheck::{Rechecked, Scope};
+use crate::model::evidence::changes::Change;
+use crate::model::failure::{Failure, Fault};
+use crate::report::words;
 
 pub async fn recheck(app: &App, args: args::Recheck) -> Result<Exit> {
     let scope = Scope {

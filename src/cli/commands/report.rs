@@ -5,29 +5,19 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::json;
 
-use super::verify::read_intact;
-use crate::{
-    cli::{
-        App, Exit,
-        args::{self, Format},
-    },
-    host::{
-        files,
-        store::{self, Store},
-    },
-    model::{
-        evidence::{Evidence, Summary},
-        failure::{Failure, usage},
-        limits::SCRIPT_BYTES,
-        record::Document,
-        script,
-    },
-    report::{
-        Load, csv, html, junit, markdown, matrix,
-        post::{self, Post},
-        post_json, trial,
-    },
-};
+use crate::cli::args::Format;
+use crate::cli::commands::verify::read_intact;
+use crate::cli::{App, Exit, args};
+use crate::host::store::Store;
+use crate::host::{files, store};
+use crate::model::evidence::gather::Evidence;
+use crate::model::evidence::summary::Summary;
+use crate::model::failure::{Failure, usage};
+use crate::model::limits::SCRIPT_BYTES;
+use crate::model::probe::script;
+use crate::model::trial::document::Document;
+use crate::report::post::Post;
+use crate::report::{Load, csv, html, junit, markdown, matrix, post, post_json, trial};
 
 /// The evidence in the store, with its damaged files named.
 pub fn stored(app: &App, wanted: impl Fn(&Summary) -> bool) -> Vec<Evidence> {

@@ -6,13 +6,15 @@ use std::io::{IsTerminal, Write};
 use anyhow::Result;
 use serde_json::json;
 
-use super::judge;
-use crate::{
-    cli::{App, Exit, args, wish::wish_for},
-    lab::{Done, Wish},
-    model::{header, study::Variation, verdict::Outcome},
-    report::trial,
-};
+use crate::cli::commands::judge;
+use crate::cli::wish::wish_for;
+use crate::cli::{App, Exit, args};
+use crate::lab::plan::Wish;
+use crate::lab::trial::Done;
+use crate::model::evidence::variation::Variation;
+use crate::model::probe::header;
+use crate::model::trial::outcome::Outcome;
+use crate::report::trial;
 
 /// A person at a shell is in no hurry.
 const SHELL_SECONDS: u64 = 8 * 3600;
@@ -44,7 +46,7 @@ pub async fn run(app: &App, args: args::Run) -> Result<Exit> {
     let ordinary: Vec<_> = batch
         .done
         .iter()
-        .filter(|it| it.summary.study.is_none())
+        .filter(|it| it.summary.side_trial.is_none())
         .enumerate()
         .collect();
     let flipping: BTreeSet<_> = variations

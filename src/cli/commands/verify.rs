@@ -5,24 +5,20 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use crate::{
-    cli::{App, Exit, args},
-    host::{files, store},
-    lab::verify::{Allowance, Repeated},
-    model::{
-        audit, digest,
-        failure::usage,
-        limits::MIB,
-        record::{self, Document, Record},
-        sandbox::Limits,
-        verdict::Verdict,
-    },
-    report::{
-        envelope::Envelope,
-        trial::{difference, labelled},
-        words,
-    },
-};
+use crate::cli::{App, Exit, args};
+use crate::host::{files, store};
+use crate::lab::verify::{Allowance, Repeated};
+use crate::model::digest;
+use crate::model::failure::usage;
+use crate::model::limits::MIB;
+use crate::model::trial::document::{Document, damaged};
+use crate::model::trial::envelope::Envelope;
+use crate::model::trial::record::Record;
+use crate::model::trial::resources::Limits;
+use crate::model::trial::verdict::Verdict;
+use crate::model::trial::{audit, record};
+use crate::report::trial::{difference, labelled};
+use crate::report::words;
 
 /// A record's JSON, and the envelope if it came in one.
 fn open(path: &Path) -> Result<(Value, Option<Envelope>)> {
@@ -42,7 +38,7 @@ fn open(path: &Path) -> Result<(Value, Option<Envelope>)> {
 pub fn read_intact(path: &Path) -> Result<Document> {
     let checked = Document::from_json(open(path)?.0).and_then(|document| {
         match audit::contradictions(&document).first() {
-            Some(problem) => Err(record::damaged(problem)),
+            Some(problem) => Err(damaged(problem)),
             None => Ok(document),
         }
     });

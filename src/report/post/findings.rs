@@ -1,19 +1,15 @@
 //! What a post says was and was not confirmed. The lines are Markdown.
 
-use super::Post;
-use crate::{
-    model::{
-        claims, digest, observation,
-        probe::Scope,
-        ranges::Range,
-        record::Record,
-        verdict::{Outcome, WorkaroundStatus},
-    },
-    report::{
-        escape::{code, markdown, shortened},
-        words,
-    },
-};
+use crate::model::digest;
+use crate::model::evidence::ranges::Range;
+use crate::model::probe::claims;
+use crate::model::probe::file::Scope;
+use crate::model::trial::observation;
+use crate::model::trial::outcome::{Outcome, WorkaroundStatus};
+use crate::model::trial::record::Record;
+use crate::report::escape::{code, markdown, shortened};
+use crate::report::post::Post;
+use crate::report::words;
 
 const MOST_VALUES: usize = 8;
 

@@ -5,17 +5,17 @@ mod repeat;
 
 use anyhow::Result;
 
-use super::{Load, escape::markdown, words};
-use crate::model::{
-    base::Arch,
-    evidence::{Cell, Evidence},
-    failure::usage,
-    probe::{Provenance, Scope},
-    ranges::Range,
-    record::Record,
-    sandbox::show_size,
-    verdict::Outcome,
-};
+use crate::model::evidence::gather::Evidence;
+use crate::model::evidence::ranges::Range;
+use crate::model::evidence::series::Cell;
+use crate::model::failure::usage;
+use crate::model::package::base::Arch;
+use crate::model::probe::file::{Provenance, Scope};
+use crate::model::trial::outcome::Outcome;
+use crate::model::trial::record::Record;
+use crate::model::units::show_size;
+use crate::report::escape::markdown;
+use crate::report::{Load, words};
 
 /// Forums cut or refuse longer comments.
 pub const AIM: usize = 10_000;
@@ -119,7 +119,7 @@ impl<'a> Post<'a> {
         } = &self.record;
         format!(
             "{package} {version}: {}",
-            super::escape::one_line(probe.prose.title.as_ref().unwrap_or(&probe.name))
+            crate::report::escape::one_line(probe.prose.title.as_ref().unwrap_or(&probe.name))
         )
     }
 
@@ -306,7 +306,7 @@ impl<'a> Post<'a> {
                 it.map_or_else(|text| markdown(text), |url| format!("<{url}>"))
             )
         }));
-        text += &super::markdown::table(&self.evidence.cells());
+        text += &crate::report::markdown::table(&self.evidence.cells());
         text += "\nOnly these cells were tested. Nothing is implied about releases between or beyond them.\n";
         text += &format!("\n#### Confirmed\n\n{}", bullets(self.confirmed()));
         text += &format!(
@@ -320,7 +320,7 @@ impl<'a> Post<'a> {
         text.extend(options.notes.iter().map(|notes| {
             format!(
                 "\n#### Notes from the author\n\n{}\n",
-                super::escape::visible(notes.trim())
+                crate::report::escape::visible(notes.trim())
             )
         }));
         let author = match prose.provenance {

@@ -1,15 +1,9 @@
 //! All that a post's reader needs to repeat it, short enough for a comment.
 
-use crate::{
-    model::{
-        base::{BaseKind, SCRIPT_PATH},
-        record::{Record, Unreleased},
-    },
-    report::{
-        escape::{fenced, shell, shortened},
-        recipe,
-    },
-};
+use crate::model::package::base::{BaseKind, SCRIPT_PATH};
+use crate::model::trial::record::{Record, Unreleased};
+use crate::report::escape::{fenced, shell, shortened};
+use crate::report::recipe;
 
 const SHOWN_OUTPUT: usize = 1500;
 const LINE: usize = 100;
@@ -106,7 +100,7 @@ pub fn render(record: &Record) -> String {
     if let Some(run) = record.captured().next() {
         let (stdout, stderr) = (
             String::from_utf8_lossy(&run.stdout),
-            crate::model::run::last_lines(&run.stderr, 12).join("\n"),
+            crate::model::trial::run::last_lines(&run.stderr, 12).join("\n"),
         );
         if !stdout.is_empty() {
             let part = if stdout.chars().count() > SHOWN_OUTPUT {

@@ -1,0 +1,58 @@
+//! What the trials of `--vary` show.
+
+use std::collections::BTreeMap;
+
+use pep440_rs::Version;
+use serde::Serialize;
+
+use crate::model::evidence::summary::Summary;
+use crate::model::trial::factors::Factor;
+use crate::model::trial::outcome::Outcome;
+use crate::model::trial::side_trial::Purpose;
+
+/// What the settings of one factor gave on one release.
+#[derive(Clone, Debug, Serialize)]
+pub struct Variation {
+    pub factor: Factor,
+    pub version: Version,
+    pub reproduced: Vec<String>,
+    pub not_reproduced: Vec<String>,
+    /// Blocked, or conditional even with this factor held.
+    pub undecided: Vec<String>,
+}
+
+impl Variation {
+    pub fn flips(&self) -> bool {
+        !self.reproduced.is_empty() && !self.not_reproduced.is_empty()
+    }
+
+    /// Groups `--vary` trials, given oldest first, by release and factor.
+    pub fn all_in<'a>(trials: impl IntoIterator<Item = &'a Summary>) -> Vec<Self> {
+        let mut groups: BTreeMap<_, BTreeMap<_, Outcome>> = BTreeMap::new();
+        for trial in trials {
+            if let Some(Purpose::Vary { factor, setting }) = trial.purpose() {
+                groups
+                    .entry((&trial.version, *factor))
+                    .or_default()
+                    .insert((trial.python, setting), trial.outcome);
+            }
+        }
+        let variations = groups.into_iter().map(|((version, factor), settings)| {
+            let giving = |outcomes: &[Outcome]| {
+                settings
+                    .iter()
+                    .filter(|(_, it)| outcomes.contains(it))
+                    .map(|((_, setting), _)| (*setting).clone())
+                    .collect()
+            };
+            Self {
+                factor,
+                version: version.clone(),
+                reproduced: giving(&[Outcome::Reproduced]),
+                not_reproduced: giving(&[Outcome::NotReproduced]),
+                undecided: giving(&[Outcome::Blocked, Outcome::Conditional, Outcome::Observed]),
+            }
+        });
+        variations.collect()
+    }
+}

@@ -1,0 +1,190 @@
+//! The exact files of an environment.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use pep440_rs::Version;
+use serde::{Deserialize, Serialize};
+
+use crate::model::digest;
+use crate::model::package::requirement::Requirement;
+use crate::model::package::tags::{Machine, WheelTags};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Locked {
+    pub name: String,
+    pub version: Version,
+    pub file: String,
+    pub sha256: String,
+    /// The package whose build needs this one, which is then not installed for the probe.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub build_for: Option<String>,
+    /// The release's other Linux wheels for this Python, for other machines.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub alternates: Vec<Alternate>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Alternate {
+    pub file: String,
+    pub sha256: String,
+}
+
+/// A dependency that was let past the as-of date.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Relaxed {
+    pub name: String,
+    pub version: Version,
+    pub uploaded: Timestamp,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Lock(pub Vec<Locked>);
+
+/// One package that differs between two locks; `None` where it is absent.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Difference {
+    pub name: String,
+    pub from: Option<Version>,
+    pub to: Option<Version>,
+}
+
+impl Locked {
+    pub fn pin(&self) -> Requirement {
+        Requirement::pin(&self.name, &self.version)
+    }
+
+    pub fn is_wheel(&self) -> bool {
+        self.file.ends_with(".whl")
+    }
+
+    /// The same release for another machine: the best of the wheels that the lock knows.
+    pub fn fitted_to(&self, machine: &Machine) -> Option<Self> {
+        let own = Alternate {
+            file: self.file.clone(),
+            sha256: self.sha256.clone(),
+        };
+        let rank = |wheel: &Alternate| WheelTags::of(&wheel.file)?.rank(machine);
+        if !self.is_wheel() || rank(&own).is_some() {
+            return Some(self.clone());
+        }
+        let best = self
+            .alternates
+            .iter()
+            .filter(|it| rank(it).is_some())
+            .max_by_key(|it| rank(it))?;
+        let alternates = self
+            .alternates
+            .iter()
+            .filter(|it| *it != best)
+            .cloned()
+            .chain([own])
+            .collect();
+        Some(Self {
+            file: best.file.clone(),
+            sha256: best.sha256.clone(),
+            alternates,
+            ..self.clone()
+        })
+    }
+}
+
+impl Lock {
+    /// What the probe can import.
+    pub fn installed(&self) -> impl Iterator<Item = &Locked> {
+        self.0.iter().filter(|entry| entry.build_for.is_none())
+    }
+
+    /// The environment in which `name` is built, as a lock of its own.
+    pub fn to_build(&self, name: &str) -> Self {
+        let mut entries = Vec::new();
+        let mut pending = vec![name];
+        let mut seen = BTreeSet::from([name]);
+        while let Some(built) = pending.pop() {
+            for entry in self
+                .0
+                .iter()
+                .filter(|entry| entry.build_for.as_deref() == Some(built))
+            {
+                let build_for = entry.build_for.clone().filter(|_| built != name);
+                entries.push(Locked {
+                    build_for,
+                    ..entry.clone()
+                });
+                if !entry.is_wheel() && seen.insert(&entry.name) {
+                    pending.push(&entry.name);
+                }
+            }
+        }
+        Self(entries)
+    }
+
+    /// Adds the environment in which `name` is built: the reverse of [`Self::to_build`].
+    pub fn add_build(&mut self, name: &str, environment: &Self) {
+        let known: BTreeSet<_> = self
+            .0
+            .iter()
+            .filter_map(|entry| entry.build_for.clone())
+            .collect();
+        for entry in &environment.0 {
+            let build_for = entry.build_for.clone().unwrap_or_else(|| name.to_owned());
+            if !known.contains(&build_for) {
+                self.0.push(Locked {
+                    build_for: Some(build_for),
+                    ..entry.clone()
+                });
+            }
+        }
+    }
+
+    /// Equal for locks with the same files, whatever else the index listed at the time.
+    pub fn fingerprint(&self) -> String {
+        digest::of_json(
+            &self
+                .0
+                .iter()
+                .map(|it| (&it.build_for, &it.name, &it.sha256))
+                .collect::<BTreeSet<_>>(),
+        )
+    }
+
+    pub fn versions(&self) -> BTreeMap<&str, &Version> {
+        self.installed()
+            .map(|entry| (entry.name.as_str(), &entry.version))
+            .collect()
+    }
+
+    /// What is installed besides `package` and the siblings that are released in step with it.
+    pub fn dependencies_of(&self, package: &str) -> impl Iterator<Item = &Locked> {
+        let own = self.versions().get(package).copied();
+        let stem = package.split('-').next().unwrap_or(package).to_owned();
+        self.installed()
+            .filter(move |entry| !(Some(&entry.version) == own && entry.name.starts_with(&stem)))
+    }
+
+    pub fn differences(&self, newer: &Self) -> Vec<Difference> {
+        let (from, to) = (self.versions(), newer.versions());
+        let names: BTreeSet<_> = from.keys().chain(to.keys()).collect();
+        names
+            .into_iter()
+            .map(|name| Difference {
+                name: (*name).to_owned(),
+                from: from.get(name).copied().cloned(),
+                to: to.get(name).copied().cloned(),
+            })
+            .filter(|it| it.from != it.to)
+            .collect()
+    }
+}
+
+impl std::fmt::Display for Difference {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match (&self.from, &self.to) {
+            (Some(from), Some(to)) => write!(f, "{} {from} → {to}", self.name),
+            (Some(from), None) => write!(f, "{} {from} removed", self.name),
+            (None, Some(to)) => write!(f, "{} {to} added", self.name),
+            (None, None) => f.write_str(&self.name),
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! Requirements, restricted to name, extras, specifier and marker.
+//!
+//! A URL, path or option would make the resolver fetch and build code on the host.
+
+use std::fmt;
+use std::str::FromStr;
+
+use anyhow::Result;
+use pep440_rs::{Operator, Version};
+use pep508_rs::{PackageName, VersionOrUrl};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Requirement {
+    /// Kept as text: the experiment's hash must not move when a library prints it differently.
+    text: String,
+    parsed: pep508_rs::Requirement,
+}
+
+/// The PEP 503 form of a package name.
+pub fn normalise(name: &str) -> Option<String> {
+    PackageName::from_str(name)
+        .ok()
+        .filter(|_| !name.is_empty())
+        .map(|name| name.to_string())
+}
+
+impl Requirement {
+    pub fn pin(name: &str, version: &Version) -> Self {
+        format!("{name}=={version}")
+            .parse()
+            .expect("a checked name and version")
+    }
+
+    pub fn name(&self) -> &str {
+        self.parsed.name.as_ref()
+    }
+
+    pub fn extras(&self) -> impl Iterator<Item = String> {
+        self.parsed.extras.iter().map(ToString::to_string)
+    }
+
+    /// The one version that this allows, if it is an exact pin.
+    pub fn pinned(&self) -> Option<&Version> {
+        let Some(VersionOrUrl::VersionSpecifier(specifiers)) = &self.parsed.version_or_url else {
+            return None;
+        };
+        specifiers
+            .iter()
+            .find(|it| *it.operator() == Operator::Equal)
+            .map(|it| it.version())
+    }
+
+    /// The same requirement at any version.
+    pub fn unbounded(&self) -> Self {
+        Self {
+            text: String::new(),
+            parsed: pep508_rs::Requirement {
+                version_or_url: None,
+                ..self.parsed.clone()
+            },
+        }
+        .tidied()
+    }
+
+    /// One spelling for all the ways to type the same requirement.
+    pub fn tidied(&self) -> Self {
+        Self {
+            text: self.parsed.to_string(),
+            parsed: self.parsed.clone(),
+        }
+    }
+}
+
+impl FromStr for Requirement {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        let refuse = |why: &str| {
+            format!(
+                "`{text}` is not a plain requirement ({why}). Write it as `name[extra]>=1.0`; \
+                 for unreleased code use --wheel or --git"
+            )
+        };
+        let before_marker = text.split(';').next().unwrap_or_default();
+        if before_marker.contains(['@', '/', ':']) || text.contains(['\\', '$', '#']) {
+            return Err(refuse("URLs, paths and comments are not accepted"));
+        }
+        if !text.chars().all(|it| it == ' ' || it.is_ascii_graphic()) {
+            return Err(refuse("it holds a control or non-ASCII character"));
+        }
+        let parsed = pep508_rs::Requirement::from_str(text)
+            .map_err(|error| refuse(&error.message.to_string()))?;
+        let archives = [".whl", ".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst"];
+        let name = before_marker
+            .split(['[', ' ', '=', '<', '>', '!', '~', '('])
+            .next()
+            .unwrap_or_default();
+        if archives
+            .iter()
+            .any(|ending| name.to_lowercase().ends_with(ending))
+        {
+            return Err(refuse("it names a file"));
+        }
+        Ok(Self {
+            text: text.to_owned(),
+            parsed,
+        })
+    }
+}
+
+impl fmt::Display for Requirement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+impl TryFrom<String> for Requirement {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<Requirement> for String {
+    fn from(requirement: Requirement) -> Self {
+        requirement.text
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn anything_that_is_not_a_name_is_refused() {
+        let refused = [
+            "-e .",
+            ".",
+            "../x",
+            "x @ https://example.org/x.zip",
+            "git+ssh://example.org/x",
+            "x.tar.gz",
+            "x\n--index-url y",
+            "--no-binary=x",
+            "x # c",
+            "x; os_name == '${HOME}'",
+            "",
+        ];
+        for text in refused {
+            assert!(text.parse::<Requirement>().is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn spellings_tidy_to_one() {
+        let tidy = |text: &str| text.parse::<Requirement>().unwrap().tidied().to_string();
+        assert_eq!(tidy("Foo_Bar [X] >= 1.0"), "foo-bar[x]>=1.0");
+        assert_eq!(
+            tidy("a ; sys_platform=='linux'"),
+            "a ; sys_platform == 'linux'"
+        );
+    }
+}

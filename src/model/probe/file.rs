@@ -1,0 +1,70 @@
+//! A probe: a script, what it claims, and its author's words about it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::package::python::Python;
+use crate::model::package::requirement::Requirement;
+use crate::model::probe::claims::Claims;
+use crate::model::trial::resources::Overrides;
+
+/// The part of a probe that a record keeps.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Probe {
+    pub name: String,
+    pub sha256: String,
+    pub script: String,
+    pub claims: Claims,
+    #[serde(flatten)]
+    pub prose: Prose,
+}
+
+/// The author's statements. None of it is measured, and none of it changes a result.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Prose {
+    pub title: Option<String>,
+    pub summary: Option<String>,
+    pub source_url: Option<String>,
+    pub expected: Option<String>,
+    pub actual: Option<String>,
+    pub cause: Option<String>,
+    pub trigger: Option<String>,
+    pub question: Option<String>,
+    pub next_verification: Option<String>,
+    pub workaround_note: Option<String>,
+    pub caveats: Vec<String>,
+    pub topics: Vec<String>,
+    pub provenance: Option<Provenance>,
+    pub scope: Scope,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Provenance {
+    Own,
+    Adapted,
+    Reporter,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Scope {
+    #[default]
+    Symptom,
+    /// The probe shows the mechanism, not the reported symptom.
+    Mechanism,
+}
+
+/// A probe as its file gives it, with the header's wishes for running it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ProbeFile {
+    pub probe: Probe,
+    pub package: Option<String>,
+    pub dependencies: Vec<Requirement>,
+    pub python: Option<Python>,
+    pub env: BTreeMap<String, String>,
+    pub sandbox: Overrides,
+    pub opt_in: bool,
+}

@@ -1,0 +1,4 @@
+//! What to test next. Nothing here does the testing.
+
+pub mod bisection;
+pub mod smallest_set;

@@ -1,0 +1,15 @@
+//! One trial as data: the experiment, its runs, the verdict and the record.
+
+pub mod audit;
+pub mod document;
+pub mod envelope;
+pub mod experiment;
+pub mod factors;
+pub mod observation;
+pub mod outcome;
+pub mod record;
+pub mod resources;
+pub mod run;
+pub mod safe_names;
+pub mod side_trial;
+pub mod verdict;

@@ -1,0 +1,191 @@
+//! The evidence record: the public, self-contained format of one trial.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use pep440_rs::Version;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::model::digest;
+use crate::model::failure::usage;
+use crate::model::limits::RECORD_BYTES;
+use crate::model::package::base::{Arch, Base};
+use crate::model::package::lock::{Lock, Relaxed};
+use crate::model::package::python::Python;
+use crate::model::probe::file::Probe;
+use crate::model::trial::experiment::Experiment;
+use crate::model::trial::resources::InForce;
+use crate::model::trial::run::{Captured, Outputs, Run};
+use crate::model::trial::side_trial::SideTrial;
+use crate::model::trial::verdict::Verdict;
+use crate::model::units::show_size;
+
+pub const SCHEMA: u64 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub schema: u64,
+    pub id: String,
+    pub checked_at: Timestamp,
+    pub tool: Tool,
+    pub package: String,
+    pub version: Version,
+    pub previous_release: Option<Version>,
+    pub yanked: bool,
+    pub unreleased: Option<Unreleased>,
+    pub python: Python,
+    pub platform: Arch,
+    #[serde(flatten)]
+    pub verdict: Verdict,
+    pub probe: Probe,
+    pub experiment: HashedExperiment,
+    #[serde(rename = "study")]
+    pub side_trial: Option<SideTrial>,
+    /// The id of the record that this one repeats.
+    pub verifies: Option<String>,
+    pub base: Base,
+    pub image: Option<String>,
+    /// The moment up to which dependencies were taken.
+    pub as_of: Option<Timestamp>,
+    pub relaxed: Vec<Relaxed>,
+    pub lock: Lock,
+    pub sandbox: Option<InForce>,
+    pub runs_requested: u32,
+    /// Runs that timed out beside other work, and were replaced by a run alone.
+    pub runs_repeated_alone: u32,
+    pub runs: Vec<Run>,
+    pub outputs: Outputs,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tool {
+    pub probe: String,
+    /// `null` where a lock was repeated rather than resolved.
+    pub uv: Option<String>,
+    pub engine: String,
+
+    pub command: Operation,
+}
+
+/// The operation that made a trial.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Operation {
+    Run,
+    Sweep,
+    Bisect,
+    Recheck,
+    Blame,
+    Verify,
+    Shell,
+    /// One that a later release added.
+    #[serde(untagged)]
+    Other(String),
+}
+
+crate::model::json_name::display_as_json!(Operation);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HashedExperiment {
+    pub sha256: String,
+    #[serde(flatten)]
+    pub inputs: Experiment,
+}
+
+/// Code that is not a release.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Unreleased {
+    Wheel {
+        file: String,
+        sha256: String,
+    },
+    Git {
+        commit: String,
+        reference: String,
+        subdirectory: Option<String>,
+        /// Told to build backends that take their version from git, which the sandbox lacks.
+        described_version: Version,
+    },
+}
+
+impl Unreleased {
+    /// A version that no program can mistake for the release that the code calls itself.
+    pub fn mark(&self, version: &Version) -> Version {
+        let label = match self {
+            Self::Wheel { sha256, .. } => format!("wheel.h{}", digest::short(sha256)),
+            Self::Git { commit, .. } => format!("git.g{}", digest::short(commit)),
+        };
+        format!("{}+{label}", version.clone().without_local())
+            .parse()
+            .expect("a hash is a valid local version")
+    }
+
+    pub fn subdirectory(&self) -> Option<&str> {
+        match self {
+            Self::Git { subdirectory, .. } => subdirectory.as_deref(),
+            Self::Wheel { .. } => None,
+        }
+    }
+
+    /// The variables through which the usual backends accept a version in place of asking git.
+    pub fn build_env(&self) -> Vec<(String, String)> {
+        let Self::Git {
+            described_version, ..
+        } = self
+        else {
+            return Vec::new();
+        };
+        let names = [
+            "SETUPTOOLS_SCM_PRETEND_VERSION",
+            "PDM_BUILD_SCM_VERSION",
+            "UV_DYNAMIC_VERSIONING_BYPASS",
+            "POETRY_DYNAMIC_VERSIONING_BYPASS",
+        ];
+        names
+            .map(|name| (name.to_owned(), described_version.to_string()))
+            .into()
+    }
+}
+
+/// The id that a record's JSON must carry: the hash of everything else in it.
+pub fn id_of(json: &Value) -> String {
+    let rest = json
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(key, _)| *key != "id");
+    digest::of_json(&rest.collect::<BTreeMap<_, _>>())
+}
+
+impl Record {
+    pub fn sealed(mut self) -> Self {
+        self.id = id_of(&serde_json::json!(self));
+        self
+    }
+
+    pub fn captured(&self) -> impl Iterator<Item = Captured> {
+        self.runs.iter().map(|run| run.restored(&self.outputs))
+    }
+
+    /// What has to match, beside the experiment, for a trial to be the same trial.
+    pub fn environment(&self) -> String {
+        environment(&self.base, self.platform, &self.lock)
+    }
+}
+
+pub fn environment(base: &Base, platform: Arch, lock: &Lock) -> String {
+    digest::of_json(&(&base.digest, platform, lock.fingerprint()))
+}
+
+pub fn check_size(bytes: usize) -> Result<()> {
+    if bytes as u64 > RECORD_BYTES {
+        return Err(usage(
+            format!("the record would be over {}", show_size(RECORD_BYTES)),
+            "print less, or ask for fewer --runs",
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,239 @@
+//! What can be set of a sandbox, and what a record says was in force.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::model::limits::{GIB, MIB};
+
+pub const UID: u32 = 65532;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Limits {
+    /// Seconds.
+    pub timeout: u64,
+    /// Bytes, with no swap.
+    pub memory: u64,
+    pub cpus: f64,
+    pub pids: u64,
+    /// Bytes.
+    pub tmp: u64,
+    /// The argument of Python's `-W`.
+    pub warnings: String,
+}
+
+/// Changes to the limits, from a header or from flags.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Overrides {
+    pub timeout: Option<u64>,
+    pub memory: Option<u64>,
+    pub cpus: Option<f64>,
+    pub pids: Option<u64>,
+    pub tmp: Option<u64>,
+    pub warnings: Option<String>,
+}
+
+/// What a container read of its own limits. `None` is no limit.
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct Inside {
+    /// The kinds of isolation that were missing. With any, the command was not started.
+    pub missing: Vec<String>,
+    pub memory: Option<u64>,
+    pub swap: Option<u64>,
+    pub cpus: Option<f64>,
+    pub pids: Option<u64>,
+    pub tmp: Option<u64>,
+}
+
+/// What was in force. A limit that the engine dropped is `null`, and named in `not_applied`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct InForce {
+    pub network: String,
+    pub read_only_root: bool,
+    pub user: String,
+    pub capabilities: Vec<String>,
+    pub no_new_privileges: bool,
+    pub timeout: u64,
+    pub memory: Option<u64>,
+    pub swap: Option<u64>,
+    pub cpus: Option<f64>,
+    pub pids: Option<u64>,
+    pub tmp: Option<u64>,
+    pub warnings: String,
+    pub not_applied: Vec<String>,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            timeout: 120,
+            memory: GIB,
+            cpus: 1.0,
+            pids: 128,
+            tmp: 64 * MIB,
+            warnings: "ignore".into(),
+        }
+    }
+}
+
+impl Limits {
+    /// For building wheels and bytecode: the same isolation, with room to work.
+    pub fn for_building() -> Self {
+        Self {
+            timeout: 1800,
+            memory: 4 * GIB,
+            pids: 512,
+            tmp: 2 * GIB,
+            ..Self::default()
+        }
+    }
+
+    pub fn with(self, overrides: &Overrides) -> Self {
+        Self {
+            timeout: overrides.timeout.unwrap_or(self.timeout),
+            memory: overrides.memory.unwrap_or(self.memory),
+            cpus: overrides.cpus.unwrap_or(self.cpus),
+            pids: overrides.pids.unwrap_or(self.pids),
+            tmp: overrides.tmp.unwrap_or(self.tmp),
+            warnings: overrides.warnings.clone().unwrap_or(self.warnings),
+        }
+    }
+
+    pub fn capped_at(&self, ceiling: &Self) -> Self {
+        Self {
+            timeout: self.timeout.min(ceiling.timeout),
+            memory: self.memory.min(ceiling.memory),
+            cpus: self.cpus.min(ceiling.cpus),
+            pids: self.pids.min(ceiling.pids),
+            tmp: self.tmp.min(ceiling.tmp),
+            warnings: self.warnings.clone(),
+        }
+    }
+
+    /// Zero means "unlimited" to an engine, so every limit has a floor.
+    pub fn check(&self) -> Result<(), String> {
+        let actions = ["ignore", "default", "error", "always", "module", "once"];
+        let action = self.warnings.split(':').next().unwrap_or_default();
+        let rules = [
+            (
+                (1..=86_400).contains(&self.timeout),
+                "timeout must be from 1 second to 24 hours",
+            ),
+            (
+                (32 * MIB..=1024 * GIB).contains(&self.memory),
+                "memory must be from 32m to 1024g",
+            ),
+            (
+                (0.01..=1024.0).contains(&self.cpus),
+                "cpus must be from 0.01 to 1024",
+            ),
+            (
+                (8..=1_000_000).contains(&self.pids),
+                "pids must be from 8 to 1000000",
+            ),
+            (
+                (MIB..=1024 * GIB).contains(&self.tmp),
+                "tmp must be from 1m to 1024g",
+            ),
+            (
+                actions.contains(&action) && !self.warnings.contains(char::is_control),
+                "warnings must be a Python warning filter, such as ignore, default or error",
+            ),
+        ];
+        rules
+            .iter()
+            .find(|(holds, _)| !holds)
+            .map_or(Ok(()), |(_, rule)| Err((*rule).to_owned()))
+    }
+
+    /// The flags that ask for these limits where they differ from `other`.
+    pub fn flags_against(&self, other: &Self) -> Vec<String> {
+        let flags = |limits: &Self| {
+            [
+                format!("--timeout={}", limits.timeout),
+                format!("--memory={}m", limits.memory.div_ceil(MIB)),
+                format!("--cpus={}", limits.cpus),
+                format!("--pids={}", limits.pids),
+                format!("--tmp={}m", limits.tmp.div_ceil(MIB)),
+            ]
+        };
+        flags(self)
+            .into_iter()
+            .zip(flags(other))
+            .filter(|(a, b)| a != b)
+            .map(|(flag, _)| flag)
+            .collect()
+    }
+
+    pub fn in_force(&self, inside: &Inside) -> InForce {
+        let mut not_applied = Vec::new();
+        let mut applied = |name: &str, holds: bool| {
+            if !holds {
+                not_applied.push(name.to_owned());
+            }
+            holds
+        };
+        // The kernel rounds sizes to pages.
+        let about =
+            |seen: Option<u64>, asked: u64| seen.is_some_and(|seen| seen.abs_diff(asked) < MIB);
+        InForce {
+            network: "none".into(),
+            read_only_root: true,
+            user: format!("{UID}:{UID}"),
+            capabilities: Vec::new(),
+            no_new_privileges: true,
+            timeout: self.timeout,
+            memory: applied("memory", about(inside.memory, self.memory)).then_some(self.memory),
+            swap: applied("swap", inside.swap == Some(0)).then_some(0),
+            cpus: applied(
+                "cpus",
+                inside.cpus.is_some_and(|it| (it - self.cpus).abs() < 0.01),
+            )
+            .then_some(self.cpus),
+            pids: applied("pids", inside.pids == Some(self.pids)).then_some(self.pids),
+            tmp: applied("tmp", about(inside.tmp, self.tmp)).then_some(self.tmp),
+            warnings: self.warnings.clone(),
+            not_applied,
+        }
+    }
+}
+
+/// Checks a variable for the script's environment.
+pub fn check_variable(name: &str, value: &str) -> Result<(), String> {
+    let plain = name.starts_with(|it: char| it.is_ascii_alphabetic() || it == '_')
+        && name
+            .chars()
+            .all(|it| it.is_ascii_alphanumeric() || it == '_');
+    if !plain {
+        return Err(format!(
+            "`{name}` is not a variable name: use letters, digits and _"
+        ));
+    }
+    if value.contains('\0') || value.len() > 65_536 {
+        return Err(format!(
+            "the value of {name} must be under 64 KiB and hold no NUL"
+        ));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_dropped_limit_is_not_listed_as_applied() {
+        let inside = Inside {
+            swap: Some(0),
+            cpus: Some(1.0),
+            pids: Some(4096),
+            tmp: Some(64 * MIB),
+            ..Inside::default()
+        };
+        let in_force = Limits::default().in_force(&inside);
+        assert_eq!(in_force.not_applied, ["memory", "pids"]);
+        assert_eq!(
+            (in_force.memory, in_force.pids, in_force.cpus),
+            (None, None, Some(1.0))
+        );
+    }
+}

@@ -1,0 +1,6 @@
+//! The Python programs that run inside the sandbox.
+
+pub const BUILD_WHEEL: &str = include_str!("build_wheel.py");
+pub const COMPILE_BYTECODE: &str = include_str!("bytecode.py");
+pub const DESCRIBE_PYTHON: &str = include_str!("describe.py");
+pub const WATCHDOG: &str = include_str!("watchdog.py");

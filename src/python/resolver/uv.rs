@@ -1,0 +1,206 @@
+//! Finds uv and the Python that it needs, and runs it with none of the user's settings.
+
+use std::path::{Path, PathBuf};
+use std::process::{Output, Stdio};
+
+use anyhow::{Context, Result};
+use pep440_rs::Version;
+use tokio::process::Command;
+
+use crate::host::cache::Cache;
+use crate::model::failure::outside;
+use crate::model::trial::run::last_lines;
+
+const PINNED: &str = "0.13.15";
+const OLDEST: [u64; 2] = [0, 9];
+
+pub struct Uv {
+    program: PathBuf,
+    /// The real path: through pyenv's shims uv takes seconds to find an interpreter.
+    python: PathBuf,
+    cache: PathBuf,
+    pub version: Version,
+}
+
+async fn output(command: &mut Command) -> std::io::Result<Output> {
+    command
+        .stdin(Stdio::null())
+        .kill_on_drop(true)
+        .output()
+        .await
+}
+
+async fn printed(program: &Path, arguments: &[&str]) -> Option<String> {
+    let output = output(Command::new(program).args(arguments))
+        .await
+        .ok()
+        .filter(|it| it.status.success())?;
+    Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+}
+
+async fn version_of(program: &Path) -> Option<Version> {
+    let version: Version = printed(program, &["--version"])
+        .await?
+        .split(' ')
+        .nth(1)?
+        .parse()
+        .ok()?;
+    (version >= Version::new(OLDEST)).then_some(version)
+}
+
+async fn host_python(cache: &Cache) -> Result<PathBuf> {
+    if let Some(known) = cache
+        .note::<PathBuf>("tools", "python")
+        .filter(|path| path.is_file())
+    {
+        return Ok(known);
+    }
+    for name in ["python3", "python"] {
+        let script = "import sys; assert sys.version_info >= (3, 8); print(sys.executable)";
+        if let Some(path) = printed(Path::new(name), &["-I", "-c", script]).await {
+            cache.put_note("tools", "python", &path)?;
+            return Ok(path.into());
+        }
+    }
+    Err(outside(
+        "no Python 3.8 or later is on PATH, and the resolver needs one",
+        "install python3 and pip",
+    ))
+}
+
+impl Uv {
+    /// The one on PATH if it is recent enough, else a pinned one that pip installs into the cache.
+    pub async fn find(cache: &Cache, index: Option<&str>) -> Result<Self> {
+        let python = host_python(cache).await?;
+        let folder = cache.root().join(format!("uv-{PINNED}"));
+        let own = folder.join("bin/uv");
+        let found = async |program: PathBuf| {
+            let version = version_of(&program).await?;
+            Some(Self {
+                program,
+                python: python.clone(),
+                cache: cache.root().join("uv-cache"),
+                version,
+            })
+        };
+        if let Ok(program) = which::which("uv")
+            && let Some(uv) = found(program).await
+        {
+            return Ok(uv);
+        }
+        let _only = cache.exclusive("uv").await?;
+        if let Some(uv) = found(own.clone()).await {
+            return Ok(uv);
+        }
+        // pip's own index comes first: one named for the packages under test may not carry uv.
+        if let Err(error) = install(cache, &python, &folder, None).await {
+            install(cache, &python, &folder, Some(index.ok_or(error)?)).await?;
+        }
+        found(own).await.ok_or_else(|| {
+            outside(
+                "the uv that pip installed does not run here",
+                "put a working uv on PATH",
+            )
+        })
+    }
+
+    /// `uv pip compile` in `folder`, deaf to configuration and unable to build anything.
+    pub async fn compile(&self, folder: &Path, arguments: &[String]) -> Result<Output> {
+        let mut command = Command::new(&self.program);
+        // The rest of the environment, and the folder, stay: a version manager's shim needs them.
+        for (name, _) in std::env::vars_os() {
+            let upper = name.to_string_lossy().to_uppercase();
+            if upper.starts_with("UV_") || upper.starts_with("SSL_") || upper.ends_with("_PROXY") {
+                command.env_remove(name);
+            }
+        }
+        command
+            .env("UV_HTTP_TIMEOUT", "3600")
+            .env("UV_NO_WRAP", "1")
+            .env("NO_PROXY", "*");
+        command.arg("--directory").arg(folder);
+        command.args([
+            "pip",
+            "compile",
+            "--no-config",
+            "--only-binary=:all:",
+            "--no-python-downloads",
+        ]);
+        command.args([
+            "--no-header",
+            "--no-annotate",
+            "--color=never",
+            "--no-progress",
+        ]);
+        command
+            .arg("--python")
+            .arg(&self.python)
+            .arg("--cache-dir")
+            .arg(&self.cache);
+        output(command.args(arguments))
+            .await
+            .context("cannot run uv")
+    }
+
+    /// The index that uv uses when nothing names one.
+    pub async fn default_index(&self, cache: &Cache) -> Result<String> {
+        let key = format!("default index of uv {}", self.version);
+        if let Some(known) = cache.note("tools", &key) {
+            return Ok(known);
+        }
+        let output = self
+            .compile(cache.work(), &["-".into(), "--emit-index-url".into()])
+            .await?;
+        let printed = String::from_utf8_lossy(&output.stdout);
+        let url = printed
+            .lines()
+            .find_map(|line| line.strip_prefix("--index-url "))
+            .ok_or_else(|| {
+                outside(
+                    format!(
+                        "uv names no default index: {}",
+                        last_lines(&output.stderr, 2).join(" ")
+                    ),
+                    "name one with --index-url",
+                )
+            })?;
+        cache.put_note("tools", &key, &url)?;
+        Ok(url.to_owned())
+    }
+}
+
+async fn install(cache: &Cache, python: &Path, folder: &Path, index: Option<&str>) -> Result<()> {
+    let staging = tempfile::tempdir_in(cache.work())?;
+    let mut pip = Command::new(python);
+    pip.args([
+        "-I",
+        "-m",
+        "pip",
+        "install",
+        "--quiet",
+        "--no-deps",
+        "--no-input",
+        "--only-binary=:all:",
+        "--retries=2",
+    ]);
+    pip.arg(format!("uv=={PINNED}"))
+        .arg("--target")
+        .arg(staging.path());
+    pip.env("PIP_REQUIRE_VIRTUALENV", "0")
+        .env("PIP_USER", "0")
+        .envs(index.map(|url| ("PIP_INDEX_URL", url)));
+    let output = output(&mut pip).await.context("cannot run pip")?;
+    if !output.status.success() {
+        // Lines with an address are left out: it may hold a token.
+        let said: Vec<_> = last_lines(&output.stderr, 2)
+            .into_iter()
+            .filter(|line| !line.contains("://"))
+            .collect();
+        return Err(outside(
+            format!("pip cannot install uv {PINNED}: {}", said.join(" ")),
+            "check that pip is installed and reaches its index, or put uv on PATH",
+        ));
+    }
+    let _ = std::fs::remove_dir_all(folder);
+    std::fs::rename(staging.path(), folder).context("cannot write to the cache")
+}

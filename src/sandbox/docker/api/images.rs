@@ -1,0 +1,224 @@
+//! Images: inspecting, pulling, importing, building and removing.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+use bollard::errors::Error;
+use bollard::query_parameters::{
+    BuildImageOptionsBuilder, CreateImageOptionsBuilder, ListImagesOptionsBuilder,
+};
+use futures_util::{Stream, StreamExt};
+use tokio_util::io::ReaderStream;
+
+use crate::host::tasks::blocking;
+use crate::sandbox::docker::api::{Engine, cause, failed, is_not_found, login, while_};
+
+/// How long a build, import or pull may stay silent.
+const SILENCE: Duration = Duration::from_secs(900);
+const REGISTRY_PATIENCE: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Debug)]
+pub struct Image {
+    pub id: String,
+    pub size: u64,
+    pub architecture: String,
+    /// Each as `name@sha256:…`.
+    pub repo_digests: Vec<String>,
+    pub env: Vec<String>,
+    pub layers: Vec<String>,
+    /// Whether it has `ONBUILD` steps or volumes, which would act outside the sandbox's rules.
+    pub has_side_effects: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Tagged {
+    pub tag: String,
+    pub created: i64,
+}
+
+pub enum Pulled {
+    Image(Image),
+    /// The registry answered, but not with the image.
+    Refused(String),
+    Unreachable(String),
+}
+
+async fn upload(path: &Path) -> Result<ReaderStream<tokio::fs::File>> {
+    Ok(ReaderStream::with_capacity(
+        tokio::fs::File::open(path).await?,
+        1 << 18,
+    ))
+}
+
+/// Errors arrive inside these streams, after a successful status.
+async fn follow<T>(stream: impl Stream<Item = Result<T, Error>>) -> Result<(), String> {
+    let mut stream = std::pin::pin!(stream);
+    while let Some(message) = tokio::time::timeout(SILENCE, stream.next())
+        .await
+        .map_err(|_| "it stopped answering")?
+    {
+        message.map_err(cause)?;
+    }
+    Ok(())
+}
+
+impl Engine {
+    pub async fn image(&self, reference: &str) -> Result<Option<Image>> {
+        let image = match self.docker.inspect_image(reference).await {
+            Err(error) if is_not_found(&error) => return Ok(None),
+            result => result.map_err(while_("looking for an image"))?,
+        };
+        let config = image.config.unwrap_or_default();
+        Ok(Some(Image {
+            id: image.id.unwrap_or_default(),
+            size: image.size.unwrap_or(0) as u64,
+            architecture: image.architecture.unwrap_or_default(),
+            repo_digests: image.repo_digests.unwrap_or_default(),
+            env: config.env.unwrap_or_default(),
+            layers: image.root_fs.and_then(|it| it.layers).unwrap_or_default(),
+            has_side_effects: config.on_build.is_some_and(|it| !it.is_empty())
+                || config.volumes.is_some_and(|it| !it.is_empty()),
+        }))
+    }
+
+    async fn just_made(&self, tag: &str, doing: &str, made: Result<(), String>) -> Result<Image> {
+        made.map_err(|why| failed(doing, why))?;
+        self.image(tag)
+            .await?
+            .ok_or_else(|| failed(doing, "it ended without an image"))
+    }
+
+    /// `reference` needs a tag or digest: without one an engine pulls every tag.
+    pub async fn pull(&self, reference: &str) -> Result<Pulled> {
+        let options = CreateImageOptionsBuilder::new()
+            .from_image(reference)
+            .build();
+        let server = login::server_for(reference, self.default_registry.as_deref());
+        let login = blocking(move || login::stored_for(&server?));
+        let mut progress = self
+            .docker
+            .create_image(Some(options), None, login.await)
+            .boxed()
+            .peekable();
+        if tokio::time::timeout(REGISTRY_PATIENCE, std::pin::Pin::new(&mut progress).peek())
+            .await
+            .is_err()
+        {
+            return Ok(Pulled::Unreachable("no answer".into()));
+        }
+        let answers = [
+            "manifest",
+            "not found",
+            "unauthorized",
+            "denied",
+            "auth",
+            "toomanyrequests",
+            "does not exist",
+            "no space",
+        ];
+        let silences = ["dial tcp", "no such host", "timeout", "connection re"];
+        match follow(progress).await {
+            Ok(()) => self
+                .just_made(reference, "pulling an image", Ok(()))
+                .await
+                .map(Pulled::Image),
+            Err(why) => {
+                let says = |words: &[&str]| words.iter().any(|it| why.to_lowercase().contains(it));
+                Ok(if says(&answers) && !says(&silences) {
+                    Pulled::Refused(why)
+                } else {
+                    Pulled::Unreachable(why)
+                })
+            }
+        }
+    }
+
+    pub async fn import(&self, tar: &Path, tag: &str, path_variable: &str) -> Result<Image> {
+        let options = CreateImageOptionsBuilder::new()
+            .from_src("-")
+            .repo(tag)
+            .changes(vec![format!("ENV PATH={path_variable}")]);
+        let body = bollard::body_try_stream(upload(tar).await?);
+        let imported = follow(
+            self.docker
+                .create_image(Some(options.build()), Some(body), None),
+        )
+        .await;
+        self.just_made(tag, "importing the base", imported).await
+    }
+
+    /// Builds a context with the network off. The tag is new, so it cannot name an older image.
+    pub async fn build(&self, context: &Path, tag: &str) -> Result<Image> {
+        // Podman reads "none" as its default, which is the host's network.
+        let network = if self.is_podman {
+            "NetworkDisabled"
+        } else {
+            "none"
+        };
+        let options = BuildImageOptionsBuilder::new()
+            .t(tag)
+            .networkmode(network)
+            .nocache(true)
+            .rm(true)
+            .forcerm(true);
+        let body = bollard::body_try_stream(upload(context).await?);
+        let built = follow(self.docker.build_image(options.build(), None, Some(body))).await;
+        self.just_made(tag, "building an image", built).await
+    }
+
+    async fn all_images(&self) -> Result<Vec<bollard::models::ImageSummary>> {
+        let options = ListImagesOptionsBuilder::new().filters(&HashMap::<&str, Vec<&str>>::new());
+        self.docker
+            .list_images(Some(options.build()))
+            .await
+            .map_err(while_("listing images"))
+    }
+
+    /// The image with this ID or repository digest, under whatever name it is held.
+    pub async fn image_by_digest(&self, digest: &str) -> Result<Option<Image>> {
+        let images = self.all_images().await?;
+        match images
+            .iter()
+            .find(|it| it.id == digest || it.repo_digests.iter().any(|it| it.ends_with(digest)))
+        {
+            Some(found) => self.image(&found.id).await,
+            None => Ok(None),
+        }
+    }
+
+    pub async fn tagged(&self, repository: &str) -> Result<Vec<Tagged>> {
+        let prefix = format!("{repository}:");
+        let images = self.all_images().await?.into_iter().flat_map(|image| {
+            let tags = image
+                .repo_tags
+                .into_iter()
+                .filter(|tag| tag.starts_with(&prefix));
+            tags.map(move |tag| Tagged {
+                tag,
+                created: image.created,
+            })
+        });
+        Ok(images.collect())
+    }
+
+    /// Never by force. Gives `false` if a container still needs the image.
+    pub async fn remove_image(&self, tag: &str) -> Result<bool> {
+        match self
+            .docker
+            .remove_image(
+                tag,
+                None::<bollard::query_parameters::RemoveImageOptions>,
+                None,
+            )
+            .await
+        {
+            Err(Error::DockerResponseServerError {
+                status_code: 409, ..
+            }) => Ok(false),
+            Err(error) if !is_not_found(&error) => Err(failed("removing an image", cause(error))),
+            _ => Ok(true),
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Podman's API service, started for the length of one command.
+
+use std::fs;
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use bollard::Docker;
+use tempfile::TempDir;
+use tokio::process::Command;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::model::failure::outside;
+use crate::model::trial::run::last_lines;
+use crate::sandbox::docker::api::connect::{Helper, open_socket};
+
+/// Without requests for this long the service ends, so that it cannot outlive a killed `probe`.
+const IDLE: Duration = Duration::from_secs(30);
+
+pub async fn start(program: &Path) -> Result<(Docker, Helper)> {
+    // Not in the cache: a socket's path has to be short.
+    let folder = TempDir::with_prefix("probe-podman-")?;
+    let (socket, log) = (folder.path().join("api.sock"), folder.path().join("log"));
+    let mut command = Command::new(program);
+    // crun refuses the mixed layout of cgroup v1 hosts.
+    if !Path::new("/sys/fs/cgroup/cgroup.controllers").exists() && which::which("runc").is_ok() {
+        command.arg("--runtime=runc");
+    }
+    command.args([
+        "system",
+        "service",
+        &format!("--time={}", IDLE.as_secs()),
+        &format!("unix://{}", socket.display()),
+    ]);
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(fs::File::create(&log)?);
+    // In a group of its own, Ctrl-C leaves it running for the clean-up.
+    let mut process = command
+        .process_group(0)
+        .kill_on_drop(true)
+        .spawn()
+        .context("cannot start Podman")?;
+    for _ in 0..400 {
+        if let Ok(docker) = open_socket(&socket).await {
+            let pinged = docker.clone();
+            let keep_alive = tokio::spawn(async move {
+                while pinged.ping().await.is_ok() {
+                    tokio::time::sleep(IDLE / 3).await;
+                }
+            });
+            return Ok((
+                docker,
+                Box::new((AbortOnDropHandle::new(keep_alive), process, folder)),
+            ));
+        }
+        if process.try_wait()?.is_some() {
+            break;
+        }
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+    Err(outside(
+        format!(
+            "Podman's service does not start: {}",
+            last_lines(&fs::read(log)?, 2).join(" ")
+        ),
+        "check that `podman info` works; on macOS, run `podman machine start`",
+    ))
+}

@@ -1,0 +1,4 @@
+//! Docker and Podman.
+
+pub mod api;
+pub mod layer_plan;

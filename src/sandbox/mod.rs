@@ -1,0 +1,4 @@
+//! Where code runs.
+
+pub mod capture;
+pub mod docker;
