@@ -1,0 +1,233 @@
+//! A post as Markdown: its fields, and then its sections.
+
+use url::Url;
+
+use crate::model::evidence::ranges::Range;
+use crate::model::package::base::Arch;
+use crate::model::probe::file::{Provenance, Scope};
+use crate::model::trial::outcome::Outcome;
+use crate::model::trial::record::Record;
+use crate::model::units::show_size;
+use crate::report::escape::{markdown, visible};
+use crate::report::markdown::table;
+use crate::report::post::repeat;
+use crate::report::post::subject::Post;
+use crate::report::words;
+
+/// Forums cut or refuse longer comments.
+pub const AIM: usize = 10_000;
+
+#[derive(Default)]
+pub struct Options {
+    /// Leaves out the script, Dockerfile, command and output.
+    pub brief: bool,
+    /// The author's own Markdown.
+    pub notes: Option<String>,
+}
+
+impl Post<'_> {
+    pub fn body(&self, options: &Options) -> String {
+        let prose = &self.record.probe.prose;
+        let label = self.label();
+        let mut text = format!("Evidence: Independently tested; Outcome: {label}.\n");
+        for (name, value) in self.fields() {
+            text += &format!("{name}: {}\n", markdown(&value));
+        }
+
+        text += &format!("\n### {}\n\n", markdown(&self.title()));
+        if let Some(summary) = &prose.summary {
+            text += &format!("{}\n\n", markdown(summary));
+        }
+        if let Some(address) = &prose.source_url {
+            text += &format!("Report: {}\n\n", link(address));
+        }
+        text += &table(&self.evidence.cells());
+        text += "\nOnly these cells were tested. \
+                 Nothing is implied about releases between or beyond them.\n";
+
+        text += &bullet_section("Confirmed", &self.confirmed());
+        text += &bullet_section("Not yet confirmed", &self.not_yet_confirmed());
+        text += &text_section("Next verification", &markdown(&self.next_verification()));
+        if let Some(notes) = &options.notes {
+            text += &text_section("Notes from the author", &visible(notes.trim()));
+        }
+
+        let authorship = authorship(prose.provenance);
+        let tool_version = markdown(&self.record.tool.probe);
+        text += &format!("\n{authorship} Run with probe {tool_version}.\n");
+        if !options.brief {
+            text += &repeat::render(&self.record);
+        }
+        text
+    }
+
+    fn fields(&self) -> [(&'static str, String); 13] {
+        let record = &self.record;
+        let version = match &record.unreleased {
+            Some(unreleased) => format!(
+                "{} (unreleased: {})",
+                record.version,
+                words::unreleased(unreleased)
+            ),
+            None => record.version.to_string(),
+        };
+        let cause = match &record.probe.prose.cause {
+            Some(cause) => format!(
+                "{} (the probe author's statement)",
+                cause.trim_end_matches('.')
+            ),
+            None => "not established".into(),
+        };
+        let fixed_in = match self.range.as_ref().and_then(Range::fixed_exactly) {
+            Some(version) => version.to_string(),
+            None => "not established".into(),
+        };
+        let workaround = words::workaround(record).unwrap_or_else(|| "none tested".into());
+        let checked = record.checked_at.strftime("%Y-%m-%d").to_string();
+        let cpu = if record.platform == Arch::Amd64 {
+            "x86_64"
+        } else {
+            "arm64"
+        };
+        let manager = match &record.tool.uv {
+            Some(version) => format!("uv {version}"),
+            None => "uv".into(),
+        };
+        [
+            ("Status", self.status()),
+            ("Cause", cause),
+            ("Fixed in", fixed_in),
+            ("Workaround", workaround),
+            ("Checked", checked),
+            ("Package", record.package.clone()),
+            ("Version", version),
+            ("Environment", self.environment()),
+            ("OS", "linux".into()),
+            ("CPU", cpu.into()),
+            ("Runtime", format!("python {}", record.base.python_version)),
+            ("Package manager", manager),
+            ("Limits", self.limits().join("; ")),
+        ]
+    }
+
+    fn status(&self) -> String {
+        let Record {
+            package,
+            version,
+            verdict,
+            ..
+        } = &self.record;
+        let mut status = match (self.outcome, &verdict.blocked) {
+            (_, Some(blocked)) => format!(
+                "The trial of {package} {version} was blocked ({}), \
+                 so it says nothing about the bug",
+                blocked.reason
+            ),
+            (Outcome::Reproduced, _) => format!("Reproduced on {package} {version} in every run"),
+            (Outcome::Conditional, _) => {
+                format!("Reproduced on {package} {version} in some runs and not in others")
+            }
+            _ => format!(
+                "Not seen on {package} {version} in {}",
+                words::count(self.record.runs.len(), "run")
+            ),
+        };
+        if let Some(fixed) = &self.fixed
+            && let Some(range) = &self.range
+        {
+            let gap = if range.fixed_exactly().is_some() {
+                ""
+            } else {
+                ", with no verdict on the releases in between"
+            };
+            status += &format!("; not reproduced on {}{gap}", fixed.version);
+        }
+        status += ".";
+        if self.record.probe.prose.scope == Scope::Mechanism {
+            status += " The probe shows the mechanism, not the reported symptom.";
+        }
+        if verdict.identical == Some(false) {
+            status += " The runs were not identical.";
+        }
+        status
+    }
+
+    pub fn environment(&self) -> String {
+        let record = &self.record;
+        let experiment = &record.experiment.inputs;
+        let engine = format!(
+            "{} container on the {}, no network, non-root, read-only root",
+            record.tool.engine, record.base
+        );
+        let date = words::dependencies_date(record)
+            .unwrap_or_else(|| "dependencies as resolved on the day checked".into());
+        let mut parts = vec![engine, date];
+        if !experiment.extras.is_empty() {
+            parts.push(format!("installed as {}", experiment.package_with_extras()));
+        }
+        let asked: Vec<_> = experiment
+            .requirements
+            .iter()
+            .chain(&experiment.constraints)
+            .collect();
+        if !asked.is_empty() {
+            parts.push(format!("with {}", words::brief_list(asked)));
+        }
+        for (name, value) in &experiment.env {
+            parts.push(format!("{name}={value}"));
+        }
+        parts.join("; ")
+    }
+
+    /// The author's caveats, and the sandbox's own.
+    pub fn limits(&self) -> Vec<String> {
+        let mut limits = self.record.probe.prose.caveats.clone();
+        limits.push(sandbox_limits(&self.record));
+        limits
+    }
+}
+
+fn sandbox_limits(record: &Record) -> String {
+    let Some(sandbox) = &record.sandbox else {
+        return "nothing was run".into();
+    };
+    let mut limits = vec![format!("{} s", sandbox.timeout)];
+    if let Some(memory) = sandbox.memory {
+        limits.push(show_size(memory));
+    }
+    if let Some(cpus) = sandbox.cpus {
+        limits.push(format!("{cpus} CPU"));
+    }
+    format!("each run had {}", words::list(limits))
+}
+
+/// Only a web address becomes a link; anything else stays text.
+fn link(address: &str) -> String {
+    match Url::parse(address) {
+        Ok(url) if url.scheme().starts_with("http") => format!("<{url}>"),
+        _ => markdown(address),
+    }
+}
+
+fn text_section(heading: &str, text: &str) -> String {
+    format!("\n#### {heading}\n\n{text}\n")
+}
+
+fn bullet_section(heading: &str, lines: &[String]) -> String {
+    let mut text = format!("\n#### {heading}\n\n");
+    for line in lines {
+        text += &format!("- {line}\n");
+    }
+    text
+}
+
+fn authorship(provenance: Option<Provenance>) -> &'static str {
+    match provenance {
+        Some(Provenance::Own) => {
+            "The probe was written independently by its author, not taken from the report."
+        }
+        Some(Provenance::Adapted) => "The probe was adapted from the reporter's script.",
+        Some(Provenance::Reporter) => "The probe is the reporter's own script.",
+        None => "The probe does not say who wrote it.",
+    }
+}
