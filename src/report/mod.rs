@@ -3,6 +3,7 @@
 pub mod csv;
 
 pub mod escape;
+mod hints;
 pub mod html;
 pub mod junit;
 pub mod kit;

@@ -2,37 +2,37 @@
 
 use crate::model::digest;
 use crate::model::evidence::variation::Variation;
-use crate::model::limits::OUTPUT_BYTES;
 use crate::model::probe::file::Scope;
 use crate::model::trial::outcome::{Blocked, Outcome, Reason};
 use crate::model::trial::record::Record;
 use crate::model::trial::run::{Captured, last_lines};
-use crate::model::units::show_size;
 use crate::report::escape::{one_line, shortened};
-use crate::report::words;
+use crate::report::{hints, words};
 
+/// How many bytes of a line are shown before the first one that differs.
 const CONTEXT: usize = 40;
 
 /// Lines under a label, the first beside it.
 pub fn labelled(label: &str, lines: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    let labels = std::iter::once(label).chain(std::iter::repeat(""));
-    labels
-        .zip(lines)
-        .map(|(label, line)| format!("  {label:<12} {}\n", line.as_ref()))
-        .collect()
+    let mut text = String::new();
+    for (index, line) in lines.into_iter().enumerate() {
+        let label = if index == 0 { label } else { "" };
+        text += &format!("  {label:<12} {}\n", line.as_ref());
+    }
+    text
 }
 
 /// `saved_at` is `None` for a record that was not saved.
 pub fn render(record: &Record, saved_at: Option<&str>) -> String {
-    facts(record, saved_at) + &labelled("try", hints(record))
+    facts(record, saved_at) + &labelled("try", hints::for_trial(record))
 }
 
 /// A factor that flips the outcome leads, since the plain trial saw only one side of it.
 pub fn varied(record: &Record, saved_at: Option<&str>, variations: &[Variation]) -> String {
-    let lines: String = variations
-        .iter()
-        .map(|it| format!("  {}\n", words::variation(it)))
-        .collect();
+    let mut lines = String::new();
+    for variation in variations {
+        lines += &format!("  {}\n", words::variation(variation));
+    }
     let plain = facts(record, saved_at);
     if !variations.iter().any(Variation::flips) {
         return format!("{plain}\nno factor that was varied flips the outcome\n{lines}");
@@ -50,79 +50,73 @@ pub fn varied(record: &Record, saved_at: Option<&str>, variations: &[Variation])
 }
 
 fn facts(record: &Record, saved_at: Option<&str>) -> String {
-    let verdict = &record.verdict;
-    let reason = verdict
-        .reason()
-        .map(|it| format!(" ({it})"))
-        .unwrap_or_default();
-    let yanked = if record.yanked { " (yanked)" } else { "" };
-    let name = one_line(&record.probe.name);
-    let mut text = format!(
-        "{} {}{reason}: {} {}{yanked}, {name}\n",
-        words::mark(verdict.outcome),
-        verdict.outcome,
-        record.package,
-        record.version
-    );
-    text.extend(
-        record
-            .probe
-            .prose
-            .title
-            .iter()
-            .map(|title| format!("  {}\n", one_line(title))),
-    );
-    text += &labelled(
-        "unreleased",
-        record.unreleased.iter().map(words::unreleased),
-    );
+    let mut text = headline(record);
+    if let Some(title) = &record.probe.prose.title {
+        text += &format!("  {}\n", one_line(title));
+    }
+    if let Some(unreleased) = &record.unreleased {
+        text += &labelled("unreleased", [words::unreleased(unreleased)]);
+    }
     if record.probe.prose.scope == Scope::Mechanism {
         text += &labelled("scope", ["the mechanism only, not the reported symptom"]);
     }
-    if let Some(blocked) = &verdict.blocked {
+    if let Some(blocked) = &record.verdict.blocked {
         text += &labelled("why", blocked.detail.lines());
         text += &explaining_output(record, blocked);
+        text += &runs(record);
+    } else {
+        text += &runs(record);
+        text += &claims(record);
     }
-    text += &runs(record);
-    if verdict.blocked.is_none() {
-        let symptoms = verdict
-            .symptoms
-            .keys()
-            .map(|name| format!("{}: {}", one_line(name), words::symptom(record, name)));
-        text += &labelled("symptoms", symptoms);
-        text += &labelled(
-            "control",
-            [if verdict.control.is_some() {
-                "holds"
-            } else {
-                "no control"
-            }],
-        );
-        text += &labelled(
-            "workaround",
-            words::workaround(record).map(|it| one_line(&it)),
-        );
-    }
-    if verdict.outcome == Outcome::Observed {
-        text += &labelled(
-            "stdout",
-            record
-                .captured()
-                .next()
-                .map(|run| last_lines(&run.stdout, 10))
-                .unwrap_or_default(),
-        );
+    if record.verdict.outcome == Outcome::Observed
+        && let Some(run) = record.captured().next()
+    {
+        text += &labelled("stdout", last_lines(&run.stdout, 10));
     }
     text += &labelled("environment", [words::environment(record)]);
-    let dropped = record
-        .sandbox
-        .iter()
-        .filter(|it| !it.not_applied.is_empty());
-    text += &labelled(
-        "not applied",
-        dropped.map(|it| words::list(&it.not_applied)),
-    );
+    if let Some(sandbox) = &record.sandbox
+        && !sandbox.not_applied.is_empty()
+    {
+        text += &labelled("not applied", [words::list(&sandbox.not_applied)]);
+    }
     text + &labelled("record", [saved_at.unwrap_or("not saved")])
+}
+
+fn headline(record: &Record) -> String {
+    let Record {
+        package,
+        version,
+        verdict,
+        ..
+    } = record;
+    let outcome = verdict.outcome;
+    let mark = words::mark(outcome);
+    let reason = match verdict.reason() {
+        Some(reason) => format!(" ({reason})"),
+        None => String::new(),
+    };
+    let yanked = if record.yanked { " (yanked)" } else { "" };
+    let name = one_line(&record.probe.name);
+    format!("{mark} {outcome}{reason}: {package} {version}{yanked}, {name}\n")
+}
+
+/// How the symptoms, the control and the workaround came out.
+fn claims(record: &Record) -> String {
+    let mut symptoms = Vec::new();
+    for name in record.verdict.symptoms.keys() {
+        let seen = words::symptom(record, name);
+        symptoms.push(format!("{}: {seen}", one_line(name)));
+    }
+    let mut text = labelled("symptoms", symptoms);
+    let control = match record.verdict.control {
+        Some(_) => "holds",
+        None => "no control",
+    };
+    text += &labelled("control", [control]);
+    if let Some(workaround) = words::workaround(record) {
+        text += &labelled("workaround", [one_line(&workaround)]);
+    }
+    text
 }
 
 fn runs(record: &Record) -> String {
@@ -131,25 +125,22 @@ fn runs(record: &Record) -> String {
     };
     let mut lines = vec![words::identity(record)];
     if record.verdict.identical != Some(false) && first.stopped.is_none() {
-        let empty = if first.stdout_sha256 == digest::of_bytes([]) {
-            " (stdout was empty)"
-        } else {
-            ""
-        };
-        lines[0] += &format!(", exit code {}{empty}", first.exit_code);
+        lines[0] += &format!(", exit code {}", first.exit_code);
+        if first.stdout_sha256 == digest::of_bytes([]) {
+            lines[0] += " (stdout was empty)";
+        }
         lines.push(format!("sha256:{}", first.stdout_sha256));
     }
-    if let Some(other) = record
+    let were_compared = record.verdict.identical.is_some();
+    let differing = record
         .runs
         .iter()
-        .position(|run| run.identity() != first.identity())
-        .filter(|_| record.verdict.identical.is_some())
-    {
-        let [a, b] = [0, other].map(|at| record.runs[at].restored(&record.outputs));
-        lines.extend(difference(
-            ("run 1", &a),
-            (&format!("run {}", other + 1), &b),
-        ));
+        .position(|run| run.identity() != first.identity());
+    if were_compared && let Some(index) = differing {
+        let first = first.restored(&record.outputs);
+        let other = record.runs[index].restored(&record.outputs);
+        let other_name = format!("run {}", index + 1);
+        lines.extend(difference(("run 1", &first), (&other_name, &other)));
     }
     if record.runs_repeated_alone > 0 {
         lines.push(format!(
@@ -169,51 +160,49 @@ pub fn difference((a_name, a): (&str, &Captured), (b_name, b): (&str, &Captured)
             a.exit_code, b.exit_code
         ));
     }
-    if a.stdout != b.stdout {
-        let at = a
-            .stdout
-            .iter()
-            .zip(&b.stdout)
-            .take_while(|(a, b)| a == b)
-            .count();
-        let line_start = memchr::memrchr(b'\n', &a.stdout[..at]).map_or(0, |it| it + 1);
-        let number = memchr::memchr_iter(b'\n', &a.stdout[..at]).count() + 1;
-        lines.push(format!(
-            "stdout first differs at line {number}, byte {}:",
-            at - line_start + 1
-        ));
-        let width = a_name.len().max(b_name.len());
-        for (name, output) in [(a_name, &a.stdout), (b_name, &b.stdout)] {
-            let start = line_start.max(at.saturating_sub(CONTEXT));
-            let line = output[start..]
-                .split(|byte| *byte == b'\n')
-                .next()
-                .unwrap_or_default();
-            let shown = match std::str::from_utf8(line) {
-                _ if start == output.len() => "(end of output)".into(),
-                Ok(text) => text.to_owned(),
-                Err(_) => line[..line.len().min(3 * CONTEXT)]
-                    .escape_ascii()
-                    .to_string(),
-            };
-            lines.push(format!(
-                "  {name:<width$}  {}{}",
-                if start > line_start { "…" } else { "" },
-                shortened(&shown, 3 * CONTEXT)
-            ));
-        }
+    if a.stdout == b.stdout {
+        return lines;
+    }
+
+    let pairs = a.stdout.iter().zip(&b.stdout);
+    let differs_at = pairs.take_while(|(a, b)| a == b).count();
+    let common = &a.stdout[..differs_at];
+    let line_start = memchr::memrchr(b'\n', common).map_or(0, |newline| newline + 1);
+    let line = memchr::memchr_iter(b'\n', common).count() + 1;
+    let byte = differs_at - line_start + 1;
+    lines.push(format!("stdout first differs at line {line}, byte {byte}:"));
+
+    let start = line_start.max(differs_at.saturating_sub(CONTEXT));
+    let ellipsis = if start > line_start { "…" } else { "" };
+    let width = a_name.len().max(b_name.len());
+    for (name, stdout) in [(a_name, &a.stdout), (b_name, &b.stdout)] {
+        let excerpt = start_of_line(&stdout[start..]);
+        lines.push(format!("  {name:<width$}  {ellipsis}{excerpt}"));
     }
     lines
 }
 
+/// The start of the first line of `output`, with escapes if it is not UTF-8.
+fn start_of_line(output: &[u8]) -> String {
+    const LONGEST: usize = 3 * CONTEXT;
+    if output.is_empty() {
+        return "(end of output)".into();
+    }
+    let end = memchr::memchr(b'\n', output).unwrap_or(output.len());
+    match std::str::from_utf8(&output[..end]) {
+        Ok(line) => shortened(line, LONGEST),
+        Err(_) => {
+            let escaped = output[..end.min(LONGEST)].escape_ascii().to_string();
+            shortened(&escaped, LONGEST)
+        }
+    }
+}
+
 /// The output that shows why a trial is blocked.
 fn explaining_output(record: &Record, blocked: &Blocked) -> String {
-    let Some(worst) = record
-        .runs
-        .iter()
-        .rev()
-        .max_by_key(|run| (run.stopped.is_some(), run.exit_code != 0))
-    else {
+    // Reversed so that, of equally bad runs, the first is shown.
+    let runs = record.runs.iter().rev();
+    let Some(worst) = runs.max_by_key(|run| (run.stopped.is_some(), run.exit_code != 0)) else {
         return String::new();
     };
     let run = worst.restored(&record.outputs);
@@ -230,78 +219,4 @@ fn explaining_output(record: &Record, blocked: &Blocked) -> String {
                 + &labelled("stderr", last_lines(&run.stderr, 3))
         }
     }
-}
-
-fn hints(record: &Record) -> Vec<String> {
-    let (verdict, experiment) = (&record.verdict, &record.experiment.inputs);
-    let mut hints = Vec::new();
-    if let Some(Blocked { reason, detail }) = &verdict.blocked {
-        let stderr = record
-            .captured()
-            .map(|run| last_lines(&run.stderr, 40).join("\n"))
-            .collect::<String>();
-        let on_import = stderr.contains("ImportError")
-            || stderr.contains("ModuleNotFoundError")
-            || stderr.contains("in <module>\n    import")
-            || stderr.contains("in <module>\n    from");
-        let may_be_dated = matches!(reason, Reason::Unresolvable | Reason::BuildFailed)
-            || (*reason == Reason::Crashed && on_import);
-        if may_be_dated && experiment.as_of.is_none() && record.unreleased.is_none() {
-            hints.push("--as-of release, for the dependencies of this release's day".into());
-        }
-        let needs_compiler = [
-            "gcc", "g++", "'cc'", "clang", "compiler", "cargo", "Python.h", "cmake",
-        ]
-        .iter()
-        .any(|it| detail.contains(it));
-        hints.push(match reason {
-            Reason::Timeout => format!(
-                "--timeout with more than {} seconds; the sandbox has no network to wait for",
-                experiment.sandbox.timeout
-            ),
-            Reason::OutOfMemory => format!(
-                "--memory with more than {}",
-                show_size(experiment.sandbox.memory)
-            ),
-            Reason::OutputLimit => format!(
-                "printing less: each stream may carry {}",
-                show_size(OUTPUT_BYTES)
-            ),
-            Reason::Crashed if detail.contains("ModuleNotFoundError") => {
-                "--with PACKAGE, if the script needs one that is not installed".into()
-            }
-            Reason::Crashed => {
-                "--fails-with TEXT if this crash is the bug, or `probe shell` to look around".into()
-            }
-            Reason::NoObservation => {
-                "ending the script with print(json.dumps({...})), or a claim on run.stdout".into()
-            }
-            Reason::ClaimError => {
-                "correcting the claim; has(a.b) tests for a key that may be absent".into()
-            }
-            Reason::ControlFailed => {
-                "adapting the script to this release: without its control the result means nothing"
-                    .into()
-            }
-            Reason::Unresolvable => "another --python, or looser requirements".into(),
-            Reason::BuildFailed if needs_compiler => {
-                format!(
-                    "--base with an image that has a compiler, such as python:{}",
-                    record.python
-                )
-            }
-            Reason::BuildFailed => {
-                "another --python, or --base with an image that has what the build needs".into()
-            }
-        });
-    } else if verdict.outcome == Outcome::Conditional || verdict.identical == Some(false) {
-        hints.push("--vary hashseed,timezone,locale,python to find the condition".into());
-        hints.extend(
-            (verdict.outcome != Outcome::Conditional)
-                .then(|| "keeping times, ids and addresses out of stdout".into()),
-        );
-    } else if verdict.outcome == Outcome::Observed {
-        hints.push("--bug CLAIM or --fails-with TEXT, to get a verdict".into());
-    }
-    hints
 }
