@@ -1,6 +1,6 @@
 //! Keeps users' text and programs' output text, wherever it is written.
 
-/// Shows as escapes the characters that could move a cursor, recolour or reorder text, or break XML.
+/// Escapes the characters that could move a cursor, recolour or reorder text, or break XML.
 pub fn visible(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
@@ -32,15 +32,11 @@ pub fn shortened(text: &str, characters: usize) -> String {
 /// One line of Markdown that renders as exactly this text.
 pub fn markdown(text: &str) -> String {
     let characters: Vec<char> = one_line(text).chars().collect();
-    let is_word = |at: Option<usize>| {
-        at.and_then(|at| characters.get(at))
-            .is_some_and(|it| it.is_alphanumeric())
-    };
     let mut escaped = String::new();
     for (at, character) in characters.iter().enumerate() {
         match character {
             '<' => escaped.push_str("&lt;"),
-            '_' if is_word(at.checked_sub(1)) && is_word(Some(at + 1)) => escaped.push('_'),
+            '_' if is_inside_word(&characters, at) => escaped.push('_'),
             '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '&' | '$' => {
                 escaped.extend(['\\', *character])
             }
@@ -51,22 +47,25 @@ pub fn markdown(text: &str) -> String {
     escaped
 }
 
+/// Markdown takes no underscore inside a word for emphasis.
+fn is_inside_word(characters: &[char], at: usize) -> bool {
+    match (characters[..at].last(), characters.get(at + 1)) {
+        (Some(before), Some(after)) => before.is_alphanumeric() && after.is_alphanumeric(),
+        _ => false,
+    }
+}
+
+/// More backticks than any run of them in `text`, so that it cannot end its own quoting.
 fn backticks_around(text: &str, fewest: usize) -> String {
-    "`".repeat(
-        text.split(|it| it != '`')
-            .map(|run| run.len() + 1)
-            .max()
-            .unwrap_or(0)
-            .max(fewest),
-    )
+    let runs = text.split(|character| character != '`');
+    let longest = runs.map(str::len).max().unwrap_or(0);
+    "`".repeat(fewest.max(longest + 1))
 }
 
 pub fn code(text: &str) -> String {
     let text = visible(text).replace('\n', " ");
-    let (ticks, pad) = (
-        backticks_around(&text, 1),
-        if text.contains('`') { " " } else { "" },
-    );
+    let ticks = backticks_around(&text, 1);
+    let pad = if text.contains('`') { " " } else { "" };
     format!("{ticks}{pad}{text}{pad}{ticks}")
 }
 
@@ -93,17 +92,16 @@ pub fn spreadsheet(text: &str) -> String {
 }
 
 pub fn shell(word: &str) -> String {
-    let is_plain = !word.is_empty()
-        && word
-            .chars()
-            .all(|it| it.is_ascii_alphanumeric() || "=,:/._-".contains(it));
-    if is_plain {
-        word.to_owned()
-    } else {
-        shlex::try_quote(&word.replace('\0', ""))
-            .map(String::from)
-            .unwrap_or_default()
+    if !word.is_empty() && word.chars().all(needs_no_quotes) {
+        return word.to_owned();
     }
+    shlex::try_quote(&word.replace('\0', ""))
+        .map(String::from)
+        .unwrap_or_default()
+}
+
+fn needs_no_quotes(character: char) -> bool {
+    character.is_ascii_alphanumeric() || "=,:/._-".contains(character)
 }
 
 #[cfg(test)]
@@ -118,9 +116,25 @@ mod tests {
             markdown("# a_b _c_ `d` <e>|\n[f](g)"),
             r"\# a_b \_c\_ \`d\` &lt;e>\| \[f\](g)"
         );
+    }
+
+    #[test]
+    fn inline_code_may_hold_backticks() {
         assert_eq!(code("a``b"), "``` a``b ```");
+    }
+
+    #[test]
+    fn a_fence_is_longer_than_any_inside_it() {
         assert_eq!(fenced("text", "````\n"), "`````text\n````\n`````\n");
+    }
+
+    #[test]
+    fn control_characters_are_shown_as_escapes() {
         assert_eq!(visible("\x1b[2J\u{9b}\u{202e}"), r"\x1b[2J\x9b\u{202e}");
+    }
+
+    #[test]
+    fn a_formula_stays_text() {
         assert_eq!(spreadsheet("\t=1+1"), "'=1+1");
     }
 

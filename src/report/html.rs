@@ -8,7 +8,10 @@ use minijinja::value::Serde;
 use serde_json::{Value, json};
 
 use crate::model::evidence::gather::Evidence;
+use crate::model::evidence::ranges::Finding;
 use crate::model::evidence::series::Cell;
+use crate::model::evidence::summary::Summary;
+use crate::model::package::python::Python;
 use crate::model::trial::record::Record;
 use crate::report::escape::{shortened, visible};
 use crate::report::{Load, words};
@@ -17,10 +20,10 @@ const TEMPLATE: &str = include_str!("page.html");
 const SHOWN_OUTPUT: usize = 4000;
 
 pub fn render(all: &[Evidence], load: Load) -> Result<String> {
-    let probes = all
-        .iter()
-        .map(|evidence| probe(evidence, load))
-        .collect::<Result<Vec<_>>>()?;
+    let mut probes = Vec::new();
+    for evidence in all {
+        probes.push(probe(evidence, load)?);
+    }
     // The name makes the template escape every value.
     let page = Environment::new().render_named_str(
         "page.html",
@@ -31,70 +34,153 @@ pub fn render(all: &[Evidence], load: Load) -> Result<String> {
 }
 
 fn probe(evidence: &Evidence, load: Load) -> Result<Value> {
-    let (cells, findings) = (evidence.cells(), evidence.findings());
+    let cells = evidence.cells();
+    let findings = evidence.findings();
     let pythons: BTreeSet<_> = cells.iter().map(|cell| cell.summary.python).collect();
-    let mut rows: BTreeMap<_, (String, BTreeMap<_, _>)> = BTreeMap::new();
-    for cell in &cells {
-        let row = rows
-            .entry(&cell.summary.version)
-            .or_insert_with(|| (words::release(&cell.summary), BTreeMap::new()));
-        row.1.insert(cell.summary.python, brief(cell));
-    }
-    for version in findings.iter().flat_map(|finding| &finding.untested) {
-        rows.entry(version)
-            .or_insert_with(|| (format!("up to {version}"), BTreeMap::new()));
-    }
-    let rows = rows.into_values().map(
-        |(release, found)| json!({"release": release, "cells": Vec::from_iter(pythons.iter().map(|it| found.get(it)))}),
-    );
     let mut boundaries = Vec::new();
-    for (old, new) in evidence
-        .series
-        .values()
-        .flat_map(|series| series.boundaries())
-    {
-        let (before, after) = (load(old)?, load(new)?);
-        boundaries.push(json!({
-            "heading": format!("{} → {} on Python {}: {} → {}", old.version, new.version, old.python, old.outcome_with_reason(), new.outcome_with_reason()).replace('_', " "),
-            "observation": words::observation_changes(before.verdict.observation.as_ref(), after.verdict.observation.as_ref()),
-            "lock": Vec::from_iter(before.lock.differences(&after.lock).iter().map(ToString::to_string)),
-        }));
+    for series in evidence.series.values() {
+        for (old, new) in series.boundaries() {
+            boundaries.push(boundary(old, new, load)?);
+        }
     }
     let latest = load(&evidence.latest)?;
+    let mut details = Vec::new();
+    for cell in &cells {
+        details.push(detail(cell, &load(&cell.summary)?));
+    }
     Ok(json!({
         "package": latest.package,
         "probe": latest.probe,
         "pythons": pythons,
-        "rows": Vec::from_iter(rows),
-        "findings": Vec::from_iter(findings.iter().map(|it| json!({"python": it.python, "lines": words::finding(it)}))),
+        "rows": rows(&cells, &findings, &pythons),
+        "findings": Vec::from_iter(findings.iter().map(finding)),
         "explanations": words::explanations(evidence),
         "boundaries": boundaries,
-        "details": cells.iter().map(|cell| Ok(detail(cell, &load(&cell.summary)?))).collect::<Result<Vec<_>>>()?,
+        "details": details,
+    }))
+}
+
+struct Row {
+    release: String,
+    cells: BTreeMap<Python, Value>,
+}
+
+impl Row {
+    fn new(release: String) -> Self {
+        Self {
+            release,
+            cells: BTreeMap::new(),
+        }
+    }
+}
+
+/// The matrix: a row for each release, with a null for each Python that it was not tested on.
+fn rows(cells: &[Cell], findings: &[Finding], pythons: &BTreeSet<Python>) -> Vec<Value> {
+    let mut by_version = BTreeMap::new();
+    for cell in cells {
+        let row = by_version
+            .entry(&cell.summary.version)
+            .or_insert_with(|| Row::new(words::release(&cell.summary)));
+        row.cells.insert(cell.summary.python, brief(cell));
+    }
+    for version in findings.iter().flat_map(|finding| &finding.untested) {
+        by_version
+            .entry(version)
+            .or_insert_with(|| Row::new(format!("up to {version}")));
+    }
+    let mut rows = Vec::new();
+    for row in by_version.values() {
+        let cells: Vec<_> = pythons.iter().map(|python| row.cells.get(python)).collect();
+        rows.push(json!({"release": row.release, "cells": cells}));
+    }
+    rows
+}
+
+fn finding(finding: &Finding) -> Value {
+    json!({"python": finding.python, "lines": words::finding(finding)})
+}
+
+/// What changed between two releases whose outcomes differ.
+fn boundary(old: &Summary, new: &Summary, load: Load) -> Result<Value> {
+    let before = load(old)?;
+    let after = load(new)?;
+    let heading = format!(
+        "{} → {} on Python {}: {} → {}",
+        old.version,
+        new.version,
+        old.python,
+        old.outcome_with_reason(),
+        new.outcome_with_reason()
+    );
+    let observation = words::observation_changes(
+        before.verdict.observation.as_ref(),
+        after.verdict.observation.as_ref(),
+    );
+    let differences = before.lock.differences(&after.lock);
+    Ok(json!({
+        "heading": heading.replace('_', " "),
+        "observation": observation,
+        "lock": Vec::from_iter(differences.iter().map(ToString::to_string)),
     }))
 }
 
 fn brief(cell: &Cell) -> Value {
-    json!({"id": cell.summary.id, "outcome": cell.outcome(), "mark": words::mark(cell.outcome()), "words": words::cell(cell).replace('_', " ")})
+    json!({
+        "id": cell.summary.id,
+        "outcome": cell.outcome(),
+        "mark": words::mark(cell.outcome()),
+        "words": words::cell(cell).replace('_', " "),
+    })
 }
 
 fn detail(cell: &Cell, record: &Record) -> Value {
-    let shown = |bytes: &[u8]| shortened(&String::from_utf8_lossy(bytes), SHOWN_OUTPUT);
-    let first = record.captured().next();
+    let release = words::release(&cell.summary);
+    let first_run = record.captured().next();
     json!({
         "cell": brief(cell),
-        "heading": format!("{} {} on Python {}", record.package, words::release(&cell.summary), record.python),
+        "heading": format!("{} {release} on Python {}", record.package, record.python),
         "checked_at": record.checked_at.strftime("%Y-%m-%d %H:%M UTC").to_string(),
         "environment": words::environment(record),
         "unreleased": record.unreleased.as_ref().map(words::unreleased),
         "identity": words::identity(record),
         "blocked": record.verdict.blocked,
         "control": record.verdict.control,
-        "symptoms": Vec::from_iter(record.verdict.symptoms.keys().map(|name| format!("{name}: {}", words::symptom(record, name)))),
+        "symptoms": symptoms(record),
         "workaround": words::workaround(record),
         "runs": record.runs,
-        "observation": record.verdict.observation.as_ref().map(|it| shortened(&format!("{:#}", json!(it)), 4 * SHOWN_OUTPUT)),
-        "stdout": first.as_ref().map(|run| shown(&run.stdout)),
-        "stderr": first.as_ref().map(|run| shown(&run.stderr)),
-        "lock": Vec::from_iter(record.lock.0.iter().map(|it| json!({"name": it.name, "version": it.version, "sha256": it.sha256, "build_for": it.build_for}))),
+        "observation": observation(record),
+        "stdout": first_run.as_ref().map(|run| output(&run.stdout)),
+        "stderr": first_run.as_ref().map(|run| output(&run.stderr)),
+        "lock": lock(record),
     })
+}
+
+fn symptoms(record: &Record) -> Vec<String> {
+    let names = record.verdict.symptoms.keys();
+    names
+        .map(|name| format!("{name}: {}", words::symptom(record, name)))
+        .collect()
+}
+
+fn observation(record: &Record) -> Option<String> {
+    let observation = record.verdict.observation.as_ref()?;
+    let indented = format!("{:#}", json!(observation));
+    Some(shortened(&indented, 4 * SHOWN_OUTPUT))
+}
+
+fn output(bytes: &[u8]) -> String {
+    shortened(&String::from_utf8_lossy(bytes), SHOWN_OUTPUT)
+}
+
+fn lock(record: &Record) -> Vec<Value> {
+    let mut packages = Vec::new();
+    for locked in &record.lock.0 {
+        packages.push(json!({
+            "name": locked.name,
+            "version": locked.version,
+            "sha256": locked.sha256,
+            "build_for": locked.build_for,
+        }));
+    }
+    packages
 }

@@ -1,4 +1,6 @@
-//! Evidence as JUnit XML: an affected release fails, a blocked one errs, one with no claim is skipped.
+//! Evidence as JUnit XML.
+//!
+//! An affected release fails, a blocked one errs, and one with no claim is skipped.
 
 use crate::model::evidence::gather::Evidence;
 use crate::model::evidence::series::Cell;
@@ -19,41 +21,51 @@ pub fn render(all: &[Evidence]) -> String {
     let mut text =
         String::from("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"probe\">\n");
     for evidence in all {
-        let (suite, cells) = (
-            xml(&format!(
-                "{}.{}",
-                evidence.latest.package, evidence.latest.probe
-            )),
-            evidence.cells(),
-        );
-        let [failures, errors, skipped] = ["failure", "error", "skipped"]
-            .map(|name| cells.iter().filter(|it| element(it) == Some(name)).count());
-        let tests = cells.len();
-        text += &format!(
-            "  <testsuite name=\"{suite}\" tests=\"{tests}\" failures=\"{failures}\" errors=\"{errors}\" skipped=\"{skipped}\">\n"
-        );
-        for cell in &cells {
-            let summary = &cell.summary;
-            text += &format!(
-                "    <testcase classname=\"{suite}\" name=\"{} on Python {}\">",
-                words::release(summary),
-                summary.python
-            );
-            if let Some(name) = element(cell) {
-                let detail = summary
-                    .blocked
-                    .as_ref()
-                    .map(|it| &it.detail)
-                    .or(summary.title.as_ref());
-                text += &format!(
-                    "<{name} message=\"{}\">{}</{name}>",
-                    xml(&words::cell(cell)),
-                    xml(detail.map_or("", String::as_str))
-                );
-            }
-            text += "</testcase>\n";
-        }
-        text += "  </testsuite>\n";
+        text += &test_suite(evidence);
     }
     text + "</testsuites>\n"
+}
+
+fn test_suite(evidence: &Evidence) -> String {
+    let latest = &evidence.latest;
+    let suite = xml(&format!("{}.{}", latest.package, latest.probe));
+    let cells = evidence.cells();
+    let tests = cells.len();
+    let failures = count_elements(&cells, "failure");
+    let errors = count_elements(&cells, "error");
+    let skipped = count_elements(&cells, "skipped");
+    let mut text = format!(
+        "  <testsuite name=\"{suite}\" tests=\"{tests}\" failures=\"{failures}\" \
+         errors=\"{errors}\" skipped=\"{skipped}\">\n"
+    );
+    for cell in &cells {
+        text += &test_case(&suite, cell);
+    }
+    text + "  </testsuite>\n"
+}
+
+fn count_elements(cells: &[Cell], name: &str) -> usize {
+    cells
+        .iter()
+        .filter(|cell| element(cell) == Some(name))
+        .count()
+}
+
+/// `suite` is already escaped.
+fn test_case(suite: &str, cell: &Cell) -> String {
+    let summary = &cell.summary;
+    let mut text = format!(
+        "    <testcase classname=\"{suite}\" name=\"{} on Python {}\">",
+        words::release(summary),
+        summary.python
+    );
+    if let Some(name) = element(cell) {
+        let message = xml(&words::cell(cell));
+        let detail = match &summary.blocked {
+            Some(blocked) => xml(&blocked.detail),
+            None => xml(summary.title.as_deref().unwrap_or_default()),
+        };
+        text += &format!("<{name} message=\"{message}\">{detail}</{name}>");
+    }
+    text + "</testcase>\n"
 }

@@ -2,36 +2,46 @@
 
 use std::collections::BTreeMap;
 
+use pep440_rs::Version;
+
 use crate::model::evidence::gather::Evidence;
 use crate::model::evidence::ranges::Finding;
 use crate::model::evidence::series::Series;
-use crate::report::escape::one_line;
+use crate::report::escape::{one_line, shortened};
 use crate::report::words;
+
+const MOST_CAUSES: usize = 5;
 
 /// Columns padded to their widest cell.
 pub fn table(rows: &[Vec<String>]) -> String {
     let columns = rows.iter().map(Vec::len).max().unwrap_or(0);
-    let width = |at: usize| {
-        rows.iter()
-            .filter_map(|row| row.get(at))
-            .map(|it| it.chars().count())
-            .max()
-            .unwrap_or(0)
-    };
-    let widths: Vec<_> = (0..columns).map(width).collect();
-    let line = |row: &Vec<String>| {
-        let cells: Vec<_> = row
-            .iter()
-            .zip(&widths)
-            .map(|(cell, width)| format!("{cell:<width$}"))
-            .collect();
-        format!("{}\n", cells.join("   ").trim_end())
-    };
-    rows.iter().map(line).collect()
+    let mut widths = vec![0; columns];
+    for row in rows {
+        for (cell, width) in row.iter().zip(&mut widths) {
+            *width = cell.chars().count().max(*width);
+        }
+    }
+    let mut text = String::new();
+    for row in rows {
+        let mut line = String::new();
+        for (cell, width) in row.iter().zip(&widths) {
+            line += &format!("{cell:<width$}   ");
+        }
+        text += line.trim_end();
+        text.push('\n');
+    }
+    text
 }
 
 fn heading(finding: &Finding) -> String {
     format!("{} on Python {}", one_line(&finding.probe), finding.python)
+}
+
+/// A row of the matrix: one tested release, or a stretch of untested ones.
+struct Row<'a> {
+    /// The first, if there are several.
+    version: &'a Version,
+    label: String,
 }
 
 /// The tested releases, with a row for each stretch of untested ones, and then the ranges in words.
@@ -39,114 +49,114 @@ pub fn render(columns: &[(&Finding, &Series)]) -> String {
     let Some((first, _)) = columns.first() else {
         return "there is nothing to test\n".into();
     };
-    let mut releases = BTreeMap::new();
-    for (finding, series) in columns {
-        for version in &finding.untested {
-            releases.entry(version).or_insert(None);
+    let mut header = vec![first.package.clone()];
+    for (finding, _) in columns {
+        header.push(heading(finding));
+    }
+    let mut grid = vec![header];
+    for row in rows(columns, first.gaps_are_complete) {
+        let mut cells = vec![row.label];
+        for (_, series) in columns {
+            cells.push(outcome_on(series, row.version));
         }
-        releases.extend(
-            series
-                .cells
-                .iter()
-                .map(|(version, cell)| (version, Some(words::release(&cell.summary)))),
-        );
+        grid.push(cells);
     }
-    let releases: Vec<_> = releases.into_iter().collect();
-    let mut rows = vec![
-        [first.package.clone()]
-            .into_iter()
-            .chain(columns.iter().map(|(finding, _)| heading(finding)))
-            .collect(),
-    ];
-    for stretch in releases.chunk_by(|a, b| a.1.is_none() && b.1.is_none()) {
-        let (version, label) = &stretch[0];
-        let label = match stretch {
-            [_, .., (last, _)] => format!("{version} … {last}"),
-            _ if label.is_none() && !first.gaps_are_complete => format!("up to {version}"),
-            _ => label.clone().unwrap_or_else(|| version.to_string()),
-        };
-        let cells = columns.iter().map(|(_, series)| {
-            series
-                .cells
-                .get(version)
-                .map_or("· untested".into(), |cell| {
-                    format!("{} {}", words::mark(cell.outcome()), words::cell(cell))
-                })
-        });
-        rows.push([label].into_iter().chain(cells).collect());
-    }
-    let mut text = table(&rows);
+
+    let mut text = table(&grid);
     for (finding, series) in columns {
         text += &format!("\n{}\n", heading(finding));
-        text.extend(
-            words::finding(finding)
-                .iter()
-                .chain(&blockers(series))
-                .map(|line| format!("  {line}\n")),
-        );
+        for line in words::finding(finding).iter().chain(&blockers(series)) {
+            text += &format!("  {line}\n");
+        }
     }
     text
 }
 
-/// Why releases were blocked, a line for each cause.
+fn rows<'a>(columns: &[(&'a Finding, &'a Series)], gaps_are_complete: bool) -> Vec<Row<'a>> {
+    // A release has a label only if some column tested it.
+    let mut labels = BTreeMap::new();
+    for (finding, series) in columns {
+        for version in &finding.untested {
+            labels.entry(version).or_insert(None);
+        }
+        for (version, cell) in &series.cells {
+            labels.insert(version, Some(words::release(&cell.summary)));
+        }
+    }
+    let releases: Vec<_> = labels.into_iter().collect();
+    let mut rows = Vec::new();
+    for stretch in releases.chunk_by(|(_, a), (_, b)| a.is_none() && b.is_none()) {
+        let (version, _) = stretch[0];
+        let label = match stretch {
+            [(_, Some(label))] => label.clone(),
+            [_, .., (last, _)] => format!("{version} … {last}"),
+            _ if gaps_are_complete => version.to_string(),
+            _ => format!("up to {version}"),
+        };
+        rows.push(Row { version, label });
+    }
+    rows
+}
+
+fn outcome_on(series: &Series, version: &Version) -> String {
+    match series.cells.get(version) {
+        Some(cell) => format!("{} {}", words::mark(cell.outcome()), words::cell(cell)),
+        None => "· untested".into(),
+    }
+}
+
+/// Why releases were blocked, a line for each of the latest causes.
 fn blockers(series: &Series) -> Vec<String> {
-    let mut causes: Vec<(String, Vec<_>)> = Vec::new();
-    for (version, blocked) in series
-        .cells
-        .iter()
-        .filter_map(|(version, cell)| Some((version, cell.summary.blocked.as_ref()?)))
-    {
-        let cause = crate::report::escape::shortened(&one_line(&blocked.detail), 160);
+    let mut causes: Vec<(String, Vec<&Version>)> = Vec::new();
+    for (version, cell) in &series.cells {
+        let Some(blocked) = &cell.summary.blocked else {
+            continue;
+        };
+        let cause = shortened(&one_line(&blocked.detail), 160);
         match causes.iter_mut().find(|(known, _)| *known == cause) {
             Some((_, versions)) => versions.push(version),
             None => causes.push((cause, vec![version])),
         }
     }
-    causes
+    let first_shown = causes.len().saturating_sub(MOST_CAUSES);
+    causes[first_shown..]
         .iter()
-        .rev()
-        .take(5)
-        .rev()
         .map(|(cause, versions)| format!("blocked {}: {cause}", words::brief_list(versions)))
         .collect()
 }
 
 pub fn of_evidence(evidence: &Evidence) -> String {
-    let findings = evidence.findings();
-    let mut text: String = evidence
-        .latest
-        .title
-        .iter()
-        .map(|title| format!("{}\n\n", one_line(title)))
-        .collect();
-    if !findings.is_empty() {
-        text += &render(
-            &findings
-                .iter()
-                .zip(evidence.series.values())
-                .collect::<Vec<_>>(),
-        );
+    let mut text = String::new();
+    if let Some(title) = &evidence.latest.title {
+        text += &format!("{}\n\n", one_line(title));
     }
-    let unreleased = evidence.unreleased.iter().map(|it| {
-        format!(
-            "{} {} on Python {}: {}",
-            it.package,
-            words::release(it),
-            it.python,
-            it.outcome_with_reason()
-        )
-    });
-    let set_aside = (evidence.set_aside > 0).then(|| {
-        format!(
-            "{} of other experiments left out",
-            words::count(evidence.set_aside, "record")
-        )
-    });
-    text.extend(
-        unreleased
-            .chain(words::explanations(evidence))
-            .chain(set_aside)
-            .map(|line| format!("  {}\n", one_line(&line))),
-    );
+    let findings = evidence.findings();
+    if !findings.is_empty() {
+        let columns: Vec<_> = findings.iter().zip(evidence.series.values()).collect();
+        text += &render(&columns);
+    }
+    for remark in remarks(evidence) {
+        text += &format!("  {}\n", one_line(&remark));
+    }
     text
+}
+
+/// What the evidence holds that has no place in the matrix.
+fn remarks(evidence: &Evidence) -> Vec<String> {
+    let mut lines = Vec::new();
+    for summary in &evidence.unreleased {
+        lines.push(format!(
+            "{} {} on Python {}: {}",
+            summary.package,
+            words::release(summary),
+            summary.python,
+            summary.outcome_with_reason()
+        ));
+    }
+    lines.extend(words::explanations(evidence));
+    if evidence.set_aside > 0 {
+        let records = words::count(evidence.set_aside, "record");
+        lines.push(format!("{records} of other experiments left out"));
+    }
+    lines
 }

@@ -15,20 +15,18 @@ use crate::model::evidence::variation::Variation;
 use crate::model::trial::observation::Observation;
 use crate::model::trial::outcome::{Outcome, OutcomeWithReason, WorkaroundStatus};
 use crate::model::trial::record::{Record, Unreleased};
-use crate::model::trial::side_trial::Blame;
+use crate::model::trial::side_trial::{Blame, Culprit};
 use crate::report::escape::shortened;
 
 pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
-    items
-        .into_iter()
-        .map(|it| it.to_string())
-        .collect::<Vec<_>>()
-        .join(", ")
+    let texts: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+    texts.join(", ")
 }
 
 /// A list that drops its middle when it is long.
 pub fn brief_list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
-    match &items.into_iter().collect::<Vec<_>>()[..] {
+    let items: Vec<_> = items.into_iter().collect();
+    match items.as_slice() {
         all @ [first, second, .., last] if all.len() > 8 => {
             format!("{first}, {second}, … {last} ({} in all)", all.len())
         }
@@ -64,11 +62,8 @@ pub fn release(summary: &Summary) -> String {
 
 pub fn cell(cell: &Cell) -> String {
     let differs = cell.summary.identical == Some(false) && cell.summary.blocked.is_none();
-    format!(
-        "{}{}",
-        cell.outcome_with_reason(),
-        if differs { ", runs differ" } else { "" }
-    )
+    let remark = if differs { ", runs differ" } else { "" };
+    format!("{}{remark}", cell.outcome_with_reason())
 }
 
 pub fn unreleased(unreleased: &Unreleased) -> String {
@@ -76,10 +71,13 @@ pub fn unreleased(unreleased: &Unreleased) -> String {
         Unreleased::Wheel { file, sha256 } => format!("the wheel {file} with SHA-256 {sha256}"),
         Unreleased::Git {
             commit, reference, ..
-        } if commit.starts_with(reference) => format!("commit {commit}"),
-        Unreleased::Git {
-            commit, reference, ..
-        } => format!("commit {commit} ({reference})"),
+        } => {
+            if commit.starts_with(reference) {
+                format!("commit {commit}")
+            } else {
+                format!("commit {commit} ({reference})")
+            }
+        }
     }
 }
 
@@ -117,54 +115,49 @@ pub fn symptom(record: &Record, name: &str) -> String {
 
 pub fn workaround(record: &Record) -> Option<String> {
     let note = record.probe.prose.workaround_note.as_ref();
-    let status = match &record.verdict.workaround {
-        None => note.map(|_| "not tested".to_owned())?,
-        Some(workaround) => match workaround.status {
-            WorkaroundStatus::NotNeeded => return Some("not needed".into()),
-            WorkaroundStatus::Error => {
-                format!(
-                    "could not be checked ({})",
-                    workaround.detail.as_deref().unwrap_or_default()
-                )
-            }
-            status => status.to_string(),
-        },
+    let Some(workaround) = &record.verdict.workaround else {
+        return note.map(|note| format!("not tested: {note}"));
     };
-    Some(note.map_or(status.clone(), |note| format!("{status}: {note}")))
+    let status = match workaround.status {
+        WorkaroundStatus::NotNeeded => return Some("not needed".into()),
+        WorkaroundStatus::Error => {
+            let detail = workaround.detail.as_deref().unwrap_or_default();
+            format!("could not be checked ({detail})")
+        }
+        status => status.to_string(),
+    };
+    match note {
+        Some(note) => Some(format!("{status}: {note}")),
+        None => Some(status),
+    }
 }
 
 pub fn dependencies_date(record: &Record) -> Option<String> {
-    let relaxed = record
-        .relaxed
-        .iter()
-        .map(|it| format!("{} {}", it.name, it.version));
-    let except = if record.relaxed.is_empty() {
-        String::new()
-    } else {
-        format!(", but for {}, with nothing usable then", list(relaxed))
-    };
-    record.as_of.map(|moment| {
-        format!(
-            "dependencies as of {}{except}",
-            moment.strftime("%Y-%m-%d %H:%M UTC")
-        )
-    })
+    let moment = record.as_of?.strftime("%Y-%m-%d %H:%M UTC");
+    let mut text = format!("dependencies as of {moment}");
+    if !record.relaxed.is_empty() {
+        let relaxed = record
+            .relaxed
+            .iter()
+            .map(|package| format!("{} {}", package.name, package.version));
+        text += &format!(", but for {}, with nothing usable then", list(relaxed));
+    }
+    Some(text)
 }
 
 pub fn environment(record: &Record) -> String {
-    let packages =
-        (!record.lock.0.is_empty()).then(|| count(record.lock.installed().count(), "package"));
-    let parts = [
+    let mut parts = vec![
         format!("Python {}", record.base.python_version),
         record.platform.to_string(),
         record.base.to_string(),
     ];
-    list(
-        parts
-            .into_iter()
-            .chain(packages)
-            .chain(dependencies_date(record)),
-    )
+    if !record.lock.0.is_empty() {
+        parts.push(count(record.lock.installed().count(), "package"));
+    }
+    if let Some(date) = dependencies_date(record) {
+        parts.push(date);
+    }
+    list(parts)
 }
 
 pub fn range(range: &Range) -> String {
@@ -201,31 +194,44 @@ pub fn finding(finding: &Finding) -> Vec<String> {
             brief_list(&finding.conditional)
         ));
     }
+    lines.extend(gaps(finding));
+    lines
+}
+
+/// The releases that leave a finding's ranges uncertain.
+fn gaps(finding: &Finding) -> Vec<String> {
+    let mut without_verdict = BTreeSet::new();
+    let mut too_few_runs = BTreeSet::new();
+    let mut inside = Vec::new();
+    for range in &finding.affected {
+        for version in &range.untested {
+            if finding.clean.contains(version) {
+                too_few_runs.insert(version);
+            } else {
+                without_verdict.insert(version);
+            }
+        }
+        inside.extend(&range.inferred);
+    }
+
     let at_least = if finding.gaps_are_complete {
         ""
     } else {
         "at least "
     };
-    let at_bounds = || finding.affected.iter().flat_map(|range| &range.untested);
-    let (weak, unknown): (BTreeSet<_>, BTreeSet<_>) =
-        at_bounds().partition(|it| finding.clean.contains(it));
-    if !unknown.is_empty() {
+    let mut lines = Vec::new();
+    if !without_verdict.is_empty() {
         lines.push(format!(
             "blocked or not tested, and could move a bound: {at_least}{}",
-            brief_list(unknown)
+            brief_list(without_verdict)
         ));
     }
-    if !weak.is_empty() {
+    if !too_few_runs.is_empty() {
         lines.push(format!(
             "clean, but a conditional bug needs {RUNS_FOR_A_BOUND} runs to set a bound: {}",
-            brief_list(weak)
+            brief_list(too_few_runs)
         ));
     }
-    let inside: Vec<_> = finding
-        .affected
-        .iter()
-        .flat_map(|range| &range.inferred)
-        .collect();
     if !inside.is_empty() {
         lines.push(format!(
             "between affected releases, with no verdict of their own: {at_least}{}",
@@ -236,17 +242,18 @@ pub fn finding(finding: &Finding) -> Vec<String> {
 }
 
 pub fn variation(variation: &Variation) -> String {
-    let (factor, version) = (variation.factor.in_words(), &variation.version);
-    let sides = [
+    let factor = variation.factor.in_words();
+    let version = &variation.version;
+    let mut sides = Vec::new();
+    for (outcome, values) in [
         ("reproduced", &variation.reproduced),
         ("not reproduced", &variation.not_reproduced),
         ("no verdict", &variation.undecided),
-    ];
-    let sides: Vec<_> = sides
-        .iter()
-        .filter(|(_, it)| !it.is_empty())
-        .map(|(outcome, it)| format!("{outcome} with {}", list(*it)))
-        .collect();
+    ] {
+        if !values.is_empty() {
+            sides.push(format!("{outcome} with {}", list(values)));
+        }
+    }
     let verb = if variation.flips() {
         "flips the outcome"
     } else {
@@ -262,46 +269,48 @@ pub fn crossing(crossing: &Crossing) -> String {
         Responsible::Dependency => "a dependency is responsible, not the package",
         Responsible::Unknown => "could not tell whether the package or a dependency is responsible",
     };
-    let gave =
-        |outcome: &Option<OutcomeWithReason>| outcome.map_or("not tested".into(), String::from);
     format!(
         "from {from} to {to} {who} ({to} on the old dependencies: {}; {from} on the new: {})",
-        gave(&crossing.new_on_old_dependencies),
-        gave(&crossing.old_on_new_dependencies),
+        outcome_or_untested(crossing.new_on_old_dependencies),
+        outcome_or_untested(crossing.old_on_new_dependencies),
     )
 }
 
+fn outcome_or_untested(outcome: Option<OutcomeWithReason>) -> String {
+    outcome.map_or("not tested".into(), String::from)
+}
+
 pub fn culprits(blame: &Blame) -> Vec<String> {
-    let lines = blame.culprits.iter().map(|culprit| {
-        let mut line = format!("{} from {} to {}", culprit.name, culprit.from, culprit.to);
-        if !culprit.untested.is_empty() {
-            line += &format!(
-                "; no verdict on {} in between",
-                brief_list(&culprit.untested)
-            );
-        }
-        if !culprit.moved_with.is_empty() {
-            line += &format!("; it brings along {}", brief_list(&culprit.moved_with));
-        }
-        line
-    });
-    lines.collect()
+    blame.culprits.iter().map(culprit).collect()
+}
+
+fn culprit(culprit: &Culprit) -> String {
+    let mut line = format!("{} from {} to {}", culprit.name, culprit.from, culprit.to);
+    if !culprit.untested.is_empty() {
+        let untested = brief_list(&culprit.untested);
+        line += &format!("; no verdict on {untested} in between");
+    }
+    if !culprit.moved_with.is_empty() {
+        line += &format!("; it brings along {}", brief_list(&culprit.moved_with));
+    }
+    line
 }
 
 /// What `--vary`, `bisect` and `blame` found out about the cause.
 pub fn explanations(evidence: &Evidence) -> Vec<String> {
-    let blames = evidence.blames().into_iter().map(|(version, blame)| {
-        let Blame { before, after, constraints, .. } = blame;
+    let mut lines = Vec::new();
+    for (version, blame) in evidence.blames() {
+        let Blame { before, after, .. } = blame;
         let culprits = culprits(blame).join(" and ");
-        format!(
-            "on {version} a dependency turns {before} into {after}: {culprits}; a run with {} was {before} again",
-            constraints.join(" and ")
-        )
-    });
-    blames
-        .chain(evidence.crossings().iter().map(crossing))
-        .chain(evidence.variations().iter().map(variation))
-        .collect()
+        let constraints = blame.constraints.join(" and ");
+        lines.push(format!(
+            "on {version} a dependency turns {before} into {after}: {culprits}; \
+             a run with {constraints} was {before} again"
+        ));
+    }
+    lines.extend(evidence.crossings().iter().map(crossing));
+    lines.extend(evidence.variations().iter().map(variation));
+    lines
 }
 
 pub fn change(change: &Change) -> String {
@@ -312,13 +321,13 @@ pub fn change(change: &Change) -> String {
         ChangeKind::Blocked => "blocked",
         ChangeKind::WorkaroundBroken => "workaround broken",
     };
-    let when = match change.untested.len() {
-        _ if version == after => format!("on {version}, by a change in its dependencies or base"),
-        0 => format!("in {version}"),
-        _ => format!(
-            "by {version}, after {after} (no verdict on {})",
-            brief_list(&change.untested)
-        ),
+    let when = if version == after {
+        format!("on {version}, by a change in its dependencies or base")
+    } else if change.untested.is_empty() {
+        format!("in {version}")
+    } else {
+        let untested = brief_list(&change.untested);
+        format!("by {version}, after {after} (no verdict on {untested})")
     };
     format!(
         "{} {} on Python {}: {what} {when}",
@@ -328,29 +337,40 @@ pub fn change(change: &Change) -> String {
 
 /// The values that differ between two observations, as `path: old → new`.
 pub fn observation_changes(old: Option<&Observation>, new: Option<&Observation>) -> Vec<String> {
-    let [old, new] = [old, new].map(|it| Value::Object(it.cloned().unwrap_or_default()));
+    let old = Value::Object(old.cloned().unwrap_or_default());
+    let new = Value::Object(new.cloned().unwrap_or_default());
     value_changes("", Some(&old), Some(&new))
 }
 
 fn value_changes(path: &str, old: Option<&Value>, new: Option<&Value>) -> Vec<String> {
-    let show =
-        |value: Option<&Value>| value.map_or("absent".into(), |it| shortened(&it.to_string(), 200));
+    if old == new {
+        return Vec::new();
+    }
+    let mut changes = Vec::new();
     match (old, new) {
-        _ if old == new => Vec::new(),
         (Some(Value::Object(old)), Some(Value::Object(new))) => {
             let keys: BTreeSet<_> = old.keys().chain(new.keys()).collect();
             let dot = if path.is_empty() { "" } else { "." };
-            keys.into_iter()
-                .flat_map(|key| {
-                    value_changes(&format!("{path}{dot}{key}"), old.get(key), new.get(key))
-                })
-                .collect()
+            for key in keys {
+                let path = format!("{path}{dot}{key}");
+                changes.extend(value_changes(&path, old.get(key), new.get(key)));
+            }
         }
-        (Some(Value::Array(old)), Some(Value::Array(new))) if old.len() == new.len() => (0..old
-            .len())
-            .flat_map(|at| value_changes(&format!("{path}[{at}]"), old.get(at), new.get(at)))
-            .collect(),
-        _ => vec![format!("{path}: {} → {}", show(old), show(new))],
+        (Some(Value::Array(old)), Some(Value::Array(new))) if old.len() == new.len() => {
+            for index in 0..old.len() {
+                let path = format!("{path}[{index}]");
+                changes.extend(value_changes(&path, old.get(index), new.get(index)));
+            }
+        }
+        _ => changes.push(format!("{path}: {} → {}", value(old), value(new))),
+    }
+    changes
+}
+
+fn value(value: Option<&Value>) -> String {
+    match value {
+        Some(value) => shortened(&value.to_string(), 200),
+        None => "absent".into(),
     }
 }
 
@@ -359,19 +379,30 @@ mod tests {
     use super::*;
     use crate::model::evidence::ranges::Timeline;
 
+    fn first_range(picture: &str) -> String {
+        range(&Timeline::drawn(picture).ranges()[0])
+    }
+
     #[test]
-    fn a_gap_turns_in_into_by() {
-        let words = |picture| range(&Timeline::drawn(picture).ranges()[0]);
+    fn clean_neighbours_give_exact_bounds() {
         assert_eq!(
-            words(".XX."),
+            first_range(".XX."),
             "affected 1 to 2: introduced in 1; fixed in 3"
         );
+    }
+
+    #[test]
+    fn a_gap_turns_in_into_by() {
         assert_eq!(
-            words(".!X?."),
+            first_range(".!X?."),
             "affected 2: introduced by 2, after 0; fixed by 4, after 2"
         );
+    }
+
+    #[test]
+    fn without_a_clean_release_there_are_no_bounds() {
         assert_eq!(
-            words("X!"),
+            first_range("X!"),
             "affected 0: start not established; no fix seen"
         );
     }
