@@ -17,10 +17,12 @@ use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 use tempfile::{NamedTempFile, TempDir};
 
+use crate::host::files::children;
 use crate::model::digest;
 use crate::model::failure::{is_disk_full, outside};
 
 const OWNER_LOCK: &str = "probe-owner.lock";
+const CANNOT_WRITE: &str = "cannot write to the cache";
 
 pub struct Cache {
     root: PathBuf,
@@ -29,7 +31,12 @@ pub struct Cache {
     _owner: File,
     checked: Mutex<HashMap<String, Blob>>,
     /// What this command added, oldest first.
-    added: Mutex<Vec<(String, u64)>>,
+    added: Mutex<Vec<Added>>,
+}
+
+struct Added {
+    sha256: String,
+    size: u64,
 }
 
 /// A file in the cache that matches its hash.
@@ -48,14 +55,17 @@ pub struct Entry {
 
 /// Whether the command that made `lock` is running; `None` if that cannot be seen from here.
 pub fn owner_is_alive(lock: &Path) -> Option<bool> {
-    let file =
-        File::open(Some(lock).filter(|it| it.ends_with(OWNER_LOCK) && it.is_file())?).ok()?;
+    if !lock.ends_with(OWNER_LOCK) || !lock.is_file() {
+        return None;
+    }
+    let file = File::open(lock).ok()?;
     Some(file.try_lock_shared().is_err())
 }
 
 pub fn hash_file(path: &Path) -> io::Result<(String, u64)> {
     let mut reader = BufReader::with_capacity(1 << 18, File::open(path)?);
-    let (mut hasher, mut size) = (Sha256::new(), 0);
+    let mut hasher = Sha256::new();
+    let mut size = 0;
     loop {
         let chunk = reader.fill_buf()?;
         let length = chunk.len();
@@ -73,33 +83,38 @@ fn touch(path: &Path) {
     let _ = File::open(path).and_then(|file| file.set_modified(SystemTime::now()));
 }
 
+fn modified(path: &Path) -> Option<SystemTime> {
+    fs::metadata(path).ok()?.modified().ok()
+}
+
 impl Cache {
     pub fn open(root: &Path) -> Result<Self> {
-        let open = || -> io::Result<Self> {
-            let root = std::path::absolute(root)?;
-            for folder in ["files", "notes", "locks", "work"] {
-                fs::create_dir_all(root.join(folder))?;
-            }
-            let work = TempDir::with_prefix_in("probe-", root.join("work"))?;
-            // Locked before it has its name, or another command could take this one for dead.
-            let owner = NamedTempFile::new_in(&work)?;
-            owner.as_file().lock()?;
-            let owner = owner.persist(work.path().join(OWNER_LOCK))?;
-            Ok(Self {
-                root,
-                work,
-                _owner: owner,
-                checked: Mutex::default(),
-                added: Mutex::default(),
-            })
-        };
-        open().map_err(|error| {
+        Self::set_up(root).map_err(|error| {
             let message = format!("cannot use the cache {}: {error}", root.display());
             if is_disk_full(&message) {
                 anyhow::anyhow!(message)
             } else {
                 outside(message, "name a writable folder with --cache")
             }
+        })
+    }
+
+    fn set_up(root: &Path) -> io::Result<Self> {
+        let root = std::path::absolute(root)?;
+        for folder in ["files", "notes", "locks", "work"] {
+            fs::create_dir_all(root.join(folder))?;
+        }
+        let work = TempDir::with_prefix_in("probe-", root.join("work"))?;
+        // Locked before it has its name, or another command could take this one for dead.
+        let owner = NamedTempFile::new_in(&work)?;
+        owner.as_file().lock()?;
+        let owner = owner.persist(work.path().join(OWNER_LOCK))?;
+        Ok(Self {
+            root,
+            work,
+            _owner: owner,
+            checked: Mutex::default(),
+            added: Mutex::default(),
         })
     }
 
@@ -116,36 +131,37 @@ impl Cache {
     }
 
     pub fn temporary(&self) -> Result<NamedTempFile> {
-        NamedTempFile::new_in(self.work()).context("cannot write to the cache")
+        NamedTempFile::new_in(self.work()).context(CANNOT_WRITE)
     }
 
     pub fn blob(&self, sha256: &str) -> Option<Blob> {
         let known = self.checked.lock().unwrap().get(sha256).cloned();
-        if let Some(blob) = known.filter(|blob| blob.path.exists()) {
+        if let Some(blob) = known
+            && blob.path.exists()
+        {
             return Some(blob);
         }
-        let path = self
-            .root
-            .join("files")
-            .join(Some(sha256).filter(|it| digest::is_valid(it))?);
-        let (_, size) = hash_file(&path)
-            .ok()
-            .filter(|(actual, _)| actual == sha256)?;
+        if !digest::is_valid(sha256) {
+            return None;
+        }
+        let path = self.root.join("files").join(sha256);
+        let (actual, size) = hash_file(&path).ok()?;
+        if actual != sha256 {
+            return None;
+        }
         touch(&path);
-        Some(self.remember(path, sha256.to_owned(), size))
+        Some(self.remember(path, actual, size))
     }
 
+    /// All blobs of one file share one `Arc`, whose count tells `shed_one` whether it is in use.
     fn remember(&self, path: PathBuf, sha256: String, size: u64) -> Blob {
-        self.checked
-            .lock()
-            .unwrap()
-            .entry(sha256.clone())
-            .or_insert(Blob {
-                path: path.into(),
-                sha256,
-                size,
-            })
-            .clone()
+        let blob = Blob {
+            path: path.into(),
+            sha256: sha256.clone(),
+            size,
+        };
+        let mut checked = self.checked.lock().unwrap();
+        checked.entry(sha256).or_insert(blob).clone()
     }
 
     /// Moves a finished file into the cache, under its own hash.
@@ -154,8 +170,11 @@ impl Cache {
         let path = self.root.join("files").join(&sha256);
         file.persist(&path)
             .map_err(|failed| failed.error)
-            .context("cannot write to the cache")?;
-        self.added.lock().unwrap().push((sha256.clone(), size));
+            .context(CANNOT_WRITE)?;
+        self.added.lock().unwrap().push(Added {
+            sha256: sha256.clone(),
+            size,
+        });
         Ok(self.remember(path, sha256, size))
     }
 
@@ -164,7 +183,7 @@ impl Cache {
             return Ok(blob);
         }
         let mut file = self.temporary()?;
-        file.write_all(bytes).context("cannot write to the cache")?;
+        file.write_all(bytes).context(CANNOT_WRITE)?;
         self.keep(file)
     }
 
@@ -175,59 +194,57 @@ impl Cache {
         self.keep(copy)
     }
 
+    fn notes_folder(&self, kind: &str) -> PathBuf {
+        self.root.join("notes").join(kind)
+    }
+
     fn note_path(&self, kind: &str, key: &str) -> PathBuf {
-        self.root
-            .join("notes")
-            .join(kind)
-            .join(digest::of_bytes(key))
+        self.notes_folder(kind).join(digest::of_bytes(key))
     }
 
     fn read_note<T: DeserializeOwned>(path: &Path) -> Option<T> {
         let text = fs::read_to_string(path).ok()?;
         let (checksum, json) = text.split_once('\n')?;
-        serde_json::from_str(json)
-            .ok()
-            .filter(|_| digest::of_bytes(json) == checksum)
+        if digest::of_bytes(json) != checksum {
+            return None;
+        }
+        serde_json::from_str(json).ok()
     }
 
     pub fn note<T: DeserializeOwned>(&self, kind: &str, key: &str) -> Option<T> {
         let path = self.note_path(kind, key);
-        Self::read_note(&path).inspect(|_| touch(&path))
+        let note = Self::read_note(&path)?;
+        touch(&path);
+        Some(note)
     }
 
     pub fn notes<T: DeserializeOwned>(&self, kind: &str) -> Vec<T> {
-        let entries = fs::read_dir(self.root.join("notes").join(kind))
-            .into_iter()
-            .flatten()
-            .flatten();
-        entries
-            .filter_map(|entry| Self::read_note(&entry.path()))
+        let paths = children(&self.notes_folder(kind));
+        paths
+            .iter()
+            .filter_map(|path| Self::read_note(path))
             .collect()
     }
 
     pub fn put_note(&self, kind: &str, key: &str, value: &impl Serialize) -> Result<()> {
         let json = serde_json::to_string(value)?;
         let mut file = self.temporary()?;
-        let written = write!(file, "{}\n{json}", digest::of_bytes(&json))
-            .and_then(|()| fs::create_dir_all(self.root.join("notes").join(kind)))
-            .and_then(|()| {
-                file.persist(self.note_path(kind, key))
-                    .map_err(|failed| failed.error)
-            });
-        written.map(drop).context("cannot write to the cache")
+        write!(file, "{}\n{json}", digest::of_bytes(&json)).context(CANNOT_WRITE)?;
+        fs::create_dir_all(self.notes_folder(kind)).context(CANNOT_WRITE)?;
+        file.persist(self.note_path(kind, key))
+            .map_err(|failed| failed.error)
+            .context(CANNOT_WRITE)?;
+        Ok(())
     }
 
     pub fn note_used(&self, kind: &str, key: &str) -> Option<SystemTime> {
-        fs::metadata(self.note_path(kind, key))
-            .ok()?
-            .modified()
-            .ok()
+        modified(&self.note_path(kind, key))
     }
 
     /// Waits until no other task or command is making `key`. Dropping the file frees it.
     pub async fn exclusive(&self, key: &str) -> Result<File> {
         let file = File::create(self.root.join("locks").join(digest::of_bytes(key)))
-            .context("cannot write to the cache")?;
+            .context(CANNOT_WRITE)?;
         loop {
             match file.try_lock() {
                 Ok(()) => return Ok(file),
@@ -242,74 +259,78 @@ impl Cache {
     }
 
     pub fn added_bytes(&self) -> u64 {
-        self.added
-            .lock()
-            .unwrap()
-            .iter()
-            .map(|(_, size)| size)
-            .sum()
+        let added = self.added.lock().unwrap();
+        added.iter().map(|file| file.size).sum()
     }
 
     /// Removes the oldest file that this command added and is not using, if there is one.
     pub fn shed_one(&self) -> bool {
-        let (mut checked, mut added) = (self.checked.lock().unwrap(), self.added.lock().unwrap());
-        let idle = added.iter().position(|(hash, _)| {
-            checked
-                .get(hash)
-                .is_none_or(|blob| Arc::strong_count(&blob.path) == 1)
-        });
-        if let Some(blob) = idle.and_then(|at| checked.remove(&added.remove(at).0)) {
+        let mut checked = self.checked.lock().unwrap();
+        let mut added = self.added.lock().unwrap();
+        let oldest_idle = added
+            .iter()
+            .position(|file| match checked.get(&file.sha256) {
+                Some(blob) => Arc::strong_count(&blob.path) == 1,
+                None => true,
+            });
+        let Some(index) = oldest_idle else {
+            return false;
+        };
+        let file = added.remove(index);
+        if let Some(blob) = checked.remove(&file.sha256) {
             let _ = fs::remove_file(&blob.path);
         }
-        idle.is_some()
+        true
     }
 
-    /// Only names that the cache itself gives, in case it was pointed at a folder with other things.
+    /// Only names that the cache itself gives, in case its folder holds other things too.
     pub fn entries(&self, folder: &str) -> Vec<Entry> {
-        let found = walkdir::WalkDir::new(self.root.join(folder))
-            .into_iter()
-            .flatten();
-        let ours = found.filter(|entry| {
-            entry.file_type().is_file() && entry.file_name().to_str().is_some_and(digest::is_valid)
-        });
-        ours.filter_map(|entry| {
-            let metadata = entry.metadata().ok()?;
-            Some(Entry {
-                path: entry.into_path(),
-                size: metadata.len(),
-                used: metadata.modified().ok()?,
-            })
-        })
-        .collect()
+        let mut entries = Vec::new();
+        let walk = walkdir::WalkDir::new(self.root.join(folder));
+        for found in walk.into_iter().flatten() {
+            let is_ours = found.file_type().is_file()
+                && found.file_name().to_str().is_some_and(digest::is_valid);
+            if is_ours
+                && let Ok(metadata) = found.metadata()
+                && let Ok(used) = metadata.modified()
+            {
+                entries.push(Entry {
+                    path: found.into_path(),
+                    size: metadata.len(),
+                    used,
+                });
+            }
+        }
+        entries
     }
 
-    fn other_owners(&self) -> impl Iterator<Item = PathBuf> {
-        let folders = fs::read_dir(self.root.join("work"))
-            .into_iter()
-            .flatten()
-            .flatten();
+    /// The work folders of other commands, running or not.
+    fn other_work(&self) -> Vec<PathBuf> {
+        let mut folders = children(&self.root.join("work"));
+        folders.retain(|folder| folder != self.work());
         folders
-            .map(|folder| folder.path().join(OWNER_LOCK))
-            .filter(|lock| *lock != self.owner_lock())
     }
 
     /// When the oldest of the other running commands began.
     pub fn busy_since(&self) -> Option<SystemTime> {
-        let alive = self
-            .other_owners()
-            .filter(|lock| owner_is_alive(lock) == Some(true));
-        alive
-            .filter_map(|lock| fs::metadata(lock).ok()?.modified().ok())
-            .min()
+        let mut starts = Vec::new();
+        for folder in self.other_work() {
+            let lock = folder.join(OWNER_LOCK);
+            if owner_is_alive(&lock) == Some(true)
+                && let Some(start) = modified(&lock)
+            {
+                starts.push(start);
+            }
+        }
+        starts.into_iter().min()
     }
 
     /// Removes the work folders of commands that were killed.
     pub fn clear_dead_work(&self) {
-        for lock in self
-            .other_owners()
-            .filter(|lock| owner_is_alive(lock) == Some(false))
-        {
-            let _ = lock.parent().map(fs::remove_dir_all);
+        for folder in self.other_work() {
+            if owner_is_alive(&folder.join(OWNER_LOCK)) == Some(false) {
+                let _ = fs::remove_dir_all(folder);
+            }
         }
     }
 

@@ -1,7 +1,6 @@
 //! The probes that can be run: from `--probe-dir`, from `./probes`, and those compiled in.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -36,59 +35,61 @@ pub fn entries(folders: &[PathBuf]) -> Result<Vec<Entry>> {
             "--probe-dir takes a folder of <package>/<name>.py",
         ));
     }
-    let children = |folder: &Path| {
-        fs::read_dir(folder)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path())
-    };
-    let roots = folders
-        .iter()
-        .map(PathBuf::as_path)
-        .chain([Path::new(DEFAULT_FOLDER)]);
-    let on_disk = roots
-        .flat_map(children)
-        .flat_map(|package| children(&package))
-        .filter_map(|path| {
-            let package = normalise(path.parent()?.file_name()?.to_str()?)?;
-            let name = path
-                .file_name()?
-                .to_str()?
-                .strip_suffix(".py")
-                .filter(|it| !it.starts_with(['.', '_']))?
-                .to_owned();
-            Some(Entry {
-                package,
-                name,
-                source: Source::File(path),
-            })
-        });
-    let built_in = BUILT_IN.iter().map(|(package, name, script)| Entry {
-        package: (*package).into(),
-        name: (*name).into(),
-        source: Source::BuiltIn(script),
-    });
-    let mut entries = BTreeMap::new();
-    for entry in on_disk.chain(built_in) {
-        entries
-            .entry((entry.package.clone(), entry.name.clone()))
-            .or_insert(entry);
+    let mut found = Vec::new();
+    for folder in folders {
+        found.extend(entries_in(folder));
     }
-    Ok(entries.into_values().collect())
+    found.extend(entries_in(Path::new(DEFAULT_FOLDER)));
+    for &(package, name, script) in BUILT_IN {
+        found.push(Entry {
+            package: package.into(),
+            name: name.into(),
+            source: Source::BuiltIn(script),
+        });
+    }
+
+    let mut by_name = BTreeMap::new();
+    for entry in found {
+        let key = (entry.package.clone(), entry.name.clone());
+        by_name.entry(key).or_insert(entry);
+    }
+    Ok(by_name.into_values().collect())
+}
+
+fn entries_in(folder: &Path) -> Vec<Entry> {
+    let mut entries = Vec::new();
+    for package_folder in files::children(folder) {
+        for path in files::children(&package_folder) {
+            if let Some(entry) = Entry::at(path) {
+                entries.push(entry);
+            }
+        }
+    }
+    entries
 }
 
 /// Reads any script as a probe named after its file.
 pub fn script(path: &Path) -> Result<ProbeFile> {
     let name = path.file_stem().unwrap_or_default().to_string_lossy();
-    header::parse(
-        &name,
-        &path.display().to_string(),
-        &files::read(path, SCRIPT_BYTES, "script")?,
-    )
+    let bytes = files::read(path, SCRIPT_BYTES, "script")?;
+    header::parse(&name, &path.display().to_string(), &bytes)
 }
 
 impl Entry {
+    /// The probe at `<package>/<name>.py`, or `None` if the path does not name one.
+    fn at(path: PathBuf) -> Option<Self> {
+        let package = normalise(path.parent()?.file_name()?.to_str()?)?;
+        let name = path.file_name()?.to_str()?.strip_suffix(".py")?;
+        if name.starts_with(['.', '_']) {
+            return None;
+        }
+        Some(Self {
+            package,
+            name: name.to_owned(),
+            source: Source::File(path),
+        })
+    }
+
     pub fn origin(&self) -> String {
         match &self.source {
             Source::BuiltIn(_) => "built in".into(),

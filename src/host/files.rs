@@ -2,7 +2,7 @@
 
 use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use anyhow::{Context, Result};
@@ -12,21 +12,13 @@ use crate::model::units::show_size;
 
 /// Reads a file that the user named. `what` says what it was meant to be.
 pub fn read(path: &Path, limit: u64, what: &str) -> Result<Vec<u8>> {
-    let unreadable = |error: io::Error| {
+    let bytes = read_within(path, limit).map_err(|error| {
         usage(
             format!("cannot read {}: {error}", path.display()),
             format!("check the path of the {what}"),
         )
-    };
-    let file = fs::File::open(path).map_err(unreadable)?;
-    let size = file.metadata().map_err(unreadable)?.len();
-    let mut bytes = Vec::new();
-    if size <= limit {
-        file.take(limit + 1)
-            .read_to_end(&mut bytes)
-            .map_err(unreadable)?;
-    }
-    if size.max(bytes.len() as u64) > limit {
+    })?;
+    let Some(bytes) = bytes else {
         return Err(usage(
             format!(
                 "{} is over the limit of {} for a {what}",
@@ -35,29 +27,54 @@ pub fn read(path: &Path, limit: u64, what: &str) -> Result<Vec<u8>> {
             ),
             format!("check that it really is the {what}, or make it smaller"),
         ));
-    }
+    };
     Ok(bytes)
+}
+
+/// `None` if the file is over the limit.
+fn read_within(path: &Path, limit: u64) -> io::Result<Option<Vec<u8>>> {
+    let file = fs::File::open(path)?;
+    if file.metadata()?.len() > limit {
+        return Ok(None);
+    }
+    // A pipe or a device states no size, so the reading is limited too.
+    let mut bytes = Vec::new();
+    file.take(limit + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > limit {
+        return Ok(None);
+    }
+    Ok(Some(bytes))
 }
 
 /// Writes a new file whole or not at all. Gives `false` if the path is taken.
 pub fn create(path: &Path, bytes: &[u8]) -> Result<bool> {
-    let write = || -> io::Result<bool> {
-        let folder = path
-            .parent()
-            .filter(|it| !it.as_os_str().is_empty())
-            .unwrap_or(Path::new("."));
-        fs::create_dir_all(folder)?;
-        let mut file = tempfile::Builder::new()
-            .permissions(fs::Permissions::from_mode(0o666))
-            .tempfile_in(folder)?;
-        file.write_all(bytes)?;
-        file.as_file().sync_all()?;
-        match file.persist_noclobber(path) {
-            Err(taken) if taken.error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
-            result => result.map(|_| true).map_err(|failed| failed.error),
-        }
+    write_new(path, bytes).with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn write_new(path: &Path, bytes: &[u8]) -> io::Result<bool> {
+    let folder = match path.parent() {
+        Some(parent) if !parent.as_os_str().is_empty() => parent,
+        _ => Path::new("."),
     };
-    write().with_context(|| format!("cannot write {}", path.display()))
+    fs::create_dir_all(folder)?;
+    let mut file = tempfile::Builder::new()
+        .permissions(fs::Permissions::from_mode(0o666))
+        .tempfile_in(folder)?;
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    match file.persist_noclobber(path) {
+        Ok(_) => Ok(true),
+        Err(failed) if failed.error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
+        Err(failed) => Err(failed.error),
+    }
+}
+
+/// What is in `folder`, passing over whatever cannot be read.
+pub(super) fn children(folder: &Path) -> Vec<PathBuf> {
+    let Ok(entries) = fs::read_dir(folder) else {
+        return Vec::new();
+    };
+    entries.flatten().map(|entry| entry.path()).collect()
 }
 
 /// The bytes free on the disk that holds `path`.

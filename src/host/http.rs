@@ -2,13 +2,13 @@
 
 use std::fs;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use percent_encoding::percent_decode_str;
-use reqwest::{Certificate, Client, Identity, Proxy, Response, StatusCode, header};
+use reqwest::{Certificate, Client, Identity, Proxy, RequestBuilder, Response, StatusCode, header};
 use tokio::sync::Semaphore;
 use url::{Origin, Url};
 
@@ -22,6 +22,13 @@ const ATTEMPTS: u32 = 5;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 const REQUESTS_AT_ONCE: usize = 32;
+
+const REFUSED_HINT: &str = "check the index's address, and its login in the URL, \
+                            in ~/.netrc or in uv's or pip's configuration";
+const CERTIFICATE_HINT: &str =
+    "for a private CA, name its PEM file in SSL_CERT_FILE or in pip's `cert`";
+const NETWORK_HINT: &str =
+    "check the network and any proxy, try again later, or name another index with --index-url";
 
 #[derive(Clone, Default)]
 pub struct Settings {
@@ -55,15 +62,22 @@ pub enum Miss {
 impl Login {
     /// Takes the login out of a URL, so that the URL is safe to pass around.
     pub fn take_from(url: &mut Url) -> Option<Self> {
-        let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
         let login = Self {
             origin: url.origin(),
-            user: decode(url.username()),
-            password: url.password().map(decode),
+            user: percent_decoded(url.username()),
+            password: url.password().map(percent_decoded),
         };
-        let _ = (url.set_username(""), url.set_password(None));
-        Some(login).filter(|it| !it.user.is_empty() || it.password.is_some())
+        let _ = url.set_username("");
+        let _ = url.set_password(None);
+        if login.user.is_empty() && login.password.is_none() {
+            return None;
+        }
+        Some(login)
     }
+}
+
+fn percent_decoded(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
 impl From<reqwest::Error> for Miss {
@@ -97,7 +111,8 @@ pub async fn body(mut response: Response, limit: u64) -> Result<Vec<u8>, Miss> {
 }
 
 async fn copy_body(response: &mut Response, limit: u64, sink: &mut impl Write) -> Result<(), Miss> {
-    let (declared, mut received) = (response.content_length().unwrap_or(0), 0);
+    let declared = response.content_length().unwrap_or(0);
+    let mut received = 0;
     while let Some(chunk) = response.chunk().await? {
         received += chunk.len() as u64;
         if declared.max(received) > limit {
@@ -118,30 +133,48 @@ async fn copy_body(response: &mut Response, limit: u64, sink: &mut impl Write) -
     Ok(())
 }
 
+fn read_pem<T>(path: &Path, parse: fn(&[u8]) -> reqwest::Result<T>) -> Result<T> {
+    if let Ok(pem) = fs::read(path)
+        && let Ok(parsed) = parse(&pem)
+    {
+        return Ok(parsed);
+    }
+    Err(usage(
+        format!("cannot read the certificate file {}", path.display()),
+        "correct the setting that names it; it must be PEM",
+    ))
+}
+
+fn is_temporary(status: StatusCode) -> bool {
+    status.is_server_error()
+        || status == StatusCode::REQUEST_TIMEOUT
+        || status == StatusCode::TOO_MANY_REQUESTS
+}
+
+/// The pause that the server asks for, if it gives one in seconds.
+fn retry_after(response: &Response) -> Option<Duration> {
+    let value = response.headers().get(header::RETRY_AFTER)?;
+    let seconds = value.to_str().ok()?.parse().ok()?;
+    Some(Duration::from_secs(seconds))
+}
+
+fn cannot_get(what: &str, url: &Url, why: &str, hint: &str) -> anyhow::Error {
+    let message = format!("cannot get {what} from {}: {why}", shown(url));
+    outside(message, hint)
+}
+
 impl Http {
     pub fn new(settings: Settings, cache: Arc<Cache>) -> Result<Self> {
         use_ring_for_tls();
-        let bad_file = |path: &PathBuf| {
-            usage(
-                format!("cannot read the certificate file {}", path.display()),
-                "correct the setting that names it; it must be PEM",
-            )
-        };
         let mut builder = Client::builder()
             .user_agent(concat!("probe/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(Duration::from_secs(15))
             .read_timeout(Duration::from_secs(60));
         for path in &settings.authorities {
-            let bundle = fs::read(path)
-                .ok()
-                .and_then(|pem| Certificate::from_pem_bundle(&pem).ok());
-            builder = builder.tls_certs_merge(bundle.ok_or_else(|| bad_file(path))?);
+            builder = builder.tls_certs_merge(read_pem(path, Certificate::from_pem_bundle)?);
         }
         if let Some(path) = &settings.client_certificate {
-            let identity = fs::read(path)
-                .ok()
-                .and_then(|pem| Identity::from_pem(&pem).ok());
-            builder = builder.identity(identity.ok_or_else(|| bad_file(path))?);
+            builder = builder.identity(read_pem(path, Identity::from_pem)?);
         }
         if let Some(proxy) = &settings.proxy {
             let proxy = Proxy::all(proxy).map_err(|_| {
@@ -163,21 +196,25 @@ impl Http {
         })
     }
 
-    fn request(&self, url: &Url) -> reqwest::RequestBuilder {
+    /// The login comes from the URL, else from the settings, else from `.netrc`.
+    fn request(&self, url: &Url, headers: &[(header::HeaderName, String)]) -> RequestBuilder {
         let mut url = url.clone();
-        let own = Login::take_from(&mut url);
-        let login = own.as_ref().or_else(|| {
-            self.logins
-                .iter()
-                .find(|login| login.origin == url.origin())
-        });
-        let from_netrc = url.host_str().and_then(|host| self.netrc.hosts.get(host));
-        let request = self.client.get(url.clone());
-        match (login, from_netrc) {
-            (Some(login), _) => request.basic_auth(&login.user, login.password.as_ref()),
-            (None, Some(entry)) => request.basic_auth(&entry.login, Some(&entry.password)),
-            (None, None) => request,
+        let in_url = Login::take_from(&mut url);
+        let in_settings = self
+            .logins
+            .iter()
+            .find(|login| login.origin == url.origin());
+        let in_netrc = url.host_str().and_then(|host| self.netrc.hosts.get(host));
+        let mut request = self.client.get(url);
+        if let Some(login) = in_url.as_ref().or(in_settings) {
+            request = request.basic_auth(&login.user, login.password.as_ref());
+        } else if let Some(entry) = in_netrc {
+            request = request.basic_auth(&entry.login, Some(&entry.password));
         }
+        for (name, value) in headers {
+            request = request.header(name, value);
+        }
+        request
     }
 
     /// Fetches `url` and reads it, with back-off when either fails. `None` if it is not there.
@@ -189,23 +226,12 @@ impl Http {
         read: impl Fn(Response) -> F,
     ) -> Result<Option<T>> {
         let _slot = self.slots.acquire().await?;
-        let failed = |why: &str, hint: &str| {
-            outside(
-                format!("cannot get {what} from {}: {why}", shown(url)),
-                hint,
-            )
-        };
         let mut why = String::new();
         let mut pause = Duration::ZERO;
         for attempt in 0..ATTEMPTS {
             tokio::time::sleep(pause.min(LONGEST_PAUSE)).await;
             pause = FIRST_PAUSE * 2_u32.pow(attempt);
-            let request = headers
-                .iter()
-                .fold(self.request(url), |request, (name, value)| {
-                    request.header(name, value)
-                });
-            let miss = match request.send().await {
+            let miss = match self.request(url, headers).send().await {
                 Err(error) => error.into(),
                 Ok(response) => match response.status() {
                     status if status.is_success() => match read(response).await {
@@ -213,35 +239,26 @@ impl Http {
                         Err(miss) => miss,
                     },
                     StatusCode::NOT_FOUND | StatusCode::GONE => return Ok(None),
-                    status if status.is_server_error() || [408, 429].contains(&status.as_u16()) => {
-                        let asked = response
-                            .headers()
-                            .get(header::RETRY_AFTER)
-                            .and_then(|it| it.to_str().ok()?.parse().ok());
-                        pause = pause.max(Duration::from_secs(asked.unwrap_or(0)));
+                    status if is_temporary(status) => {
+                        pause = pause.max(retry_after(&response).unwrap_or_default());
                         Miss::Retry(format!("it answered {status}"))
                     }
-                    status => Miss::Fatal(failed(
-                        &format!("it answered {status}"),
-                        "check the index's address, and its login in the URL, in ~/.netrc or in uv's or pip's configuration",
-                    )),
+                    status => {
+                        let why = format!("it answered {status}");
+                        Miss::Fatal(cannot_get(what, url, &why, REFUSED_HINT))
+                    }
                 },
             };
             match miss {
                 Miss::Fatal(error) => return Err(error),
                 Miss::Retry(reason) if reason.contains("certificate") => {
-                    return Err(failed(
-                        &reason,
-                        "for a private CA, name its PEM file in SSL_CERT_FILE or in pip's `cert`",
-                    ));
+                    return Err(cannot_get(what, url, &reason, CERTIFICATE_HINT));
                 }
                 Miss::Retry(reason) => why = reason,
             }
         }
-        Err(failed(
-            &format!("{why} ({ATTEMPTS} tries)"),
-            "check the network and any proxy, try again later, or name another index with --index-url",
-        ))
+        let why = format!("{why} ({ATTEMPTS} tries)");
+        Err(cannot_get(what, url, &why, NETWORK_HINT))
     }
 
     /// A file from the cache, or else downloaded and checked against `sha256`.
@@ -250,24 +267,12 @@ impl Http {
         if let Some(blob) = self.cached(sha256).await {
             return Ok(blob);
         }
-        let save = |mut response: Response| async move {
-            let mut file = self.cache.temporary().map_err(Miss::Fatal)?;
-            copy_body(&mut response, DOWNLOAD_BYTES, &mut file).await?;
-            let cache = self.cache.clone();
-            let blob = blocking(move || cache.keep(file))
-                .await
-                .map_err(Miss::Fatal)?;
-            match sha256.filter(|expected| *expected != blob.sha256) {
-                Some(expected) => Err(Miss::Retry(format!(
-                    "its SHA-256 is {}, not {expected}",
-                    blob.sha256
-                ))),
-                None => Ok(blob),
-            }
-        };
         // Some servers label a .tar.gz as gzip-encoded when asked, and it would arrive unpacked.
         let headers = [(header::ACCEPT_ENCODING, "identity".to_owned())];
-        self.get(url, name, &headers, save).await?.ok_or_else(|| {
+        let blob = self
+            .get(url, name, &headers, |response| self.save(response, sha256))
+            .await?;
+        blob.ok_or_else(|| {
             outside(
                 format!("{} does not have {name}", shown(url)),
                 "try again later, or use a mirror that has the file",
@@ -275,8 +280,26 @@ impl Http {
         })
     }
 
+    /// Puts the body in the cache. One with the wrong hash is worth another try.
+    async fn save(&self, mut response: Response, sha256: Option<&str>) -> Result<Blob, Miss> {
+        let mut file = self.cache.temporary().map_err(Miss::Fatal)?;
+        copy_body(&mut response, DOWNLOAD_BYTES, &mut file).await?;
+        let cache = self.cache.clone();
+        let blob = blocking(move || cache.keep(file))
+            .await
+            .map_err(Miss::Fatal)?;
+        if let Some(expected) = sha256
+            && expected != blob.sha256
+        {
+            let why = format!("its SHA-256 is {}, not {expected}", blob.sha256);
+            return Err(Miss::Retry(why));
+        }
+        Ok(blob)
+    }
+
     pub async fn cached(&self, sha256: Option<&str>) -> Option<Blob> {
-        let (cache, sha256) = (self.cache.clone(), sha256?.to_owned());
+        let sha256 = sha256?.to_owned();
+        let cache = self.cache.clone();
         blocking(move || cache.blob(&sha256)).await
     }
 }

@@ -47,23 +47,23 @@ impl<W: Write> TreeTar<W> {
             return Ok(());
         }
         self.parent_of(path)?;
-        self.tar.append_data(
-            &mut header(EntryType::Directory, mode, 0),
-            path,
-            io::empty(),
-        )
+        let mut header = header(EntryType::Directory, mode, 0);
+        self.tar.append_data(&mut header, path, io::empty())
     }
 
     fn parent_of(&mut self, path: &str) -> io::Result<()> {
-        path.rsplit_once('/')
-            .map_or(Ok(()), |(parent, _)| self.folder(parent, 0o755))
+        match path.rsplit_once('/') {
+            Some((parent, _)) => self.folder(parent, 0o755),
+            None => Ok(()),
+        }
     }
 
     /// Leaves the base's own folders as they are: one of them may be a link.
     pub fn assume_parents(&mut self, path: &str) {
         let path = path.trim_start_matches('/');
-        self.folders
-            .extend(path.match_indices('/').map(|(at, _)| path[..at].to_owned()));
+        for (slash, _) in path.match_indices('/') {
+            self.folders.insert(path[..slash].to_owned());
+        }
     }
 
     pub fn stream(
@@ -75,16 +75,10 @@ impl<W: Write> TreeTar<W> {
     ) -> io::Result<()> {
         let path = path.trim_start_matches('/');
         self.parent_of(path)?;
+        let mode = if executable { 0o755 } else { 0o644 };
+        let mut header = header(EntryType::Regular, mode, size);
         let mut content = content.take(size);
-        self.tar.append_data(
-            &mut header(
-                EntryType::Regular,
-                if executable { 0o755 } else { 0o644 },
-                size,
-            ),
-            path,
-            &mut content,
-        )?;
+        self.tar.append_data(&mut header, path, &mut content)?;
         // Reading on to the end is what makes a zip member check its CRC.
         if content.limit() > 0 || content.into_inner().read(&mut [0])? > 0 {
             return Err(io::Error::new(
@@ -102,8 +96,8 @@ impl<W: Write> TreeTar<W> {
     pub fn link(&mut self, path: &str, target: &str) -> io::Result<()> {
         let path = path.trim_start_matches('/');
         self.parent_of(path)?;
-        self.tar
-            .append_link(&mut header(EntryType::Symlink, 0o777, 0), path, target)
+        let mut header = header(EntryType::Symlink, 0o777, 0);
+        self.tar.append_link(&mut header, path, target)
     }
 
     pub fn finish(self) -> io::Result<W> {
