@@ -69,46 +69,46 @@ pub fn read_member(member: impl Read) -> io::Result<Vec<u8>> {
 }
 
 fn dist_info<R: Read + Seek>(archive: &ZipArchive<R>) -> io::Result<String> {
-    let mut folders = archive
-        .file_names()
-        .flatten()
-        .filter_map(|name| name.strip_suffix("/METADATA").map(String::from));
-    folders
-        .find(|it| it.ends_with(".dist-info") && !it.contains('/'))
-        .ok_or_else(|| invalid("it has no .dist-info/METADATA"))
+    for name in archive.file_names().flatten() {
+        if let Some(folder) = name.strip_suffix("/METADATA")
+            && folder.ends_with(".dist-info")
+            && !folder.contains('/')
+        {
+            return Ok(folder.to_owned());
+        }
+    }
+    Err(invalid("it has no .dist-info/METADATA"))
 }
 
 impl Metadata {
     pub fn parse(bytes: &[u8]) -> Self {
         let text = String::from_utf8_lossy(bytes).replace("\r\n", "\n");
-        let headers = text
-            .split("\n\n")
-            .next()
-            .unwrap_or_default()
-            .replace("\n ", " ")
-            .replace("\n\t", " ");
-        let all = |key: &str| -> Vec<String> {
-            let fields = headers.lines().filter_map(|line| line.split_once(':'));
-            fields
-                .filter(|(name, _)| name.eq_ignore_ascii_case(key))
-                .map(|(_, value)| value.trim().replace(char::is_control, " "))
-                .collect()
-        };
-        Self {
-            name: all("Name").pop().unwrap_or_default(),
-            version: all("Version").pop().unwrap_or_default(),
-            requires_python: all("Requires-Python").pop(),
-            requires: all("Requires-Dist"),
-            extras: all("Provides-Extra"),
+        let headers = text.split("\n\n").next().unwrap_or_default();
+        // An indented line continues the one before it.
+        let headers = headers.replace("\n ", " ").replace("\n\t", " ");
+        let mut metadata = Self::default();
+        for line in headers.lines() {
+            let Some((field, value)) = line.split_once(':') else {
+                continue;
+            };
+            let value = value.trim().replace(char::is_control, " ");
+            match field.to_ascii_lowercase().as_str() {
+                "name" => metadata.name = value,
+                "version" => metadata.version = value,
+                "requires-python" => metadata.requires_python = Some(value),
+                "requires-dist" => metadata.requires.push(value),
+                "provides-extra" => metadata.extras.push(value),
+                _ => {}
+            }
         }
+        metadata
     }
 
     pub fn in_wheel(wheel: impl Read + Seek) -> io::Result<Self> {
         let mut archive = ZipArchive::new(wheel).map_err(invalid)?;
         let path = format!("{}/METADATA", dist_info(&archive)?);
-        Ok(Self::parse(&read_member(
-            archive.by_name(&path).map_err(invalid)?,
-        )?))
+        let bytes = read_member(archive.by_name(&path).map_err(invalid)?)?;
+        Ok(Self::parse(&bytes))
     }
 }
 
@@ -126,6 +126,7 @@ impl Wheel {
         let dist_info = dist_info(&archive)?;
         let site = site_packages(python);
         let mut members = Vec::new();
+        let mut unpacked_bytes = 0_u64;
         for index in 0..archive.len() {
             let entry = archive.by_index_raw(index).map_err(invalid)?;
             let name = entry.name().map_err(invalid)?;
@@ -137,33 +138,15 @@ impl Wheel {
             if entry.is_dir() {
                 continue;
             }
-            let path = match name.splitn(3, '/').collect::<Vec<_>>()[..] {
-                [top, scheme, rest] if top.ends_with(".data") => match scheme {
-                    "purelib" | "platlib" => format!("{site}/{rest}"),
-                    "scripts" => format!("{PREFIX}/bin/{rest}"),
-                    "headers" => {
-                        format!(
-                            "{PREFIX}/include/site/python{python}/{}/{rest}",
-                            top.split('-').next().unwrap_or(top)
-                        )
-                    }
-                    "data" => format!("{PREFIX}/{rest}"),
-                    _ => return Err(invalid(format!("its file `{name}` is in no known scheme"))),
-                },
-                _ => format!("{site}/{name}"),
-            };
             members.push(Member {
                 index,
-                path,
+                path: installed_path(&name, &site, python)?,
                 crc: entry.crc32(),
                 size: entry.size(),
             });
+            unpacked_bytes = unpacked_bytes.saturating_add(entry.size());
         }
-        if members
-            .iter()
-            .fold(0_u64, |total, it| total.saturating_add(it.size))
-            > UNPACKED_WHEEL_BYTES
-        {
+        if unpacked_bytes > UNPACKED_WHEEL_BYTES {
             return Err(invalid(format!(
                 "it unpacks to over the limit of {}",
                 show_size(UNPACKED_WHEEL_BYTES)
@@ -181,40 +164,25 @@ impl Wheel {
         &mut self,
         mut visit: impl FnMut(&str, &[u8]) -> io::Result<()>,
     ) -> io::Result<()> {
-        for member in self.members.iter().filter(|it| it.is_module()) {
-            visit(
-                &member.path,
-                &read_member(self.archive.by_index(member.index).map_err(invalid)?)?,
-            )?;
+        for member in self.members.iter().filter(|member| member.is_module()) {
+            let entry = self.archive.by_index(member.index).map_err(invalid)?;
+            visit(&member.path, &read_member(entry)?)?;
         }
         Ok(())
     }
 
     pub fn install(&mut self, layer: &mut TreeTar<impl Write>) -> io::Result<()> {
-        let shebang = format!("#!{PREFIX}/bin/python\n");
         for member in &self.members {
             let entry = self.archive.by_index(member.index).map_err(invalid)?;
             let is_script = member.path.starts_with(&format!("{PREFIX}/bin/"));
             let executable = entry.unix_mode().is_some_and(|mode| mode & 0o111 != 0);
             if is_script && member.size <= MEMBER_BYTES {
-                let mut script = read_member(entry)?;
-                if script.starts_with(b"#!python") {
-                    script.splice(
-                        ..memchr::memchr(b'\n', &script).map_or(script.len(), |at| at + 1),
-                        shebang.bytes(),
-                    );
-                }
+                let script = with_our_python(read_member(entry)?);
                 layer.file(&member.path, executable, &script)?;
             } else if member.path == format!("{}/entry_points.txt", self.dist_info) {
                 let text = read_member(entry)?;
                 layer.file(&member.path, false, &text)?;
-                for (name, code) in launchers(&String::from_utf8_lossy(&text))? {
-                    layer.file(
-                        &format!("{PREFIX}/bin/{name}"),
-                        true,
-                        format!("{shebang}{code}").as_bytes(),
-                    )?;
-                }
+                install_commands(&String::from_utf8_lossy(&text), layer)?;
             } else {
                 layer.stream(&member.path, executable, member.size, entry)?;
             }
@@ -223,31 +191,73 @@ impl Wheel {
     }
 }
 
-/// The name and code of each command that `entry_points.txt` declares.
-fn launchers(entry_points: &str) -> io::Result<Vec<(String, String)>> {
+/// Where the wheel's file `name` goes: into `site`, unless it is in `<package>.data/<scheme>/`.
+fn installed_path(name: &str, site: &str, python: Python) -> io::Result<String> {
+    let parts: Vec<_> = name.splitn(3, '/').collect();
+    match parts[..] {
+        [top, scheme, rest] if top.ends_with(".data") => match scheme {
+            "purelib" | "platlib" => Ok(format!("{site}/{rest}")),
+            "scripts" => Ok(format!("{PREFIX}/bin/{rest}")),
+            "headers" => {
+                let package = top.split('-').next().unwrap_or(top);
+                Ok(format!(
+                    "{PREFIX}/include/site/python{python}/{package}/{rest}"
+                ))
+            }
+            "data" => Ok(format!("{PREFIX}/{rest}")),
+            _ => Err(invalid(format!("its file `{name}` is in no known scheme"))),
+        },
+        _ => Ok(format!("{site}/{name}")),
+    }
+}
+
+fn shebang() -> String {
+    format!("#!{PREFIX}/bin/python\n")
+}
+
+/// A first line of `#!python` asks the installer to name its own interpreter.
+fn with_our_python(mut script: Vec<u8>) -> Vec<u8> {
+    if script.starts_with(b"#!python") {
+        let line_end = memchr::memchr(b'\n', &script).map_or(script.len(), |newline| newline + 1);
+        script.splice(..line_end, shebang().into_bytes());
+    }
+    script
+}
+
+/// Writes a script for each command that `entry_points.txt` declares.
+fn install_commands(entry_points: &str, layer: &mut TreeTar<impl Write>) -> io::Result<()> {
     let unindented: Vec<_> = entry_points.lines().map(str::trim).collect();
     let groups =
         ini::Ini::load_from_str_opt(&unindented.join("\n"), python_ini()).unwrap_or_default();
-    let commands = ["console_scripts", "gui_scripts"]
-        .into_iter()
-        .filter_map(|group| groups.section(Some(group)))
-        .flatten();
-    let mut launchers = Vec::new();
-    for (name, target) in commands {
-        if !stays_inside(name) {
-            return Err(invalid(format!(
-                "its command `{name}` would land outside its folder"
-            )));
-        }
-        if let Some((module, function)) = target.split('[').next().and_then(|it| it.split_once(':'))
-        {
-            let (module, function) = (module.trim(), function.trim());
-            let first = function.split('.').next().unwrap_or(function);
-            let code = format!(
-                "import sys\nfrom {module} import {first}\nif __name__ == '__main__':\n    sys.exit({function}())\n"
-            );
-            launchers.push((name.to_owned(), code));
+    let mut commands = Vec::new();
+    for group in ["console_scripts", "gui_scripts"] {
+        if let Some(section) = groups.section(Some(group)) {
+            commands.extend(section);
         }
     }
-    Ok(launchers)
+    if let Some((name, _)) = commands.iter().find(|(name, _)| !stays_inside(name)) {
+        return Err(invalid(format!(
+            "its command `{name}` would land outside its folder"
+        )));
+    }
+    for (name, target) in commands {
+        if let Some(script) = launcher(target) {
+            layer.file(&format!("{PREFIX}/bin/{name}"), true, script.as_bytes())?;
+        }
+    }
+    Ok(())
+}
+
+/// The script that calls a target of the form `module:function [extras]`.
+fn launcher(target: &str) -> Option<String> {
+    let without_extras = target.split('[').next()?;
+    let (module, function) = without_extras.split_once(':')?;
+    let (module, function) = (module.trim(), function.trim());
+    let imported = function.split('.').next().unwrap_or(function);
+    let shebang = shebang();
+    Some(format!(
+        "{shebang}import sys\n\
+         from {module} import {imported}\n\
+         if __name__ == '__main__':\n    sys.exit({function}())\n"
+    ))
 }

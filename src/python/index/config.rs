@@ -1,15 +1,17 @@
 //! Which indexes to use, from the flag or from uv's and pip's own configuration.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use ini::Ini;
 use toml::{Table, Value};
 use url::Url;
 
 use crate::host::http::{Login, Settings};
 use crate::host::system::variable;
 use crate::model::failure::usage;
+use crate::python::wheel::python_ini;
 
 #[derive(Default)]
 pub struct Config {
@@ -33,77 +35,25 @@ struct Source {
 impl Config {
     pub fn read(flag: Option<&str>) -> Result<Self> {
         let pip_files = pip_files();
-        let in_pip_files = |key: &str| {
-            pip_files.iter().find_map(|file| {
-                let in_section = |section| {
-                    file.get_from(Some(section), key)
-                        .or(file.get_from(Some(section), &key.replace('-', "_")))
-                };
-                in_section("install")
-                    .or(in_section("global"))
-                    .map(String::from)
-            })
+        let mut config = Self {
+            http: http_settings(&pip_files),
+            ..Self::default()
         };
-        let of_pip = |key: &str| {
-            variable(&format!("PIP_{}", key.to_uppercase().replace('-', "_")))
-                .or_else(|| in_pip_files(key))
+        let sources = match flag {
+            Some(address) => vec![Source {
+                default: Some(address.to_owned()),
+                ..Source::default()
+            }],
+            None => configured_sources(&pip_files)?,
         };
-        let mut config = Self::default();
-        // The TLS library reads SSL_CERT_FILE itself.
-        let authorities = [of_pip("cert"), variable("REQUESTS_CA_BUNDLE")]
-            .into_iter()
-            .flatten();
-        config.http.authorities = authorities
-            .filter(|it| Some(it) != variable("SSL_CERT_FILE").as_ref())
-            .map(PathBuf::from)
-            .collect();
-        config.http.client_certificate = variable("SSL_CLIENT_CERT")
-            .or_else(|| of_pip("client-cert"))
-            .map(PathBuf::from);
-        config.http.proxy = of_pip("proxy");
-
-        let words = |text: Option<String>| {
-            Vec::from_iter(
-                text.unwrap_or_default()
-                    .split_whitespace()
-                    .map(String::from),
-            )
-        };
-        let mut sources = vec![Source {
-            default: flag.map(String::from),
-            ..Source::default()
-        }];
-        if flag.is_none() {
-            sources.push(Source {
-                default: variable("UV_DEFAULT_INDEX").or_else(|| variable("UV_INDEX_URL")),
-                extra: [
-                    words(variable("UV_INDEX")),
-                    words(variable("UV_EXTRA_INDEX_URL")),
-                ]
-                .concat(),
-                is_pip: false,
-            });
-            sources.push(Source {
-                default: variable("PIP_INDEX_URL"),
-                extra: words(variable("PIP_EXTRA_INDEX_URL")),
-                is_pip: true,
-            });
-            sources.extend(uv_files()?.iter().map(uv_source));
-            sources.push(Source {
-                default: in_pip_files("index-url"),
-                extra: words(in_pip_files("extra-index-url")),
-                is_pip: true,
-            });
-        }
         if let Some(address) = sources.iter().find_map(|source| source.default.as_ref()) {
             config.default = Some(config.address(address)?);
         }
         if let Some(source) = sources.iter().find(|source| !source.extra.is_empty()) {
-            config.extra = source
-                .extra
-                .iter()
-                .map(|it| config.address(it))
-                .collect::<Result<_>>()?;
+            for address in &source.extra {
+                let url = config.address(address)?;
+                config.extra.push(url);
+            }
             config.pooled = source.is_pip;
         }
         Ok(config)
@@ -111,135 +61,252 @@ impl Config {
 
     /// Parses an index's address, and moves its login into the HTTP settings.
     pub fn address(&mut self, text: &str) -> Result<Url> {
-        let named = text
-            .split_once('=')
-            .filter(|(name, _)| !name.contains([':', '/']));
-        let (name, text) = named.unwrap_or(("", text));
-        let url = Url::parse(&format!("{}/", text.trim().trim_end_matches('/'))).ok();
-        // The text is not repeated: it may hold a password.
-        let mut url = url.filter(|url| ["http", "https"].contains(&url.scheme())).ok_or_else(|| {
-            usage(
-                "the index's address is not an http or https URL",
-                "write it as https://host/simple, in --index-url or uv's or pip's configuration",
-            )
-        })?;
-        let prefix = format!(
-            "UV_INDEX_{}",
-            name.to_uppercase()
-                .replace(|it: char| !it.is_ascii_alphanumeric(), "_")
-        );
-        let (user, password) = (
-            variable(&format!("{prefix}_USERNAME")),
-            variable(&format!("{prefix}_PASSWORD")),
-        );
-        if user.is_some() || password.is_some() {
-            self.http.logins.push(Login {
-                origin: url.origin(),
-                user: user.unwrap_or_default(),
-                password,
-            });
+        let (name, address) = match text.split_once('=') {
+            Some((name, address)) if !name.contains([':', '/']) => (name, address),
+            _ => ("", text),
+        };
+        let mut url = index_url(address)?;
+        if let Some(login) = login_from_variables(name, &url) {
+            self.http.logins.push(login);
         }
-        self.http.logins.extend(Login::take_from(&mut url));
+        if let Some(login) = Login::take_from(&mut url) {
+            self.http.logins.push(login);
+        }
         Ok(url)
     }
 }
 
-fn user_config_folder() -> Option<PathBuf> {
-    variable("XDG_CONFIG_HOME")
-        .map(PathBuf::from)
-        .or_else(|| Some(std::env::home_dir()?.join(".config")))
+/// The address with one slash at its end, so that a package's name can be joined to it.
+fn index_url(address: &str) -> Result<Url> {
+    match Url::parse(&format!("{}/", address.trim().trim_end_matches('/'))) {
+        Ok(url) if ["http", "https"].contains(&url.scheme()) => Ok(url),
+        // The address is not repeated: it may hold a password.
+        _ => Err(usage(
+            "the index's address is not an http or https URL",
+            "write it as https://host/simple, in --index-url or uv's or pip's configuration",
+        )),
+    }
+}
+
+/// The login in `UV_INDEX_<NAME>_USERNAME` and `UV_INDEX_<NAME>_PASSWORD`.
+fn login_from_variables(index_name: &str, url: &Url) -> Option<Login> {
+    let name = index_name
+        .to_uppercase()
+        .replace(|character: char| !character.is_ascii_alphanumeric(), "_");
+    let user = variable(&format!("UV_INDEX_{name}_USERNAME"));
+    let password = variable(&format!("UV_INDEX_{name}_PASSWORD"));
+    if user.is_none() && password.is_none() {
+        return None;
+    }
+    Some(Login {
+        origin: url.origin(),
+        user: user.unwrap_or_default(),
+        password,
+    })
+}
+
+fn http_settings(pip_files: &[Ini]) -> Settings {
+    let mut authorities = Vec::new();
+    let named = [
+        pip_setting(pip_files, "cert"),
+        variable("REQUESTS_CA_BUNDLE"),
+    ];
+    for path in named.into_iter().flatten() {
+        // The TLS library reads SSL_CERT_FILE itself.
+        if variable("SSL_CERT_FILE").as_ref() != Some(&path) {
+            authorities.push(PathBuf::from(path));
+        }
+    }
+    let client_certificate =
+        variable("SSL_CLIENT_CERT").or_else(|| pip_setting(pip_files, "client-cert"));
+    Settings {
+        authorities,
+        client_certificate: client_certificate.map(PathBuf::from),
+        proxy: pip_setting(pip_files, "proxy"),
+        logins: Vec::new(),
+    }
+}
+
+/// Highest precedence first: variables before files, and uv's before pip's.
+fn configured_sources(pip_files: &[Ini]) -> Result<Vec<Source>> {
+    let mut uv_extra = words(variable("UV_INDEX"));
+    uv_extra.extend(words(variable("UV_EXTRA_INDEX_URL")));
+    let mut sources = vec![
+        Source {
+            default: variable("UV_DEFAULT_INDEX").or_else(|| variable("UV_INDEX_URL")),
+            extra: uv_extra,
+            is_pip: false,
+        },
+        Source {
+            default: variable("PIP_INDEX_URL"),
+            extra: words(variable("PIP_EXTRA_INDEX_URL")),
+            is_pip: true,
+        },
+    ];
+    sources.extend(uv_files()?.iter().map(uv_source));
+    sources.push(Source {
+        default: in_pip_files(pip_files, "index-url"),
+        extra: words(in_pip_files(pip_files, "extra-index-url")),
+        is_pip: true,
+    });
+    Ok(sources)
+}
+
+fn words(text: Option<String>) -> Vec<String> {
+    let text = text.unwrap_or_default();
+    text.split_whitespace().map(String::from).collect()
+}
+
+fn in_home(path: &str) -> Option<PathBuf> {
+    Some(std::env::home_dir()?.join(path))
+}
+
+fn in_user_config(path: &str) -> Option<PathBuf> {
+    let folder = match variable("XDG_CONFIG_HOME") {
+        Some(folder) => PathBuf::from(folder),
+        None => in_home(".config")?,
+    };
+    Some(folder.join(path))
+}
+
+/// One of pip's settings, from its variable or else from its files.
+fn pip_setting(pip_files: &[Ini], key: &str) -> Option<String> {
+    let name = format!("PIP_{}", key.to_uppercase().replace('-', "_"));
+    variable(&name).or_else(|| in_pip_files(pip_files, key))
+}
+
+fn in_pip_files(pip_files: &[Ini], key: &str) -> Option<String> {
+    let with_underscores = key.replace('-', "_");
+    for file in pip_files {
+        for section in ["install", "global"] {
+            for spelling in [key, &with_underscores] {
+                if let Some(value) = file.get_from(Some(section), spelling) {
+                    return Some(value.to_owned());
+                }
+            }
+        }
+    }
+    None
 }
 
 /// Highest precedence first.
-fn pip_files() -> Vec<ini::Ini> {
+fn pip_files() -> Vec<Ini> {
     let named = variable("PIP_CONFIG_FILE");
     if named.as_deref() == Some("/dev/null") {
         return Vec::new();
     }
-    let in_home = |path| Some(std::env::home_dir()?.join(path));
     let paths = [
         named.map(PathBuf::from),
-        variable("VIRTUAL_ENV").map(|it| PathBuf::from(it).join("pip.conf")),
+        variable("VIRTUAL_ENV").map(|folder| PathBuf::from(folder).join("pip.conf")),
         in_home("Library/Application Support/pip/pip.conf"),
-        user_config_folder().map(|it| it.join("pip/pip.conf")),
+        in_user_config("pip/pip.conf"),
         in_home(".pip/pip.conf"),
         Some("/etc/pip.conf".into()),
         Some("/etc/xdg/pip/pip.conf".into()),
     ];
-    let read = |path| {
-        ini::Ini::load_from_str_opt(
-            &fs::read_to_string(path).ok()?,
-            crate::python::wheel::python_ini(),
-        )
-        .ok()
-    };
-    paths.into_iter().flatten().filter_map(read).collect()
+    let mut files = Vec::new();
+    for path in paths.into_iter().flatten() {
+        if let Ok(text) = fs::read_to_string(path)
+            && let Ok(file) = Ini::load_from_str_opt(&text, python_ini())
+        {
+            files.push(file);
+        }
+    }
+    files
 }
 
 /// The nearest project's settings, then the user's, then the system's.
 fn uv_files() -> Result<Vec<Table>> {
-    let read = |path: PathBuf| -> Option<Result<Table>> {
-        let table = fs::read_to_string(&path).ok()?.parse::<Table>();
-        if path.ends_with("pyproject.toml") {
-            return table
-                .ok()?
-                .get("tool")?
-                .get("uv")?
-                .as_table()
-                .cloned()
-                .map(Ok);
-        }
-        Some(table.map_err(|error| {
-            usage(
-                format!("{}: {}", path.display(), error.message()),
-                "correct uv's configuration, or pass --index-url",
-            )
-        }))
-    };
     if let Some(path) = variable("UV_CONFIG_FILE") {
-        return read(path.into()).into_iter().collect();
+        return Ok(Vec::from_iter(uv_file(Path::new(&path))?));
     }
-    if variable("UV_NO_CONFIG").is_some_and(|it| !["0", "false"].contains(&it.as_str())) {
+    if variable("UV_NO_CONFIG").is_some_and(|value| value != "0" && value != "false") {
         return Ok(Vec::new());
     }
+    let project = nearest_uv_project()?;
+    let user = match in_user_config("uv/uv.toml") {
+        Some(path) => uv_file(&path)?,
+        None => None,
+    };
+    let system = uv_file(Path::new("/etc/uv/uv.toml"))?;
+    Ok([project, user, system].into_iter().flatten().collect())
+}
+
+fn nearest_uv_project() -> Result<Option<Table>> {
     let here = std::env::current_dir().unwrap_or_default();
-    let project = here
-        .ancestors()
-        .flat_map(|folder| ["uv.toml", "pyproject.toml"].map(|name| folder.join(name)))
-        .find_map(read);
-    let user = user_config_folder().and_then(|it| read(it.join("uv/uv.toml")));
-    [project, user, read("/etc/uv/uv.toml".into())]
-        .into_iter()
-        .flatten()
-        .collect()
+    for folder in here.ancestors() {
+        for name in ["uv.toml", "pyproject.toml"] {
+            if let Some(table) = uv_file(&folder.join(name))? {
+                return Ok(Some(table));
+            }
+        }
+    }
+    Ok(None)
+}
+
+/// uv's settings in a file, if it can be read and has any.
+fn uv_file(path: &Path) -> Result<Option<Table>> {
+    let Ok(text) = fs::read_to_string(path) else {
+        return Ok(None);
+    };
+    if path.ends_with("pyproject.toml") {
+        return Ok(uv_table_in_pyproject(&text));
+    }
+    match text.parse::<Table>() {
+        Ok(table) => Ok(Some(table)),
+        Err(error) => Err(usage(
+            format!("{}: {}", path.display(), error.message()),
+            "correct uv's configuration, or pass --index-url",
+        )),
+    }
+}
+
+/// A broken pyproject.toml is passed over: it may have nothing to do with uv.
+fn uv_table_in_pyproject(text: &str) -> Option<Table> {
+    let project: Table = text.parse().ok()?;
+    project.get("tool")?.get("uv")?.as_table().cloned()
 }
 
 fn uv_source(table: &Table) -> Source {
-    let setting = |key: &str| {
-        table
-            .get("pip")
-            .and_then(|pip| pip.get(key))
-            .or_else(|| table.get(key))
-    };
-    let list = |key: &str| setting(key).and_then(Value::as_array).into_iter().flatten();
     let mut source = Source::default();
-    for index in list("index") {
-        let text = |key| index.get(key).and_then(Value::as_str).unwrap_or_default();
-        let is = |key| index.get(key).and_then(Value::as_bool) == Some(true);
-        let address = format!("{}={}", text("name"), text("url"));
-        if is("default") {
+    for index in uv_list(table, "index") {
+        let address = format!("{}={}", text_of(index, "name"), text_of(index, "url"));
+        if is_true(index, "default") {
             source.default.get_or_insert(address);
-        } else if !is("explicit") && text("format") != "flat" {
+        } else if !is_true(index, "explicit") && text_of(index, "format") != "flat" {
             source.extra.push(address);
         }
     }
-    source.default = source
-        .default
-        .or_else(|| Some(setting("index-url")?.as_str()?.to_owned()));
-    source.extra.extend(
-        list("extra-index-url")
-            .filter_map(Value::as_str)
-            .map(String::from),
-    );
+    if source.default.is_none()
+        && let Some(Value::String(address)) = uv_setting(table, "index-url")
+    {
+        source.default = Some(address.clone());
+    }
+    for value in uv_list(table, "extra-index-url") {
+        if let Value::String(address) = value {
+            source.extra.push(address.clone());
+        }
+    }
     source
+}
+
+/// A setting under `[pip]` overrides the general one.
+fn uv_setting<'a>(table: &'a Table, key: &str) -> Option<&'a Value> {
+    let for_pip = table.get("pip").and_then(|pip| pip.get(key));
+    for_pip.or(table.get(key))
+}
+
+fn uv_list<'a>(table: &'a Table, key: &str) -> &'a [Value] {
+    match uv_setting(table, key) {
+        Some(Value::Array(values)) => values,
+        _ => &[],
+    }
+}
+
+fn text_of<'a>(index: &'a Value, key: &str) -> &'a str {
+    index.get(key).and_then(Value::as_str).unwrap_or_default()
+}
+
+fn is_true(index: &Value, key: &str) -> bool {
+    index.get(key).and_then(Value::as_bool) == Some(true)
 }

@@ -52,93 +52,124 @@ pub fn parse(url: &Url, body: &[u8]) -> Result<Vec<File>, String> {
                 .map_err(|error| error.to_string())?
                 .into();
         }
-        file.sha256 = file
-            .sha256
-            .take()
-            .map(|it| it.to_lowercase())
-            .filter(|it| digest::is_valid(it));
+        file.sha256 = file.sha256.as_deref().and_then(valid_sha256);
     }
     Ok(files)
+}
+
+fn valid_sha256(listed: &str) -> Option<String> {
+    let sha256 = listed.to_lowercase();
+    digest::is_valid(&sha256).then_some(sha256)
 }
 
 fn from_json(body: &[u8]) -> Result<Vec<File>, String> {
     let page: Page = serde_json::from_slice(body)
         .map_err(|error| format!("its JSON is not a package page ({error})"))?;
-    let is_set = |value: &Value| !matches!(value, Value::Null | Value::Bool(false));
-    let files = page.files.into_iter().map(|listed| File {
+    Ok(page.files.into_iter().map(listed_file).collect())
+}
+
+fn listed_file(listed: Listed) -> File {
+    File {
         name: listed.filename,
         link: listed.url,
         sha256: listed.hashes.and_then(|hashes| hashes.sha256),
         size: listed.size,
-        uploaded: listed.upload_time.and_then(|it| it.parse().ok()),
+        uploaded: listed.upload_time.and_then(|time| time.parse().ok()),
         requires_python: listed.requires_python,
         yanked: is_set(&listed.yanked),
         has_metadata: is_set(&listed.core_metadata) || is_set(&listed.dist_info_metadata),
-    });
-    Ok(files.collect())
+    }
+}
+
+/// Such a field may hold a reason or hashes in place of `true`.
+fn is_set(value: &Value) -> bool {
+    !matches!(value, Value::Null | Value::Bool(false))
 }
 
 fn from_html(body: &[u8]) -> Result<Vec<File>, String> {
     let text = String::from_utf8_lossy(body);
     let dom = tl::parse(&text, tl::ParserOptions::default()).map_err(|error| error.to_string())?;
-    let anchors = dom
-        .nodes()
-        .iter()
-        .filter_map(tl::Node::as_tag)
-        .filter(|tag| tag.name().as_bytes().eq_ignore_ascii_case(b"a"));
-    let files = anchors.filter_map(|anchor| {
-        let attribute = |name: &'static str| {
-            let value = anchor.attributes().get(name)?;
-            Some(
-                value
-                    .map(|it| decode_html_entities(&it.as_utf8_str()).into_owned())
-                    .unwrap_or_default(),
-            )
-        };
-        let href = attribute("href")?;
-        let (link, fragment) = href.split_once('#').unwrap_or((&href, ""));
-        let name = link.split('?').next()?.rsplit('/').next()?;
-        Some(File {
-            name: percent_decode_str(name).decode_utf8_lossy().into_owned(),
-            link: link.to_owned(),
-            sha256: fragment.strip_prefix("sha256=").map(String::from),
-            size: None,
-            uploaded: attribute("data-upload-time").and_then(|it| it.parse().ok()),
-            requires_python: attribute("data-requires-python"),
-            yanked: attribute("data-yanked").is_some(),
-            has_metadata: attribute("data-core-metadata")
-                .or(attribute("data-dist-info-metadata"))
-                .is_some_and(|it| it != "false"),
-        })
-    });
-    Ok(files.collect())
+    let mut files = Vec::new();
+    for node in dom.nodes() {
+        if let Some(tag) = node.as_tag()
+            && tag.name().as_bytes().eq_ignore_ascii_case(b"a")
+            && let Some(file) = linked_file(tag)
+        {
+            files.push(file);
+        }
+    }
+    Ok(files)
+}
+
+fn linked_file(anchor: &tl::HTMLTag) -> Option<File> {
+    let href = attribute(anchor, "href")?;
+    let (link, fragment) = href.split_once('#').unwrap_or((&href, ""));
+    let name = link.split('?').next()?.rsplit('/').next()?;
+    let metadata =
+        attribute(anchor, "data-core-metadata").or(attribute(anchor, "data-dist-info-metadata"));
+    Some(File {
+        name: percent_decode_str(name).decode_utf8_lossy().into_owned(),
+        link: link.to_owned(),
+        sha256: fragment.strip_prefix("sha256=").map(String::from),
+        size: None,
+        uploaded: attribute(anchor, "data-upload-time").and_then(|time| time.parse().ok()),
+        requires_python: attribute(anchor, "data-requires-python"),
+        yanked: attribute(anchor, "data-yanked").is_some(),
+        has_metadata: metadata.is_some_and(|value| value != "false"),
+    })
+}
+
+/// An attribute that has no value reads as empty.
+fn attribute(tag: &tl::HTMLTag, name: &'static str) -> Option<String> {
+    match tag.attributes().get(name)? {
+        Some(value) => Some(decode_html_entities(&value.as_utf8_str()).into_owned()),
+        None => Some(String::new()),
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    const HTML: &str = concat!(
+        r#"<a href="../../f/x-1.0%2Bcpu.tar.gz?k=1&amp;j=2#md5=0" "#,
+        r#"data-yanked data-requires-python="&gt;=3.9">x</a><br/>"#,
+        "\n",
+        r#"<a data-requires-python=">=3.10" href='x-2.0.tar.gz'>x</a>"#,
+    );
+
+    fn files() -> Vec<File> {
+        let url = "https://example.org/a/simple/x/".parse().unwrap();
+        parse(&url, HTML.as_bytes()).unwrap()
+    }
+
     #[test]
-    fn html_may_have_relative_links_entities_and_bare_attributes() {
-        let html = r#"<a href="../../f/x-1.0%2Bcpu.tar.gz?k=1&amp;j=2#md5=0" data-yanked data-requires-python="&gt;=3.9">x</a><br/>
-            <a data-requires-python=">=3.10" href='x-2.0.tar.gz'>x</a>"#;
-        let files = parse(
-            &"https://example.org/a/simple/x/".parse().unwrap(),
-            html.as_bytes(),
-        )
-        .unwrap();
+    fn the_name_is_decoded_from_the_link() {
+        assert_eq!(files()[0].name, "x-1.0+cpu.tar.gz");
+    }
+
+    #[test]
+    fn a_relative_link_is_resolved() {
         assert_eq!(
-            (files[0].name.as_str(), files[0].yanked, &files[0].sha256),
-            ("x-1.0+cpu.tar.gz", true, &None)
-        );
-        assert_eq!(
-            files[0].link,
+            files()[0].link,
             "https://example.org/a/f/x-1.0%2Bcpu.tar.gz?k=1&j=2"
         );
-        assert_eq!(files[0].requires_python.as_deref(), Some(">=3.9"));
-        assert_eq!(
-            (files[1].requires_python.as_deref(), files[1].yanked),
-            (Some(">=3.10"), false)
-        );
+    }
+
+    #[test]
+    fn a_hash_of_another_kind_is_ignored() {
+        assert_eq!(files()[0].sha256, None);
+    }
+
+    #[test]
+    fn a_bare_attribute_marks_a_file_as_yanked() {
+        assert!(files()[0].yanked);
+        assert!(!files()[1].yanked);
+    }
+
+    #[test]
+    fn an_attribute_may_be_written_with_or_without_entities() {
+        assert_eq!(files()[0].requires_python.as_deref(), Some(">=3.9"));
+        assert_eq!(files()[1].requires_python.as_deref(), Some(">=3.10"));
     }
 }

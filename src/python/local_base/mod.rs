@@ -15,6 +15,7 @@ use rattler_conda_types::{Channel, ChannelConfig};
 use rattler_package_streaming::seek::{stream_conda_content, stream_conda_info};
 use tar::EntryType;
 use tempfile::NamedTempFile;
+use url::Url;
 
 use crate::host::cache::{Blob, Cache, hash_file};
 use crate::host::http::Http;
@@ -68,20 +69,19 @@ const FILES: [(&str, &str); 3] = [
 
 pub fn pins(python: Python, arch: Arch) -> Result<Vec<Pin>> {
     let minor = python.to_string();
-    let pins: Vec<_> = PINS
-        .lines()
-        .filter_map(|line| match line.split(' ').collect::<Vec<_>>()[..] {
-            [for_arch, pythons, file, sha256]
-                if for_arch == arch.docker() && pythons.split(',').any(|it| it == minor) =>
-            {
-                Some(Pin {
-                    file: file.into(),
-                    sha256: sha256.into(),
-                })
-            }
-            _ => None,
-        })
-        .collect();
+    let mut pins = Vec::new();
+    for line in PINS.lines() {
+        let fields: Vec<_> = line.split(' ').collect();
+        let [for_arch, pythons, file, sha256] = fields[..] else {
+            continue;
+        };
+        if for_arch == arch.docker() && pythons.split(',').any(|listed| listed == minor) {
+            pins.push(Pin {
+                file: file.into(),
+                sha256: sha256.into(),
+            });
+        }
+    }
     if pins.is_empty() {
         return Err(usage(
             format!("the local base has no Python {python}"),
@@ -100,23 +100,21 @@ pub async fn assemble(
 ) -> Result<(NamedTempFile, String)> {
     let channel = Channel::from_str(CHANNEL, &ChannelConfig::default_with_root_dir("/".into()))?;
     let root = channel.base_url.url();
-    let downloads = pins.iter().map(|pin| async {
-        http.download(&root.join(&pin.file)?, &pin.file, Some(&pin.sha256))
-            .await
-    });
+    let downloads = pins.iter().map(|pin| download(http, root, pin));
     let packages = try_join_all(downloads).await?;
     let mut tar = cache.temporary()?;
     blocking(move || {
-        write_tree(
-            &packages,
-            python,
-            TreeTar::new(BufWriter::new(tar.as_file_mut())),
-        )
-        .context("cannot assemble the local base")?;
+        let layer = TreeTar::new(BufWriter::new(tar.as_file_mut()));
+        write_tree(&packages, python, layer).context("cannot assemble the local base")?;
         let (sha256, _) = hash_file(tar.path())?;
         Ok((tar, format!("sha256:{sha256}")))
     })
     .await
+}
+
+async fn download(http: &Http, channel: &Url, pin: &Pin) -> Result<Blob> {
+    let url = channel.join(&pin.file)?;
+    http.download(&url, &pin.file, Some(&pin.sha256)).await
 }
 
 fn write_tree(packages: &[Blob], python: Python, mut layer: TreeTar<impl Write>) -> Result<()> {
@@ -147,23 +145,27 @@ fn write_tree(packages: &[Blob], python: Python, mut layer: TreeTar<impl Write>)
     Ok(layer.finish()?.flush()?)
 }
 
-fn add_package(package: &Blob, python: Python, layer: &mut TreeTar<impl Write>) -> Result<()> {
+/// The package's files that hold the prefix that it was built under, by path.
+fn placeholders(package: &Blob) -> Result<HashMap<String, PrefixPlaceholder>> {
     let paths = stream_conda_info(File::open(&package.path)?)?
         .entries()?
         .flatten()
         .find(|entry| entry.path_bytes().as_ref() == b"info/paths.json")
         .map(serde_json::from_reader::<_, PathsJson>)
         .context("a package lists no paths")??;
-    let placeholders: HashMap<_, _> = paths
-        .paths
-        .into_iter()
-        .filter_map(|it| {
-            Some((
-                it.relative_path.to_str()?.to_owned(),
-                it.prefix_placeholder?,
-            ))
-        })
-        .collect();
+    let mut placeholders = HashMap::new();
+    for entry in paths.paths {
+        if let Some(path) = entry.relative_path.to_str()
+            && let Some(placeholder) = entry.prefix_placeholder
+        {
+            placeholders.insert(path.to_owned(), placeholder);
+        }
+    }
+    Ok(placeholders)
+}
+
+fn add_package(package: &Blob, python: Python, layer: &mut TreeTar<impl Write>) -> Result<()> {
+    let placeholders = placeholders(package)?;
     for entry in stream_conda_content(File::open(&package.path)?)?.entries()? {
         let mut entry = entry?;
         let source = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
@@ -171,14 +173,15 @@ fn add_package(package: &Blob, python: Python, layer: &mut TreeTar<impl Write>) 
             continue;
         };
         let executable = entry.header().mode()? & 0o111 != 0;
-        let target = entry
-            .link_name_bytes()
-            .map(|it| String::from_utf8_lossy(&it).into_owned())
-            .unwrap_or_default();
+        let target = entry.link_name_bytes().unwrap_or_default();
+        let target = String::from_utf8_lossy(&target).into_owned();
         match (entry.header().entry_type(), placeholders.get(&source)) {
             (EntryType::Symlink, _) => layer.link(&path, &target)?,
-            (EntryType::Link, _) => destination(&target, python)
-                .map_or(Ok(()), |it| layer.link(&path, &format!("/{it}")))?,
+            (EntryType::Link, _) => {
+                if let Some(target) = destination(&target, python) {
+                    layer.link(&path, &format!("/{target}"))?;
+                }
+            }
             (EntryType::Regular, None) => layer.stream(&path, executable, entry.size(), entry)?,
             (EntryType::Regular, Some(placeholder)) => {
                 let mut content = Vec::new();
@@ -191,48 +194,50 @@ fn add_package(package: &Blob, python: Python, layer: &mut TreeTar<impl Write>) 
     Ok(())
 }
 
+/// Where a package's file goes in the base, or `None` if it is left out.
 fn destination(source: &str, python: Python) -> Option<String> {
     if !stays_inside(source)
         || source.ends_with(".a")
-        || LEFT_OUT.iter().any(|it| source.contains(it))
+        || LEFT_OUT.iter().any(|part| source.contains(part))
     {
         return None;
     }
     if let Some((_, path)) = source.split_once("-conda-linux-gnu/sysroot/") {
-        if let Some((_, file)) = path.split_once("/locale/C.utf8/") {
-            return Some(format!("usr/lib/locale/C.utf8/{file}"));
-        }
-        let (folder, file) = path.rsplit_once('/')?;
-        return (["lib64", "usr/lib64"].contains(&folder) && file.contains(".so."))
-            .then(|| format!("lib64/{file}"));
+        return sysroot_destination(path);
     }
     if source.starts_with("site-packages/") {
         return Some(format!("usr/local/lib/python{python}/{source}"));
     }
-    KEPT.iter()
-        .any(|it| source.starts_with(it))
-        .then(|| format!("usr/local/{source}"))
+    if KEPT.iter().any(|prefix| source.starts_with(prefix)) {
+        return Some(format!("usr/local/{source}"));
+    }
+    None
+}
+
+/// Of the sysroot, only the C.utf8 locale and the shared libraries are kept.
+fn sysroot_destination(path: &str) -> Option<String> {
+    if let Some((_, file)) = path.split_once("/locale/C.utf8/") {
+        return Some(format!("usr/lib/locale/C.utf8/{file}"));
+    }
+    match path.rsplit_once('/')? {
+        ("lib64" | "usr/lib64", file) if file.contains(".so.") => Some(format!("lib64/{file}")),
+        _ => None,
+    }
 }
 
 /// Puts our prefix in place of the one that the package was built under.
 fn relocated(content: &[u8], placeholder: &PrefixPlaceholder) -> Vec<u8> {
     let old = placeholder.placeholder.as_bytes();
+    if old.is_empty() {
+        return content.to_vec();
+    }
     let mut relocated = Vec::with_capacity(content.len());
     let mut copied = 0;
-    while let Some(start) = memmem::find(&content[copied..], old)
-        .map(|at| copied + at)
-        .filter(|_| !old.is_empty())
-    {
-        let end = memchr::memchr(0, &content[start + old.len()..])
-            .map_or(content.len(), |at| start + old.len() + at);
-        let string = &content[start..end];
+    while let Some(offset) = memmem::find(&content[copied..], old) {
+        let start = copied + offset;
+        let end = end_of_c_string(content, start + old.len());
         relocated.extend_from_slice(&content[copied..start]);
-        let mut done = 0;
-        for at in memmem::find_iter(string, old) {
-            relocated.extend([&string[done..at], INSTALLED_AT.as_bytes()].concat());
-            done = at + old.len();
-        }
-        relocated.extend_from_slice(&string[done..]);
+        relocated.extend(with_our_prefix(&content[start..end], old));
         // In a binary each C string keeps its length, so what it loses is padded at its end.
         if placeholder.file_mode == FileMode::Binary {
             relocated.resize(end, 0);
@@ -243,29 +248,45 @@ fn relocated(content: &[u8], placeholder: &PrefixPlaceholder) -> Vec<u8> {
     relocated
 }
 
+/// The position of the first NUL at or after `from`, or else the end of `content`.
+fn end_of_c_string(content: &[u8], from: usize) -> usize {
+    match memchr::memchr(0, &content[from..]) {
+        Some(offset) => from + offset,
+        None => content.len(),
+    }
+}
+
+fn with_our_prefix(string: &[u8], old: &[u8]) -> Vec<u8> {
+    let mut replaced = Vec::with_capacity(string.len());
+    let mut copied = 0;
+    for start in memmem::find_iter(string, old) {
+        replaced.extend_from_slice(&string[copied..start]);
+        replaced.extend_from_slice(INSTALLED_AT.as_bytes());
+        copied = start + old.len();
+    }
+    replaced.extend_from_slice(&string[copied..]);
+    replaced
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn every_python_has_pins_on_both_architectures() {
-        for (arch, python) in Arch::ALL
-            .into_iter()
-            .flat_map(|arch| Python::usual().map(move |python| (arch, python)))
-        {
-            let pins = pins(python, arch).unwrap();
-            for wanted in [
-                format!("/python-{python}."),
-                "/sysroot_".into(),
-                "/libstdcxx-".into(),
-                "/pip-".into(),
-            ] {
-                assert_eq!(
-                    pins.iter().filter(|pin| pin.file.contains(&wanted)).count(),
-                    1,
-                    "{arch} {wanted}"
-                );
+        for arch in Arch::ALL {
+            for python in Python::usual() {
+                assert_essentials_pinned_once(python, arch);
             }
+        }
+    }
+
+    fn assert_essentials_pinned_once(python: Python, arch: Arch) {
+        let pins = pins(python, arch).unwrap();
+        let interpreter = format!("/python-{python}.");
+        for wanted in [&interpreter, "/sysroot_", "/libstdcxx-", "/pip-"] {
+            let matching = pins.iter().filter(|pin| pin.file.contains(wanted));
+            assert_eq!(matching.count(), 1, "{arch} {wanted}");
         }
     }
 }

@@ -44,43 +44,47 @@ impl IndexFilter {
             .exempt
             .iter()
             .any(|(exempt, pinned)| exempt == name && pinned == version);
-        self.relaxed
-            .get(name)
-            .copied()
-            .or(self.cutoff)
-            .filter(|_| !exempt)
+        if exempt {
+            return None;
+        }
+        self.relaxed.get(name).copied().or(self.cutoff)
     }
 
     /// The best wheel for the machine, or else the sdist.
     pub fn offer<'a>(&self, name: &str, version: &Version, files: &'a [File]) -> Option<&'a File> {
         let cutoff = self.cutoff_for(name, version);
-        let ranked = files.iter().filter_map(|file| {
+        let mut usable = Vec::new();
+        for file in files {
+            // An sdist has no rank, which sorts below that of any wheel.
             let rank = match file.tags() {
-                Some(tags) => Some(tags.rank(&self.machine)?),
-                None if self.wheels_only.contains(name) => return None,
+                Some(tags) => match tags.rank(&self.machine) {
+                    Some(rank) => Some(rank),
+                    None => continue,
+                },
+                None if self.wheels_only.contains(name) => continue,
                 None => None,
             };
-            let in_time = cutoff.is_none_or(|cutoff| file.uploaded.is_some_and(|it| it <= cutoff));
-            (in_time && file.allows(&self.machine.python_version)).then_some((file, rank))
-        });
-        let best = ranked.max_by(|(a, a_rank), (b, b_rank)| {
-            (!a.yanked, a_rank, &a.name).cmp(&(!b.yanked, b_rank, &b.name))
-        });
-        best.map(|(file, _)| file)
+            let in_time = cutoff.is_none_or(|cutoff| uploaded_by(file, cutoff));
+            if in_time && file.allows(&self.machine.python_version) {
+                let preference = (!file.yanked, rank, &file.name);
+                usable.push((preference, file));
+            }
+        }
+        let (_, best) = usable.into_iter().max_by(|(a, _), (b, _)| a.cmp(b))?;
+        Some(best)
     }
 
     /// Whether the newest release of the day has no file for this machine.
     pub fn lacks_usable_file(&self, project: &Project) -> bool {
-        let of_the_day = |files: &[File]| {
-            files
-                .iter()
-                .any(|file| file.uploaded.is_some() && file.uploaded <= self.cutoff)
+        let Some(cutoff) = self.cutoff else {
+            return false;
         };
-        let newest = project
-            .files
-            .iter()
-            .rfind(|(version, files)| !version.any_prerelease() && of_the_day(files));
-        newest.is_some_and(|(version, files)| self.offer(&project.name, version, files).is_none())
+        for (version, files) in project.files.iter().rev() {
+            if !version.any_prerelease() && files.iter().any(|file| uploaded_by(file, cutoff)) {
+                return self.offer(&project.name, version, files).is_none();
+            }
+        }
+        false
     }
 
     /// The cut-offs to try for a package, least relaxed first.
@@ -92,19 +96,25 @@ impl IndexFilter {
             cutoff: None,
             ..self.clone()
         };
-        let finals = project
-            .files
-            .iter()
-            .filter(|(version, _)| !version.any_prerelease());
-        let usable =
-            finals.filter_map(|(version, files)| undated.offer(&project.name, version, files));
-        let first = usable
-            .filter(|file| !file.yanked)
-            .filter_map(|file| file.uploaded)
-            .filter(|it| *it > cutoff)
-            .min();
-        first
-            .map(|first| vec![first, Timestamp::MAX])
-            .unwrap_or_default()
+        let mut later_uploads = Vec::new();
+        for (version, files) in &project.files {
+            if !version.any_prerelease()
+                && let Some(file) = undated.offer(&project.name, version, files)
+                && !file.yanked
+                && let Some(uploaded) = file.uploaded
+                && uploaded > cutoff
+            {
+                later_uploads.push(uploaded);
+            }
+        }
+        match later_uploads.into_iter().min() {
+            Some(first) => vec![first, Timestamp::MAX],
+            None => Vec::new(),
+        }
     }
+}
+
+/// A file with no date is never in time.
+fn uploaded_by(file: &File, cutoff: Timestamp) -> bool {
+    file.uploaded.is_some_and(|uploaded| uploaded <= cutoff)
 }

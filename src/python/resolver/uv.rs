@@ -31,27 +31,21 @@ async fn output(command: &mut Command) -> std::io::Result<Output> {
 }
 
 async fn printed(program: &Path, arguments: &[&str]) -> Option<String> {
-    let output = output(Command::new(program).args(arguments))
-        .await
-        .ok()
-        .filter(|it| it.status.success())?;
+    let output = output(Command::new(program).args(arguments)).await.ok()?;
+    if !output.status.success() {
+        return None;
+    }
     Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }
 
 async fn version_of(program: &Path) -> Option<Version> {
-    let version: Version = printed(program, &["--version"])
-        .await?
-        .split(' ')
-        .nth(1)?
-        .parse()
-        .ok()?;
-    (version >= Version::new(OLDEST)).then_some(version)
+    let line = printed(program, &["--version"]).await?;
+    line.split(' ').nth(1)?.parse().ok()
 }
 
 async fn host_python(cache: &Cache) -> Result<PathBuf> {
-    if let Some(known) = cache
-        .note::<PathBuf>("tools", "python")
-        .filter(|path| path.is_file())
+    if let Some(known) = cache.note::<PathBuf>("tools", "python")
+        && known.is_file()
     {
         return Ok(known);
     }
@@ -74,33 +68,41 @@ impl Uv {
         let python = host_python(cache).await?;
         let folder = cache.root().join(format!("uv-{PINNED}"));
         let own = folder.join("bin/uv");
-        let found = async |program: PathBuf| {
-            let version = version_of(&program).await?;
-            Some(Self {
-                program,
-                python: python.clone(),
-                cache: cache.root().join("uv-cache"),
-                version,
-            })
-        };
         if let Ok(program) = which::which("uv")
-            && let Some(uv) = found(program).await
+            && let Some(uv) = Self::at(&program, &python, cache).await
         {
             return Ok(uv);
         }
         let _only = cache.exclusive("uv").await?;
-        if let Some(uv) = found(own.clone()).await {
+        if let Some(uv) = Self::at(&own, &python, cache).await {
             return Ok(uv);
         }
         // pip's own index comes first: one named for the packages under test may not carry uv.
         if let Err(error) = install(cache, &python, &folder, None).await {
-            install(cache, &python, &folder, Some(index.ok_or(error)?)).await?;
+            if index.is_none() {
+                return Err(error);
+            }
+            install(cache, &python, &folder, index).await?;
         }
-        found(own).await.ok_or_else(|| {
+        Self::at(&own, &python, cache).await.ok_or_else(|| {
             outside(
                 "the uv that pip installed does not run here",
                 "put a working uv on PATH",
             )
+        })
+    }
+
+    /// The uv at `program`, if it runs and is recent enough.
+    async fn at(program: &Path, python: &Path, cache: &Cache) -> Option<Self> {
+        let version = version_of(program).await?;
+        if version < Version::new(OLDEST) {
+            return None;
+        }
+        Some(Self {
+            program: program.to_owned(),
+            python: python.to_owned(),
+            cache: cache.root().join("uv-cache"),
+            version,
         })
     }
 
@@ -152,18 +154,16 @@ impl Uv {
             .compile(cache.work(), &["-".into(), "--emit-index-url".into()])
             .await?;
         let printed = String::from_utf8_lossy(&output.stdout);
-        let url = printed
+        let Some(url) = printed
             .lines()
             .find_map(|line| line.strip_prefix("--index-url "))
-            .ok_or_else(|| {
-                outside(
-                    format!(
-                        "uv names no default index: {}",
-                        last_lines(&output.stderr, 2).join(" ")
-                    ),
-                    "name one with --index-url",
-                )
-            })?;
+        else {
+            let said = last_lines(&output.stderr, 2).join(" ");
+            return Err(outside(
+                format!("uv names no default index: {said}"),
+                "name one with --index-url",
+            ));
+        };
         cache.put_note("tools", &key, &url)?;
         Ok(url.to_owned())
     }
@@ -186,16 +186,15 @@ async fn install(cache: &Cache, python: &Path, folder: &Path, index: Option<&str
     pip.arg(format!("uv=={PINNED}"))
         .arg("--target")
         .arg(staging.path());
-    pip.env("PIP_REQUIRE_VIRTUALENV", "0")
-        .env("PIP_USER", "0")
-        .envs(index.map(|url| ("PIP_INDEX_URL", url)));
+    pip.env("PIP_REQUIRE_VIRTUALENV", "0").env("PIP_USER", "0");
+    if let Some(url) = index {
+        pip.env("PIP_INDEX_URL", url);
+    }
     let output = output(&mut pip).await.context("cannot run pip")?;
     if !output.status.success() {
         // Lines with an address are left out: it may hold a token.
-        let said: Vec<_> = last_lines(&output.stderr, 2)
-            .into_iter()
-            .filter(|line| !line.contains("://"))
-            .collect();
+        let mut said = last_lines(&output.stderr, 2);
+        said.retain(|line| !line.contains("://"));
         return Err(outside(
             format!("pip cannot install uv {PINNED}: {}", said.join(" ")),
             "check that pip is installed and reaches its index, or put uv on PATH",
