@@ -3,12 +3,15 @@
 /// The candidate closest to `typed`, if it is close enough to be a slip.
 pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = typed.to_lowercase().replace('_', "-");
-    let distance =
-        |candidate: &str| strsim::damerau_levenshtein(&typed, &candidate.replace('_', "-"));
-    candidates
+    let closest = candidates
         .into_iter()
-        .min_by_key(|candidate| distance(candidate))
-        .filter(|candidate| distance(candidate) <= (typed.len() / 3).max(1))
+        .min_by_key(|candidate| distance(&typed, candidate))?;
+    let tolerance = (typed.len() / 3).max(1);
+    (distance(&typed, closest) <= tolerance).then_some(closest)
+}
+
+fn distance(typed: &str, candidate: &str) -> usize {
+    strsim::damerau_levenshtein(typed, &candidate.replace('_', "-"))
 }
 
 /// A hint that offers the nearest candidate, or else all of them.

@@ -11,10 +11,10 @@ pub fn parse_size(text: &str) -> Result<u64, String> {
     } else {
         stem.to_owned()
     };
-    let size = spelled
-        .parse::<bytesize::ByteSize>()
-        .map(|size| size.as_u64());
-    size.map_err(|_| format!("`{text}` is not a size: write it as 512m or 2g"))
+    match spelled.parse::<bytesize::ByteSize>() {
+        Ok(size) => Ok(size.as_u64()),
+        Err(_) => Err(format!("`{text}` is not a size: write it as 512m or 2g")),
+    }
 }
 
 pub fn show_size(bytes: u64) -> String {
@@ -24,15 +24,17 @@ pub fn show_size(bytes: u64) -> String {
 /// Reads `90`, `90s` or `5m` as seconds.
 pub fn parse_seconds(text: &str) -> Result<u64, String> {
     let text = text.trim();
-    let plain = text.parse::<f64>().ok().filter(|seconds| *seconds >= 0.0);
-    let seconds = plain.or_else(|| {
-        humantime::parse_duration(text)
-            .ok()
-            .map(|it| it.as_secs_f64())
-    });
-    seconds
-        .map(|it| it.ceil() as u64)
-        .ok_or_else(|| format!("`{text}` is not a duration: write it as 90, 5m, 6h or 30d"))
+    if let Ok(seconds) = text.parse::<f64>()
+        && seconds >= 0.0
+    {
+        return Ok(seconds.ceil() as u64);
+    }
+    match humantime::parse_duration(text) {
+        Ok(duration) => Ok(duration.as_secs_f64().ceil() as u64),
+        Err(_) => Err(format!(
+            "`{text}` is not a duration: write it as 90, 5m, 6h or 30d"
+        )),
+    }
 }
 
 #[cfg(test)]
@@ -45,6 +47,10 @@ mod tests {
         for text in ["512m", "512M", "512MB", "512 MiB", "0.5g", "536870912"] {
             assert_eq!(parse_size(text), Ok(512 * MIB), "{text}");
         }
+    }
+
+    #[test]
+    fn a_word_is_not_a_size() {
         assert!(parse_size("lots").is_err());
     }
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use pep440_rs::Version;
 use serde::{Deserialize, Serialize};
 
+use crate::model::digest;
 use crate::model::package::python::Python;
 
 /// The virtual environment that holds the lock, so that nothing in the base shows through.
@@ -101,12 +102,7 @@ impl Base {
 
 impl fmt::Display for Base {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{} base {}",
-            self.family(),
-            crate::model::digest::short(&self.digest)
-        )
+        write!(f, "{} base {}", self.family(), digest::short(&self.digest))
     }
 }
 
@@ -130,8 +126,8 @@ pub fn split_registry(reference: &str) -> (Option<&str>, &str) {
 }
 
 pub fn is_plain_reference(reference: &str) -> bool {
-    reference.starts_with(|it: char| it.is_ascii_alphanumeric())
+    reference.starts_with(|c: char| c.is_ascii_alphanumeric())
         && reference
             .chars()
-            .all(|it| it.is_ascii_alphanumeric() || "._-/:@".contains(it))
+            .all(|c| c.is_ascii_alphanumeric() || "._-/:@".contains(c))
 }

@@ -65,28 +65,29 @@ impl Locked {
             file: self.file.clone(),
             sha256: self.sha256.clone(),
         };
-        let rank = |wheel: &Alternate| WheelTags::of(&wheel.file)?.rank(machine);
-        if !self.is_wheel() || rank(&own).is_some() {
+        if !self.is_wheel() || own.rank(machine).is_some() {
             return Some(self.clone());
         }
         let best = self
             .alternates
             .iter()
-            .filter(|it| rank(it).is_some())
-            .max_by_key(|it| rank(it))?;
-        let alternates = self
-            .alternates
-            .iter()
-            .filter(|it| *it != best)
-            .cloned()
-            .chain([own])
-            .collect();
+            .filter(|wheel| wheel.rank(machine).is_some())
+            .max_by_key(|wheel| wheel.rank(machine))?;
+        let mut alternates = self.alternates.clone();
+        alternates.retain(|wheel| wheel != best);
+        alternates.push(own);
         Some(Self {
             file: best.file.clone(),
             sha256: best.sha256.clone(),
             alternates,
             ..self.clone()
         })
+    }
+}
+
+impl Alternate {
+    fn rank(&self, machine: &Machine) -> Option<impl Ord + use<>> {
+        WheelTags::of(&self.file)?.rank(machine)
     }
 }
 
@@ -102,16 +103,16 @@ impl Lock {
         let mut pending = vec![name];
         let mut seen = BTreeSet::from([name]);
         while let Some(built) = pending.pop() {
-            for entry in self
-                .0
-                .iter()
-                .filter(|entry| entry.build_for.as_deref() == Some(built))
-            {
-                let build_for = entry.build_for.clone().filter(|_| built != name);
-                entries.push(Locked {
-                    build_for,
-                    ..entry.clone()
-                });
+            for entry in &self.0 {
+                if entry.build_for.as_deref() != Some(built) {
+                    continue;
+                }
+                let mut needed = entry.clone();
+                if built == name {
+                    // What `name` needs directly is what the new lock installs.
+                    needed.build_for = None;
+                }
+                entries.push(needed);
                 if !entry.is_wheel() && seen.insert(&entry.name) {
                     pending.push(&entry.name);
                 }
@@ -140,13 +141,12 @@ impl Lock {
 
     /// Equal for locks with the same files, whatever else the index listed at the time.
     pub fn fingerprint(&self) -> String {
-        digest::of_json(
-            &self
-                .0
-                .iter()
-                .map(|it| (&it.build_for, &it.name, &it.sha256))
-                .collect::<BTreeSet<_>>(),
-        )
+        let files: BTreeSet<_> = self
+            .0
+            .iter()
+            .map(|entry| (&entry.build_for, &entry.name, &entry.sha256))
+            .collect();
+        digest::of_json(&files)
     }
 
     pub fn versions(&self) -> BTreeMap<&str, &Version> {
@@ -164,17 +164,21 @@ impl Lock {
     }
 
     pub fn differences(&self, newer: &Self) -> Vec<Difference> {
-        let (from, to) = (self.versions(), newer.versions());
-        let names: BTreeSet<_> = from.keys().chain(to.keys()).collect();
-        names
-            .into_iter()
-            .map(|name| Difference {
-                name: (*name).to_owned(),
-                from: from.get(name).copied().cloned(),
-                to: to.get(name).copied().cloned(),
-            })
-            .filter(|it| it.from != it.to)
-            .collect()
+        let (before, after) = (self.versions(), newer.versions());
+        let names: BTreeSet<&str> = before.keys().chain(after.keys()).copied().collect();
+        let mut differences = Vec::new();
+        for name in names {
+            let from = before.get(name).copied();
+            let to = after.get(name).copied();
+            if from != to {
+                differences.push(Difference {
+                    name: name.to_owned(),
+                    from: from.cloned(),
+                    to: to.cloned(),
+                });
+            }
+        }
+        differences
     }
 }
 

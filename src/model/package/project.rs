@@ -16,7 +16,6 @@ pub const SDIST_ENDINGS: [&str; 4] = [".tar.gz", ".zip", ".tar.bz2", ".tgz"];
 #[derive(Clone, Debug, Default)]
 pub struct File {
     pub name: String,
-
     pub link: String,
     pub sha256: Option<String>,
     pub size: Option<u64>,
@@ -50,20 +49,22 @@ impl File {
 
     /// An unreadable `requires-python` restricts nothing, as with pip.
     pub fn allows(&self, python: &Version) -> bool {
-        let specifiers = self
-            .requires_python
-            .as_ref()
-            .and_then(|it| it.parse::<VersionSpecifiers>().ok());
-        specifiers.is_none_or(|it| it.contains(python))
+        let Some(text) = &self.requires_python else {
+            return true;
+        };
+        match text.parse::<VersionSpecifiers>() {
+            Ok(specifiers) => specifiers.contains(python),
+            Err(_) => true,
+        }
     }
 }
 
 /// Whether a file name can be put in a path, a URL or a Dockerfile as it stands.
 pub fn is_plain_file_name(name: &str) -> bool {
-    name.starts_with(|it: char| it.is_ascii_alphanumeric() || it == '_')
+    name.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
         && name
             .chars()
-            .all(|it| it.is_ascii_alphanumeric() || "._-+!".contains(it))
+            .all(|c| c.is_ascii_alphanumeric() || "._-+!".contains(c))
 }
 
 pub fn is_plain_path(path: &str) -> bool {
@@ -75,21 +76,37 @@ pub fn version_in(package: &str, file: &str) -> Option<Version> {
     if !is_plain_file_name(file) {
         return None;
     }
-    if WheelTags::of(file).is_some() {
-        let mut parts = file.split('-');
-        let (name, version) = (parts.next()?, parts.next()?);
-        return version
-            .parse()
-            .ok()
-            .filter(|_| normalise(name).as_deref() == Some(package));
+    let version = if WheelTags::of(file).is_some() {
+        wheel_version(package, file)?
+    } else {
+        sdist_version(package, file)?
+    };
+    version.parse().ok()
+}
+
+fn wheel_version<'a>(package: &str, file: &'a str) -> Option<&'a str> {
+    let mut parts = file.split('-');
+    if !is_spelling_of(package, parts.next()?) {
+        return None;
     }
+    parts.next()
+}
+
+/// Both the name and the version of an old sdist may hold dashes, so each dash is tried.
+fn sdist_version<'a>(package: &str, file: &'a str) -> Option<&'a str> {
     let stem = SDIST_ENDINGS
         .iter()
         .find_map(|ending| file.strip_suffix(ending))?;
-    let (dash, _) = stem
-        .match_indices('-')
-        .find(|(at, _)| normalise(&stem[..*at]).as_deref() == Some(package))?;
-    stem[dash + 1..].parse().ok()
+    for (dash, _) in stem.match_indices('-') {
+        if is_spelling_of(package, &stem[..dash]) {
+            return Some(&stem[dash + 1..]);
+        }
+    }
+    None
+}
+
+fn is_spelling_of(package: &str, name: &str) -> bool {
+    normalise(name).as_deref() == Some(package)
 }
 
 impl Project {
@@ -122,30 +139,35 @@ impl Project {
         if let Some((version, files)) = self.files.get_key_value(version) {
             return Ok(self.describe(version, files));
         }
-        let line = self.line(version.any_prerelease());
-        let place = line.partition_point(|it| it.version < *version);
-        let nearest = line
-            .iter()
-            .skip(place.saturating_sub(3))
-            .take(place.min(3) + 3);
-        let nearest: Vec<_> = nearest.map(|it| it.version.to_string()).collect();
         Err(usage(
             format!("{} has no release {version}", self.name),
-            format!("the nearest releases are {}", nearest.join(", ")),
+            format!(
+                "the nearest releases are {}",
+                self.releases_around(version).join(", ")
+            ),
         ))
     }
 
+    /// Up to three releases on each side of where `version` would be.
+    fn releases_around(&self, version: &Version) -> Vec<String> {
+        let line = self.line(version.any_prerelease());
+        let place = line.partition_point(|release| release.version < *version);
+        let around = &line[place.saturating_sub(3)..line.len().min(place + 3)];
+        around
+            .iter()
+            .map(|release| release.version.to_string())
+            .collect()
+    }
+
     fn describe(&self, version: &Version, files: &[File]) -> Release {
-        let mut earlier = self
+        let previous = self
             .files
             .range(..version)
-            .rev()
-            .map(|(earlier, _)| earlier);
+            .map(|(earlier, _)| earlier)
+            .rfind(|earlier| version.any_prerelease() || !earlier.any_prerelease());
         Release {
             version: version.clone(),
-            previous: earlier
-                .find(|it| version.any_prerelease() || !it.any_prerelease())
-                .cloned(),
+            previous: previous.cloned(),
             yanked: files.iter().all(|file| file.yanked),
             uploaded: files.iter().filter_map(|file| file.uploaded).min(),
         }
@@ -153,30 +175,32 @@ impl Project {
 
     /// Whether the release can be had on `python`. One with wheels needs a wheel for it.
     pub fn supports(&self, version: &Version, python: Python) -> bool {
-        let files = self
-            .files
-            .get(version)
-            .map(Vec::as_slice)
-            .unwrap_or_default();
+        let Some(files) = self.files.get(version) else {
+            return false;
+        };
         let has_wheels = files
             .iter()
-            .any(|file| file.tags().is_some_and(|tags| tags.is_for_linux()));
-        files
-            .iter()
-            .filter(|file| file.allows(&python.late_patch()))
-            .any(|file| match file.tags() {
+            .filter_map(File::tags)
+            .any(|tags| tags.is_for_linux());
+        for file in files {
+            let fits = match file.tags() {
                 Some(tags) => tags.is_for_linux() && tags.python_rank(python).is_some(),
                 None => !has_wheels,
-            })
+            };
+            if fits && file.allows(&python.late_patch()) {
+                return true;
+            }
+        }
+        false
     }
 
     #[cfg(test)]
     pub fn with_versions(versions: &[&str]) -> Self {
-        let file = |version| File {
+        let files = versions.iter().map(|version| File {
             name: format!("x-{version}-py3-none-any.whl"),
             ..File::default()
-        };
-        Self::new("x", versions.iter().map(file))
+        });
+        Self::new("x", files)
     }
 }
 
@@ -184,11 +208,24 @@ impl Project {
 mod tests {
     use super::*;
 
+    fn read(file: &str) -> Option<String> {
+        version_in("a-b", file).map(|version| version.to_string())
+    }
+
+    fn previous(version: &str) -> String {
+        let project = Project::with_versions(&["1.0", "2.0a1", "2.0a2", "2.0"]);
+        let release = project.release(&version.parse().unwrap()).unwrap();
+        release.previous.unwrap().to_string()
+    }
+
     #[test]
     fn versions_are_read_from_old_and_new_file_names() {
-        let read = |file| version_in("a-b", file).map(|it| it.to_string());
         assert_eq!(read("A.b-1.0-1-py3-none-any.whl").as_deref(), Some("1.0"));
         assert_eq!(read("a-b-1.0-rc1.tar.gz").as_deref(), Some("1.0rc1"));
+    }
+
+    #[test]
+    fn other_files_have_no_version() {
         for other in [
             "a_b-1.0.win32.exe",
             "a_b-nightly.zip",
@@ -201,16 +238,11 @@ mod tests {
 
     #[test]
     fn a_final_release_follows_the_final_release_before_it() {
-        let project = Project::with_versions(&["1.0", "2.0a1", "2.0a2", "2.0"]);
-        let previous = |version: &str| {
-            project
-                .release(&version.parse().unwrap())
-                .unwrap()
-                .previous
-                .unwrap()
-                .to_string()
-        };
         assert_eq!(previous("2.0"), "1.0");
+    }
+
+    #[test]
+    fn a_prerelease_follows_the_prerelease_before_it() {
         assert_eq!(previous("2.0a2"), "2.0a1");
     }
 }

@@ -1,5 +1,6 @@
 //! A Python minor version.
 
+use std::cmp::Reverse;
 use std::fmt;
 use std::str::FromStr;
 
@@ -23,8 +24,10 @@ impl Python {
 
     /// The Python with the highest score; among equals, the one nearest to `self`.
     pub fn best_near(self, score: impl Fn(Self) -> usize) -> Self {
-        let rank = |other: &Self| (score(*other), u8::MAX - other.minor.abs_diff(self.minor));
-        Self::usual().chain([self]).max_by_key(rank).unwrap_or(self)
+        Self::usual()
+            .chain([self])
+            .max_by_key(|other| (score(*other), Reverse(other.minor.abs_diff(self.minor))))
+            .unwrap_or(self)
     }
 
     /// Stands for this minor until the base has told its patch version.

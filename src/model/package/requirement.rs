@@ -20,10 +20,10 @@ pub struct Requirement {
 
 /// The PEP 503 form of a package name.
 pub fn normalise(name: &str) -> Option<String> {
-    PackageName::from_str(name)
-        .ok()
-        .filter(|_| !name.is_empty())
-        .map(|name| name.to_string())
+    if name.is_empty() {
+        return None;
+    }
+    Some(PackageName::from_str(name).ok()?.to_string())
 }
 
 impl Requirement {
@@ -48,27 +48,27 @@ impl Requirement {
         };
         specifiers
             .iter()
-            .find(|it| *it.operator() == Operator::Equal)
-            .map(|it| it.version())
+            .find(|specifier| *specifier.operator() == Operator::Equal)
+            .map(|specifier| specifier.version())
     }
 
     /// The same requirement at any version.
     pub fn unbounded(&self) -> Self {
-        Self {
-            text: String::new(),
-            parsed: pep508_rs::Requirement {
-                version_or_url: None,
-                ..self.parsed.clone()
-            },
-        }
-        .tidied()
+        Self::from_parsed(pep508_rs::Requirement {
+            version_or_url: None,
+            ..self.parsed.clone()
+        })
     }
 
     /// One spelling for all the ways to type the same requirement.
     pub fn tidied(&self) -> Self {
+        Self::from_parsed(self.parsed.clone())
+    }
+
+    fn from_parsed(parsed: pep508_rs::Requirement) -> Self {
         Self {
-            text: self.parsed.to_string(),
-            parsed: self.parsed.clone(),
+            text: parsed.to_string(),
+            parsed,
         }
     }
 }
@@ -78,36 +78,16 @@ impl FromStr for Requirement {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.trim();
-        let refuse = |why: &str| {
-            format!(
+        match parse_plain(text) {
+            Ok(parsed) => Ok(Self {
+                text: text.to_owned(),
+                parsed,
+            }),
+            Err(why) => Err(format!(
                 "`{text}` is not a plain requirement ({why}). Write it as `name[extra]>=1.0`; \
                  for unreleased code use --wheel or --git"
-            )
-        };
-        let before_marker = text.split(';').next().unwrap_or_default();
-        if before_marker.contains(['@', '/', ':']) || text.contains(['\\', '$', '#']) {
-            return Err(refuse("URLs, paths and comments are not accepted"));
+            )),
         }
-        if !text.chars().all(|it| it == ' ' || it.is_ascii_graphic()) {
-            return Err(refuse("it holds a control or non-ASCII character"));
-        }
-        let parsed = pep508_rs::Requirement::from_str(text)
-            .map_err(|error| refuse(&error.message.to_string()))?;
-        let archives = [".whl", ".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst"];
-        let name = before_marker
-            .split(['[', ' ', '=', '<', '>', '!', '~', '('])
-            .next()
-            .unwrap_or_default();
-        if archives
-            .iter()
-            .any(|ending| name.to_lowercase().ends_with(ending))
-        {
-            return Err(refuse("it names a file"));
-        }
-        Ok(Self {
-            text: text.to_owned(),
-            parsed,
-        })
     }
 }
 
@@ -131,9 +111,37 @@ impl From<Requirement> for String {
     }
 }
 
+/// The error says why `text` is not a plain requirement.
+fn parse_plain(text: &str) -> Result<pep508_rs::Requirement, String> {
+    let before_marker = text.split(';').next().unwrap_or_default();
+    if before_marker.contains(['@', '/', ':']) || text.contains(['\\', '$', '#']) {
+        return Err("URLs, paths and comments are not accepted".into());
+    }
+    if !text.chars().all(|c| c == ' ' || c.is_ascii_graphic()) {
+        return Err("it holds a control or non-ASCII character".into());
+    }
+    let parsed =
+        pep508_rs::Requirement::from_str(text).map_err(|error| error.message.to_string())?;
+    if names_an_archive(before_marker) {
+        return Err("it names a file".into());
+    }
+    Ok(parsed)
+}
+
+fn names_an_archive(requirement: &str) -> bool {
+    const ENDINGS: [&str; 8] = [".whl", ".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst"];
+    let mut parts = requirement.split(['[', ' ', '=', '<', '>', '!', '~', '(']);
+    let name = parts.next().unwrap_or_default().to_lowercase();
+    ENDINGS.iter().any(|ending| name.ends_with(ending))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn tidy(text: &str) -> String {
+        text.parse::<Requirement>().unwrap().tidied().to_string()
+    }
 
     #[test]
     fn anything_that_is_not_a_name_is_refused() {
@@ -157,7 +165,6 @@ mod tests {
 
     #[test]
     fn spellings_tidy_to_one() {
-        let tidy = |text: &str| text.parse::<Requirement>().unwrap().tidied().to_string();
         assert_eq!(tidy("Foo_Bar [X] >= 1.0"), "foo-bar[x]>=1.0");
         assert_eq!(
             tidy("a ; sys_platform=='linux'"),

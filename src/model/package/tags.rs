@@ -29,7 +29,7 @@ impl<'a> WheelTags<'a> {
             _ => return None,
         };
         let digits = build
-            .split(|it: char| !it.is_ascii_digit())
+            .split(|c: char| !c.is_ascii_digit())
             .next()
             .unwrap_or_default();
         Some(Self {
@@ -45,46 +45,28 @@ impl<'a> WheelTags<'a> {
         let platform = self
             .platforms
             .split('.')
-            .filter_map(|it| platform_rank(it, machine))
+            .filter_map(|tag| platform_rank(tag, machine))
             .max()?;
-        Some((
-            platform > 0,
-            self.python_rank(machine.python)?,
-            platform,
-            self.build,
-        ))
+        let python = self.python_rank(machine.python)?;
+        let is_native = platform > 0;
+        Some((is_native, python, platform, self.build))
     }
 
     pub fn python_rank(&self, python: Python) -> Option<(u8, u8)> {
-        let pairs = self
-            .pythons
-            .split('.')
-            .flat_map(|tag| self.abis.split('.').map(move |abi| (tag, abi)));
-        pairs
-            .filter_map(|(tag, abi)| {
-                let minor = |prefix| tag.strip_prefix(prefix)?.parse::<u8>().ok();
-                match (minor("cp3"), abi) {
-                    (Some(minor), "abi3") => (minor <= python.minor).then_some((2, minor)),
-                    (Some(minor), "none") => (minor == python.minor).then_some((1, minor)),
-                    (Some(minor), _) => (minor == python.minor && abi == tag).then_some((3, minor)),
-                    (None, "none") if tag == "py3" => Some((0, python.minor)),
-                    (None, "none") => minor("py3")
-                        .filter(|it| *it <= python.minor)
-                        .map(|it| (0, it)),
-                    (None, _) => None,
-                }
-            })
-            .max()
+        let mut best = None;
+        for tag in self.pythons.split('.') {
+            for abi in self.abis.split('.') {
+                best = best.max(interpreter_rank(tag, abi, python));
+            }
+        }
+        best
     }
 
     /// Whether it is pure, or for Linux on an architecture that `probe` runs on.
     pub fn is_for_linux(&self) -> bool {
-        let known = |tag: &str| {
-            tag.contains("linux") && Arch::ALL.iter().any(|arch| tag.ends_with(arch.machine()))
-        };
         self.platforms
             .split('.')
-            .any(|tag| tag == "any" || known(tag))
+            .any(|tag| tag == "any" || is_known_linux(tag))
     }
 
     pub fn is_native(&self) -> bool {
@@ -92,6 +74,7 @@ impl<'a> WheelTags<'a> {
     }
 }
 
+/// Higher fits better; `None` does not fit.
 fn platform_rank(tag: &str, machine: &Machine) -> Option<u32> {
     if tag == "any" {
         return Some(0);
@@ -110,12 +93,39 @@ fn platform_rank(tag: &str, machine: &Machine) -> Option<u32> {
     (needed <= available).then_some(needed + 2)
 }
 
+fn is_known_linux(tag: &str) -> bool {
+    tag.contains("linux") && Arch::ALL.iter().any(|arch| tag.ends_with(arch.machine()))
+}
+
+/// How specific a Python tag and its ABI are, then the minor they name. `None` does not fit.
+fn interpreter_rank(tag: &str, abi: &str, python: Python) -> Option<(u8, u8)> {
+    if let Some(minor) = minor_after("cp3", tag) {
+        return match abi {
+            "abi3" if minor <= python.minor => Some((2, minor)),
+            "none" if minor == python.minor => Some((1, minor)),
+            _ if abi == tag && minor == python.minor => Some((3, minor)),
+            _ => None,
+        };
+    }
+    if abi != "none" {
+        return None;
+    }
+    if tag == "py3" {
+        return Some((0, python.minor));
+    }
+    let minor = minor_after("py3", tag)?;
+    (minor <= python.minor).then_some((0, minor))
+}
+
+fn minor_after(prefix: &str, tag: &str) -> Option<u8> {
+    tag.strip_prefix(prefix)?.parse().ok()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    #[test]
-    fn wheels_rank_as_pip_ranks_them() {
+    fn rank(tags: &str) -> Option<impl Ord + use<>> {
         let python = Python::DEFAULT;
         let machine = Machine {
             python,
@@ -123,11 +133,12 @@ mod tests {
             arch: Arch::Amd64,
             libc: Libc::Glibc(36),
         };
-        let rank = |tags: &str| {
-            WheelTags::of(&format!("x-1-{tags}.whl"))
-                .unwrap()
-                .rank(&machine)
-        };
+        let file = format!("x-1-{tags}.whl");
+        WheelTags::of(&file).unwrap().rank(&machine)
+    }
+
+    #[test]
+    fn wheels_rank_as_pip_ranks_them() {
         let worst_first = [
             "py2.py3-none-any",
             "py3-none-manylinux_2_28_x86_64",
@@ -137,6 +148,10 @@ mod tests {
         ];
         assert!(rank(worst_first[0]).is_some());
         assert!(worst_first.is_sorted_by(|a, b| rank(a) < rank(b)));
+    }
+
+    #[test]
+    fn wheels_for_other_machines_have_no_rank() {
         let unfit = [
             "py2-none-any",
             "cp313-abi3-manylinux1_x86_64",

@@ -45,46 +45,48 @@ impl FromStr for Target {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let explain = |why: String| {
+        parse_target(text.trim()).map_err(|why| {
             format!(
                 "{why}. Write name, name@1.2.0, name[extra]@1.0,1.2, name@1.0..1.2 or 'name>=1,<2'"
             )
-        };
-        let name_of = |name: &str, what: &str| {
-            normalise(name.trim()).ok_or_else(|| explain(format!("`{name}` is not {what}")))
-        };
-        let text = text.trim();
-        let (head, tail) = text.split_at(
-            text.find(['@', '=', '<', '>', '!', '~'])
-                .unwrap_or(text.len()),
-        );
-        let (name, extras) = match head
-            .trim()
-            .strip_suffix(']')
-            .and_then(|it| it.split_once('['))
-        {
-            Some((name, extras)) => (name, extras),
-            None => (head, ""),
-        };
-        let extras = extras.split(',').filter(|extra| !extra.trim().is_empty());
-        Ok(Self {
-            package: name_of(name, "a package name")?,
-            extras: extras
-                .map(|extra| name_of(extra, "an extra"))
-                .collect::<Result<_, _>>()?,
-            selector: parse_selector(tail).map_err(explain)?,
         })
     }
 }
 
+fn parse_target(text: &str) -> Result<Target, String> {
+    let selector_start = text.find(['@', '=', '<', '>', '!', '~']);
+    let (head, selector) = text.split_at(selector_start.unwrap_or(text.len()));
+    let (name, listed_extras) = split_extras(head).unwrap_or((head, ""));
+    let package = parse_name(name, "a package name")?;
+    let mut extras = BTreeSet::new();
+    for extra in listed_extras.split(',') {
+        if !extra.trim().is_empty() {
+            extras.insert(parse_name(extra, "an extra")?);
+        }
+    }
+    Ok(Target {
+        package,
+        extras,
+        selector: parse_selector(selector)?,
+    })
+}
+
+/// Splits `name[a,b]` into `name` and `a,b`.
+fn split_extras(text: &str) -> Option<(&str, &str)> {
+    text.trim().strip_suffix(']')?.split_once('[')
+}
+
+fn parse_name(name: &str, what: &str) -> Result<String, String> {
+    normalise(name.trim()).ok_or_else(|| format!("`{name}` is not {what}"))
+}
+
 fn parse_selector(text: &str) -> Result<Selector, String> {
-    let version = |text: &str| {
-        Version::from_str(text.trim()).map_err(|_| format!("`{}` is not a version", text.trim()))
-    };
     if text.is_empty() {
         return Ok(Selector::Unspecified);
     }
-    if let Some(exact) = text.strip_prefix("==").and_then(|rest| version(rest).ok()) {
+    if let Some(rest) = text.strip_prefix("==")
+        && let Ok(exact) = parse_version(rest)
+    {
         return Ok(Selector::List(vec![exact]));
     }
     let Some(rest) = text.strip_prefix('@').map(str::trim) else {
@@ -96,22 +98,68 @@ fn parse_selector(text: &str) -> Result<Selector, String> {
     if rest.eq_ignore_ascii_case("latest") {
         return Ok(Selector::Latest);
     }
-    let Some((from, to)) = rest.split_once("..") else {
-        return rest
-            .split(',')
-            .map(version)
-            .collect::<Result<_, _>>()
-            .map(Selector::List);
-    };
-    let bound = |text: &str| match text.trim() {
-        "" | "latest" => Ok(None),
-        text => version(text).map(Some),
-    };
-    match (bound(from)?, bound(to)?) {
+    if let Some((from, to)) = rest.split_once("..") {
+        return parse_range(from, to);
+    }
+    let versions: Result<_, _> = rest.split(',').map(parse_version).collect();
+    Ok(Selector::List(versions?))
+}
+
+fn parse_range(from: &str, to: &str) -> Result<Selector, String> {
+    match (parse_bound(from)?, parse_bound(to)?) {
         (Some(from), Some(to)) if from > to => {
             Err(format!("the range runs backwards: use {to}..{from}"))
         }
         (from, to) => Ok(Selector::Range(from, to)),
+    }
+}
+
+/// `None` for an open end.
+fn parse_bound(text: &str) -> Result<Option<Version>, String> {
+    match text.trim() {
+        "" | "latest" => Ok(None),
+        text => parse_version(text).map(Some),
+    }
+}
+
+fn parse_version(text: &str) -> Result<Version, String> {
+    let text = text.trim();
+    Version::from_str(text).map_err(|_| format!("`{text}` is not a version"))
+}
+
+impl Selector {
+    /// The releases that it picks from `line`, in no set order and perhaps repeated.
+    fn pick(&self, project: &Project, line: &[Release]) -> Result<Vec<Release>> {
+        match self {
+            Self::Unspecified => Ok(line.to_vec()),
+            Self::Latest => {
+                let latest = line.iter().rfind(|release| !release.yanked).or(line.last());
+                Ok(Vec::from_iter(latest.cloned()))
+            }
+            Self::List(versions) => versions
+                .iter()
+                .map(|version| project.release(version))
+                .collect(),
+            Self::Specifier(specifiers) => {
+                let mut picked = line.to_vec();
+                picked.retain(|release| specifiers.contains(&release.version));
+                Ok(picked)
+            }
+            Self::Range(from, to) => {
+                // A bound that was never released is more often a slip than a wish.
+                for bound in from.iter().chain(to) {
+                    project.release(bound)?;
+                }
+                let mut picked = line.to_vec();
+                if let Some(from) = from {
+                    picked.retain(|release| release.version >= *from);
+                }
+                if let Some(to) = to {
+                    picked.retain(|release| release.version <= *to);
+                }
+                Ok(picked)
+            }
+        }
     }
 }
 
@@ -137,80 +185,55 @@ impl Target {
             Selector::Unspecified | Selector::Latest => false,
             Selector::List(versions) => versions.iter().any(Version::any_prerelease),
             Selector::Range(from, to) => from.iter().chain(to).any(Version::any_prerelease),
-            Selector::Specifier(specifiers) => specifiers.iter().any(|it| it.any_prerelease()),
+            Selector::Specifier(specifiers) => specifiers
+                .iter()
+                .any(|specifier| specifier.any_prerelease()),
         }
     }
 
     pub fn select(&self, project: &Project, pre: bool) -> Result<Selection> {
         let line = project.line(pre || self.names_prerelease());
-        let matching = |wanted: &dyn Fn(&Version) -> bool| {
-            line.iter()
-                .filter(|it| wanted(&it.version))
-                .cloned()
-                .collect()
-        };
-        let mut chosen: Vec<Release> = match &self.selector {
-            Selector::Unspecified => line.clone(),
-            Selector::Latest => line
-                .iter()
-                .rfind(|it| !it.yanked)
-                .or(line.last())
-                .cloned()
-                .into_iter()
-                .collect(),
-            Selector::List(versions) => versions
-                .iter()
-                .map(|it| project.release(it))
-                .collect::<Result<_>>()?,
-            Selector::Specifier(specifiers) => matching(&|version| specifiers.contains(version)),
-            Selector::Range(from, to) => {
-                // A bound that was never released is more often a slip than a wish.
-                for bound in from.iter().chain(to) {
-                    project.release(bound)?;
-                }
-                matching(&|version| {
-                    from.as_ref().is_none_or(|from| version >= from)
-                        && to.as_ref().is_none_or(|to| version <= to)
-                })
-            }
-        };
+        let mut chosen = self.selector.pick(project, &line)?;
         chosen.sort_by(|a, b| a.version.cmp(&b.version));
         chosen.dedup_by(|a, b| a.version == b.version);
         let (Some(first), Some(last)) = (chosen.first(), chosen.last()) else {
-            let newest: Vec<_> = line
-                .iter()
-                .rev()
-                .take(5)
-                .map(|it| it.version.to_string())
-                .collect();
-            return Err(usage(
-                format!("no release of {} matches the target", self.package),
-                format!(
-                    "the newest are {}; pre-releases need --pre",
-                    newest.join(", ")
-                ),
-            ));
+            return Err(self.no_match(&line));
         };
-        let skipped = line
-            .iter()
-            .map(|it| it.version.clone())
-            .filter(|version| *version > first.version && *version < last.version)
-            .filter(|version| {
-                chosen
-                    .binary_search_by(|it| it.version.cmp(version))
-                    .is_err()
-            })
-            .collect();
+        let mut skipped = Vec::new();
+        for Release { version, .. } in line {
+            let is_inside = first.version < version && version < last.version;
+            let place = chosen.binary_search_by(|release| release.version.cmp(&version));
+            if is_inside && place.is_err() {
+                skipped.push(version);
+            }
+        }
         Ok(Selection { chosen, skipped })
+    }
+
+    fn no_match(&self, line: &[Release]) -> anyhow::Error {
+        let newest: Vec<_> = line
+            .iter()
+            .rev()
+            .take(5)
+            .map(|release| release.version.to_string())
+            .collect();
+        usage(
+            format!("no release of {} matches the target", self.package),
+            format!(
+                "the newest are {}; pre-releases need --pre",
+                newest.join(", ")
+            ),
+        )
     }
 }
 
 impl Sample {
     pub fn series(self, version: &Version) -> (u64, u64, u64) {
-        let part = |index| version.release().get(index).copied().unwrap_or(0);
+        let major = version.release().first().copied().unwrap_or(0);
+        let minor = version.release().get(1).copied().unwrap_or(0);
         match self {
-            Self::Major => (version.epoch(), part(0), 0),
-            Self::Minor => (version.epoch(), part(0), part(1)),
+            Self::Major => (version.epoch(), major, 0),
+            Self::Minor => (version.epoch(), major, minor),
         }
     }
 }
@@ -223,7 +246,7 @@ impl Selection {
             if let Some((newest, older)) = series.split_last() {
                 self.chosen.push(newest.clone());
                 self.skipped
-                    .extend(older.iter().map(|it| it.version.clone()));
+                    .extend(older.iter().map(|release| release.version.clone()));
             }
         }
         self.skipped.sort();
@@ -246,7 +269,7 @@ mod tests {
         selection
             .chosen
             .iter()
-            .map(|it| it.version.to_string())
+            .map(|release| release.version.to_string())
             .collect::<Vec<_>>()
             .join(" ")
     }
@@ -287,12 +310,17 @@ mod tests {
         fn any_text_parses_to_a_safe_name_or_an_error(text in r"[a-cX0-2@.,=<>\[\]/é _-]{0,14}") {
             if let Ok(target) = text.parse::<Target>() {
                 prop_assert!(!target.package.is_empty());
-                prop_assert!(target.package.chars().all(|it| it.is_ascii_lowercase() || it.is_ascii_digit() || it == '-'));
+                for c in target.package.chars() {
+                    prop_assert!(c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
+                }
             }
         }
 
         #[test]
-        fn both_spellings_of_a_release_agree(name in "[a-z]{1,6}", version in r"[0-9]{1,3}(\.[0-9]{1,3}){0,3}(rc[0-9])?") {
+        fn both_spellings_of_a_release_agree(
+            name in "[a-z]{1,6}",
+            version in r"[0-9]{1,3}(\.[0-9]{1,3}){0,3}(rc[0-9])?",
+        ) {
             let at: Target = format!("{name}@v{version}").parse().unwrap();
             prop_assert_eq!(at, format!("{}=={version}", name.to_uppercase()).parse().unwrap());
         }

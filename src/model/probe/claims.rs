@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::model::limits::{CLAIM_BYTES, CLAIM_NESTING};
 use crate::model::suggest;
-use crate::model::trial::observation::{FLOAT_TAG, INT_TAG, Observation, STRING_TAG};
+use crate::model::trial::observation::{FLOAT_TAG, INT_TAG, Observation, STRING_TAG, leaves};
 use crate::model::trial::run::Captured;
 
 /// The name of a symptom that was given none.
@@ -50,7 +50,8 @@ pub fn fails_with(text: &str) -> Result<String, String> {
         "run.exit_code != 0 && run.stderr.contains({})",
         Value::from(text)
     );
-    check(&claim).map(|()| claim)
+    check(&claim)?;
+    Ok(claim)
 }
 
 pub fn check(claim: &str) -> Result<(), String> {
@@ -59,24 +60,36 @@ pub fn check(claim: &str) -> Result<(), String> {
 
 fn compile(claim: &str) -> Result<Program, String> {
     // The parser recurses, and a record's claims are a stranger's text.
-    let depths = claim.chars().scan(0_usize, |depth, character| {
-        *depth = (*depth + usize::from("([{".contains(character)))
-            .saturating_sub(")]}".contains(character).into());
-        Some(*depth)
-    });
-    if claim.len() > CLAIM_BYTES || depths.max() > Some(CLAIM_NESTING) {
+    if claim.len() > CLAIM_BYTES || deepest_nesting(claim) > CLAIM_NESTING {
         return Err(format!(
             "it is over {CLAIM_BYTES} bytes long or nested over {CLAIM_NESTING} deep"
         ));
     }
-    match catch_unwind(|| Program::compile(claim)) {
-        Ok(Ok(program)) => Ok(program),
-        Ok(Err(errors)) => Err(errors.errors.first().map_or_else(String::new, |error| {
-            let what = error.msg.split(" expecting ").next().unwrap_or_default();
-            format!("{what}, at column {}", error.pos.1)
-        })),
-        Err(_) => Err("it cannot be parsed".into()),
+    let errors = match catch_unwind(|| Program::compile(claim)) {
+        Ok(Ok(program)) => return Ok(program),
+        Ok(Err(failure)) => failure.errors,
+        Err(_) => return Err("it cannot be parsed".into()),
+    };
+    let Some(error) = errors.first() else {
+        return Err(String::new());
+    };
+    let what = error.msg.split(" expecting ").next().unwrap_or_default();
+    let (_line, column) = error.pos;
+    Err(format!("{what}, at column {column}"))
+}
+
+fn deepest_nesting(claim: &str) -> usize {
+    let mut depth = 0_usize;
+    let mut deepest = 0;
+    for character in claim.chars() {
+        match character {
+            '(' | '[' | '{' => depth += 1,
+            ')' | ']' | '}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        deepest = deepest.max(depth);
     }
+    deepest
 }
 
 /// The observation's keys that a claim reads.
@@ -85,20 +98,22 @@ pub fn keys_read(claim: &str) -> Vec<String> {
         return Vec::new();
     };
     let dense: String = claim.split_whitespace().collect();
-    let is_loop_variable = |name: &str| {
-        MACROS
-            .iter()
-            .any(|call| dense.contains(&format!(".{call}({name},")))
-    };
-    let is_type = |name: &str| TYPES.contains(&name) && dense.contains("type(");
     let references = program.references();
     let names = references.variables().into_iter();
     names
-        .filter(|name| {
-            *name != "run" && !name.starts_with('@') && !is_loop_variable(name) && !is_type(name)
-        })
+        .filter(|name| is_observation_key(name, &dense))
         .map(String::from)
         .collect()
+}
+
+/// CEL lists loop variables, type names and its own `@` names among a claim's variables.
+/// `dense_claim` is the claim without whitespace.
+fn is_observation_key(name: &str, dense_claim: &str) -> bool {
+    let is_loop_variable = MACROS
+        .iter()
+        .any(|call| dense_claim.contains(&format!(".{call}({name},")));
+    let is_type = TYPES.contains(&name) && dense_claim.contains("type(");
+    name != "run" && !name.starts_with('@') && !is_loop_variable && !is_type
 }
 
 /// One run, ready to have claims put to it.
@@ -114,11 +129,10 @@ impl<'a> Facts<'a> {
         for (key, value) in observation.into_iter().flatten() {
             context.add_variable_from_value(key, to_cel(value, &huge));
         }
-        let text = |bytes: &[u8]| cel::Value::from(String::from_utf8_lossy(bytes).into_owned());
         let fields = [
             ("exit_code", cel::Value::Int(run.exit_code)),
-            ("stdout", text(&run.stdout)),
-            ("stderr", text(&run.stderr)),
+            ("stdout", lossy_text(&run.stdout)),
+            ("stderr", lossy_text(&run.stderr)),
         ];
         context.add_variable_from_value("run", HashMap::from(fields));
         Self {
@@ -141,93 +155,103 @@ impl<'a> Facts<'a> {
     }
 
     fn missing(&self, key: &str) -> String {
-        let paths = self
-            .observation
-            .map(crate::model::trial::observation::leaves)
-            .unwrap_or_default();
-        let known = paths.keys().flat_map(|path| path.split(['.', '['])).chain([
-            "exit_code",
-            "stdout",
-            "stderr",
-        ]);
+        let paths = self.observation.map(leaves).unwrap_or_default();
+        let observed = paths.keys().flat_map(|path| path.split(['.', '[']));
+        let known = observed.chain(["exit_code", "stdout", "stderr"]);
         let meant = match key {
             "True" => Some("true"),
             "False" => Some("false"),
             "None" => Some("null"),
             "len" => Some("size"),
-            _ => suggest::nearest(key, known).filter(|near| *near != key),
+            _ => suggest::nearest(key, known),
         };
-        format!(
-            "there is no `{key}`{}",
-            meant
-                .map(|it| format!("; did you mean `{it}`?"))
-                .unwrap_or_default()
-        )
+        match meant {
+            Some(meant) if meant != key => format!("there is no `{key}`; did you mean `{meant}`?"),
+            _ => format!("there is no `{key}`"),
+        }
     }
 }
 
 /// Doubles for integers beyond 64 bits, nudged apart so that they compare as the integers do.
 fn huge_integers(observation: Option<&Observation>) -> HashMap<&str, f64> {
+    let mut magnitudes = observation.map(tagged_magnitudes).unwrap_or_default();
+    magnitudes.sort_by_key(|digits| std::cmp::Reverse((digits.len(), *digits)));
+    magnitudes.dedup();
+    let mut doubles = HashMap::new();
+    let mut ceiling = f64::INFINITY;
+    for digits in magnitudes {
+        ceiling = digits.parse().unwrap_or(f64::MAX).min(ceiling.next_down());
+        doubles.insert(digits, ceiling);
+    }
+    doubles
+}
+
+/// The digits of every tagged integer, without the sign.
+fn tagged_magnitudes(observation: &Observation) -> Vec<&str> {
     let mut magnitudes = Vec::new();
-    let mut pending: Vec<_> = observation
-        .into_iter()
-        .flat_map(Observation::values)
-        .collect();
+    let mut pending: Vec<_> = observation.values().collect();
     while let Some(value) = pending.pop() {
         match value {
             Value::Object(map) => pending.extend(map.values()),
             Value::Array(items) => pending.extend(items),
-            Value::String(text) => magnitudes.extend(
-                text.strip_prefix(INT_TAG)
-                    .map(|it| it.trim_start_matches('-')),
-            ),
+            Value::String(text) => {
+                if let Some(digits) = text.strip_prefix(INT_TAG) {
+                    magnitudes.push(digits.trim_start_matches('-'));
+                }
+            }
             _ => {}
         }
     }
-    magnitudes.sort_by_key(|digits| std::cmp::Reverse((digits.len(), *digits)));
-    magnitudes.dedup();
-    let mut ceiling = f64::INFINITY;
-    let nudged = magnitudes.into_iter().map(|digits| {
-        ceiling = digits.parse().unwrap_or(f64::MAX).min(ceiling.next_down());
-        (digits, ceiling)
-    });
-    nudged.collect()
+    magnitudes
+}
+
+fn lossy_text(bytes: &[u8]) -> cel::Value {
+    String::from_utf8_lossy(bytes).into_owned().into()
 }
 
 fn to_cel(value: &Value, huge: &HashMap<&str, f64>) -> cel::Value {
     match value {
         Value::Null => cel::Value::Null,
         Value::Bool(flag) => cel::Value::Bool(*flag),
-        Value::Number(number) => number.as_i64().map_or_else(
-            || cel::Value::Float(number.as_f64().unwrap_or(f64::NAN)),
-            cel::Value::Int,
-        ),
+        Value::Number(number) => match number.as_i64() {
+            Some(integer) => cel::Value::Int(integer),
+            None => cel::Value::Float(number.as_f64().unwrap_or(f64::NAN)),
+        },
         Value::String(text) => untag(text, huge),
-        Value::Array(items) => cel::Value::List(Arc::new(
-            items.iter().map(|item| to_cel(item, huge)).collect(),
-        )),
-        Value::Object(map) => map
-            .iter()
-            .map(|(key, value)| (key.clone(), to_cel(value, huge)))
-            .collect::<HashMap<_, _>>()
-            .into(),
+        Value::Array(items) => {
+            let items = items.iter().map(|item| to_cel(item, huge)).collect();
+            cel::Value::List(Arc::new(items))
+        }
+        Value::Object(map) => {
+            let mut fields = HashMap::new();
+            for (key, value) in map {
+                fields.insert(key.clone(), to_cel(value, huge));
+            }
+            fields.into()
+        }
     }
 }
 
 fn untag(text: &str, huge: &HashMap<&str, f64>) -> cel::Value {
     if let Some(digits) = text.strip_prefix(INT_TAG) {
-        let exact = digits
-            .parse()
-            .map(cel::Value::Int)
-            .or_else(|_| digits.parse().map(cel::Value::UInt));
-        return exact.unwrap_or_else(|_| match digits.strip_prefix('-') {
-            Some(magnitude) => cel::Value::Float(-huge[magnitude]),
-            None => cel::Value::Float(huge[digits]),
-        });
+        return integer_to_cel(digits, huge);
     }
-    match text.strip_prefix(FLOAT_TAG) {
-        Some(number) => cel::Value::Float(number.parse().unwrap_or(f64::NAN)),
-        None => text.strip_prefix(STRING_TAG).unwrap_or(text).into(),
+    if let Some(number) = text.strip_prefix(FLOAT_TAG) {
+        return cel::Value::Float(number.parse().unwrap_or(f64::NAN));
+    }
+    text.strip_prefix(STRING_TAG).unwrap_or(text).into()
+}
+
+fn integer_to_cel(digits: &str, huge: &HashMap<&str, f64>) -> cel::Value {
+    if let Ok(signed) = digits.parse() {
+        return cel::Value::Int(signed);
+    }
+    if let Ok(unsigned) = digits.parse() {
+        return cel::Value::UInt(unsigned);
+    }
+    match digits.strip_prefix('-') {
+        Some(magnitude) => cel::Value::Float(-huge[magnitude]),
+        None => cel::Value::Float(huge[digits]),
     }
 }
 
@@ -236,6 +260,8 @@ mod tests {
     use super::*;
     use crate::model::trial::observation;
 
+    const NULL_CALLS: &str = r#"{"step": {"calls": null}}"#;
+
     fn holds(stdout: &str, claim: &str) -> Result<bool, String> {
         let observation = observation::find(stdout.as_bytes()).unwrap();
         Facts::new(&Captured::printing(stdout, 0), observation.as_ref()).holds(claim)
@@ -243,24 +269,25 @@ mod tests {
 
     #[test]
     fn a_typo_is_an_error_and_never_null() {
-        let stdout = r#"{"step": {"calls": null}}"#;
-        assert_eq!(holds(stdout, "step.calls == null"), Ok(true));
+        assert_eq!(holds(NULL_CALLS, "step.calls == null"), Ok(true));
         assert_eq!(
-            holds(stdout, "step.cals == null").unwrap_err(),
+            holds(NULL_CALLS, "step.cals == null").unwrap_err(),
             "there is no `cals`; did you mean `calls`?"
         );
-        assert!(holds(stdout, "step['cals'] == null").is_err());
-        assert!(holds(stdout, "setp.calls == null").is_err());
-        assert!(
-            holds(stdout, "step.calls == None")
-                .unwrap_err()
-                .contains("`null`")
-        );
-        assert!(
-            holds(stdout, "step")
-                .unwrap_err()
-                .contains("not true or false")
-        );
+        assert!(holds(NULL_CALLS, "step['cals'] == null").is_err());
+        assert!(holds(NULL_CALLS, "setp.calls == null").is_err());
+    }
+
+    #[test]
+    fn pythons_none_is_pointed_to_null() {
+        let error = holds(NULL_CALLS, "step.calls == None").unwrap_err();
+        assert!(error.contains("`null`"));
+    }
+
+    #[test]
+    fn a_claim_must_give_true_or_false() {
+        let error = holds(NULL_CALLS, "step").unwrap_err();
+        assert!(error.contains("not true or false"));
     }
 
     #[test]

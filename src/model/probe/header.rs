@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Error, Result};
-use pep440_rs::VersionSpecifiers;
+use pep440_rs::{Version, VersionSpecifiers};
 use serde::de::DeserializeOwned;
 use toml::{Table, Value};
 
@@ -66,9 +66,7 @@ pub fn parse(name: &str, path: &str, bytes: &[u8]) -> Result<ProbeFile> {
     let (top, table) = header.tables()?;
     let (check, workaround_note) = header.workaround(&table)?;
     Ok(ProbeFile {
-        package: header.parsed(&table, "package", |it| {
-            normalise(it).ok_or(format!("`{it}` is not a package name"))
-        })?,
+        package: header.parsed(&table, "package", parse_package)?,
         dependencies: header.get(&top, "dependencies")?.unwrap_or_default(),
         python: header.python(&top, &table)?,
         env: header.env(&table)?,
@@ -103,34 +101,38 @@ impl Header<'_> {
         what: impl AsRef<str>,
         hint: impl Into<String>,
     ) -> Error {
-        usage(
-            format!(
-                "{}:{}: {}",
-                self.path,
-                self.block.lines.start + line_in_block + 2,
-                what.as_ref()
-            ),
-            hint,
-        )
+        // One for the opening fence, and one because editors count from 1.
+        let line = self.block.lines.start + line_in_block + 2;
+        usage(format!("{}:{line}: {}", self.path, what.as_ref()), hint)
     }
 
     /// The line that sets `key`, as a plain, dotted or inline key or as a table's name.
     fn line_of(&self, key: &str) -> Option<(usize, &str)> {
-        let names = |keys: &str| {
-            keys.split(['.', '[', ']', '{', ','])
-                .any(|it| it.trim().trim_matches(['"', '\'']) == key)
-        };
-        let lines = || self.block.toml.lines().enumerate();
-        let leading = lines().find(|(_, line)| line.split('=').next().is_some_and(names));
-        leading.or_else(|| lines().find(|(_, line)| line.split('=').any(names)))
+        let mut first_inline = None;
+        for (number, line) in self.block.toml.lines().enumerate() {
+            match line.split('=').position(|part| names_key(part, key)) {
+                Some(0) => return Some((number, line)),
+                // After an `=` it may be mere text in a value, so a leading key wins.
+                Some(_) if first_inline.is_none() => first_inline = Some((number, line)),
+                _ => {}
+            }
+        }
+        first_inline
     }
 
     fn mistake(&self, key: &str, what: impl AsRef<str>, hint: impl Into<String>) -> Error {
-        self.mistake_at(
-            self.line_of(key).map_or(0, |(number, _)| number),
-            what,
-            hint,
-        )
+        let line = self.line_of(key).map_or(0, |(number, _)| number);
+        self.mistake_at(line, what, hint)
+    }
+
+    fn invalid_toml(&self, error: &toml::de::Error) -> Error {
+        let toml = &self.block.toml;
+        let start = error.span().map_or(0, |span| span.start);
+        let before = &toml.as_bytes()[..start.min(toml.len().saturating_sub(1))];
+        let line = before.iter().filter(|byte| **byte == b'\n').count();
+        let hint = syntax_hint(toml.lines().nth(line).unwrap_or_default());
+        let what = format!("the header is not valid TOML: {}", error.message());
+        self.mistake_at(line, what, hint)
     }
 
     fn bad_value(&self, key: &str, why: impl AsRef<str>) -> Error {
@@ -148,30 +150,14 @@ impl Header<'_> {
     /// The top-level table and `[tool.probe]`.
     fn tables(&self) -> Result<(Table, Table)> {
         let toml = &self.block.toml;
-        let top: Table = toml.parse().map_err(|error: toml::de::Error| {
-            let offset = error.span().map_or(0, |span| span.start).min(toml.len().saturating_sub(1));
-            let line = toml.as_bytes()[..offset].iter().filter(|byte| **byte == b'\n').count();
-            let text = toml.lines().nth(line).unwrap_or_default();
-            let hint = if text.contains(['“', '”', '‘', '’']) {
-                "replace the curly quotes with straight ones"
-            } else if text.contains(|it: char| !it.is_ascii() && (it.is_whitespace() || it == '\u{200b}')) {
-                "retype the line's spaces: it has a no-break or invisible one, as text copied from a web page can"
-            } else {
-                "write each setting once, as key = \"value\", with text in quotes"
-            };
-            self.mistake_at(line, format!("the header is not valid TOML: {}", error.message()), hint)
-        })?;
+        let top: Table = toml.parse().map_err(|error| self.invalid_toml(&error))?;
         self.only(&top, &TOP_KEYS)?;
         let tools: Table = self.get(&top, "tool")?.unwrap_or_default();
-        if let Some(slip) = tools
-            .keys()
-            .find(|it| *it != "probe" && suggest::nearest(it, ["probe"]).is_some())
-        {
-            return Err(self.mistake(
-                slip,
-                format!("unknown table [tool.{slip}]"),
-                "did you mean [tool.probe]?",
-            ));
+        for tool in tools.keys() {
+            if tool != "probe" && suggest::nearest(tool, ["probe"]).is_some() {
+                let what = format!("unknown table [tool.{tool}]");
+                return Err(self.mistake(tool, what, "did you mean [tool.probe]?"));
+            }
         }
         let table = self.get(&tools, "probe")?.unwrap_or_default();
         self.only(&table, &PROBE_KEYS)?;
@@ -196,10 +182,13 @@ impl Header<'_> {
     }
 
     fn get<T: DeserializeOwned>(&self, table: &Table, key: &str) -> Result<Option<T>> {
-        let value = table.get(key).cloned().map(Value::try_into);
-        value
-            .transpose()
-            .map_err(|error| self.bad_value(key, error.message()))
+        let Some(value) = table.get(key) else {
+            return Ok(None);
+        };
+        match value.clone().try_into() {
+            Ok(value) => Ok(Some(value)),
+            Err(error) => Err(self.bad_value(key, error.message())),
+        }
     }
 
     /// Reads a string, number or boolean through its text.
@@ -230,32 +219,18 @@ impl Header<'_> {
     /// A number as it was typed, since TOML reads 3.10 as 3.1.
     fn as_typed(&self, key: &str) -> Option<String> {
         let (_, line) = self.line_of(key)?;
-        let (_, value) = line.split_once(key)?.1.split_once('=')?;
-        Some(
-            value
-                .trim()
-                .split([' ', '\t', '#', ',', '}'])
-                .next()?
-                .to_owned(),
-        )
+        let (_, after_key) = line.split_once(key)?;
+        let (_, value) = after_key.split_once('=')?;
+        let number = value.trim().split([' ', '\t', '#', ',', '}']).next()?;
+        Some(number.to_owned())
     }
 
     fn python(&self, top: &Table, table: &Table) -> Result<Option<Python>> {
-        let specifiers = |text: &str| {
-            text.parse::<VersionSpecifiers>()
-                .map_err(|_| format!("`{text}` is not a specifier such as >=3.10"))
-        };
-        let allowed = self
-            .parsed(top, "requires-python", specifiers)?
-            .map(|allowed| {
-                let fits = |python: Python| {
-                    [0, 99].iter().any(|patch| {
-                        allowed.contains(&pep440_rs::Version::new([3, python.minor.into(), *patch]))
-                    })
-                };
-                Python::DEFAULT.best_near(|python| fits(python).into())
-            });
-        Ok(self.parsed(table, "python", str::parse)?.or(allowed))
+        let allowed = self.parsed(top, "requires-python", parse_specifiers)?;
+        if let Some(python) = self.parsed(table, "python", str::parse)? {
+            return Ok(Some(python));
+        }
+        Ok(allowed.as_ref().map(nearest_allowed_python))
     }
 
     fn claim(&self, table: &Table, key: &str) -> Result<Option<String>> {
@@ -271,21 +246,19 @@ impl Header<'_> {
     }
 
     fn symptoms(&self, table: &Table) -> Result<BTreeMap<String, String>> {
+        let named = match table.get("bug") {
+            None => Table::new(),
+            Some(Value::Table(named)) => named.clone(),
+            Some(claim) => Table::from_iter([(claims::SINGLE.to_owned(), claim.clone())]),
+        };
         let mut symptoms = BTreeMap::new();
-        let single = Table::from_iter(
-            table
-                .get("bug")
-                .map(|claim| (claims::SINGLE.to_owned(), claim.clone())),
-        );
-        let named = table
-            .get("bug")
-            .and_then(Value::as_table)
-            .unwrap_or(&single);
         for name in named.keys() {
-            symptoms.extend(self.claim(named, name)?.map(|claim| (name.clone(), claim)));
+            if let Some(claim) = self.claim(&named, name)? {
+                symptoms.insert(name.clone(), claim);
+            }
         }
-        if let Some(text) = self.parsed(table, "fails-with", claims::fails_with)? {
-            symptoms.insert(claims::FAILS_WITH.to_owned(), text);
+        if let Some(claim) = self.parsed(table, "fails-with", claims::fails_with)? {
+            symptoms.insert(claims::FAILS_WITH.to_owned(), claim);
         }
         Ok(symptoms)
     }
@@ -324,18 +297,13 @@ impl Header<'_> {
         for name in variables.keys() {
             // A setting written below [tool.probe.env] would silently become a variable.
             if PROBE_KEYS.contains(&name.as_str()) {
-                return Err(self.mistake(
-                    name,
-                    format!("`{name}` is inside [tool.probe.env]"),
-                    "move it above that table",
-                ));
+                let what = format!("`{name}` is inside [tool.probe.env]");
+                return Err(self.mistake(name, what, "move it above that table"));
             }
-            let checked =
-                |value: &str| resources::check_variable(name, value).map(|()| value.to_owned());
-            env.extend(
-                self.parsed(&variables, name, checked)?
-                    .map(|value| (name.clone(), value)),
-            );
+            if let Some(value) = self.parsed(&variables, name, |text| Ok(text.to_owned()))? {
+                resources::check_variable(name, &value).map_err(|why| self.bad_value(name, why))?;
+                env.insert(name.clone(), value);
+            }
         }
         Ok(env)
     }
@@ -351,15 +319,51 @@ impl Header<'_> {
             tmp: self.parsed(&table, "tmp", parse_size)?,
             warnings: self.get(&table, "warnings")?,
         };
-        Limits::default().with(&overrides).check().map_err(|rule| {
-            self.mistake(
-                rule.split(' ').next().unwrap_or_default(),
-                &rule,
-                "choose a value in that range",
-            )
-        })?;
+        if let Err(rule) = Limits::default().with(&overrides).check() {
+            // A rule starts with the name of its setting.
+            let key = rule.split(' ').next().unwrap_or_default();
+            return Err(self.mistake(key, &rule, "choose a value in that range"));
+        }
         Ok(overrides)
     }
+}
+
+/// Whether `key` is among the dotted, bracketed or inline keys in `text`.
+fn names_key(text: &str, key: &str) -> bool {
+    text.split(['.', '[', ']', '{', ','])
+        .any(|name| name.trim().trim_matches(['"', '\'']) == key)
+}
+
+/// The likeliest fix for a line that is not valid TOML.
+fn syntax_hint(line: &str) -> &'static str {
+    if line.contains(['“', '”', '‘', '’']) {
+        "replace the curly quotes with straight ones"
+    } else if line.contains(is_unusual_space) {
+        "retype the line's spaces: it has a no-break or invisible one, \
+         as text copied from a web page can"
+    } else {
+        "write each setting once, as key = \"value\", with text in quotes"
+    }
+}
+
+fn is_unusual_space(character: char) -> bool {
+    !character.is_ascii() && (character.is_whitespace() || character == '\u{200b}')
+}
+
+fn parse_package(text: &str) -> Result<String, String> {
+    normalise(text).ok_or_else(|| format!("`{text}` is not a package name"))
+}
+
+fn parse_specifiers(text: &str) -> Result<VersionSpecifiers, String> {
+    text.parse()
+        .map_err(|_| format!("`{text}` is not a specifier such as >=3.10"))
+}
+
+fn nearest_allowed_python(allowed: &VersionSpecifiers) -> Python {
+    Python::DEFAULT.best_near(|python| {
+        let first_patch = Version::new([3, u64::from(python.minor), 0]);
+        usize::from(allowed.contains(&first_patch) || allowed.contains(&python.late_patch()))
+    })
 }
 
 #[cfg(test)]
@@ -378,6 +382,11 @@ mod tests {
         )
     }
 
+    fn symptom_names(settings: &str) -> Vec<String> {
+        let claims = with_settings(settings).unwrap().probe.claims;
+        claims.bug.into_keys().collect()
+    }
+
     #[test]
     fn a_number_for_python_keeps_its_zero() {
         assert_eq!(
@@ -388,18 +397,11 @@ mod tests {
 
     #[test]
     fn symptoms_may_be_single_or_named() {
-        let names = |settings| {
-            Vec::from_iter(
-                with_settings(settings)
-                    .unwrap()
-                    .probe
-                    .claims
-                    .bug
-                    .into_keys(),
-            )
-        };
-        assert_eq!(names("bug = 'a'"), ["bug"]);
-        assert_eq!(names("bug.one = 'a'\nbug.two = 'b'"), ["one", "two"]);
+        assert_eq!(symptom_names("bug = 'a'"), ["bug"]);
+        assert_eq!(
+            symptom_names("bug.one = 'a'\nbug.two = 'b'"),
+            ["one", "two"]
+        );
     }
 
     #[test]
@@ -472,17 +474,33 @@ mod tests {
         #![proptest_config(crate::model::seeded())]
 
         #[test]
-        fn saving_habits_change_nothing(title in "[a-zé ]{0,12}", crlf: bool, bom: bool, shebang: bool, padding in " {0,3}") {
-            let clean = format!("# /// script\n# [tool.probe]\n# title = '{title}'\n# bug = 'a'\n# ///\n");
+        fn saving_habits_change_nothing(
+            title in "[a-zé ]{0,12}",
+            crlf: bool,
+            bom: bool,
+            shebang: bool,
+            padding in " {0,3}",
+        ) {
+            let clean =
+                format!("# /// script\n# [tool.probe]\n# title = '{title}'\n# bug = 'a'\n# ///\n");
+            let mut saved = clean.clone();
+            if shebang {
+                saved.insert_str(0, "#!/usr/bin/env python\n");
+            }
+            if bom {
+                saved.insert(0, '\u{feff}');
+            }
             let end = if crlf { "\r\n" } else { "\n" };
-            let saved = format!("{}{clean}", if shebang { "#!/usr/bin/env python\n" } else { "" });
-            let saved = format!("{}{}", if bom { "\u{feff}" } else { "" }, saved.replace('\n', &format!("{padding}{end}")));
-            let [clean, saved] = [clean, saved].map(|text| parse("p", "p.py", text.as_bytes()).unwrap().probe);
+            let saved = saved.replace('\n', &format!("{padding}{end}"));
+            let clean = parse("p", "p.py", clean.as_bytes()).unwrap().probe;
+            let saved = parse("p", "p.py", saved.as_bytes()).unwrap().probe;
             prop_assert_eq!((clean.claims, clean.prose), (saved.claims, saved.prose));
         }
 
         #[test]
-        fn any_header_is_read_or_refused_with_a_line(settings in r#"((bug|python|env|é|\[|\]|\{|\}|=|\.|"|3\.10|\n| ){0,6}){0,4}"#) {
+        fn any_header_is_read_or_refused_with_a_line(
+            settings in r#"((bug|python|env|é|\[|\]|\{|\}|=|\.|"|3\.10|\n| ){0,6}){0,4}"#,
+        ) {
             if let Err(error) = with_settings(&settings) {
                 prop_assert!(error.to_string().starts_with("p.py:"));
             }

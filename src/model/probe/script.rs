@@ -7,40 +7,48 @@ use encoding_rs::{Encoding, UTF_8};
 
 /// Decodes a script to UTF-8 with `\n` line ends, which is how Python reads it anyway.
 pub fn decode(bytes: &[u8]) -> Result<String, String> {
-    let declared = coding_name(bytes);
-    let from_coding_line = || {
-        let label = String::from_utf8_lossy(&bytes[declared.clone()?])
-            .to_lowercase()
-            .replace('_', "-");
-        Encoding::for_label(label.as_bytes())
-            .or_else(|| Encoding::for_label(label.replace('-', "").as_bytes()))
+    let (encoding, bom_length) = match Encoding::for_bom(bytes) {
+        Some(marked) => marked,
+        None => (declared_encoding(bytes).unwrap_or(UTF_8), 0),
     };
-    let (encoding, bom) =
-        Encoding::for_bom(bytes).unwrap_or_else(|| (from_coding_line().unwrap_or(UTF_8), 0));
-    let text = encoding
-        .decode_without_bom_handling_and_without_replacement(&bytes[bom..])
-        .filter(|text| !text.contains('\0'))
-        .ok_or_else(|| format!("it is not {} text", encoding.name()))?;
-    let mut text = text.replace("\r\n", "\n").replace('\r', "\n");
-    if let Some(name) = coding_name(text.as_bytes()).filter(|_| encoding != UTF_8) {
+    let decoded =
+        encoding.decode_without_bom_handling_and_without_replacement(&bytes[bom_length..]);
+    let mut text = match decoded {
+        Some(text) if !text.contains('\0') => text.replace("\r\n", "\n").replace('\r', "\n"),
+        _ => return Err(format!("it is not {} text", encoding.name())),
+    };
+    // Python would otherwise read the new bytes by the old coding line.
+    if encoding != UTF_8
+        && let Some(name) = coding_name(text.as_bytes())
+    {
         text.replace_range(name, "utf-8");
     }
     Ok(text)
 }
 
+fn declared_encoding(bytes: &[u8]) -> Option<&'static Encoding> {
+    let name = String::from_utf8_lossy(&bytes[coding_name(bytes)?]);
+    let label = name.to_lowercase().replace('_', "-");
+    // Python's `latin-1` is `latin1` to encoding_rs.
+    Encoding::for_label(label.as_bytes())
+        .or_else(|| Encoding::for_label(label.replace('-', "").as_bytes()))
+}
+
 /// Where a PEP 263 coding line names its encoding.
 fn coding_name(bytes: &[u8]) -> Option<Range<usize>> {
+    const MARKER_LENGTH: usize = "coding:".len();
     let mut offset = 0;
     for line in bytes.split_inclusive(|byte| *byte == b'\n').take(2) {
-        let found = line
-            .windows(7)
-            .position(|it| it == b"coding:" || it == b"coding=");
-        if let Some(at) = found.filter(|_| line.trim_ascii_start().starts_with(b"#")) {
-            let name = line[at + 7..].trim_ascii_start();
+        let is_comment = line.trim_ascii_start().starts_with(b"#");
+        let marker = line
+            .windows(MARKER_LENGTH)
+            .position(|window| window == b"coding:" || window == b"coding=");
+        if is_comment && let Some(at) = marker {
+            let name = line[at + MARKER_LENGTH..].trim_ascii_start();
             let start = offset + line.len() - name.len();
             let length = name
                 .iter()
-                .take_while(|it| it.is_ascii_alphanumeric() || b"-_.".contains(it))
+                .take_while(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(byte))
                 .count();
             return Some(start..start + length);
         }
@@ -62,14 +70,16 @@ fn uncommented(line: &str) -> Option<&str> {
     Some(rest.strip_prefix(' ').unwrap_or(rest))
 }
 
+fn opens_block(line: &str) -> bool {
+    let Some(content) = uncommented(line) else {
+        return false;
+    };
+    content.trim().strip_prefix("///").map(str::trim) == Some("script")
+}
+
 /// Finds the block. One that is never closed gives the line, from 1, on which it opens.
 pub fn block(script: &str) -> Result<Option<Block>, usize> {
-    let opens = |line: &str| {
-        uncommented(line)
-            .and_then(|it| it.trim().strip_prefix("///"))
-            .is_some_and(|it| it.trim() == "script")
-    };
-    let Some(start) = script.lines().position(opens) else {
+    let Some(start) = script.lines().position(opens_block) else {
         return Ok(None);
     };
     let mut toml = String::new();
@@ -92,21 +102,11 @@ pub fn block(script: &str) -> Result<Option<Block>, usize> {
 
 /// The script without its header, whose prose is no part of an experiment.
 pub fn code(script: &str) -> String {
-    let header = block(script)
-        .ok()
-        .flatten()
-        .map(|it| it.lines)
-        .unwrap_or_default();
-    let lines = script
-        .lines()
-        .enumerate()
-        .filter(|(number, _)| !header.contains(number));
-    lines
-        .map(|(_, line)| line)
-        .collect::<Vec<_>>()
-        .join("\n")
-        .trim()
-        .to_owned()
+    let mut lines: Vec<_> = script.lines().collect();
+    if let Ok(Some(header)) = block(script) {
+        lines.drain(header.lines);
+    }
+    lines.join("\n").trim().to_owned()
 }
 
 #[cfg(test)]
@@ -126,10 +126,18 @@ mod tests {
         ] {
             assert_eq!(decode(saved).unwrap(), "print('é')\n");
         }
+    }
+
+    #[test]
+    fn a_coding_line_is_obeyed_and_rewritten() {
         assert_eq!(
             decode(b"# coding: latin-1\n'\xe9'").unwrap(),
             "# coding: utf-8\n'é'"
         );
+    }
+
+    #[test]
+    fn an_undeclared_encoding_is_refused() {
         assert!(decode(b"'\xe9'").is_err());
     }
 

@@ -33,42 +33,57 @@ print(json.dumps(observe(), sort_keys=True))
 
 /// A probe for `package`, around the user's own script if there is one.
 pub fn render(package: &str, claims: &Claims, from: Option<&str>) -> String {
-    let setting = |key: &str, value: &String| format!("# {key} = {}\n", serde_json::json!(value));
-    let mut table = format!("#\n# [tool.probe]\n# package = \"{package}\"\n");
-    table.extend(claims.control.iter().map(|claim| setting("control", claim)));
-    table.extend(
-        claims
-            .bug
-            .iter()
-            .map(|(name, claim)| setting(&format!("bug.{name}"), claim)),
-    );
-    table.extend(
-        claims
-            .workaround
-            .iter()
-            .map(|claim| setting("workaround", claim)),
-    );
-    table += &format!("#\n{GUIDE}");
-
-    let body = from.map_or_else(|| BODY.replace("PACKAGE", package), String::from);
+    let table = probe_table(package, claims);
+    let body = match from {
+        Some(script) => script.to_owned(),
+        None => BODY.replace("PACKAGE", package),
+    };
     let mut lines: Vec<String> = body.lines().map(|line| format!("{line}\n")).collect();
-    match script::block(&body).ok().flatten() {
-        Some(block) if block.toml.contains("tool.probe") => {}
-        Some(block) => lines.insert(block.lines.end - 1, table),
-        None => {
-            // A shebang and a coding line work only at the very top.
+    match script::block(&body) {
+        Ok(Some(block)) if block.toml.contains("tool.probe") => {}
+        Ok(Some(block)) => lines.insert(block.lines.end - 1, table),
+        Ok(None) | Err(_) => {
             let at = lines
                 .iter()
                 .take(2)
-                .take_while(|line| {
-                    line.starts_with("#!") || (line.starts_with('#') && line.contains("coding"))
-                })
+                .take_while(|line| must_stay_on_top(line))
                 .count();
-            let dependencies = format!(
-                "# # Extras of the package, and anything else that the script imports:\n# dependencies = [\"{package}\"]\n"
-            );
-            lines.insert(at, format!("# /// script\n{dependencies}{table}# ///\n"));
+            lines.insert(at, whole_header(package, &table));
         }
     }
     lines.concat()
+}
+
+/// `[tool.probe]` with the claims and the guide, as comment lines.
+fn probe_table(package: &str, claims: &Claims) -> String {
+    let mut table = format!("#\n# [tool.probe]\n# package = \"{package}\"\n");
+    if let Some(claim) = &claims.control {
+        table += &setting("control", claim);
+    }
+    for (name, claim) in &claims.bug {
+        table += &setting(&format!("bug.{name}"), claim);
+    }
+    if let Some(claim) = &claims.workaround {
+        table += &setting("workaround", claim);
+    }
+    format!("{table}#\n{GUIDE}")
+}
+
+fn setting(key: &str, value: &str) -> String {
+    format!("# {key} = {}\n", serde_json::json!(value))
+}
+
+fn whole_header(package: &str, table: &str) -> String {
+    format!(
+        "# /// script\n\
+         # # Extras of the package, and anything else that the script imports:\n\
+         # dependencies = [\"{package}\"]\n\
+         {table}\
+         # ///\n"
+    )
+}
+
+/// A shebang and a coding line work only at the very top.
+fn must_stay_on_top(line: &str) -> bool {
+    line.starts_with("#!") || (line.starts_with('#') && line.contains("coding"))
 }
