@@ -1,5 +1,7 @@
 //! Which release to test next, to find where an answer changes in few trials.
 
+use std::ops::Range;
+
 /// How many releases to try between ends that agree, or inside a stretch of blocked ones.
 const SAMPLES: usize = 8;
 
@@ -20,57 +22,62 @@ impl<T: Copy> Seen<T> {
     }
 }
 
+/// Each answer with its position.
 fn answers<T: Copy>(seen: &[Seen<T>]) -> Vec<(usize, T)> {
     seen.iter()
         .enumerate()
-        .filter_map(|(at, it)| Some((at, it.answer()?)))
+        .filter_map(|(at, state)| Some((at, state.answer()?)))
         .collect()
 }
 
 /// The neighbouring answers that differ, as pairs of positions.
 pub fn boundaries<T: Copy + Eq>(seen: &[Seen<T>]) -> Vec<(usize, usize)> {
-    answers(seen)
-        .windows(2)
-        .filter(|pair| pair[0].1 != pair[1].1)
-        .map(|pair| (pair[0].0, pair[1].0))
-        .collect()
+    let mut boundaries = Vec::new();
+    for &[(low, before), (high, after)] in answers(seen).array_windows() {
+        if before != after {
+            boundaries.push((low, high));
+        }
+    }
+    boundaries
 }
 
 /// The stretches of untested releases in `span`.
-fn stretches<T: Eq>(seen: &[Seen<T>], span: std::ops::Range<usize>) -> Vec<std::ops::Range<usize>> {
-    let mut start = span.start;
-    let groups = seen[span].chunk_by(|a, b| (*a == Seen::Untested) == (*b == Seen::Untested));
-    let positioned = groups.filter_map(|group| {
-        start += group.len();
-        (group[0] == Seen::Untested).then(|| start - group.len()..start)
-    });
-    positioned.collect()
+fn stretches<T: Eq>(seen: &[Seen<T>], span: Range<usize>) -> Vec<Range<usize>> {
+    let mut stretches: Vec<Range<usize>> = Vec::new();
+    for at in span {
+        if seen[at] != Seen::Untested {
+            continue;
+        }
+        match stretches.last_mut() {
+            Some(stretch) if stretch.end == at => stretch.end += 1,
+            _ => stretches.push(at..at + 1),
+        }
+    }
+    stretches
 }
 
-fn middle(stretch: &std::ops::Range<usize>) -> usize {
-    stretch.start + (stretch.len() - 1) / 2
+fn middle_of_longest<'a>(stretches: impl IntoIterator<Item = &'a Range<usize>>) -> Option<usize> {
+    let longest = stretches.into_iter().max_by_key(|stretch| stretch.len())?;
+    Some(longest.start + (longest.len() - 1) / 2)
 }
 
 /// The next release in a span that holds no answer. Stretches beside an answer come first, and
 /// are searched to the end; those between blocked releases are only sampled.
-fn step_in<T: Copy + Eq>(seen: &[Seen<T>], span: std::ops::Range<usize>) -> Option<usize> {
+fn step_in<T: Copy + Eq>(seen: &[Seen<T>], span: Range<usize>) -> Option<usize> {
     let stretches = stretches(seen, span.clone());
-    let beside_answer = |it: &&std::ops::Range<usize>| {
-        (it.start == span.start && it.start > 0) || (it.end == span.end && it.end < seen.len())
-    };
-    if let Some(stretch) = stretches
-        .iter()
-        .filter(beside_answer)
-        .max_by_key(|it| it.len())
-    {
-        return Some(middle(stretch));
+    let beside_answer = stretches.iter().filter(|stretch| {
+        let follows_answer = stretch.start == span.start && span.start > 0;
+        let precedes_answer = stretch.end == span.end && span.end < seen.len();
+        follows_answer || precedes_answer
+    });
+    if let Some(next) = middle_of_longest(beside_answer) {
+        return Some(next);
     }
-    let blocked = seen[span].iter().filter(|it| **it == Seen::Blocked).count();
-    stretches
-        .iter()
-        .max_by_key(|it| it.len())
-        .filter(|_| blocked < SAMPLES)
-        .map(middle)
+    let blocked = seen[span].iter().filter(|state| **state == Seen::Blocked);
+    if blocked.count() >= SAMPLES {
+        return None;
+    }
+    middle_of_longest(&stretches)
 }
 
 /// Narrows each boundary until its two sides are adjacent, or only blocked releases part them.
@@ -83,67 +90,76 @@ pub fn refine<T: Copy + Eq>(seen: &[Seen<T>]) -> Option<usize> {
 /// Searches a range from its two ends.
 pub fn between_ends<T: Copy + Eq>(seen: &[Seen<T>]) -> Option<usize> {
     let last = seen.len().checked_sub(1)?;
-    if let Some(end) = [0, last]
-        .into_iter()
-        .find(|end| seen[*end] == Seen::Untested)
-    {
-        return Some(end);
+    for end in [0, last] {
+        if seen[end] == Seen::Untested {
+            return Some(end);
+        }
     }
     if !boundaries(seen).is_empty() {
         return refine(seen);
     }
     let found = answers(seen);
-    let (Some((low, _)), Some((high, _))) = (found.first(), found.last()) else {
+    let (Some(&(low, _)), Some(&(high, _))) = (found.first(), found.last()) else {
         return step_in(seen, 0..seen.len());
     };
-    let sample = || {
-        stretches(seen, *low..*high)
-            .iter()
-            .max_by_key(|it| it.len())
-            .filter(|_| found.len() < SAMPLES + 2)
-            .map(middle)
-    };
-    step_in(seen, 0..*low)
-        .or_else(|| step_in(seen, high + 1..seen.len()))
-        .or_else(sample)
+    // A blocked end may hide a different answer beyond the outermost ones.
+    for span in [0..low, high + 1..seen.len()] {
+        if let Some(next) = step_in(seen, span) {
+            return Some(next);
+        }
+    }
+    // Every answer agrees, so sample between the two ends for an island.
+    if found.len() >= SAMPLES + 2 {
+        return None;
+    }
+    middle_of_longest(&stretches(seen, low..high))
 }
 
 /// Searches both ways from `start`, in growing strides, for the nearest different answers.
 pub fn outward<T: Copy + Eq>(seen: &[Seen<T>], start: usize) -> Option<usize> {
-    if seen[start] == Seen::Untested {
-        return Some(start);
+    match seen[start] {
+        Seen::Untested => Some(start),
+        Seen::Blocked => None,
+        Seen::Answer(own) => stride_towards(seen, start, own, seen.len() - 1)
+            .or_else(|| stride_towards(seen, start, own, 0))
+            .or_else(|| refine(seen)),
     }
-    let own = seen[start].answer()?;
-    let towards = |edge: usize| {
-        let at = |distance: usize| {
-            if edge < start {
-                start - distance
-            } else {
-                start + distance
-            }
-        };
-        let reach = edge.abs_diff(start);
-        if (1..=reach).any(|distance| seen[at(distance)].answer().is_some_and(|it| it != own)) {
-            return None;
-        }
-        let mut strides = (0..usize::BITS).map(|power| at((1 << power).min(reach)));
-        strides.find(|it| seen[*it] == Seen::Untested).or_else(|| {
-            let farthest = (0..=reach)
-                .map(at)
-                .rfind(|it| seen[*it].answer().is_some())?;
-            step_in(
-                seen,
-                if edge < start {
-                    0..farthest
-                } else {
-                    farthest + 1..seen.len()
-                },
-            )
-        })
+}
+
+/// The next release from `start` towards `edge`, until that side has an answer other than `own`.
+fn stride_towards<T: Copy + Eq>(
+    seen: &[Seen<T>],
+    start: usize,
+    own: T,
+    edge: usize,
+) -> Option<usize> {
+    let downward = edge < start;
+    let by_distance: Vec<usize> = if downward {
+        (edge..=start).rev().collect()
+    } else {
+        (start..=edge).collect()
     };
-    towards(seen.len() - 1)
-        .or_else(|| towards(0))
-        .or_else(|| refine(seen))
+    let mut farthest_answer = start;
+    for &at in &by_distance {
+        match seen[at].answer() {
+            Some(answer) if answer != own => return None,
+            Some(_) => farthest_answer = at,
+            None => {}
+        }
+    }
+    let reach = edge.abs_diff(start);
+    for power in 0..usize::BITS {
+        let at = by_distance[reach.min(1 << power)];
+        if seen[at] == Seen::Untested {
+            return Some(at);
+        }
+    }
+    // Blocked strides leave releases unsearched beyond the farthest answer.
+    if downward {
+        step_in(seen, 0..farthest_answer)
+    } else {
+        step_in(seen, farthest_answer + 1..seen.len())
+    }
 }
 
 #[cfg(test)]
@@ -166,27 +182,23 @@ mod tests {
 
     /// Clean, affected, clean, with some releases blocked.
     fn history(lengths: [usize; 3], blocked: &[usize]) -> History {
-        let answers = lengths
-            .into_iter()
-            .zip([false, true, false])
-            .flat_map(|(length, it)| vec![Seen::Answer(it); length]);
-        answers
-            .enumerate()
-            .map(|(at, it)| {
-                if blocked.contains(&at) {
-                    Seen::Blocked
-                } else {
-                    it
-                }
-            })
-            .collect()
+        let mut history = History::new();
+        for (length, affected) in lengths.into_iter().zip([false, true, false]) {
+            history.extend(vec![Seen::Answer(affected); length]);
+        }
+        for at in blocked {
+            if let Some(state) = history.get_mut(*at) {
+                *state = Seen::Blocked;
+            }
+        }
+        history
     }
 
     fn any_history() -> impl Strategy<Value = History> {
         let state = prop_oneof![Just(Seen::Blocked), any::<bool>().prop_map(Seen::Answer)];
         vec((state, 1..12_usize), 1..8).prop_map(|runs| {
             runs.into_iter()
-                .flat_map(|(it, length)| vec![it; length])
+                .flat_map(|(state, length)| vec![state; length])
                 .collect()
         })
     }
@@ -202,31 +214,51 @@ mod tests {
         }
 
         #[test]
-        fn ends_that_differ_give_what_a_scan_gives(clean in 1..30_usize, affected in 1..30_usize, blocked in vec(0..60_usize, 0..8)) {
+        fn ends_that_differ_give_what_a_scan_gives(
+            clean in 1..30_usize,
+            affected in 1..30_usize,
+            blocked in vec(0..60_usize, 0..8),
+        ) {
             let truth = history([clean, affected, 0], &blocked);
             prop_assert_eq!(boundaries(&searched(&truth, between_ends)), boundaries(&truth));
         }
 
         #[test]
-        fn outward_gives_what_a_scan_gives(before in 0..30_usize, affected in 1..30_usize, after in 0..30_usize, offset: usize, mut blocked in vec(0..90_usize, 0..8)) {
+        fn outward_gives_what_a_scan_gives(
+            before in 0..30_usize,
+            affected in 1..30_usize,
+            after in 0..30_usize,
+            offset: usize,
+            mut blocked in vec(0..90_usize, 0..8),
+        ) {
             let start = before + offset % affected;
             blocked.retain(|at| *at != start);
             let truth = history([before, affected, after], &blocked);
-            prop_assert_eq!(boundaries(&searched(&truth, |seen| outward(seen, start))), boundaries(&truth));
+            let seen = searched(&truth, |seen| outward(seen, start));
+            prop_assert_eq!(boundaries(&seen), boundaries(&truth));
         }
 
         #[test]
         fn every_reported_boundary_holds_a_real_one(truth in any_history(), start: usize) {
-            for seen in [searched(&truth, between_ends), searched(&truth, |seen| outward(seen, start % truth.len()))] {
+            let real = boundaries(&truth);
+            let from_ends = searched(&truth, between_ends);
+            let from_start = searched(&truth, |seen| outward(seen, start % truth.len()));
+            for seen in [from_ends, from_start] {
                 for (low, high) in boundaries(&seen) {
-                    prop_assert!(boundaries(&truth).iter().any(|real| low <= real.0 && real.1 <= high));
-                    prop_assert!(high == low + 1 || (seen[low + 1] == Seen::Blocked && seen[high - 1] == Seen::Blocked));
+                    prop_assert!(real.iter().any(|&(from, to)| low <= from && to <= high));
+                    if high != low + 1 {
+                        prop_assert_eq!(seen[low + 1], Seen::Blocked);
+                        prop_assert_eq!(seen[high - 1], Seen::Blocked);
+                    }
                 }
             }
         }
 
         #[test]
-        fn a_wide_island_between_ends_that_agree_is_found(before in 1..40_usize, after in 1..40_usize) {
+        fn a_wide_island_between_ends_that_agree_is_found(
+            before in 1..40_usize,
+            after in 1..40_usize,
+        ) {
             let truth = history([before, (before + after) / 4 + 1, after], &[]);
             prop_assert_eq!(boundaries(&searched(&truth, between_ends)), boundaries(&truth));
         }

@@ -12,7 +12,11 @@ pub async fn smallest<T: Clone, E>(
 ) -> Result<Vec<T>, E> {
     let mut needed: Vec<T> = Vec::new();
     let mut candidates = changes;
-    while !candidates.is_empty() && (needed.is_empty() || !flips(needed.clone()).await?) {
+    while !candidates.is_empty() {
+        if !needed.is_empty() && flips(needed.clone()).await? {
+            break;
+        }
+        // The shortest prefix that flips the outcome ends in a change that is needed.
         let (mut too_few, mut enough) = (0, candidates.len());
         while enough - too_few > 1 {
             let middle = too_few.midpoint(enough);
@@ -40,9 +44,9 @@ mod tests {
 
     fn narrowed(count: usize, flips: impl Fn(&[usize]) -> bool) -> (Vec<usize>, usize) {
         let mut trials = 0;
-        let oracle = async |set: Vec<usize>| {
+        let oracle = |set: Vec<usize>| {
             trials += 1;
-            Ok::<_, ()>(flips(&set))
+            std::future::ready(Ok::<_, ()>(flips(&set)))
         };
         let found = smallest(&Vec::from_iter(0..count), oracle)
             .now_or_never()
@@ -51,30 +55,42 @@ mod tests {
         (found, trials)
     }
 
+    fn holds_all(set: &[usize], cause: &BTreeSet<usize>) -> bool {
+        cause.iter().all(|change| set.contains(change))
+    }
+
     proptest! {
         #![proptest_config(crate::model::seeded())]
 
         #[test]
         fn changes_that_matter_together_are_all_named(culprits in btree_set(0..64_usize, 1..4)) {
-            let (found, trials) = narrowed(64, |set| culprits.iter().all(|it| set.contains(it)));
+            let (found, trials) = narrowed(64, |set| holds_all(set, &culprits));
             prop_assert!(trials <= culprits.len() * 7);
             prop_assert_eq!(BTreeSet::from_iter(found), culprits);
         }
 
         #[test]
-        fn with_several_causes_the_answer_flips_and_has_nothing_spare(causes in vec(btree_set(0..20_usize, 1..4), 1..4)) {
-            let flips = |set: &[usize]| causes.iter().any(|cause| cause.iter().all(|it| set.contains(it)));
+        fn with_several_causes_the_answer_flips_and_has_nothing_spare(
+            causes in vec(btree_set(0..20_usize, 1..4), 1..4),
+        ) {
+            let flips = |set: &[usize]| causes.iter().any(|cause| holds_all(set, cause));
             let (found, _) = narrowed(20, flips);
             prop_assert!(flips(&found));
             for spare in &found {
-                prop_assert!(!flips(&Vec::from_iter(found.iter().copied().filter(|it| it != spare))));
+                let mut rest = found.clone();
+                rest.retain(|change| change != spare);
+                prop_assert!(!flips(&rest));
             }
         }
 
         #[test]
         fn whatever_the_oracle_the_answer_was_seen_to_flip(table in vec(any::<bool>(), 64)) {
-            let flips = |set: &[usize]| set.len() == 6 || (!set.is_empty() && table[set.iter().map(|it| 1 << it).sum::<usize>()]);
-            prop_assert!(flips(&narrowed(6, flips).0));
+            let flips = |set: &[usize]| {
+                let bits: usize = set.iter().map(|change| 1 << change).sum();
+                set.len() == 6 || (!set.is_empty() && table[bits])
+            };
+            let (found, _) = narrowed(6, flips);
+            prop_assert!(flips(&found));
         }
     }
 }

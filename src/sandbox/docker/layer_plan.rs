@@ -16,43 +16,66 @@ pub type Chain = Vec<BTreeSet<String>>;
 /// A chain for each environment. What no other environment needs is left for the top layer.
 pub fn plan(environments: &[Files]) -> Vec<Chain> {
     let mut chains = vec![Chain::new(); environments.len()];
+    // Each group of environments, with the keys in the layers that it already shares.
     let mut groups = vec![(Vec::from_iter(0..environments.len()), BTreeSet::new())];
     while let Some((group, mut below)) = groups.pop() {
-        let mut users: BTreeMap<&String, (u64, Vec<usize>)> = BTreeMap::new();
-        for member in &group {
-            for (key, size) in environments[*member]
-                .iter()
-                .filter(|(key, _)| !below.contains(*key))
-            {
-                users
-                    .entry(key)
-                    .or_insert((*size, Vec::new()))
-                    .1
-                    .push(*member);
+        let (common, partial): (Vec<_>, Vec<_>) = unlayered_files(environments, &group, &below)
+            .into_iter()
+            .partition(|file| file.users.len() == group.len());
+        let saving: u64 = common.iter().map(NeededFile::saving).sum();
+        if saving > WORTH_A_LAYER && chains[group[0]].len() < DEEPEST {
+            below.extend(common.iter().map(|file| file.key.to_owned()));
+            for member in &group {
+                chains[*member].push(below.clone());
             }
         }
-        let saving = |(size, members): &(u64, Vec<usize>)| size * (members.len() as u64 - 1);
-        let (common, partial): (Vec<_>, Vec<_>) =
-            users.iter().partition(|(_, it)| it.1.len() == group.len());
-        if common.iter().map(|(_, it)| saving(it)).sum::<u64>() > WORTH_A_LAYER
-            && chains[group[0]].len() < DEEPEST
-        {
-            below.extend(common.iter().map(|(key, _)| (**key).clone()));
-            group
-                .iter()
-                .for_each(|member| chains[*member].push(below.clone()));
-        }
         // Split on the file whose sharing saves the most.
-        if let Some((_, (_, members))) = partial
-            .iter()
-            .filter(|(_, it)| saving(it) > 0)
-            .max_by_key(|(_, it)| saving(it))
+        if let Some(best) = partial.into_iter().max_by_key(NeededFile::saving)
+            && best.saving() > 0
         {
-            let (with, without) = group.iter().partition(|member| members.contains(member));
-            groups.extend([(with, below.clone()), (without, below)]);
+            let (with, without) = group.iter().partition(|member| best.users.contains(member));
+            groups.push((with, below.clone()));
+            groups.push((without, below));
         }
     }
     chains
+}
+
+struct NeededFile<'a> {
+    key: &'a str,
+    size: u64,
+    /// The environments that need it, by position.
+    users: Vec<usize>,
+}
+
+impl NeededFile<'_> {
+    /// The bytes saved by installing it once for all of its users.
+    fn saving(&self) -> u64 {
+        self.size * (self.users.len() as u64 - 1)
+    }
+}
+
+/// The files that members of `group` need and that are not yet `below` them, in order of key.
+fn unlayered_files<'a>(
+    environments: &'a [Files],
+    group: &[usize],
+    below: &BTreeSet<String>,
+) -> Vec<NeededFile<'a>> {
+    let mut files = BTreeMap::new();
+    for &member in group {
+        for (key, &size) in &environments[member] {
+            if below.contains(key) {
+                continue;
+            }
+            let file = files.entry(key).or_insert(NeededFile {
+                key,
+                size,
+                users: Vec::new(),
+            });
+            file.users.push(member);
+        }
+    }
+    files.into_values().collect()
 }
 
 #[cfg(test)]
@@ -68,18 +91,18 @@ mod tests {
             .collect()
     }
 
+    /// Each layer as its keys, run together.
+    fn spelled(chain: &Chain) -> Vec<String> {
+        chain
+            .iter()
+            .map(|layer| layer.iter().cloned().collect())
+            .collect()
+    }
+
     #[test]
     fn what_is_common_goes_lowest_and_siblings_stay_on_top() {
         let chains = plan(&["ab1s", "ab2t", "ac3u", "ac4v", "a5"].map(|keys| files(keys.chars())));
-        let shown: Vec<Vec<String>> = chains
-            .iter()
-            .map(|chain| {
-                chain
-                    .iter()
-                    .map(|it| it.iter().cloned().collect())
-                    .collect()
-            })
-            .collect();
+        let shown: Vec<Vec<String>> = chains.iter().map(spelled).collect();
         assert_eq!(
             shown,
             [
@@ -96,7 +119,9 @@ mod tests {
         #![proptest_config(crate::model::seeded())]
 
         #[test]
-        fn layers_grow_are_shared_and_hold_nothing_foreign(sets in vec(btree_set(proptest::char::range('a', 'h'), 0..8), 0..12)) {
+        fn layers_grow_are_shared_and_hold_nothing_foreign(
+            sets in vec(btree_set(proptest::char::range('a', 'h'), 0..8), 0..12),
+        ) {
             let environments: Vec<_> = sets.into_iter().map(files).collect();
             let chains = plan(&environments);
             for (chain, environment) in chains.iter().zip(&environments) {
