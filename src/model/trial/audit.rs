@@ -1,6 +1,7 @@
 //! Whether a record agrees with itself.
 
 use crate::model::digest;
+use crate::model::package::project::version_in;
 use crate::model::probe::script;
 use crate::model::trial::document::Document;
 use crate::model::trial::outcome::Reason;
@@ -12,61 +13,57 @@ pub const WRONG_ID: &str = "the id is not the hash of the record's content";
 /// Every way in which a record contradicts itself.
 pub fn contradictions(document: &Document) -> Vec<&'static str> {
     let record = &document.record;
-    let experiment = &record.experiment.inputs;
-    let hashes = record
-        .runs
+    let mut problems = Vec::new();
+    if !document.id_matches() {
+        problems.push(WRONG_ID);
+    }
+    if !has_every_output(record) {
+        problems.push("a run's output is missing");
+    }
+    if !outputs_match_their_hashes(record) {
+        problems.push("stored output does not match its hash");
+    }
+    if digest::of_bytes(&record.probe.script) != record.probe.sha256 {
+        problems.push("the script does not match its hash");
+    }
+    if record.experiment.inputs.hash() != record.experiment.sha256 {
+        problems.push("the experiment does not match its hash");
+    }
+    if !experiment_is_its_own(record) {
+        problems.push("the experiment is not that of this script, package, Python and base");
+    }
+    if !record.runs.is_empty() && !locks_its_subject(record) {
+        problems.push("the lock does not hold the release that the record names");
+    }
+    if !verdict_follows(record) {
+        problems.push("the verdict does not follow from the stored output");
+    }
+    problems
+}
+
+fn has_every_output(record: &Record) -> bool {
+    record.runs.iter().all(|run| {
+        record.outputs.contains_key(&run.stdout_sha256)
+            && record.outputs.contains_key(&run.stderr_sha256)
+    })
+}
+
+fn outputs_match_their_hashes(record: &Record) -> bool {
+    record
+        .outputs
         .iter()
-        .flat_map(|run| [&run.stdout_sha256, &run.stderr_sha256]);
-    let checks = [
-        (document.id_matches(), WRONG_ID),
-        (
-            hashes
-                .into_iter()
-                .all(|hash| record.outputs.contains_key(hash)),
-            "a run's output is missing",
-        ),
-        (
-            record.outputs.iter().all(|(hash, output)| {
-                output
-                    .bytes()
-                    .is_some_and(|it| digest::of_bytes(it) == *hash)
-            }),
-            "stored output does not match its hash",
-        ),
-        (
-            digest::of_bytes(&record.probe.script) == record.probe.sha256,
-            "the script does not match its hash",
-        ),
-        (
-            experiment.hash() == record.experiment.sha256,
-            "the experiment does not match its hash",
-        ),
-        (
-            experiment.code_sha256 == digest::of_bytes(script::code(&record.probe.script))
-                && (&experiment.claims, &experiment.package)
-                    == (&record.probe.claims, &record.package)
-                && (experiment.python, &experiment.base) == (record.python, &record.base.family())
-                && record
-                    .base
-                    .python_version
-                    .release()
-                    .starts_with(&[3, record.python.minor.into()]),
-            "the experiment is not that of this script, package, Python and base",
-        ),
-        (
-            record.runs.is_empty() || locks_its_subject(record),
-            "the lock does not hold the release that the record names",
-        ),
-        (
-            verdict_follows(record),
-            "the verdict does not follow from the stored output",
-        ),
-    ];
-    checks
-        .into_iter()
-        .filter(|(holds, _)| !holds)
-        .map(|(_, problem)| problem)
-        .collect()
+        .all(|(hash, output)| output.bytes().map(digest::of_bytes).as_ref() == Some(hash))
+}
+
+fn experiment_is_its_own(record: &Record) -> bool {
+    let experiment = &record.experiment.inputs;
+    let base_python = record.base.python_version.release();
+    experiment.code_sha256 == digest::of_bytes(script::code(&record.probe.script))
+        && experiment.claims == record.probe.claims
+        && experiment.package == record.package
+        && experiment.python == record.python
+        && experiment.base == record.base.family()
+        && base_python.starts_with(&[3, record.python.minor.into()])
 }
 
 fn locks_its_subject(record: &Record) -> bool {
@@ -80,31 +77,48 @@ fn locks_its_subject(record: &Record) -> bool {
     match &record.unreleased {
         Some(unreleased) => unreleased.mark(&entry.version) == record.version,
         None => {
-            crate::model::package::project::version_in(&entry.name, &entry.file).as_ref()
-                == Some(&record.version)
+            version_in(&entry.name, &entry.file).as_ref() == Some(&record.version)
                 && entry.version == record.version
         }
     }
 }
 
 fn verdict_follows(record: &Record) -> bool {
-    let stored = &record.verdict;
-    let derived = match &stored.blocked {
-        Some(blocked)
-            if matches!(blocked.reason, Reason::Unresolvable | Reason::BuildFailed)
-                && record.runs.is_empty() =>
-        {
-            Verdict::blocked(blocked.clone())
-        }
-        None if record.runs.len() != record.runs_requested as usize => return false,
-        _ if record.runs.is_empty() => return false,
-        _ => Verdict::of(&record.probe.claims, &record.runs, &record.outputs),
+    let Some(derived) = derive_verdict(record) else {
+        return false;
     };
-    // Details are wording, which a later release may improve.
-    let facts = |it: &Verdict| {
-        digest::of_json(&(&it.observation, it.identical, &it.symptom_runs, it.control))
-    };
-    derived.agrees_with(stored) && facts(&derived) == facts(stored)
+    derived.agrees_with(&record.verdict)
+        && hash_of_facts(&derived) == hash_of_facts(&record.verdict)
+}
+
+/// The verdict that the stored runs give. `None` where their number does not fit the record.
+fn derive_verdict(record: &Record) -> Option<Verdict> {
+    if record.runs.is_empty() {
+        // Only a trial whose environment could not be made has no runs.
+        let blocked = record.verdict.blocked.as_ref()?;
+        return match blocked.reason {
+            Reason::Unresolvable | Reason::BuildFailed => Some(Verdict::blocked(blocked.clone())),
+            _ => None,
+        };
+    }
+    if record.verdict.blocked.is_none() && record.runs.len() != record.runs_requested as usize {
+        return None;
+    }
+    Some(Verdict::of(
+        &record.probe.claims,
+        &record.runs,
+        &record.outputs,
+    ))
+}
+
+/// Leaves out the details: they are wording, which a later release may improve.
+fn hash_of_facts(verdict: &Verdict) -> String {
+    digest::of_json(&(
+        &verdict.observation,
+        verdict.identical,
+        &verdict.symptom_runs,
+        verdict.control,
+    ))
 }
 
 #[cfg(test)]
@@ -126,12 +140,12 @@ mod tests {
         match value {
             Value::Object(map) if !map.is_empty() => map
                 .iter()
-                .flat_map(|(key, it)| pointers(it, format!("{path}/{key}")))
+                .flat_map(|(key, child)| pointers(child, format!("{path}/{key}")))
                 .collect(),
             Value::Array(items) if !items.is_empty() => items
                 .iter()
                 .enumerate()
-                .flat_map(|(at, it)| pointers(it, format!("{path}/{at}")))
+                .flat_map(|(at, child)| pointers(child, format!("{path}/{at}")))
                 .collect(),
             _ => vec![path],
         }
@@ -195,12 +209,21 @@ mod tests {
         #[test]
         fn any_value_in_any_field_is_refused_or_harmless(
             pointer in proptest::sample::select(pointers(&fixture(), String::new())),
-            value in prop_oneof![any::<String>().prop_map(Value::from), any::<i64>().prop_map(Value::from), Just(json!([]))],
+            value in prop_oneof![
+                any::<String>().prop_map(Value::from),
+                any::<i64>().prop_map(Value::from),
+                Just(json!([])),
+            ],
         ) {
             if let Ok(document) = Document::from_json(resealed(&pointer, value)) {
-                let (record, original) = (&document.record, Document::from_json(fixture()).unwrap().record);
-                prop_assert!(!contradictions(&document).is_empty() || record.verdict.agrees_with(&original.verdict));
-                prop_assert!(record.lock.0.iter().all(|entry| !entry.file.contains(['/', '\n', ' '])));
+                let record = &document.record;
+                let original = Document::from_json(fixture()).unwrap().record;
+                if contradictions(&document).is_empty() {
+                    prop_assert!(record.verdict.agrees_with(&original.verdict));
+                }
+                for entry in &record.lock.0 {
+                    prop_assert!(!entry.file.contains(['/', '\n', ' ']));
+                }
             }
         }
     }

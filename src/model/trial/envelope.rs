@@ -42,37 +42,62 @@ fn decode(text: &str) -> Option<Vec<u8>> {
 
 /// DSSE's pre-authentication encoding: the bytes that are signed.
 fn signed_bytes(payload_type: &str, payload: &[u8]) -> Vec<u8> {
-    [
-        format!(
-            "DSSEv1 {} {payload_type} {} ",
-            payload_type.len(),
-            payload.len()
-        )
-        .as_bytes(),
-        payload,
-    ]
-    .concat()
+    let header = format!(
+        "DSSEv1 {} {payload_type} {} ",
+        payload_type.len(),
+        payload.len()
+    );
+    [header.as_bytes(), payload].concat()
+}
+
+/// Its subjects are the file that was tested and the record itself.
+fn statement_of(document: &Document) -> Value {
+    let record = &document.record;
+    let mut subjects = Vec::new();
+    for entry in record.lock.installed() {
+        if entry.name == record.package {
+            subjects.push(subject(&entry.file, &entry.sha256));
+        }
+    }
+    subjects.push(subject("record", &record.id));
+    json!({
+        "_type": STATEMENT_TYPE,
+        "subject": subjects,
+        "predicateType": PREDICATE_TYPE,
+        "predicate": document.json,
+    })
+}
+
+fn subject(name: &str, sha256: &str) -> Value {
+    json!({"name": name, "digest": {"sha256": sha256}})
+}
+
+/// Reads a public key, or the public half of a private one.
+fn verifying_key(pem: &str) -> Result<VerifyingKey> {
+    if let Ok(public) = VerifyingKey::from_public_key_pem(pem) {
+        return Ok(public);
+    }
+    match SigningKey::from_pkcs8_pem(pem) {
+        Ok(private) => Ok(private.verifying_key()),
+        Err(_) => Err(usage("the key is not an Ed25519 key in PEM", KEY_HINT)),
+    }
+}
+
+impl Signed {
+    fn signature(&self) -> Option<Signature> {
+        Signature::from_slice(&decode(&self.sig)?).ok()
+    }
 }
 
 impl Envelope {
     pub fn sign(document: &Document, key_pem: &str) -> Result<Self> {
-        let key = SigningKey::from_pkcs8_pem(key_pem.trim()).map_err(|_| {
-            usage(
+        let Ok(key) = SigningKey::from_pkcs8_pem(key_pem.trim()) else {
+            return Err(usage(
                 "the key is not an unencrypted Ed25519 private key in PEM",
                 KEY_HINT,
-            )
-        })?;
-        let record = &document.record;
-        let tested = record
-            .lock
-            .installed()
-            .filter(|entry| entry.name == record.package)
-            .map(|entry| (entry.file.as_str(), &entry.sha256));
-        let subjects = tested
-            .chain([("record", &record.id)])
-            .map(|(name, hash)| json!({"name": name, "digest": {"sha256": hash}}));
-        let statement = json!({"_type": STATEMENT_TYPE, "subject": Vec::from_iter(subjects), "predicateType": PREDICATE_TYPE, "predicate": document.json});
-        let payload = serde_json::to_vec(&statement)?;
+            ));
+        };
+        let payload = serde_json::to_vec(&statement_of(document))?;
         let signature = key.sign(&signed_bytes(PAYLOAD_TYPE, &payload));
         Ok(Self {
             payload: BASE64_STANDARD.encode(payload),
@@ -86,38 +111,31 @@ impl Envelope {
 
     /// `None` for JSON that does not present itself as an envelope.
     pub fn in_json(json: &Value) -> Result<Option<Self>> {
-        json.get("payloadType")
-            .map(|_| Self::deserialize(json).map_err(|error| damaged(&error.to_string())))
-            .transpose()
+        if json.get("payloadType").is_none() {
+            return Ok(None);
+        }
+        let envelope = Self::deserialize(json).map_err(|error| damaged(&error.to_string()))?;
+        Ok(Some(envelope))
     }
 
     /// The record inside, signed or not.
     pub fn record(&self) -> Result<Value> {
-        let statement = decode(&self.payload)
-            .and_then(|payload| serde_json::from_slice::<Value>(&payload).ok());
-        let ours = statement.filter(|it| {
-            self.payload_type == PAYLOAD_TYPE
-                && it["_type"] == STATEMENT_TYPE
-                && it["predicateType"] == PREDICATE_TYPE
-        });
-        ours.map(|mut it| it["predicate"].take())
-            .ok_or_else(|| damaged("the envelope holds no statement of a record"))
+        if self.payload_type == PAYLOAD_TYPE
+            && let Some(payload) = decode(&self.payload)
+            && let Ok(mut statement) = serde_json::from_slice::<Value>(&payload)
+            && statement["_type"] == STATEMENT_TYPE
+            && statement["predicateType"] == PREDICATE_TYPE
+        {
+            return Ok(statement["predicate"].take());
+        }
+        Err(damaged("the envelope holds no statement of a record"))
     }
 
     pub fn is_signed_by(&self, key_pem: &str) -> Result<bool> {
-        let from_private =
-            |_| SigningKey::from_pkcs8_pem(key_pem.trim()).map(|key| key.verifying_key());
-        let key = VerifyingKey::from_public_key_pem(key_pem.trim())
-            .or_else(from_private)
-            .map_err(|_| usage("the key is not an Ed25519 key in PEM", KEY_HINT))?;
-        let message = signed_bytes(
-            &self.payload_type,
-            &decode(&self.payload).unwrap_or_default(),
-        );
-        let mut signatures = self
-            .signatures
-            .iter()
-            .filter_map(|it| Signature::from_slice(&decode(&it.sig)?).ok());
+        let key = verifying_key(key_pem.trim())?;
+        let payload = decode(&self.payload).unwrap_or_default();
+        let message = signed_bytes(&self.payload_type, &payload);
+        let mut signatures = self.signatures.iter().filter_map(Signed::signature);
         Ok(signatures.any(|signature| key.verify_strict(&message, &signature).is_ok()))
     }
 }

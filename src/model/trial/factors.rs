@@ -49,47 +49,34 @@ impl Factor {
         experiment: &Experiment,
         pythons: &[Python],
     ) -> Vec<(String, Experiment)> {
-        let with = |name: &str, variables: &[(&str, &str)]| {
-            let mut varied = experiment.clone();
-            // A random seed would be a second factor.
-            varied
-                .env
-                .entry(HASH_SEED.into())
-                .or_insert_with(|| "0".into());
-            varied.env.extend(
-                variables
-                    .iter()
-                    .map(|(key, value)| ((*key).into(), (*value).into())),
-            );
-            (name.to_owned(), varied)
-        };
+        let mut settings = Vec::new();
         match self {
-            Self::Hashseed => (0..HASH_SEEDS)
-                .map(|seed| seed.to_string())
-                .map(|seed| with(&seed, &[(HASH_SEED, &seed)]))
-                .collect(),
-            Self::Timezone => TIMEZONES
-                .iter()
-                .map(|(name, rule)| with(name, &[("TZ", rule)]))
-                .collect(),
-            Self::Locale => LOCALES
-                .iter()
-                .map(|(name, variables)| with(name, variables))
-                .collect(),
-            Self::Python => pythons
-                .iter()
-                .map(|python| {
-                    let (name, varied) = with(&python.to_string(), &[]);
-                    (
-                        name,
-                        Experiment {
-                            python: *python,
-                            ..varied
-                        },
-                    )
-                })
-                .collect(),
+            Self::Hashseed => {
+                for seed in 0..HASH_SEEDS {
+                    let seed = seed.to_string();
+                    let varied = with_variables(experiment, &[(HASH_SEED, &seed)]);
+                    settings.push((seed, varied));
+                }
+            }
+            Self::Timezone => {
+                for (name, rule) in TIMEZONES {
+                    settings.push((name.to_owned(), with_variables(experiment, &[("TZ", rule)])));
+                }
+            }
+            Self::Locale => {
+                for (name, variables) in LOCALES {
+                    settings.push((name.to_owned(), with_variables(experiment, variables)));
+                }
+            }
+            Self::Python => {
+                for python in pythons {
+                    let mut varied = with_variables(experiment, &[]);
+                    varied.python = *python;
+                    settings.push((python.to_string(), varied));
+                }
+            }
         }
+        settings
     }
 
     pub fn in_words(self) -> &'static str {
@@ -100,4 +87,14 @@ impl Factor {
             Self::Python => "the Python version",
         }
     }
+}
+
+/// A copy with `variables` set and a fixed hash seed: a random one would be a second factor.
+fn with_variables(experiment: &Experiment, variables: &[(&str, &str)]) -> Experiment {
+    let mut varied = experiment.clone();
+    varied.env.entry(HASH_SEED.into()).or_insert("0".into());
+    for &(name, value) in variables {
+        varied.env.insert(name.into(), value.into());
+    }
+    varied
 }

@@ -24,12 +24,12 @@ const PRETTY_STARTS: usize = 16;
 pub fn find(stdout: &[u8]) -> Result<Option<Observation>, String> {
     let text = String::from_utf8_lossy(stdout);
     let text = text.trim_end();
+    // A pretty-printed object counts only at the very end; a one-line object counts anywhere.
     let starts = text.rmatch_indices("\n{").map(|(at, _)| at + 1).chain([0]);
-    let ending = starts.take(PRETTY_STARTS).map(|start| &text[start..]);
-    for candidate in ending.chain(text.rsplit(['\n', '\r'])).map(str::trim) {
-        let quoted_key = |rest: &str| rest.trim_start().starts_with(['"', '}']);
-        if candidate.ends_with('}')
-            && candidate.strip_prefix('{').is_some_and(quoted_key)
+    let endings = starts.take(PRETTY_STARTS).map(|start| &text[start..]);
+    let lines_from_last = text.rsplit(['\n', '\r']);
+    for candidate in endings.chain(lines_from_last).map(str::trim) {
+        if looks_like_object(candidate)
             && let Some(observation) = parse(candidate)?
         {
             return Ok(Some(observation));
@@ -38,15 +38,22 @@ pub fn find(stdout: &[u8]) -> Result<Option<Observation>, String> {
     Ok(None)
 }
 
+fn looks_like_object(text: &str) -> bool {
+    let Some(inside) = text.strip_prefix('{') else {
+        return false;
+    };
+    inside.trim_start().starts_with(['"', '}']) && inside.ends_with('}')
+}
+
+/// Rewrites Python's JSON as strict JSON, token by token, and reads that.
 fn parse(text: &str) -> Result<Option<Observation>, String> {
     let mut strict = String::with_capacity(text.len());
     let (mut depth, mut deepest) = (0_usize, 0);
     let mut rest = text;
     while let Some(first) = rest.chars().next() {
-        let is_word = |it: char| it.is_ascii_alphanumeric() || "+-.".contains(it);
         let length = match first {
             '"' => string_length(rest),
-            _ if is_word(first) => rest.find(|it| !is_word(it)).unwrap_or(rest.len()),
+            _ if is_word(first) => rest.find(|c| !is_word(c)).unwrap_or(rest.len()),
             _ => first.len_utf8(),
         };
         let (token, after) = rest.split_at(length);
@@ -84,6 +91,11 @@ fn parse(text: &str) -> Result<Option<Observation>, String> {
     Ok(serde_json::from_str(&strict).ok())
 }
 
+/// Whether it can be part of a number or of a bare word such as `true` or `NaN`.
+fn is_word(character: char) -> bool {
+    character.is_ascii_alphanumeric() || "+-.".contains(character)
+}
+
 fn string_length(text: &str) -> usize {
     let mut escaped = false;
     for (at, character) in text.char_indices().skip(1) {
@@ -96,23 +108,31 @@ fn string_length(text: &str) -> usize {
 }
 
 fn push_word(strict: &mut String, word: &str) {
-    let digits = word.strip_prefix('-').unwrap_or(word);
-    let is_integer = !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
-    let is_float =
-        matches!(digits, "NaN" | "Infinity") || digits.starts_with(|it: char| it.is_ascii_digit());
-    let tagged = match word.parse::<f64>() {
-        _ if is_integer && digits.parse::<u64>().is_ok_and(|it| it <= LARGEST_EXACT) => None,
-        _ if is_integer => Some(format!("{INT_TAG}{word}")),
-        Ok(number) if is_float && !number.is_finite() => Some(format!(
-            "{FLOAT_TAG}{}",
-            number.to_string().replace("inf", "Infinity")
-        )),
-        _ => None,
-    };
-    match tagged {
+    match tagged_number(word) {
         Some(tagged) => strict.push_str(&format!("\"{tagged}\"")),
         None => strict.push_str(word),
     }
+}
+
+/// The tagged form of `word`, if it is a number that JSON cannot hold exactly.
+fn tagged_number(word: &str) -> Option<String> {
+    let digits = word.strip_prefix('-').unwrap_or(word);
+    let is_integer = !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
+    if is_integer {
+        return match digits.parse::<u64>() {
+            Ok(magnitude) if magnitude <= LARGEST_EXACT => None,
+            _ => Some(format!("{INT_TAG}{word}")),
+        };
+    }
+    // Rust also reads `nan` and `inf`, which Python's JSON never holds.
+    let is_float =
+        matches!(digits, "NaN" | "Infinity") || digits.starts_with(|c: char| c.is_ascii_digit());
+    let number: f64 = word.parse().ok()?;
+    if !is_float || number.is_finite() {
+        return None;
+    }
+    let name = number.to_string().replace("inf", "Infinity");
+    Some(format!("{FLOAT_TAG}{name}"))
 }
 
 fn push_string(strict: &mut String, token: &str, is_key: bool) {
@@ -122,11 +142,8 @@ fn push_string(strict: &mut String, token: &str, is_key: bool) {
     let Some(mut text) = decode_string(token) else {
         return strict.push_str(token);
     };
-    if !is_key
-        && [INT_TAG, FLOAT_TAG, STRING_TAG]
-            .iter()
-            .any(|tag| text.starts_with(tag))
-    {
+    let tags = [INT_TAG, FLOAT_TAG, STRING_TAG];
+    if !is_key && tags.iter().any(|tag| text.starts_with(tag)) {
         text.insert_str(0, STRING_TAG);
     }
     strict.push_str(&Value::String(text).to_string());
@@ -146,8 +163,8 @@ fn decode_string(token: &str) -> Option<String> {
             Ok(String::from_utf8_lossy(bytes).into_owned())
         }
     }
-    serde::Deserializer::deserialize_bytes(&mut serde_json::Deserializer::from_str(token), Lossy)
-        .ok()
+    let mut reader = serde_json::Deserializer::from_str(token);
+    serde::Deserializer::deserialize_bytes(&mut reader, Lossy).ok()
 }
 
 /// Every leaf of an observation by its path, such as `request.messages[1].role`.
@@ -160,20 +177,18 @@ pub fn leaves(observation: &Observation) -> BTreeMap<String, &Value> {
     while let Some((path, value)) = pending.pop() {
         match value {
             Value::Object(map) if !map.is_empty() => {
-                pending.extend(
-                    map.iter()
-                        .map(|(key, value)| (format!("{path}.{key}"), value)),
-                );
+                for (key, field) in map {
+                    pending.push((format!("{path}.{key}"), field));
+                }
             }
             Value::Array(items) if items.iter().any(Value::is_object) => {
-                pending.extend(
-                    items
-                        .iter()
-                        .enumerate()
-                        .map(|(at, value)| (format!("{path}[{at}]"), value)),
-                );
+                for (at, item) in items.iter().enumerate() {
+                    pending.push((format!("{path}[{at}]"), item));
+                }
             }
-            _ => drop(leaves.insert(path, value)),
+            _ => {
+                leaves.insert(path, value);
+            }
         }
     }
     leaves
@@ -196,31 +211,48 @@ mod tests {
             found("{\"a\": 1}\nnoise\n{\"a\": 2}\r\n[3]\n{'a': 4}\nbye"),
             json!({"a": 2})
         );
+    }
+
+    #[test]
+    fn a_pretty_printed_object_counts_at_the_end() {
         assert_eq!(
             found("{\"a\": 1}\n{\n  \"a\": [\n    {}\n  ]\n}\n"),
             json!({"a": [{}]})
         );
+    }
+
+    #[test]
+    fn a_line_that_is_not_wholly_json_does_not_count() {
         assert_eq!(found("log: {\"a\": 1}\n{\"a\": nan}"), Value::Null);
     }
 
     #[test]
     fn pythons_numbers_and_strings_are_kept() {
+        let stdout = concat!(
+            r#"{"a": [NaN, -Infinity, 1e999, 9007199254740993, 9007199254740991, 1.5], "#,
+            r#""NaN": "$int:1 NaN", "s": "\ud83d\ude00"}"#,
+        );
         assert_eq!(
-            found(
-                r#"{"a": [NaN, -Infinity, 1e999, 9007199254740993, 9007199254740991, 1.5], "NaN": "$int:1 NaN", "s": "\ud83d\ude00"}"#
-            ),
+            found(stdout),
             json!({
-                "a": ["$float:NaN", "$float:-Infinity", "$float:Infinity", "$int:9007199254740993", 9007199254740991_u64, 1.5],
+                "a": [
+                    "$float:NaN",
+                    "$float:-Infinity",
+                    "$float:Infinity",
+                    "$int:9007199254740993",
+                    9007199254740991_u64,
+                    1.5,
+                ],
                 "NaN": "$str:$int:1 NaN",
                 "s": "😀",
             })
         );
-        assert!(
-            found(r#"{"s": "\udc80"}"#)["s"]
-                .as_str()
-                .unwrap()
-                .starts_with('\u{fffd}')
-        );
+    }
+
+    #[test]
+    fn a_lone_surrogate_is_replaced() {
+        let observation = found(r#"{"s": "\udc80"}"#);
+        assert!(observation["s"].as_str().unwrap().starts_with('\u{fffd}'));
     }
 
     #[test]
@@ -237,7 +269,13 @@ mod tests {
         #![proptest_config(crate::model::seeded())]
 
         #[test]
-        fn an_object_is_found_after_any_noise(noise: Vec<u8>, key: String, text in "[^$]*", number: i32, pretty: bool) {
+        fn an_object_is_found_after_any_noise(
+            noise: Vec<u8>,
+            key: String,
+            text in "[^$]*",
+            number: i32,
+            pretty: bool,
+        ) {
             let object = json!({key: [text, number, {"x": null}]});
             let printed = if pretty { format!("\n{object:#}\n") } else { format!("\n{object}\n") };
             prop_assert_eq!(json!(find(&[&noise, printed.as_bytes()].concat()).unwrap()), object);

@@ -42,11 +42,7 @@ pub type Outputs = BTreeMap<String, Output>;
 impl Output {
     fn of(bytes: &[u8]) -> Self {
         match std::str::from_utf8(bytes) {
-            Ok(text)
-                if !text.contains(|it: char| it.is_control() && !"\n\r\t\x1b".contains(it)) =>
-            {
-                Self::Text(text.into())
-            }
+            Ok(text) if !text.contains(is_unreadable) => Self::Text(text.into()),
             _ => Self::Base64(BASE64_STANDARD.encode(bytes)),
         }
     }
@@ -66,17 +62,10 @@ impl Output {
 
 impl Captured {
     pub fn keep_in(&self, outputs: &mut Outputs) -> Run {
-        let mut keep = |bytes: &[u8]| {
-            let hash = digest::of_bytes(bytes);
-            outputs
-                .entry(hash.clone())
-                .or_insert_with(|| Output::of(bytes));
-            hash
-        };
         Run {
             exit_code: self.exit_code,
-            stdout_sha256: keep(&self.stdout),
-            stderr_sha256: keep(&self.stderr),
+            stdout_sha256: store(outputs, &self.stdout),
+            stderr_sha256: store(outputs, &self.stderr),
             seconds: (self.seconds * 1000.0).round() / 1000.0,
             stopped: self.stopped,
         }
@@ -97,16 +86,10 @@ impl Captured {
 impl Run {
     /// The run with its bytes. Output that a record lacks reads as empty; the audit reports it.
     pub fn restored(&self, outputs: &Outputs) -> Captured {
-        let bytes = |hash| {
-            outputs
-                .get(hash)
-                .and_then(Output::bytes)
-                .unwrap_or_default()
-        };
         Captured {
             exit_code: self.exit_code,
-            stdout: bytes(&self.stdout_sha256),
-            stderr: bytes(&self.stderr_sha256),
+            stdout: load(outputs, &self.stdout_sha256).unwrap_or_default(),
+            stderr: load(outputs, &self.stderr_sha256).unwrap_or_default(),
             seconds: self.seconds,
             stopped: self.stopped,
         }
@@ -131,4 +114,21 @@ pub fn last_lines(output: &[u8], count: usize) -> Vec<String> {
         .collect();
     lines.reverse();
     lines
+}
+
+fn is_unreadable(character: char) -> bool {
+    character.is_control() && !"\n\r\t\x1b".contains(character)
+}
+
+/// Keeps `bytes` under their hash, and returns the hash.
+fn store(outputs: &mut Outputs, bytes: &[u8]) -> String {
+    let hash = digest::of_bytes(bytes);
+    outputs
+        .entry(hash.clone())
+        .or_insert_with(|| Output::of(bytes));
+    hash
+}
+
+fn load(outputs: &Outputs, hash: &str) -> Option<Vec<u8>> {
+    outputs.get(hash)?.bytes()
 }

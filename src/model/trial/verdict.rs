@@ -41,6 +41,12 @@ struct Judged {
     workaround: Option<Result<bool, String>>,
 }
 
+impl Judged {
+    fn has_symptom(&self) -> bool {
+        !self.symptoms.is_empty()
+    }
+}
+
 impl Verdict {
     pub fn blocked(blocked: Blocked) -> Self {
         Self {
@@ -57,13 +63,7 @@ impl Verdict {
 
     /// Judges one or more runs.
     pub fn of(claims: &Claims, runs: &[Run], outputs: &Outputs) -> Self {
-        let finished: Vec<_> = runs
-            .iter()
-            .filter(|run| run.stopped.is_none())
-            .map(Run::identity)
-            .collect();
-        let identical = (finished.len() >= 2)
-            .then(|| finished.len() == runs.len() && finished.iter().all(|it| *it == finished[0]));
+        let identical = are_identical(runs);
         let mut judged: Vec<Judged> = Vec::new();
         let mut shown = None;
         for run in runs {
@@ -81,45 +81,35 @@ impl Verdict {
                     };
                 }
             };
-            let first_with_symptom =
-                !this.symptoms.is_empty() && judged.iter().all(|it| it.symptoms.is_empty());
+            let first_with_symptom = this.has_symptom() && !judged.iter().any(Judged::has_symptom);
             if judged.is_empty() || first_with_symptom {
                 shown = observation;
             }
             judged.push(this);
         }
-        let outcome = match judged.iter().filter(|it| !it.symptoms.is_empty()).count() {
-            _ if claims.bug.is_empty() => Outcome::Observed,
-            0 => Outcome::NotReproduced,
-            showing if showing == judged.len() => Outcome::Reproduced,
-            _ => Outcome::Conditional,
-        };
-        let showing = |name: &String| {
-            judged
+        let outcome = outcome(claims, &judged);
+        let mut symptoms = BTreeMap::new();
+        let mut symptom_runs = BTreeMap::new();
+        for name in claims.bug.keys() {
+            let showing = judged
                 .iter()
-                .filter(|it| it.symptoms.contains(name))
-                .count()
-        };
+                .filter(|run| run.symptoms.contains(name))
+                .count();
+            symptoms.insert(name.clone(), showing > 0);
+            symptom_runs.insert(name.clone(), showing);
+        }
         Self {
             observation: shown,
             identical,
             outcome,
-            symptoms: claims
-                .bug
-                .keys()
-                .map(|name| (name.clone(), showing(name) > 0))
-                .collect(),
-            symptom_runs: claims
-                .bug
-                .keys()
-                .map(|name| (name.clone(), showing(name)))
-                .collect(),
-            control: claims.control.as_ref().map(|_| true),
+            symptoms,
+            symptom_runs,
+            control: claims.control.is_some().then_some(true),
             blocked: None,
             workaround: claims
                 .workaround
-                .as_ref()
-                .map(|_| workaround(outcome, &judged)),
+                .is_some()
+                .then(|| workaround(outcome, &judged)),
         }
     }
 
@@ -133,20 +123,37 @@ impl Verdict {
 
     /// Whether two verdicts say the same, whatever the bytes behind them.
     pub fn agrees_with(&self, other: &Self) -> bool {
-        (
-            self.outcome,
-            self.reason(),
-            &self.symptoms,
-            self.workaround_status(),
-        ) == (
-            other.outcome,
-            other.reason(),
-            &other.symptoms,
-            other.workaround_status(),
-        )
+        self.outcome == other.outcome
+            && self.reason() == other.reason()
+            && self.symptoms == other.symptoms
+            && self.workaround_status() == other.workaround_status()
     }
 }
 
+/// `None` where fewer than two runs finished.
+fn are_identical(runs: &[Run]) -> Option<bool> {
+    let finished: Vec<_> = runs.iter().filter(|run| run.stopped.is_none()).collect();
+    let [first, _, ..] = finished[..] else {
+        return None;
+    };
+    let all_alike = finished
+        .iter()
+        .all(|run| run.identity() == first.identity());
+    Some(finished.len() == runs.len() && all_alike)
+}
+
+fn outcome(claims: &Claims, judged: &[Judged]) -> Outcome {
+    if claims.bug.is_empty() {
+        return Outcome::Observed;
+    }
+    match judged.iter().filter(|run| run.has_symptom()).count() {
+        0 => Outcome::NotReproduced,
+        showing if showing == judged.len() => Outcome::Reproduced,
+        _ => Outcome::Conditional,
+    }
+}
+
+/// What one run showed, or the first reason why it is not valid.
 fn judge(
     claims: &Claims,
     run: &Captured,
@@ -159,48 +166,35 @@ fn judge(
             _ => "the script printed more than the output limit",
         }));
     }
-    let crashed = || {
-        let last = last_lines(&run.stderr, 1)
-            .pop()
-            .map(|line| format!(": {}", line.trim()));
-        Reason::Crashed.because(format!(
-            "exit code {}{}",
-            run.exit_code,
-            last.unwrap_or_default()
-        ))
-    };
     let found = observation.as_ref().ok().and_then(Option::as_ref);
-    let mut deciding = claims.control.iter().chain(claims.bug.values());
-    if found.is_none() && deciding.any(|claim| !claims::keys_read(claim).is_empty()) {
-        return Err(match observation {
-            _ if run.exit_code != 0 => crashed(),
-            Err(beyond_limits) => Reason::NoObservation.because(beyond_limits),
-            Ok(_) => Reason::NoObservation
-                .because("a claim reads the observation, but no line of stdout is a JSON object"),
-        });
+    if found.is_none() && needs_observation(claims) {
+        if run.exit_code != 0 {
+            return Err(crashed(run));
+        }
+        return Err(Reason::NoObservation.because(match observation {
+            Err(beyond_limits) => beyond_limits.as_str(),
+            Ok(_) => "a claim reads the observation, but no line of stdout is a JSON object",
+        }));
     }
     let facts = Facts::new(run, found);
-    let holds = |name: &str, claim: &str| {
-        facts
-            .holds(claim)
-            .map_err(|why| Reason::ClaimError.because(format!("{name} `{claim}`: {why}")))
-    };
-    let control = claims
-        .control
-        .as_ref()
-        .map(|claim| holds("control", claim))
-        .transpose()?;
+    // A claim in error outranks a false control, so the symptoms are evaluated either way.
+    let mut false_control = None;
+    if let Some(claim) = &claims.control
+        && !holds(&facts, "control", claim)?
+    {
+        false_control = Some(claim);
+    }
     let mut symptoms = Vec::new();
     for (name, claim) in &claims.bug {
-        if holds(name, claim)? {
+        if holds(&facts, name, claim)? {
             symptoms.push(name.clone());
         }
     }
-    if let (Some(false), Some(claim)) = (control, &claims.control) {
+    if let Some(claim) = false_control {
         return Err(Reason::ControlFailed.because(format!("`{claim}` is false")));
     }
     if symptoms.is_empty() && run.exit_code != 0 {
-        return Err(crashed());
+        return Err(crashed(run));
     }
     Ok(Judged {
         symptoms,
@@ -208,15 +202,50 @@ fn judge(
     })
 }
 
+/// Whether a claim that decides the outcome reads the observation.
+fn needs_observation(claims: &Claims) -> bool {
+    let mut deciding = claims.control.iter().chain(claims.bug.values());
+    deciding.any(|claim| !claims::keys_read(claim).is_empty())
+}
+
+fn holds(facts: &Facts, name: &str, claim: &str) -> Result<bool, Blocked> {
+    facts
+        .holds(claim)
+        .map_err(|why| Reason::ClaimError.because(format!("{name} `{claim}`: {why}")))
+}
+
+fn crashed(run: &Captured) -> Blocked {
+    let mut detail = format!("exit code {}", run.exit_code);
+    if let Some(line) = last_lines(&run.stderr, 1).pop() {
+        detail += &format!(": {}", line.trim());
+    }
+    Reason::Crashed.because(detail)
+}
+
 fn workaround(outcome: Outcome, judged: &[Judged]) -> Workaround {
-    let checks = || judged.iter().filter_map(|it| it.workaround.as_ref());
-    let (status, detail) = match checks().find_map(|check| check.as_ref().err()) {
-        _ if outcome == Outcome::NotReproduced => (WorkaroundStatus::NotNeeded, None),
-        Some(why) => (WorkaroundStatus::Error, Some(why.clone())),
-        None if checks().all(|check| *check == Ok(true)) => (WorkaroundStatus::Works, None),
-        None => (WorkaroundStatus::Fails, None),
-    };
-    Workaround { status, detail }
+    if outcome == Outcome::NotReproduced {
+        return Workaround {
+            status: WorkaroundStatus::NotNeeded,
+            detail: None,
+        };
+    }
+    let mut status = WorkaroundStatus::Works;
+    for run in judged {
+        match &run.workaround {
+            Some(Err(why)) => {
+                return Workaround {
+                    status: WorkaroundStatus::Error,
+                    detail: Some(why.clone()),
+                };
+            }
+            Some(Ok(false)) => status = WorkaroundStatus::Fails,
+            Some(Ok(true)) | None => {}
+        }
+    }
+    Workaround {
+        status,
+        detail: None,
+    }
 }
 
 #[cfg(test)]
@@ -286,7 +315,7 @@ mod tests {
             r#"{"bad": false, "safe": true}"#,
             r#"{"bad": true, "safe": false}"#,
         ]
-        .map(|it| Captured::printing(it, 0));
+        .map(|stdout| Captured::printing(stdout, 0));
         let verdict = verdict(None, Some("bad"), &runs);
         assert_eq!(
             (verdict.outcome, verdict.identical),
