@@ -101,34 +101,34 @@ pub struct Stretch(pub Vec<Release>);
 
 impl Stretch {
     fn of(line: &[Release], from: &Version, to: &Version) -> Self {
-        Self(
-            line.iter()
-                .filter(|it| (from..=to).contains(&&it.version))
-                .cloned()
-                .collect(),
-        )
+        let within = line
+            .iter()
+            .filter(|release| *from <= release.version && release.version <= *to);
+        Self(within.cloned().collect())
     }
 
     /// Blocked releases are stepped around, unless being blocked is the news.
     pub fn seen(&self, series: &Series) -> Vec<Seen<RecheckState>> {
-        let standing = |release: &Release| series.cells.get(&release.version).map(RecheckState::of);
-        let last_answer = self
-            .0
-            .iter()
-            .rposition(|it| standing(it).is_some_and(|it| it != RecheckState::Blocked));
-        let ends_blocked = self.0.last().and_then(standing) == Some(RecheckState::Blocked);
-        let seen = self
-            .0
-            .iter()
-            .enumerate()
-            .map(|(at, release)| match standing(release) {
+        let mut seen = Vec::new();
+        for release in &self.0 {
+            let state = series.cells.get(&release.version).map(RecheckState::of);
+            seen.push(match state {
                 None => Seen::Untested,
-                Some(RecheckState::Blocked) if !(ends_blocked && Some(at) > last_answer) => {
-                    Seen::Blocked
-                }
-                Some(standing) => Seen::Answer(standing),
+                Some(RecheckState::Blocked) => Seen::Blocked,
+                Some(state) => Seen::Answer(state),
             });
-        seen.collect()
+        }
+        // If the newest release is blocked, the news is where the blocking began.
+        if seen.last() == Some(&Seen::Blocked) {
+            for state in seen.iter_mut().rev() {
+                match state {
+                    Seen::Answer(_) => break,
+                    Seen::Blocked => *state = Seen::Answer(RecheckState::Blocked),
+                    Seen::Untested => {}
+                }
+            }
+        }
+        seen
     }
 
     /// The newest release first, then whatever pins down a change.
@@ -142,88 +142,99 @@ impl Stretch {
     }
 
     pub fn changes(&self, series: &Series) -> Vec<Change> {
-        let changes = bisection::boundaries(&self.seen(series))
-            .into_iter()
-            .filter_map(|(low, high)| {
-                let untested = self.0[low + 1..high]
-                    .iter()
-                    .map(|it| it.version.clone())
-                    .collect();
-                Change::between(
-                    &series.cells[&self.0[low].version],
-                    &series.cells[&self.0[high].version],
-                    untested,
-                )
-            });
-        changes.collect()
+        let Self(releases) = self;
+        let mut changes = Vec::new();
+        for (low, high) in bisection::boundaries(&self.seen(series)) {
+            let before = &series.cells[&releases[low].version];
+            let after = &series.cells[&releases[high].version];
+            let untested = releases[low + 1..high]
+                .iter()
+                .map(|release| release.version.clone())
+                .collect();
+            changes.extend(Change::between(before, after, untested));
+        }
+        changes
     }
 
     /// From the newest verdict to the newest release, if that release has no record.
     pub fn newer(series: &Series, line: &[Release]) -> Option<Self> {
-        let newest = &line.iter().rfind(|it| !it.yanked)?.version;
-        let top = series
-            .cells
-            .keys()
-            .next_back()
-            .filter(|top| *top < newest)?;
+        let newest = &newest_unyanked(line)?.version;
+        let top = series.cells.keys().next_back()?;
+        if top >= newest {
+            return None;
+        }
         let verdict = series
             .cells
             .iter()
             .rfind(|(_, cell)| RecheckState::of(cell) != RecheckState::Blocked);
-        Some(Self::of(
-            line,
-            verdict.map_or(top, |(version, _)| version),
-            newest,
-        ))
+        let from = verdict.map_or(top, |(version, _)| version);
+        Some(Self::of(line, from, newest))
     }
 
     /// A search that an earlier recheck began and was kept from finishing, and so from reporting.
     pub fn unfinished(series: &Series, line: &[Release]) -> Option<Self> {
-        let cells: Vec<_> = series.cells.values().collect();
-        let by_recheck = cells
-            .windows(2)
-            .filter(|pair| pair[1].summary.made_by == Operation::Recheck);
         let top = series.cells.keys().next_back()?;
-        by_recheck
-            .filter(|pair| RecheckState::of(pair[0]) != RecheckState::Blocked)
-            .map(|pair| {
-                (
-                    &pair[1].summary.version,
-                    Self::of(line, &pair[0].summary.version, top),
-                )
-            })
-            .find(|(upper, stretch)| {
-                stretch
-                    .next(series)
-                    .is_some_and(|next| next.version < **upper)
-            })
-            .map(|(_, stretch)| stretch)
+        let cells: Vec<_> = series.cells.values().collect();
+        for [lower, upper] in cells.array_windows() {
+            if upper.summary.made_by != Operation::Recheck
+                || RecheckState::of(lower) == RecheckState::Blocked
+            {
+                continue;
+            }
+            let stretch = Self::of(line, &lower.summary.version, top);
+            if let Some(next) = stretch.next(series)
+                && next.version < upper.summary.version
+            {
+                return Some(stretch);
+            }
+        }
+        None
     }
 
     /// An older series whose newest release has no record and may carry a backport.
     pub fn backport(series: &Series, line: &[Release]) -> Option<Self> {
-        let of_series = |version: &Version| Sample::Minor.series(version);
         let top = series.cells.keys().next_back()?;
-        line.chunk_by(|a, b| of_series(&a.version) == of_series(&b.version))
-            .find_map(|releases| {
-                let newest = releases.iter().rfind(|it| !it.yanked)?;
-                if newest.version >= *top || series.cells.contains_key(&newest.version) {
-                    return None;
-                }
-                let (version, before) = series
-                    .cells
-                    .range(..&newest.version)
-                    .rfind(|(_, it)| it.state != ReleaseState::Undecided)?;
-                let shipped_since = newest.uploaded > Some(before.summary.checked_at);
-                let out_of_order = line
-                    .iter()
-                    .any(|it| it.version > newest.version && it.uploaded < newest.uploaded);
-                // A release that a search merely passed through is no sign that anyone follows its series.
-                let followed = matches!(before.summary.made_by, Operation::Run | Operation::Sweep)
-                    && before.state.is_affected();
-                let same_series = of_series(version) == of_series(&newest.version);
-                (shipped_since || (same_series && (followed || out_of_order)))
-                    .then(|| Self::of(line, version, &newest.version))
-            })
+        for releases in line.chunk_by(|a, b| same_minor(&a.version, &b.version)) {
+            let Some(newest) = newest_unyanked(releases) else {
+                continue;
+            };
+            if newest.version >= *top || series.cells.contains_key(&newest.version) {
+                continue;
+            }
+            let mut earlier = series.cells.range(..&newest.version);
+            if let Some((version, before)) =
+                earlier.rfind(|(_, cell)| cell.state != ReleaseState::Undecided)
+                && may_carry_backport(newest, before, line)
+            {
+                return Some(Self::of(line, version, &newest.version));
+            }
+        }
+        None
     }
+}
+
+/// Whether `release` is worth testing, given the nearest verdict `before` it.
+fn may_carry_backport(release: &Release, before: &Cell, line: &[Release]) -> bool {
+    let shipped_since = release.uploaded > Some(before.summary.checked_at);
+    if shipped_since {
+        return true;
+    }
+    if !same_minor(&before.summary.version, &release.version) {
+        return false;
+    }
+    // A release that a search merely passed through is no sign that anyone follows its series.
+    let followed = matches!(before.summary.made_by, Operation::Run | Operation::Sweep)
+        && before.state.is_affected();
+    let out_of_order = line
+        .iter()
+        .any(|other| other.version > release.version && other.uploaded < release.uploaded);
+    followed || out_of_order
+}
+
+fn newest_unyanked(releases: &[Release]) -> Option<&Release> {
+    releases.iter().rfind(|release| !release.yanked)
+}
+
+fn same_minor(a: &Version, b: &Version) -> bool {
+    Sample::Minor.series(a) == Sample::Minor.series(b)
 }

@@ -31,30 +31,12 @@ pub struct Crossing {
 impl Crossing {
     /// Judges a boundary by whichever of `crossed`, oldest first, belong to it.
     pub fn of(old: &Summary, new: &Summary, crossed: &[Summary]) -> Self {
-        let trial = |release: &Summary, other: &Summary| {
-            let purpose = Purpose::Cross {
-                dependencies_of: other.version.clone(),
-            };
-            let side_trial = Some(SideTrial {
-                of: release.experiment.clone(),
-                purpose,
-            });
-            crossed
-                .iter()
-                .rfind(|it| it.version == release.version && it.side_trial == side_trial)
-        };
-        let (new_on_old, old_on_new) = (trial(new, old), trial(old, new));
-        let vote =
-            |crossed: Option<&Summary>, release: &Summary, dependencies: &Summary| match crossed?
-                .outcome
-            {
-                it if it == release.outcome => Some(Responsible::Package),
-                it if it == dependencies.outcome => Some(Responsible::Dependency),
-                _ => None,
-            };
+        let new_on_old = latest_crossed(crossed, new, old);
+        let old_on_new = latest_crossed(crossed, old, new);
         let responsible = match (vote(new_on_old, new, old), vote(old_on_new, old, new)) {
-            (Some(one), Some(other)) if one != other => Responsible::Unknown,
-            (one, other) => one.or(other).unwrap_or(Responsible::Unknown),
+            (Some(one), Some(other)) if one == other => one,
+            (Some(only), None) | (None, Some(only)) => only,
+            _ => Responsible::Unknown,
         };
         Self {
             probe: old.probe.clone(),
@@ -65,5 +47,38 @@ impl Crossing {
             new_on_old_dependencies: new_on_old.map(Summary::outcome_with_reason),
             old_on_new_dependencies: old_on_new.map(Summary::outcome_with_reason),
         }
+    }
+}
+
+/// The latest trial of `release` on the dependencies of `other`.
+fn latest_crossed<'a>(
+    crossed: &'a [Summary],
+    release: &Summary,
+    other: &Summary,
+) -> Option<&'a Summary> {
+    let wanted = Some(SideTrial {
+        of: release.experiment.clone(),
+        purpose: Purpose::Cross {
+            dependencies_of: other.version.clone(),
+        },
+    });
+    crossed
+        .iter()
+        .rfind(|trial| trial.version == release.version && trial.side_trial == wanted)
+}
+
+/// Whether the outcome of a crossed trial went with its release or with its dependencies.
+fn vote(
+    crossed: Option<&Summary>,
+    release: &Summary,
+    dependencies: &Summary,
+) -> Option<Responsible> {
+    let outcome = crossed?.outcome;
+    if outcome == release.outcome {
+        Some(Responsible::Package)
+    } else if outcome == dependencies.outcome {
+        Some(Responsible::Dependency)
+    } else {
+        None
     }
 }

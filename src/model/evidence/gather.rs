@@ -12,7 +12,7 @@ use crate::model::evidence::variation::Variation;
 use crate::model::package::python::Python;
 use crate::model::trial::factors::Factor;
 use crate::model::trial::record::Operation;
-use crate::model::trial::side_trial::{Blame, Purpose, SideTrial};
+use crate::model::trial::side_trial::{Blame, Purpose};
 
 /// One probe's latest experiment, on each Python that it was run on.
 #[derive(Clone, Debug)]
@@ -41,74 +41,57 @@ impl Evidence {
     }
 
     fn of_probe(records: Vec<Summary>) -> Option<Self> {
-        // Repeating an old record does not make its experiment the current one.
-        let own = || records.iter().filter(|it| it.side_trial.is_none());
-        let latest = own()
-            .rfind(|it| it.made_by != Operation::Verify)
-            .or(own().next_back())
-            .or(records.last())?
-            .clone();
-        let is_member =
-            |it: &Summary| it.family == latest.family && it.side_trial == latest.side_trial;
+        let latest = latest_of(&records)?.clone();
         let experiments: BTreeSet<_> = records
             .iter()
-            .filter(|it| is_member(it))
-            .map(|it| it.experiment.clone())
+            .filter(|record| is_comparable(record, &latest))
+            .map(|record| record.experiment.clone())
             .collect();
         let mut evidence = Self {
-            latest: latest.clone(),
+            latest,
             series: BTreeMap::new(),
             unreleased: Vec::new(),
             side_trials: Vec::new(),
             set_aside: 0,
         };
         for record in records {
-            match &record.side_trial {
-                _ if is_member(&record) && record.unreleased => {
-                    evidence
-                        .unreleased
-                        .retain(|it| (&it.version, it.python) != (&record.version, record.python));
-                    evidence.unreleased.push(record);
-                }
-                _ if is_member(&record) => evidence
-                    .series
-                    .entry(record.python)
-                    .or_default()
-                    .add(record),
-                Some(side_trial) if experiments.contains(&side_trial.of) => {
-                    evidence.side_trials.push(record)
-                }
-                // A blame compares sets of dependencies, so it speaks for any one of them.
-                Some(SideTrial {
-                    purpose: Purpose::Proof(_),
-                    ..
-                }) if record.question == latest.question => evidence.side_trials.push(record),
-                _ => evidence.set_aside += 1,
+            if is_comparable(&record, &evidence.latest) {
+                evidence.add_comparable(record);
+            } else if is_side_trial_of(&record, &experiments, &evidence.latest) {
+                evidence.side_trials.push(record);
+            } else {
+                evidence.set_aside += 1;
             }
         }
-        let seeded = evidence
+        let depends_on_seed = evidence
             .variations()
             .iter()
-            .any(|it| it.factor == Factor::Hashseed && it.flips());
-        evidence
-            .series
-            .values_mut()
-            .for_each(|series| series.known_conditional = seeded);
+            .any(|variation| variation.factor == Factor::Hashseed && variation.flips());
+        for series in evidence.series.values_mut() {
+            series.known_conditional = depends_on_seed;
+        }
         Some(evidence)
+    }
+
+    fn add_comparable(&mut self, record: Summary) {
+        if record.unreleased {
+            self.unreleased.retain(|earlier| {
+                earlier.version != record.version || earlier.python != record.python
+            });
+            self.unreleased.push(record);
+        } else {
+            self.series.entry(record.python).or_default().add(record);
+        }
     }
 
     /// Every cell, by release and then Python, with unreleased code last.
     pub fn cells(&self) -> Vec<Cell> {
-        let mut cells: Vec<_> = self
-            .series
-            .values()
-            .flat_map(|series| series.cells.values().cloned())
-            .collect();
+        let mut cells = Vec::new();
+        for series in self.series.values() {
+            cells.extend(series.cells.values().cloned());
+        }
         cells.sort_by(|a, b| a.summary.version.cmp(&b.summary.version));
-        cells.extend(self.unreleased.iter().map(|summary| Cell {
-            state: summary.state(),
-            summary: summary.clone(),
-        }));
+        cells.extend(self.unreleased.iter().cloned().map(Cell::of));
         cells
     }
 
@@ -125,25 +108,54 @@ impl Evidence {
     }
 
     pub fn crossings(&self) -> Vec<Crossing> {
-        let boundaries = self.series.values().flat_map(Series::boundaries);
-        let all = boundaries.map(|(old, new)| Crossing::of(old, new, &self.side_trials));
-        all.filter(|it| {
-            it.new_on_old_dependencies.is_some() || it.old_on_new_dependencies.is_some()
-        })
-        .collect()
+        let mut crossings = Vec::new();
+        for (old, new) in self.series.values().flat_map(Series::boundaries) {
+            let crossing = Crossing::of(old, new, &self.side_trials);
+            if crossing.new_on_old_dependencies.is_some()
+                || crossing.old_on_new_dependencies.is_some()
+            {
+                crossings.push(crossing);
+            }
+        }
+        crossings
     }
 
     /// The latest blame of each release whose constraint restored the old outcome.
     pub fn blames(&self) -> BTreeMap<&Version, &Blame> {
-        let proofs = self
-            .side_trials
-            .iter()
-            .filter_map(|summary| match summary.purpose()? {
-                Purpose::Proof(blame) if summary.outcome_with_reason() == blame.before => {
-                    Some((&summary.version, blame))
-                }
-                _ => None,
-            });
-        proofs.collect()
+        let mut blames = BTreeMap::new();
+        for trial in &self.side_trials {
+            if let Some(Purpose::Proof(blame)) = trial.purpose()
+                && trial.outcome_with_reason() == blame.before
+            {
+                blames.insert(&trial.version, blame);
+            }
+        }
+        blames
     }
+}
+
+/// The record whose experiment is the current one, among `records` given oldest first.
+fn latest_of(records: &[Summary]) -> Option<&Summary> {
+    let own: Vec<_> = records
+        .iter()
+        .filter(|record| record.side_trial.is_none())
+        .collect();
+    // Repeating an old record does not make its experiment the current one.
+    let original = own
+        .iter()
+        .rfind(|record| record.made_by != Operation::Verify);
+    original.or(own.last()).copied().or(records.last())
+}
+
+fn is_comparable(record: &Summary, latest: &Summary) -> bool {
+    record.family == latest.family && record.side_trial == latest.side_trial
+}
+
+fn is_side_trial_of(record: &Summary, experiments: &BTreeSet<String>, latest: &Summary) -> bool {
+    let Some(side_trial) = &record.side_trial else {
+        return false;
+    };
+    // A blame compares sets of dependencies, so it speaks for any one of them.
+    let is_blame = matches!(side_trial.purpose, Purpose::Proof(_));
+    experiments.contains(&side_trial.of) || (is_blame && record.question == latest.question)
 }

@@ -45,7 +45,8 @@ pub struct Finding {
     pub clean: Vec<Version>,
     /// Every blocked or skipped release, whether or not it touches a range.
     pub untested: Vec<Version>,
-    /// `false` where only records were read, which show that a gap is there but not all that is in it.
+    /// `false` where only records were read, which show that a gap is there
+    /// but not all that is in it.
     pub gaps_are_complete: bool,
 }
 
@@ -74,18 +75,23 @@ impl ReleaseState {
 
 impl Range {
     pub fn untested_before(&self) -> impl Iterator<Item = &Version> {
-        self.untested.iter().filter(|it| **it < self.first_affected)
+        self.untested
+            .iter()
+            .filter(|version| **version < self.first_affected)
     }
 
     pub fn untested_after(&self) -> impl Iterator<Item = &Version> {
-        self.untested.iter().filter(|it| **it > self.last_affected)
+        self.untested
+            .iter()
+            .filter(|version| **version > self.last_affected)
     }
 
     /// The release that fixed it, if nothing untested stands in between.
     pub fn fixed_exactly(&self) -> Option<&Version> {
-        self.fixed
-            .as_ref()
-            .filter(|_| self.untested_after().next().is_none())
+        if self.untested_after().next().is_some() {
+            return None;
+        }
+        self.fixed.as_ref()
     }
 }
 
@@ -116,13 +122,15 @@ impl Timeline {
             .iter()
             .filter(|(_, state)| state.is_affected() || state.is_clean())
             .collect();
-        let pairs = decided
-            .windows(2)
-            .flat_map(|pair| [(pair[0], pair[1]), (pair[1], pair[0])]);
-        let mut weak: Vec<_> = pairs
-            .filter(|(a, b)| a.1.is_weak() && b.1.is_affected())
-            .map(|(a, _)| a.0.clone())
-            .collect();
+        let mut weak = Vec::new();
+        for [(older, older_state), (newer, newer_state)] in decided.array_windows() {
+            if older_state.is_weak() && newer_state.is_affected() {
+                weak.push(older.clone());
+            }
+            if newer_state.is_weak() && older_state.is_affected() {
+                weak.push(newer.clone());
+            }
+        }
         weak.dedup();
         weak
     }
@@ -165,21 +173,26 @@ impl Timeline {
         ranges
     }
 
-    /// The untested releases that lie between two with the same verdict, and then the other untested ones.
+    /// The untested releases between two with the same verdict, then the other untested ones.
     pub fn inferred_and_unknown(&self) -> (Vec<Version>, Vec<Version>) {
-        let (mut inferred, mut unknown, mut gap) = (Vec::new(), Vec::new(), Vec::new());
-        let mut before = None;
-        for (version, state) in self
-            .states
-            .iter()
-            .filter(|(_, state)| *state != ReleaseState::Undecided)
-        {
-            if *state == ReleaseState::Untested {
-                gap.push(version.clone());
-                continue;
+        let mut inferred = Vec::new();
+        let mut unknown = Vec::new();
+        let mut gap = Vec::new();
+        let mut affected_before = None;
+        for (version, state) in &self.states {
+            match state {
+                ReleaseState::Undecided => {}
+                ReleaseState::Untested => gap.push(version.clone()),
+                decided => {
+                    let affected = Some(decided.is_affected());
+                    if affected == affected_before {
+                        inferred.append(&mut gap);
+                    } else {
+                        unknown.append(&mut gap);
+                    }
+                    affected_before = affected;
+                }
             }
-            let agree = before.replace(state.is_affected()) == Some(state.is_affected());
-            if agree { &mut inferred } else { &mut unknown }.append(&mut gap);
         }
         unknown.append(&mut gap);
         (inferred, unknown)
@@ -200,25 +213,23 @@ impl Timeline {
         }
     }
 
-    /// Releases 0, 1, 2…: `X` reproduced, `~` conditional, `.` clean, `:` clean twenty times, `!` blocked.
+    /// Releases 0, 1, 2…: `X` reproduced, `~` conditional, `.` clean,
+    /// `:` clean twenty times, `!` blocked.
     #[cfg(test)]
     pub fn drawn(picture: &str) -> Self {
-        let state = |mark| match mark {
-            'X' => ReleaseState::Reproduced,
-            '~' => ReleaseState::Conditional,
-            '.' => ReleaseState::Clean { runs: 3 },
-            ':' => ReleaseState::Clean { runs: 20 },
-            '!' => ReleaseState::Undecided,
-            _ => ReleaseState::Untested,
-        };
-        let states = picture
-            .chars()
-            .enumerate()
-            .map(|(at, mark)| (Version::new([at as u64]), state(mark)));
-        Self {
-            states: states.collect(),
-            ..Self::default()
+        let mut timeline = Self::default();
+        for (at, mark) in picture.chars().enumerate() {
+            let state = match mark {
+                'X' => ReleaseState::Reproduced,
+                '~' => ReleaseState::Conditional,
+                '.' => ReleaseState::Clean { runs: 3 },
+                ':' => ReleaseState::Clean { runs: 20 },
+                '!' => ReleaseState::Undecided,
+                _ => ReleaseState::Untested,
+            };
+            timeline.states.push((Version::new([at as u64]), state));
         }
+        timeline
     }
 }
 
@@ -232,7 +243,7 @@ mod tests {
         Timeline::drawn(picture)
             .ranges()
             .iter()
-            .map(|it| json!([it.introduced, it.fixed, it.untested]))
+            .map(|range| json!([range.introduced, range.fixed, range.untested]))
             .collect()
     }
 

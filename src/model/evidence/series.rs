@@ -21,12 +21,20 @@ pub struct Cell {
 #[derive(Clone, Debug, Default)]
 pub struct Series {
     pub cells: BTreeMap<Version, Cell>,
-    /// Releases that the index lists; those with no cell are untested. Empty where only records were read.
+    /// Releases that the index lists; those with no cell are untested.
+    /// Empty where only records were read.
     pub skipped: Vec<Version>,
     pub known_conditional: bool,
 }
 
 impl Cell {
+    pub(super) fn of(summary: Summary) -> Self {
+        Self {
+            state: summary.state(),
+            summary,
+        }
+    }
+
     pub fn outcome(&self) -> Outcome {
         if self.state == ReleaseState::Conditional {
             Outcome::Conditional
@@ -46,33 +54,29 @@ impl Cell {
     /// A later trial in another environment replaces this one. In the same environment both
     /// count: a symptom once seen is not undone by clean runs, nor a verdict by a limit.
     fn update(&mut self, later: Summary) {
-        let state = later.state();
+        use ReleaseState::{Clean, Conditional, Reproduced, Undecided};
+
+        if later.environment != self.summary.environment || self.state == Undecided {
+            *self = Self::of(later);
+            return;
+        }
         let hit_limit = later
             .blocked
             .as_ref()
-            .is_some_and(|it| it.reason.is_resource_limit());
-        let (keep, state) = match (self.state, state) {
-            _ if later.environment != self.summary.environment => (false, state),
-            (ReleaseState::Undecided, _) => (false, state),
-            (_, ReleaseState::Undecided) if hit_limit => (true, self.state),
-            (ReleaseState::Clean { runs: before }, ReleaseState::Clean { runs }) => (
-                before > runs,
-                ReleaseState::Clean {
-                    runs: runs.max(before),
-                },
-            ),
-            (ReleaseState::Reproduced | ReleaseState::Conditional, ReleaseState::Clean { .. }) => {
-                (true, ReleaseState::Conditional)
+            .is_some_and(|blocked| blocked.reason.is_resource_limit());
+        match (self.state, later.state()) {
+            (_, Undecided) if hit_limit => {}
+            // Of two clean trials, the one with more runs says more.
+            (Clean { runs: before }, Clean { runs }) if before > runs => {}
+            (Reproduced | Conditional, Clean { .. }) => self.state = Conditional,
+            (Clean { .. } | Conditional, Reproduced) => {
+                self.state = Conditional;
+                // A record that is itself conditional shows both sides, so it stays.
+                if self.summary.outcome != Outcome::Conditional {
+                    self.summary = later;
+                }
             }
-            (ReleaseState::Clean { .. } | ReleaseState::Conditional, ReleaseState::Reproduced) => (
-                self.summary.outcome == Outcome::Conditional,
-                ReleaseState::Conditional,
-            ),
-            _ => (false, state),
-        };
-        self.state = state;
-        if !keep {
-            self.summary = later;
+            _ => *self = Self::of(later),
         }
     }
 }
@@ -80,36 +84,31 @@ impl Cell {
 impl Series {
     /// Adds a trial that is later than those before it.
     pub fn add(&mut self, summary: Summary) {
-        match self.cells.get_mut(&summary.version) {
-            Some(cell) => cell.update(summary),
-            None => drop(self.cells.insert(
-                summary.version.clone(),
-                Cell {
-                    state: summary.state(),
-                    summary,
-                },
-            )),
+        if let Some(cell) = self.cells.get_mut(&summary.version) {
+            cell.update(summary);
+        } else {
+            self.cells
+                .insert(summary.version.clone(), Cell::of(summary));
         }
     }
 
     /// The cells in order, with the gaps that `skipped` and each record's previous release reveal.
     pub fn timeline(&self) -> Timeline {
         let first = self.cells.keys().next();
-        let previous = self
-            .cells
-            .values()
-            .filter_map(|cell| cell.summary.previous_release.as_ref());
-        let gaps = previous
-            .filter(|version| Some(*version) > first)
-            .chain(&self.skipped);
-        let mut states: BTreeMap<_, _> = gaps
-            .map(|version| (version.clone(), ReleaseState::Untested))
-            .collect();
-        states.extend(
-            self.cells
-                .iter()
-                .map(|(version, cell)| (version.clone(), cell.state)),
-        );
+        let mut states = BTreeMap::new();
+        for cell in self.cells.values() {
+            if let Some(previous) = &cell.summary.previous_release
+                && Some(previous) > first
+            {
+                states.insert(previous.clone(), ReleaseState::Untested);
+            }
+        }
+        for version in &self.skipped {
+            states.insert(version.clone(), ReleaseState::Untested);
+        }
+        for (version, cell) in &self.cells {
+            states.insert(version.clone(), cell.state);
+        }
         Timeline {
             states: states.into_iter().collect(),
             known_conditional: self.known_conditional,
@@ -124,11 +123,12 @@ impl Series {
             .values()
             .filter(|cell| cell.state != ReleaseState::Undecided)
             .collect();
-        let differing = decided
-            .windows(2)
-            .filter(|pair| pair[0].state.is_affected() != pair[1].state.is_affected());
-        differing
-            .map(|pair| (&pair[0].summary, &pair[1].summary))
-            .collect()
+        let mut boundaries = Vec::new();
+        for &[old, new] in decided.array_windows() {
+            if old.state.is_affected() != new.state.is_affected() {
+                boundaries.push((&old.summary, &new.summary));
+            }
+        }
+        boundaries
     }
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use pep440_rs::Version;
 
+use crate::model::digest;
 use crate::model::evidence::ranges::ReleaseState;
 use crate::model::package::python::Python;
 use crate::model::trial::outcome::{Blocked, Outcome, OutcomeWithReason, WorkaroundStatus};
@@ -52,7 +53,7 @@ impl Summary {
             title: record.probe.prose.title.clone(),
             experiment: record.experiment.sha256.clone(),
             family: record.experiment.inputs.family(),
-            question: crate::model::digest::of_json(&(
+            question: digest::of_json(&(
                 &record.experiment.inputs.code_sha256,
                 &record.probe.claims,
             )),
@@ -74,7 +75,7 @@ impl Summary {
 
     /// Whether it is of `package` and one of `probes`, where those are named.
     pub fn is_of(&self, package: Option<&str>, probes: &[String]) -> bool {
-        package.is_none_or(|it| it == self.package)
+        package.is_none_or(|name| name == self.package)
             && (probes.is_empty() || probes.contains(&self.probe))
     }
 

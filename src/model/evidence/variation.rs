@@ -31,28 +31,34 @@ impl Variation {
         let mut groups: BTreeMap<_, BTreeMap<_, Outcome>> = BTreeMap::new();
         for trial in trials {
             if let Some(Purpose::Vary { factor, setting }) = trial.purpose() {
-                groups
-                    .entry((&trial.version, *factor))
-                    .or_default()
-                    .insert((trial.python, setting), trial.outcome);
+                let settings = groups.entry((&trial.version, *factor)).or_default();
+                settings.insert((trial.python, setting), trial.outcome);
             }
         }
-        let variations = groups.into_iter().map(|((version, factor), settings)| {
-            let giving = |outcomes: &[Outcome]| {
-                settings
-                    .iter()
-                    .filter(|(_, it)| outcomes.contains(it))
-                    .map(|((_, setting), _)| (*setting).clone())
-                    .collect()
-            };
-            Self {
+        let mut variations = Vec::new();
+        for ((version, factor), settings) in groups {
+            let mut variation = Self {
                 factor,
                 version: version.clone(),
-                reproduced: giving(&[Outcome::Reproduced]),
-                not_reproduced: giving(&[Outcome::NotReproduced]),
-                undecided: giving(&[Outcome::Blocked, Outcome::Conditional, Outcome::Observed]),
+                reproduced: Vec::new(),
+                not_reproduced: Vec::new(),
+                undecided: Vec::new(),
+            };
+            for ((_python, setting), outcome) in settings {
+                variation.add(setting.clone(), outcome);
             }
-        });
-        variations.collect()
+            variations.push(variation);
+        }
+        variations
+    }
+
+    fn add(&mut self, setting: String, outcome: Outcome) {
+        match outcome {
+            Outcome::Reproduced => self.reproduced.push(setting),
+            Outcome::NotReproduced => self.not_reproduced.push(setting),
+            Outcome::Blocked | Outcome::Conditional | Outcome::Observed => {
+                self.undecided.push(setting)
+            }
+        }
     }
 }
