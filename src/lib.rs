@@ -1,22 +1,16 @@
 //! `probe` settles bug reports about Python packages by experiment.
 //!
-//! | module | job |
-//! |---|---|
-//! | `model` | pure data and logic: targets, probes, verdicts, records, ranges, searches |
-//! | `host` | the outside: index, resolver, git, cache, store and container engine |
-//! | `lab` | joins those into trials and commands, and emits events |
-//! | `report` | pure: records in, text out |
-//! | `cli` | arguments, progress and exit codes; the only printer |
-//!
-//! Imports point one way: `cli` → `lab` → `host` → `model`, and `cli` → `report` → `model`.
-//! `guest/` holds the Python programs that run inside containers.
+//! docs/architecture.md says what each folder is for. Imports point one way:
+//! `cli` → `report` → `ops` → `trial` → `sandbox` → `python` → `host` → `model`.
 
 mod cli;
 mod host;
-mod lab;
+
 mod model;
+mod ops;
 mod python;
 mod report;
 mod sandbox;
+mod trial;
 
 pub use cli::main;

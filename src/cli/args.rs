@@ -6,11 +6,10 @@ use anyhow::Result;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::cli::flags::{ClaimFlags, Global, LimitFlags, OriginFlags, TrialFlags, run_count};
-use crate::lab::sweep::Shard;
 use crate::model::json_name::parse_json_name;
 use crate::model::package::target::{Sample, Target};
+use crate::model::search::shard::Shard;
 use crate::model::trial::factors::Factor;
-use crate::model::trial::record::Operation;
 use crate::model::units::{parse_seconds, parse_size};
 
 /// Settles bug reports about Python packages by experiment.
@@ -258,19 +257,4 @@ pub struct Gc {
 pub fn package(text: &str) -> Result<String, String> {
     crate::model::package::requirement::normalise(text.trim())
         .ok_or_else(|| "give a package's name alone".into())
-}
-
-impl Command {
-    /// The name that a record gives for the command that made it.
-    pub fn name(&self) -> Operation {
-        match self {
-            Self::Sweep(_) => Operation::Sweep,
-            Self::Bisect(_) => Operation::Bisect,
-            Self::Recheck(_) => Operation::Recheck,
-            Self::Blame(_) => Operation::Blame,
-            Self::Verify(_) => Operation::Verify,
-            Self::Shell(_) => Operation::Shell,
-            _ => Operation::Run,
-        }
-    }
 }

@@ -1,14 +1,14 @@
 //! The flags that several commands share.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::{Args, ValueEnum};
+use clap::Args;
 use etcetera::BaseStrategy;
 
-use crate::lab::Settings;
-use crate::lab::base::BaseChoice;
 use crate::model::digest;
+use crate::model::failure::usage;
 use crate::model::json_name::parse_json_name;
 use crate::model::limits::RUNS;
 use crate::model::package::python::Python;
@@ -17,10 +17,14 @@ use crate::model::probe::claims;
 use crate::model::probe::claims::Claims;
 use crate::model::trial::experiment::AsOf;
 use crate::model::trial::outcome::Outcome;
-use crate::model::trial::record::Operation;
 use crate::model::trial::resources;
-use crate::model::trial::resources::Overrides;
+use crate::model::trial::resources::{Limits, Overrides};
 use crate::model::units::{parse_seconds, parse_size};
+use crate::ops::session::SessionSettings;
+use crate::sandbox::base_choice::BaseChoice;
+use crate::sandbox::bases::OfficialSource;
+use crate::sandbox::settings::{EngineChoice, EngineSettings};
+use crate::trial::unreleased::Origin;
 
 #[derive(Args)]
 #[command(next_help_heading = "Everywhere")]
@@ -36,7 +40,7 @@ pub struct Global {
     pub verbose: bool,
     /// Leave no record
     #[arg(long, global = true)]
-    no_save: bool,
+    pub no_save: bool,
     /// Where records are kept
     #[arg(
         long,
@@ -45,7 +49,7 @@ pub struct Global {
         default_value = "evidence",
         value_name = "DIR"
     )]
-    store: PathBuf,
+    pub store: PathBuf,
     /// Where downloads are kept [default: ~/.cache/probe]
     #[arg(long, global = true, env = "PROBE_CACHE", value_name = "DIR")]
     cache: Option<PathBuf>,
@@ -76,7 +80,7 @@ pub struct Global {
     #[arg(long, global = true, env = "PROBE_BASE_PIN", value_delimiter = ',', value_parser = base_pin, value_name = "3.12=DIGEST")]
     base_pin: Vec<(Python, String)>,
     /// `podman` passes over any Docker
-    #[arg(long, global = true, env = "PROBE_ENGINE", default_value = "auto")]
+    #[arg(long, global = true, env = "PROBE_ENGINE", default_value = "auto", value_parser = parse_json_name::<EngineChoice>, value_name = "auto|podman")]
     engine: EngineChoice,
     /// Images are tagged localhost/NAME, and `gc` frees no others
     #[arg(long, global = true, env = "PROBE_NAMESPACE", default_value = "probe", value_parser = namespace, value_name = "NAME")]
@@ -87,12 +91,6 @@ pub struct Global {
     /// What one command may keep of the images and downloads that it adds
     #[arg(long, global = true, env = "PROBE_DISK_BUDGET", default_value = "10g", value_parser = parse_size, value_name = "SIZE")]
     disk_budget: u64,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum EngineChoice {
-    Auto,
-    Podman,
 }
 
 #[derive(Args, Default)]
@@ -211,57 +209,59 @@ fn variable(text: &str) -> Result<(String, String), String> {
 fn base_pin(text: &str) -> Result<(Python, String), String> {
     let (python, pinned) = text
         .split_once('=')
-        .filter(|(_, it)| digest::is_valid_prefixed(it))
+        .filter(|(_, pinned)| digest::is_valid_prefixed(pinned))
         .ok_or("write 3.12=sha256:<64 hex digits>")?;
     Ok((python.parse()?, pinned.to_owned()))
 }
 
 fn namespace(text: &str) -> Result<String, String> {
-    let is_plain = text.split('-').all(|word| {
-        !word.is_empty()
-            && word
-                .chars()
-                .all(|it| it.is_ascii_lowercase() || it.is_ascii_digit())
-    });
-    is_plain
-        .then(|| text.to_owned())
-        .ok_or("use lower-case letters, digits and hyphens".into())
+    let is_allowed = |character: char| matches!(character, 'a'..='z' | '0'..='9' | '-');
+    if text.chars().all(is_allowed) && !text.split('-').any(str::is_empty) {
+        return Ok(text.to_owned());
+    }
+    Err("use lower-case letters, digits and hyphens".into())
+}
+
+fn usual_cache() -> PathBuf {
+    match etcetera::choose_base_strategy() {
+        Ok(folders) => folders.cache_dir().join("probe"),
+        Err(_) => ".probe-cache".into(),
+    }
 }
 
 impl Global {
-    pub fn settings(&self, command: Operation) -> Settings {
-        let usual_cache = || {
-            etcetera::choose_base_strategy()
-                .map_or(".probe-cache".into(), |it| it.cache_dir().join("probe"))
-        };
-        Settings {
-            command,
+    pub fn settings(&self) -> SessionSettings {
+        SessionSettings {
             cache: self.cache.clone().unwrap_or_else(usual_cache),
-            store: self.store.clone(),
-            save: !self.no_save,
-            index_url: self.index_url.clone().filter(|it| !it.is_empty()),
+            index_url: self.index_url.clone().filter(|url| !url.is_empty()),
             base: self.base.clone(),
-            registry: self.registry.clone().filter(|it| !it.is_empty()),
-            official_pins: self.base_pin.clone(),
-            podman_only: self.engine == EngineChoice::Podman,
-            namespace: self.namespace.clone(),
-            jobs: self.jobs.map(usize::from),
-            disk_budget: self.disk_budget,
+            engine: EngineSettings {
+                choice: self.engine,
+                official: OfficialSource {
+                    registry: self.registry.clone().filter(|host| !host.is_empty()),
+                    pins: self.base_pin.clone(),
+                },
+                namespace: self.namespace.clone(),
+                jobs: self.jobs.map(usize::from),
+                disk_budget: self.disk_budget,
+            },
         }
     }
 }
 
 impl ClaimFlags {
     pub fn apply(&self, claims: &mut Claims) {
-        let symptoms = [
+        let mut symptoms = BTreeMap::new();
+        for (name, claim) in [
             (claims::SINGLE, &self.bug),
             (claims::FAILS_WITH, &self.fails_with),
-        ];
-        if symptoms.iter().any(|(_, claim)| claim.is_some()) {
-            claims.bug = symptoms
-                .into_iter()
-                .filter_map(|(name, claim)| Some((name.to_owned(), claim.clone()?)))
-                .collect();
+        ] {
+            if let Some(claim) = claim {
+                symptoms.insert(name.to_owned(), claim.clone());
+            }
+        }
+        if !symptoms.is_empty() {
+            claims.bug = symptoms;
         }
         claims.control = self.control.clone().or(claims.control.take());
         claims.workaround = self.workaround.clone().or(claims.workaround.take());
@@ -286,9 +286,27 @@ impl LimitFlags {
             tmp,
             warnings: self.warnings.clone(),
         };
-        let checked = resources::Limits::default().with(&overrides).check();
-        checked.map(|()| overrides).map_err(|rule| {
-            crate::model::failure::usage(format!("--{rule}"), "choose a value in that range")
-        })
+        match Limits::default().with(&overrides).check() {
+            Ok(()) => Ok(overrides),
+            Err(rule) => Err(usage(format!("--{rule}"), "choose a value in that range")),
+        }
+    }
+
+    /// The most that a stranger's record may ask for.
+    pub fn ceiling(&self) -> anyhow::Result<Limits> {
+        Ok(Limits::default().with(&self.overrides()?))
+    }
+}
+
+impl OriginFlags {
+    pub fn origin(&self) -> anyhow::Result<Option<Origin>> {
+        let Some(location) = &self.git else {
+            return Ok(self.wheel.clone().map(Origin::Wheel));
+        };
+        // Not left to clap, whose error would repeat an address that may hold a token.
+        match location.parse() {
+            Ok(location) => Ok(Some(Origin::Git(location))),
+            Err(why) => Err(usage("--git is not understood", why)),
+        }
     }
 }

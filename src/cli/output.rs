@@ -6,18 +6,22 @@ use std::io;
 use std::io::Write;
 
 use anyhow::{Context, Result};
-use console::{Style, style};
-use serde_json::{Value, json};
+use console::style;
+use serde_json::Value;
 
-use crate::cli::Exit;
+use crate::cli::colour::outcome_style;
 use crate::cli::flags::Global;
 use crate::cli::progress::Progress;
-use crate::lab::trial::Done;
+use crate::host::store::Store;
 use crate::model::event::Event;
+use crate::model::evidence::summary::Summary;
 use crate::model::failure::Failure;
 use crate::model::trial::outcome::Outcome;
 use crate::report::escape::visible;
-use crate::report::words;
+use crate::report::exit::Exit;
+use crate::report::json::JsonObject;
+use crate::report::{json, words};
+use crate::trial::batch::Batch;
 
 pub struct Output {
     pub json: bool,
@@ -29,15 +33,6 @@ pub struct Output {
     wrote_json: Cell<bool>,
 }
 
-pub fn outcome_style(outcome: Outcome) -> Style {
-    match outcome {
-        Outcome::Reproduced => Style::new().red().bold(),
-        Outcome::NotReproduced => Style::new().green(),
-        Outcome::Conditional | Outcome::Blocked => Style::new().yellow(),
-        Outcome::Observed => Style::new().cyan(),
-    }
-}
-
 /// A reader that has gone away is no fault; a full disk is.
 fn write_stdout(bytes: &[u8]) -> Result<()> {
     let mut stdout = io::stdout().lock();
@@ -45,6 +40,10 @@ fn write_stdout(bytes: &[u8]) -> Result<()> {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot write the result"),
     }
+}
+
+fn no_records(_: &Summary) -> Result<Value> {
+    unreachable!("the object has no records")
 }
 
 impl Output {
@@ -66,6 +65,7 @@ impl Output {
             Event::Skipped(failure) => self.skipped(&failure),
             Event::Detail(text) if self.verbose => self.say(&text),
             Event::Detail(_) => {}
+            Event::HandingOver => self.end_progress(),
             progress => self.progress.borrow_mut().hear(progress),
         }
     }
@@ -112,18 +112,10 @@ impl Output {
         Exit::of(failure)
     }
 
-    pub fn errors(&self, failures: &[Failure]) -> Exit {
-        failures
-            .iter()
-            .map(|failure| self.error(failure))
-            .max()
-            .unwrap_or(Exit::Done)
-    }
-
     /// An error that ends the command. A reader of JSON still gets its object.
     pub fn fail(&self, failure: &Failure) -> Exit {
         if self.json && !self.wrote_json.get() {
-            let _ = self.object([], json!({}), std::slice::from_ref(failure));
+            let _ = self.object(&json::failure(failure), &no_records);
         }
         self.error(failure)
     }
@@ -161,56 +153,73 @@ impl Output {
         ))
     }
 
+    /// One JSON object on one line. `load` gives each of its records.
+    pub fn object(
+        &self,
+        object: &JsonObject,
+        load: &dyn Fn(&Summary) -> Result<Value>,
+    ) -> Result<()> {
+        self.wrote_json.set(true);
+        object.write(load, &|piece| self.document(piece))
+    }
+
+    /// A result that holds no records, as JSON or as text.
+    pub fn result(&self, object: &JsonObject, text: &str) -> Result<()> {
+        if self.json {
+            self.object(object, &no_records)
+        } else {
+            self.text(text)
+        }
+    }
+
+    /// The result of a command that made trials, as JSON or as text, and then its errors.
+    pub fn trials(
+        &self,
+        store: &Store,
+        batch: &Batch,
+        object: &JsonObject,
+        text: impl FnOnce() -> Result<String>,
+    ) -> Result<Exit> {
+        if self.json {
+            self.object(object, &|summary| store.json(summary))?;
+        } else {
+            self.text(&text()?)?;
+        }
+        let reused = batch.trials.iter().filter(|trial| trial.reused).count();
+        if reused > 0 {
+            let all = words::count(batch.trials.len(), "record");
+            self.note(&format!("reused {reused} of {all} from the store"));
+        }
+        Ok(self.errors(&batch.failures))
+    }
+
+    pub fn errors(&self, failures: &[Failure]) -> Exit {
+        for failure in failures {
+            self.error(failure);
+        }
+        Exit::of_failures(failures)
+    }
+
+    /// The exit that `--expect` calls for, or `otherwise` without that flag.
+    pub fn expect(
+        &self,
+        expected: Option<Outcome>,
+        outcomes: impl IntoIterator<Item = Outcome>,
+        otherwise: Exit,
+    ) -> Exit {
+        let Some(expected) = expected else {
+            return otherwise;
+        };
+        let Some(other) = outcomes.into_iter().find(|outcome| *outcome != expected) else {
+            return Exit::Done;
+        };
+        self.say(&format!("expected {expected}, and got {other}"));
+        Exit::Unexpected
+    }
+
     /// A finished document, as it is.
     pub fn document(&self, text: &str) -> Result<()> {
         self.end_progress();
         write_stdout(text.as_bytes())
-    }
-
-    /// One object on one line: `fields`, `errors`, and `records`, which are read one at a time.
-    pub fn object(
-        &self,
-        records: impl IntoIterator<Item = Result<Value>>,
-        mut fields: Value,
-        failures: &[Failure],
-    ) -> Result<()> {
-        self.wrote_json.set(true);
-        self.document("{\"records\":[")?;
-        for (at, record) in records.into_iter().enumerate() {
-            write_stdout(format!("{}{}", if at == 0 { "" } else { "," }, record?).as_bytes())?;
-        }
-        fields["errors"] = failures
-            .iter()
-            .map(|it| json!({"message": it.message, "hint": it.hint, "exit_code": Exit::of(it).code()}))
-            .collect();
-        write_stdout(format!("],{}\n", &fields.to_string()[1..]).as_bytes())
-    }
-
-    /// The result of a command that made trials, as JSON or as text, and then its errors.
-    pub fn trials<'a>(
-        &self,
-        done: impl IntoIterator<Item = &'a Done> + Clone,
-        failures: &[Failure],
-        mut fields: Value,
-        text: impl FnOnce() -> Result<String>,
-    ) -> Result<Exit> {
-        let all = || done.clone().into_iter();
-        let reused = all().filter(|it| it.reused).count();
-        if self.json {
-            fields["reused"] = reused.into();
-            fields["paths"] = all()
-                .map(|it| it.is_saved().then(|| it.summary.path.display().to_string()))
-                .collect();
-            self.object(all().map(Done::json), fields, failures)?;
-        } else {
-            self.text(&text()?)?;
-        }
-        if reused > 0 {
-            self.note(&format!(
-                "reused {reused} of {} from the store",
-                words::count(all().count(), "record")
-            ));
-        }
-        Ok(self.errors(failures))
     }
 }

@@ -178,15 +178,6 @@ impl Cache {
         Ok(self.remember(path, sha256, size))
     }
 
-    pub fn keep_bytes(&self, bytes: &[u8]) -> Result<Blob> {
-        if let Some(blob) = self.blob(&digest::of_bytes(bytes)) {
-            return Ok(blob);
-        }
-        let mut file = self.temporary()?;
-        file.write_all(bytes).context(CANNOT_WRITE)?;
-        self.keep(file)
-    }
-
     /// Copies one of the user's files in, so that it cannot change between hashing and use.
     pub fn keep_copy(&self, path: &Path) -> Result<Blob> {
         let mut copy = self.temporary()?;

@@ -13,7 +13,7 @@ use tokio::sync::Semaphore;
 use url::{Origin, Url};
 
 use crate::host::cache::{Blob, Cache};
-use crate::host::tasks::blocking;
+use crate::host::tasks::{blocking, cached_blob};
 use crate::model::failure::{outside, usage};
 use crate::model::limits::DOWNLOAD_BYTES;
 use crate::model::units::show_size;
@@ -264,7 +264,7 @@ impl Http {
     /// A file from the cache, or else downloaded and checked against `sha256`.
     pub async fn download(&self, url: &Url, name: &str, sha256: Option<&str>) -> Result<Blob> {
         let _only = self.cache.exclusive(sha256.unwrap_or(name)).await?;
-        if let Some(blob) = self.cached(sha256).await {
+        if let Some(blob) = cached_blob(&self.cache, sha256.map(String::from)).await {
             return Ok(blob);
         }
         // Some servers label a .tar.gz as gzip-encoded when asked, and it would arrive unpacked.
@@ -295,11 +295,5 @@ impl Http {
             return Err(Miss::Retry(why));
         }
         Ok(blob)
-    }
-
-    pub async fn cached(&self, sha256: Option<&str>) -> Option<Blob> {
-        let sha256 = sha256?.to_owned();
-        let cache = self.cache.clone();
-        blocking(move || cache.blob(&sha256)).await
     }
 }

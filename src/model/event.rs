@@ -1,4 +1,6 @@
-//! What the lab tells its listener.
+//! What an operation tells its listener on the way.
+
+use std::rc::Rc;
 
 use pep440_rs::Version;
 
@@ -33,6 +35,8 @@ pub enum Event {
         reused: bool,
     },
     Failed(TrialName),
+    /// The user's streams are about to be joined to a sandbox.
+    HandingOver,
     /// Slow work that belongs to no one trial.
     Preparing(String),
     /// A choice made on the user's behalf.
@@ -41,4 +45,34 @@ pub enum Event {
     /// A file in the store that is not a usable record.
     Skipped(Failure),
     Detail(String),
+}
+
+/// Where events go.
+#[derive(Clone)]
+pub struct Events(Rc<dyn Fn(Event)>);
+
+impl Events {
+    pub fn to(listener: impl Fn(Event) + 'static) -> Self {
+        Self(Rc::new(listener))
+    }
+
+    pub fn emit(&self, event: Event) {
+        (self.0)(event);
+    }
+
+    pub fn preparing(&self, text: impl Into<String>) {
+        self.emit(Event::Preparing(text.into()));
+    }
+
+    pub fn note(&self, text: impl Into<String>) {
+        self.emit(Event::Note(text.into()));
+    }
+
+    pub fn warn(&self, text: impl Into<String>) {
+        self.emit(Event::Warning(text.into()));
+    }
+
+    pub fn detail(&self, text: impl Into<String>) {
+        self.emit(Event::Detail(text.into()));
+    }
 }

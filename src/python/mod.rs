@@ -1,8 +1,10 @@
 //! What is particular to Python: the index, the resolver, wheels, sdists and bases.
 
+pub mod clients;
 pub mod guest;
 pub mod index;
 pub mod local_base;
 pub mod resolver;
 pub mod sdist;
+pub mod version;
 pub mod wheel;

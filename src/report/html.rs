@@ -14,7 +14,8 @@ use crate::model::evidence::summary::Summary;
 use crate::model::package::python::Python;
 use crate::model::trial::record::Record;
 use crate::report::escape::{shortened, visible};
-use crate::report::{Load, words};
+use crate::report::load::Load;
+use crate::report::words;
 
 const TEMPLATE: &str = include_str!("page.html");
 const SHOWN_OUTPUT: usize = 4000;

@@ -3,21 +3,26 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use minijinja::{Environment, context};
+use minijinja::context;
+use serde_json::json;
 
-use crate::model::failure::usage;
+use crate::host::new_folder::Content;
 use crate::model::limits::BUILD_DEPTH;
-use crate::model::package::base::{BaseKind, PREFIX, SCRIPT_PATH};
-use crate::model::package::lock::Lock;
-use crate::model::trial::record::{Record, Unreleased};
+use crate::model::package::base::{BaseKind, PREFIX};
+use crate::model::package::lock::{Lock, Locked};
+use crate::model::trial::record::Unreleased;
+use crate::ops::export::ExportResult;
 use crate::python::guest::WATCHDOG;
-use crate::report::escape::shell;
-use crate::report::recipe;
+use crate::python::local_base;
+use crate::report::{escape, recipe};
+use crate::sandbox::job::Job;
+use crate::sandbox::{policy, watchdog};
+use crate::trial::unreleased::TREE_ENDING;
 
-pub const BASE_FILE: &str = "base.tar.gz";
-/// Sdists and unreleased code are put here, and the run script downloads the wheels beside them.
-pub const FILES_FOLDER: &str = "files";
 pub const RUN_SCRIPT: &str = "run.sh";
+const BASE_FILE: &str = "base.tar.gz";
+/// Sdists and unreleased code are put here, and the run script downloads the wheels beside them.
+const FILES_FOLDER: &str = "files";
 const PIP: [&str; 5] = [
     "python3",
     "-m",
@@ -25,171 +30,140 @@ const PIP: [&str; 5] = [
     "--no-cache-dir",
     "--disable-pip-version-check",
 ];
+const OFFICIAL_PATH: &str =
+    "/usr/local/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 /// Files by name, and the Dockerfile's install steps.
 #[derive(Default)]
 struct Kit {
-    files: Vec<(String, String)>,
+    files: Vec<(String, Content)>,
     steps: Vec<String>,
 }
 
+/// A virtual environment that the Dockerfile makes.
+struct Venv<'a> {
+    lock: &'a Lock,
+    prefix: &'a str,
+    /// Of its list of requirements.
+    name: &'a str,
+    tree: Option<&'a Unreleased>,
+    depth: usize,
+}
+
+fn hashed_pin(entry: &Locked) -> String {
+    let mut text = format!("{} \\\n    --hash=sha256:{}", entry.pin(), entry.sha256);
+    for alternate in &entry.alternates {
+        text += &format!(" \\\n    --hash=sha256:{}", alternate.sha256);
+    }
+    text + "\n"
+}
+
+fn shell_words(words: &[String]) -> String {
+    Vec::from_iter(words.iter().map(|word| escape::shell(word))).join(" ")
+}
+
 impl Kit {
+    fn add_text(&mut self, name: impl Into<String>, text: impl Into<String>) {
+        self.files.push((name.into(), Content::Text(text.into())));
+    }
+
     /// In exec form, which needs no shell and leaves nothing to quote.
-    fn run(&mut self, command: &[&[&str]]) {
-        self.steps
-            .push(format!("RUN {}", serde_json::json!(command.concat())));
+    fn run(&mut self, command: &[&str]) {
+        self.steps.push(format!("RUN {}", json!(command)));
     }
 
-    fn pip(&mut self, prefix: &str, arguments: &[&str]) {
-        self.run(&[
-            &PIP,
-            &["--python", &format!("{prefix}/bin/python")],
-            arguments,
-        ]);
+    /// `arguments` are parted by spaces, which no name in a checked record holds.
+    fn pip(&mut self, prefix: &str, arguments: &str) {
+        let arguments = format!("--python {prefix}/bin/python {arguments}");
+        self.run(&Vec::from_iter(PIP.into_iter().chain(arguments.split(' '))));
     }
 
-    fn install(
-        &mut self,
-        lock: &Lock,
-        prefix: &str,
-        name: &str,
-        tree: Option<&Unreleased>,
-        depth: usize,
-    ) {
+    fn install(&mut self, venv: &Venv) {
         let (wheels, sources): (Vec<_>, Vec<_>) =
-            lock.installed().partition(|entry| entry.is_wheel());
-        let pinned = wheels.iter().map(|entry| {
-            let hashes = [&entry.sha256]
-                .into_iter()
-                .chain(entry.alternates.iter().map(|it| &it.sha256));
-            format!(
-                "{}{}\n",
-                entry.pin(),
-                hashes
-                    .map(|hash| format!(" \\\n    --hash=sha256:{hash}"))
-                    .collect::<String>()
-            )
-        });
-        self.files.push((format!("{name}.txt"), pinned.collect()));
-        self.run(&[&["python3", "-m", "venv", "--without-pip", prefix]]);
+            venv.lock.installed().partition(|entry| entry.is_wheel());
+        let list = format!("{}.txt", venv.name);
+        self.add_text(
+            &list,
+            String::from_iter(wheels.iter().copied().map(hashed_pin)),
+        );
+        self.run(&["python3", "-m", "venv", "--without-pip", venv.prefix]);
         if !wheels.is_empty() {
-            let list = format!("/kit/{name}.txt");
             self.pip(
-                prefix,
-                &[
-                    "install",
-                    "--no-deps",
-                    "--require-hashes",
-                    "--only-binary=:all:",
-                    "--find-links=/kit/files",
-                    "-r",
-                    &list,
-                ],
-            );
-        }
-        for entry in sources.iter().filter(|_| depth < BUILD_DEPTH) {
-            let (tools, built) = (
-                format!("/build/{depth}-{}", entry.name),
-                format!("/build/{depth}-{}/wheels", entry.name),
-            );
-            self.install(
-                &lock.to_build(&entry.name),
-                &tools,
-                &format!("{name}-to-build-{}", entry.name),
-                None,
-                depth + 1,
-            );
-            let tree = tree.filter(|_| entry.file.ends_with(".tar"));
-            self.steps.extend(
-                tree.iter()
-                    .flat_map(|it| it.build_env())
-                    .map(|(name, value)| format!("ENV {name}={value}")),
-            );
-            let within = tree
-                .and_then(Unreleased::subdirectory)
-                .map(|it| format!("#subdirectory={it}"))
-                .unwrap_or_default();
-            let list = format!("source-{depth}-{}.txt", entry.name);
-            self.files.push((
-                list.clone(),
-                format!(
-                    "{} @ file:///kit/files/{}{within} --hash=sha256:{}\n",
-                    entry.name, entry.file, entry.sha256
+                venv.prefix,
+                &format!(
+                    "install --no-deps --require-hashes --only-binary=:all: \
+                     --find-links=/kit/files -r /kit/{list}"
                 ),
-            ));
-            self.pip(
-                &tools,
-                &[
-                    "wheel",
-                    "--no-deps",
-                    "--no-index",
-                    "--no-build-isolation",
-                    "--require-hashes",
-                    "-w",
-                    &built,
-                    "-r",
-                    &format!("/kit/{list}"),
-                ],
-            );
-            self.pip(
-                prefix,
-                &[
-                    "install",
-                    "--no-deps",
-                    "--no-index",
-                    "--pre",
-                    "--find-links",
-                    &built,
-                    &entry.name,
-                ],
             );
         }
+        if venv.depth < BUILD_DEPTH {
+            for entry in sources {
+                self.build_and_install(venv, entry);
+            }
+        }
+    }
+
+    fn build_and_install(&mut self, venv: &Venv, entry: &Locked) {
+        let Locked {
+            name, file, sha256, ..
+        } = entry;
+        let tools = format!("/build/{}-{name}", venv.depth);
+        self.install(&Venv {
+            lock: &venv.lock.to_build(name),
+            prefix: &tools,
+            name: &format!("{}-to-build-{name}", venv.name),
+            tree: None,
+            depth: venv.depth + 1,
+        });
+        let mut source = format!("file:///kit/files/{file}");
+        if let Some(tree) = venv.tree
+            && file.ends_with(TREE_ENDING)
+        {
+            for (variable, value) in tree.build_env() {
+                self.steps.push(format!("ENV {variable}={value}"));
+            }
+            if let Some(subdirectory) = tree.subdirectory() {
+                source += &format!("#subdirectory={subdirectory}");
+            }
+        }
+        let list = format!("source-{}-{name}.txt", venv.depth);
+        self.add_text(&list, format!("{name} @ {source} --hash=sha256:{sha256}\n"));
+        self.pip(
+            &tools,
+            &format!(
+                "wheel --no-deps --no-index --no-build-isolation --require-hashes \
+                 -w {tools}/wheels -r /kit/{list}"
+            ),
+        );
+        self.pip(
+            venv.prefix,
+            &format!("install --no-deps --no-index --pre --find-links {tools}/wheels {name}"),
+        );
     }
 }
 
-/// The kit's text files. With `brings_base`, it expects [`BASE_FILE`] beside them.
-pub fn render(record: &Record, brings_base: bool) -> Result<Vec<(String, String)>> {
-    let first = record
-        .runs
-        .first()
-        .filter(|run| run.stopped.is_none())
-        .ok_or_else(|| {
-            usage(
-                "the record has no finished run, so a kit would have nothing to match",
-                "export a record whose script ran to its end",
-            )
-        })?;
-    let experiment = &record.experiment.inputs;
+/// Every file of the kit, by its path.
+pub fn files(export: &ExportResult) -> Result<Vec<(String, Content)>> {
+    let (record, brings_base) = (&export.record, export.base.is_some());
+    let (experiment, first) = (&record.experiment.inputs, &record.runs[0]);
     let mut kit = Kit::default();
-    kit.install(
-        &record.lock,
-        PREFIX,
-        "requirements",
-        record.unreleased.as_ref(),
-        0,
-    );
-    let path = match brings_base {
-        true => "/usr/local/bin:/usr/bin:/bin",
-        false => "/usr/local/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+    kit.install(&Venv {
+        lock: &record.lock,
+        prefix: PREFIX,
+        name: "requirements",
+        tree: record.unreleased.as_ref(),
+        depth: 0,
+    });
+    let path = if brings_base {
+        local_base::PATH
+    } else {
+        OFFICIAL_PATH
     };
-    let mut env = BTreeMap::from([
-        ("PATH", format!("{PREFIX}/bin:{path}")),
-        ("HOME", "/tmp".into()),
-        ("LANG", "C.UTF-8".into()),
-    ]);
-    env.extend(
-        experiment
-            .env
-            .iter()
-            .map(|(name, value)| (name.as_str(), value.clone())),
+    let job = Job::of_experiment(
+        experiment.command(),
+        policy::variables(BTreeMap::from([("PATH".into(), path.into())])),
+        experiment,
     );
-    let words = |words: Vec<String>| {
-        words
-            .iter()
-            .map(|word| shell(word))
-            .collect::<Vec<_>>()
-            .join(" ")
-    };
     let values = context! {
         subject => format!("{} {}", record.package, record.version),
         id => &record.id,
@@ -200,32 +174,32 @@ pub fn render(record: &Record, brings_base: bool) -> Result<Vec<(String, String)
         image => recipe::image(record),
         path,
         steps => kit.steps.join("\n"),
-        script => SCRIPT_PATH,
         runs => record.runs.len(),
         exit_code => first.exit_code,
         was_identical => record.verdict.identical != Some(false),
         flags => recipe::sandbox_flags(&experiment.sandbox).replace('\n', "\n  "),
-        timeout => experiment.sandbox.timeout,
-        env => words(env.iter().map(|(name, value)| format!("{name}={value}")).collect()),
-        command => words(experiment.command()),
+        watchdog_arguments => shell_words(&watchdog::arguments(&job, "")),
     };
-    let filled = |template| {
-        Environment::new()
-            .render_str(template, values.clone())
-            .map(|text| text + "\n")
-    };
-    kit.files.extend([
-        (
-            "Dockerfile".into(),
-            filled(include_str!("kit/Dockerfile.jinja"))?,
-        ),
-        (RUN_SCRIPT.into(), filled(include_str!("kit/run.sh.jinja"))?),
-        ("probe.py".into(), record.probe.script.clone()),
-        ("watchdog.py".into(), WATCHDOG.into()),
-        (
-            "expected.sha256".into(),
-            format!("{}\n", first.stdout_sha256),
-        ),
-    ]);
+    let templates = minijinja::Environment::new();
+    let dockerfile = templates.render_str(include_str!("kit/Dockerfile.jinja"), values.clone())?;
+    let run_script = templates.render_str(include_str!("kit/run.sh.jinja"), values)?;
+    kit.add_text("Dockerfile", dockerfile + "\n");
+    kit.files
+        .push((RUN_SCRIPT.into(), Content::Script(run_script + "\n")));
+    kit.add_text("probe.py", &record.probe.script);
+    kit.add_text("watchdog.py", WATCHDOG);
+    kit.add_text("expected.sha256", format!("{}\n", first.stdout_sha256));
+    // Git and zip drop an empty folder, and the Dockerfile copies this one.
+    kit.add_text(format!("{FILES_FOLDER}/.keep"), "");
+    for (name, blob) in &export.sources {
+        kit.files.push((
+            format!("{FILES_FOLDER}/{name}"),
+            Content::CopyOf(blob.path.to_path_buf()),
+        ));
+    }
+    if let Some(base) = &export.base {
+        kit.files
+            .push((BASE_FILE.into(), Content::CopyOf(base.path().into())));
+    }
     Ok(kit.files)
 }

@@ -1,23 +1,19 @@
-//! Pure: records in, text out.
+//! Pure: results in; text, posts, pages, kits and the public JSON out.
 
 pub mod csv;
-
 pub mod escape;
+pub mod exit;
 mod hints;
 pub mod html;
+pub mod json;
 pub mod junit;
 pub mod kit;
+pub mod load;
 pub mod markdown;
 pub mod matrix;
 pub mod post;
 pub mod post_json;
 mod recipe;
-
+pub mod terminal;
 pub mod trial;
 pub mod words;
-
-use crate::model::evidence::summary::Summary;
-use crate::model::trial::record::Record;
-
-/// Gives the whole record behind a summary, for the formats that need more than the summary.
-pub type Load<'a> = &'a dyn Fn(&Summary) -> anyhow::Result<Record>;

@@ -1,8 +1,10 @@
 //! A record's base and sandbox, in plain Docker's terms.
 
+use crate::model::limits::MIB;
 use crate::model::package::base::{BaseKind, official_digest};
 use crate::model::trial::record::Record;
-use crate::model::trial::resources::{Limits, UID};
+use crate::model::trial::resources::Limits;
+use crate::sandbox::policy::{ISOLATION, Isolation};
 
 /// The record's image, or for a `local` base the official one as a substitute.
 pub fn image(record: &Record) -> String {
@@ -18,27 +20,42 @@ pub fn image(record: &Record) -> String {
     }
 }
 
+fn size_flag(bytes: u64) -> String {
+    if bytes.is_multiple_of(MIB) {
+        format!("{}m", bytes / MIB)
+    } else {
+        bytes.to_string()
+    }
+}
+
 /// The flags of `docker run`, as lines of a shell command.
-pub fn sandbox_flags(
-    Limits {
-        memory,
-        cpus,
-        pids,
-        tmp,
+pub fn sandbox_flags(limits: &Limits) -> String {
+    let Isolation {
+        network,
+        hostname,
+        scratch,
         ..
-    }: &Limits,
-) -> String {
-    let size = |bytes: &u64| {
-        if bytes.is_multiple_of(1 << 20) {
-            format!("{}m", bytes >> 20)
-        } else {
-            bytes.to_string()
-        }
-    };
-    let (memory, tmp) = (size(memory), size(tmp));
+    } = ISOLATION;
+    let mut isolation = format!("--network {network}");
+    if ISOLATION.read_only_root {
+        isolation += " --read-only";
+    }
+    isolation += " --cap-drop ALL";
+    if ISOLATION.no_new_privileges {
+        isolation += " --security-opt no-new-privileges";
+    }
+    let (user, memory, tmp) = (
+        ISOLATION.user(),
+        size_flag(limits.memory),
+        size_flag(limits.tmp),
+    );
+    let Limits { cpus, pids, .. } = limits;
     [
-        "--network none --read-only --cap-drop ALL --security-opt no-new-privileges".to_owned(),
-        format!("--user {UID}:{UID} --hostname localhost --workdir /tmp --tmpfs /tmp:size={tmp},mode=1777"),
+        isolation,
+        format!(
+            "--user {user} --hostname {hostname} --workdir {scratch} \
+                 --tmpfs {scratch}:size={tmp},mode=1777"
+        ),
         format!("--memory {memory} --memory-swap {memory} --cpus {cpus} --pids-limit {pids}"),
     ]
     .join(" \\\n  ")

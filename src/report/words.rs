@@ -17,6 +17,7 @@ use crate::model::trial::outcome::{Outcome, OutcomeWithReason, WorkaroundStatus}
 use crate::model::trial::record::{Record, Unreleased};
 use crate::model::trial::side_trial::{Blame, Culprit};
 use crate::report::escape::shortened;
+use crate::trial::culprit_search::NoCulprit;
 
 pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     let texts: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
@@ -372,6 +373,25 @@ fn value(value: Option<&Value>) -> String {
         Some(value) => shortened(&value.to_string(), 200),
         None => "absent".into(),
     }
+}
+
+pub fn no_culprit(why: NoCulprit) -> String {
+    let fixed = match why {
+        NoCulprit::SameOutcome => "the outcome is the same with both sets of dependencies",
+        NoCulprit::Conditional => {
+            "the outcome varies from run to run; find its condition with `probe run --vary`, \
+             and hold it with --env"
+        }
+        NoCulprit::NoLock => {
+            "one of the two environments cannot be installed, so there are no locks to compare"
+        }
+        NoCulprit::NoVersionDiffers => "no package is at two versions in the two locks",
+        NoCulprit::NotRestored => "the constraints found do not restore the old outcome",
+        NoCulprit::ConstraintGives(outcome) => {
+            return format!("with the constraint the outcome is {outcome}");
+        }
+    };
+    fixed.into()
 }
 
 #[cfg(test)]

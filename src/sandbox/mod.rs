@@ -1,4 +1,18 @@
-//! Where code runs.
+//! Where code runs: one interface, its policy, and the engines behind it.
 
-pub mod capture;
-pub mod docker;
+pub mod base_choice;
+pub mod bases;
+mod bytecode;
+mod capture;
+mod docker;
+pub mod environment;
+mod fault;
+pub mod interface;
+pub mod job;
+pub mod open;
+pub mod policy;
+mod runtime;
+pub mod settings;
+pub mod slots;
+pub mod watchdog;
+mod wheels;

@@ -1,6 +1,7 @@
-//! A file for each command, or for a few that are alike.
+//! An adapter for each command, or for a few that are alike.
 
 mod blame;
+pub mod dispatch;
 mod export;
 mod machine;
 mod probes;
@@ -9,54 +10,3 @@ mod recheck;
 mod report;
 mod run;
 mod verify;
-
-use anyhow::Result;
-use clap::CommandFactory;
-
-use crate::cli::args::{Cli, Command};
-use crate::cli::{App, Exit};
-use crate::model::trial::outcome::Outcome;
-
-pub(super) async fn dispatch(app: &App, command: Command) -> Result<Exit> {
-    match command {
-        Command::Run(args) => run::run(app, args).await,
-        Command::Shell(args) => run::shell(app, args).await,
-        Command::Sweep(args) => ranges::sweep(app, args).await,
-        Command::Bisect(args) => ranges::bisect(app, args).await,
-        Command::Recheck(args) => recheck::recheck(app, args).await,
-        Command::Blame(args) => blame::blame(app, args).await,
-        Command::Verify(args) => verify::verify(app, args).await,
-        Command::Sign(args) => verify::sign(app, &args),
-        Command::Report(args) => report::report(app, &args),
-        Command::Export(args) => export::export(app, args).await,
-        Command::New(args) => probes::new(app, &args),
-        Command::List(args) => probes::list(app, &args),
-        Command::Doctor => machine::doctor(app).await,
-        Command::Gc(args) => machine::gc(app, args).await,
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "probe", &mut script);
-            app.output
-                .document(&String::from_utf8_lossy(&script))
-                .map(|()| Exit::Done)
-        }
-    }
-}
-
-/// The exit that `--expect` calls for, or `otherwise` without that flag.
-fn judge(
-    app: &App,
-    expect: Option<Outcome>,
-    outcomes: impl IntoIterator<Item = Outcome>,
-    otherwise: Exit,
-) -> Exit {
-    let Some(expected) = expect else {
-        return otherwise;
-    };
-    let other = outcomes.into_iter().find(|outcome| *outcome != expected);
-    if let Some(other) = other {
-        app.output
-            .say(&format!("expected {expected}, and got {other}"));
-    }
-    Exit::Unexpected.when(other.is_some())
-}

@@ -7,72 +7,73 @@ use anyhow::Result;
 use serde_json::json;
 use tokio::io::AsyncWriteExt;
 
-use crate::cli::{App, Exit, args};
-use crate::lab::recheck::{Rechecked, Scope};
+use crate::cli::app::App;
+use crate::cli::args;
 use crate::model::evidence::changes::Change;
 use crate::model::failure::{Failure, Fault};
+use crate::ops;
+use crate::ops::recheck::{RecheckRequest, RecheckResult};
+use crate::report::exit::Exit;
+use crate::report::json::ChangesJson;
+use crate::report::terminal::searches;
 use crate::report::words;
 
 pub async fn recheck(app: &App, args: args::Recheck) -> Result<Exit> {
-    let scope = Scope {
+    let request = RecheckRequest {
         package: args.package,
         probes: args.probe,
         all: args.all,
         deps: args.deps,
         runs: args.runs,
     };
+    let on_change = args.on_change.as_deref();
     let Some(seconds) = args.watch else {
-        return round(app, &scope, args.on_change.as_deref()).await;
+        return round(app, &request, on_change).await;
     };
     loop {
-        match round(app, &scope, args.on_change.as_deref())
-            .await
-            .map_err(|error| Failure::of(&error))
-        {
-            Err(failure) if failure.fault == Fault::Usage => return Err(failure.into()),
-            Err(outage) => drop(app.output.error(&outage)),
-            Ok(_) => {}
+        if let Err(error) = round(app, &request, on_change).await {
+            let failure = Failure::of(&error);
+            if failure.fault == Fault::Usage {
+                return Err(error);
+            }
+            app.output.error(&failure);
         }
-        // A new lab sees the index afresh and finds an engine that has come back.
-        app.close_lab().await;
+        // A new session sees the index afresh and finds an engine that has come back.
+        app.close_session().await;
         app.output.end_progress();
         app.output.start_over();
         tokio::time::sleep(Duration::from_secs(seconds.max(1))).await;
     }
 }
 
-async fn round(app: &App, scope: &Scope, on_change: Option<&str>) -> Result<Exit> {
-    let Rechecked {
+async fn round(app: &App, request: &RecheckRequest, on_change: Option<&str>) -> Result<Exit> {
+    let session = app.open_session()?;
+    let store = &session.runner.store;
+    let result = ops::recheck::recheck(&session.clients.index, &session.runner, request).await?;
+    let RecheckResult {
         batch,
         changes,
         probes,
-    } = app.lab()?.recheck(scope).await?;
-    let text = || {
-        Ok(changes
-            .iter()
-            .map(|change| words::change(change) + "\n")
-            .collect())
-    };
-    let failed = app.output.trials(
-        &batch.done,
-        &batch.failures,
-        json!({"changes": changes}),
-        text,
-    )?;
-    if probes == 0 {
+    } = &result;
+    let object = crate::report::json::recheck(&result);
+    let failed = app
+        .output
+        .trials(store, batch, &object, || Ok(searches::recheck(&result)))?;
+    if *probes == 0 {
         app.output.note(&format!(
             "{} holds no evidence to recheck; `probe run` makes some",
-            app.settings.store.display()
+            store.root().display()
         ));
     } else if changes.is_empty() && failed == Exit::Done {
         app.output.note(&format!(
             "no change in {}, after {}",
-            words::count(probes, "probe"),
-            words::count(batch.done.len(), "new trial")
+            words::count(*probes, "probe"),
+            words::count(batch.trials.len(), "new trial")
         ));
     }
-    if let Some(command) = on_change.filter(|_| !changes.is_empty())
-        && let Err(error) = announce(command, &changes).await
+    if let Some(command) = on_change
+        && !changes.is_empty()
+        && let Err(error) = announce(command, changes).await
     {
         app.output.warn(&format!("--on-change failed: {error}"));
     }
@@ -91,7 +92,7 @@ async fn announce(command: &str, changes: &[Change]) -> Result<()> {
     if let Some(mut stdin) = child.stdin.take() {
         // A command is free not to read it.
         let _ = stdin
-            .write_all(format!("{}\n", json!({"changes": changes})).as_bytes())
+            .write_all(format!("{}\n", json!(ChangesJson { changes })).as_bytes())
             .await;
     }
     let status = child.wait().await?;

@@ -1,126 +1,74 @@
 //! `probe run` and `probe shell`.
 
-use std::collections::BTreeSet;
+use std::io;
 use std::io::{IsTerminal, Write};
+use std::rc::Rc;
 
 use anyhow::Result;
-use serde_json::json;
 
-use crate::cli::commands::judge;
-use crate::cli::wish::wish_for;
-use crate::cli::{App, Exit, args};
-use crate::lab::plan::Wish;
-use crate::lab::trial::Done;
-use crate::model::evidence::variation::Variation;
+use crate::cli::app::App;
+use crate::cli::args;
+use crate::cli::request::{request_for_files, trial_request};
 use crate::model::probe::header;
-use crate::model::trial::outcome::Outcome;
-use crate::report::trial;
+use crate::ops;
+use crate::ops::run::{PlainTrial, RunRequest};
+use crate::ops::shell::ShellRequest;
+use crate::report::exit::Exit;
+use crate::report::json;
+use crate::report::terminal::searches;
+use crate::sandbox::interface::{Console, OutputStream};
 
 /// A person at a shell is in no hurry.
 const SHELL_SECONDS: u64 = 8 * 3600;
 
-fn describe(done: &Done, variations: &[Variation]) -> Result<String> {
-    let (record, path) = (done.record()?, done.summary.path.display().to_string());
-    let saved_at = done.is_saved().then_some(path.as_str());
-    Ok(match variations {
-        [] => trial::render(&record, saved_at),
-        _ => trial::varied(&record, saved_at, variations),
-    })
-}
-
 pub async fn run(app: &App, args: args::Run) -> Result<Exit> {
-    let wish = Wish {
-        reuse: false,
-        ..app.wish(args.target, &args.trial, &args.origin)?
+    let request = RunRequest {
+        trials: trial_request(app, args.target, &args.trial, &args.origin)?,
+        factors: args.vary,
     };
-    let mut factors = args.vary;
-    factors.sort();
-    factors.dedup();
-    let lab = app.lab()?;
-    let (batch, variations) = match factors.is_empty() {
-        true => (lab.run(&wish).await?, Vec::new()),
-        false => lab.vary(&wish, &factors, !args.trial.fresh).await?,
-    };
-    let varied = |at: usize| variations.get(at).map(Vec::as_slice).unwrap_or_default();
-    let flips = |at: usize| varied(at).iter().any(Variation::flips);
-    let ordinary: Vec<_> = batch
-        .done
-        .iter()
-        .filter(|it| it.summary.side_trial.is_none())
-        .enumerate()
-        .collect();
-    let flipping: BTreeSet<_> = variations
-        .iter()
-        .flatten()
-        .filter(|it| it.flips())
-        .map(|it| it.factor)
-        .collect();
-    let fields = if factors.is_empty() {
-        json!({})
-    } else {
-        json!({"factors": flipping, "variations": variations.concat()})
-    };
+    let session = app.open_session()?;
+    let result = ops::run::run(&session.planner, &session.runner, &request).await?;
+    let store = &session.runner.store;
     let text = || {
-        let described = ordinary
-            .iter()
-            .map(|(at, done)| describe(done, varied(*at)));
-        Ok(described.collect::<Result<Vec<_>>>()?.join("\n"))
+        searches::run(&result, &|summary| {
+            store.record(summary).map(Rc::unwrap_or_clone)
+        })
     };
     let failed = app
         .output
-        .trials(&batch.done, &batch.failures, fields, text)?;
-    let outcomes = ordinary.iter().map(|(at, done)| {
-        if flips(*at) {
-            Outcome::Conditional
-        } else {
-            done.summary.outcome
-        }
-    });
-    let is_settled = ordinary
-        .iter()
-        .all(|(at, done)| flips(*at) || done.summary.is_conclusive());
-    Ok(failed.max(judge(
-        app,
-        args.trial.expect,
-        outcomes,
-        Exit::Inconclusive.when(!is_settled),
-    )))
+        .trials(store, &result.batch, &json::run(&result), text)?;
+    let outcomes = result.plain.iter().map(PlainTrial::outcome);
+    let otherwise = Exit::Inconclusive.when(!result.plain.iter().all(PlainTrial::is_conclusive));
+    Ok(failed.max(app.output.expect(args.trial.expect, outcomes, otherwise)))
+}
+
+fn pass_on(stream: OutputStream, bytes: &[u8]) -> bool {
+    let mut own: Box<dyn Write> = match stream {
+        OutputStream::Stdout => Box::new(io::stdout()),
+        OutputStream::Stderr => Box::new(io::stderr()),
+    };
+    own.write_all(bytes).is_ok() && own.flush().is_ok()
 }
 
 pub async fn shell(app: &App, mut args: args::Shell) -> Result<Exit> {
     if args.command.is_empty() {
         args.trial.limits.timeout.get_or_insert(SHELL_SECONDS);
     }
-    let wish = match args.trial.script.is_some() || !args.trial.probe.is_empty() {
-        true => app.wish(Some(args.target), &args.trial, &args.origin)?,
-        false => wish_for(
-            args.target,
-            vec![header::parse("shell", "", b"")?],
-            &args.trial,
-            &args.origin,
-        )?,
+    let trial = if args.trial.script.is_some() || !args.trial.probe.is_empty() {
+        trial_request(app, Some(args.target), &args.trial, &args.origin)?
+    } else {
+        let empty = header::parse("shell", "", b"")?;
+        request_for_files(args.target, vec![empty], &args.trial, &args.origin)?
     };
-    let terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
-    let show = |is_stderr: bool, bytes: &[u8]| {
-        let mut stream: Box<dyn Write> = if is_stderr {
-            Box::new(std::io::stderr())
-        } else {
-            Box::new(std::io::stdout())
-        };
-        stream
-            .write_all(bytes)
-            .and_then(|()| stream.flush())
-            .is_ok()
+    let request = ShellRequest {
+        trial,
+        command: args.command,
     };
-    let code = app
-        .lab()?
-        .shell(
-            &wish,
-            args.command,
-            terminal,
-            || app.output.end_progress(),
-            show,
-        )
-        .await?;
+    let console = Console {
+        is_terminal: io::stdin().is_terminal() && io::stdout().is_terminal(),
+        show: &pass_on,
+    };
+    let session = app.open_session()?;
+    let code = ops::shell::shell(&session.planner, &session.runner, &request, &console).await?;
     Ok(Exit::Passed(code as u8))
 }

@@ -131,14 +131,8 @@ impl Stretch {
         seen
     }
 
-    /// The newest release first, then whatever pins down a change.
     pub fn next(&self, series: &Series) -> Option<&Release> {
-        let seen = self.seen(series);
-        if seen.last() == Some(&Seen::Untested) {
-            self.0.last()
-        } else {
-            bisection::refine(&seen).map(|at| &self.0[at])
-        }
+        bisection::newest_first(&self.seen(series)).map(|at| &self.0[at])
     }
 
     pub fn changes(&self, series: &Series) -> Vec<Change> {

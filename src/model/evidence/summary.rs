@@ -88,6 +88,11 @@ impl Summary {
         }
     }
 
+    /// `None` for a record that was not saved.
+    pub fn saved_at(&self) -> Option<String> {
+        (!self.path.as_os_str().is_empty()).then(|| self.path.display().to_string())
+    }
+
     pub fn is_conclusive(&self) -> bool {
         !matches!(self.outcome, Outcome::Blocked | Outcome::Conditional)
             && self.identical != Some(false)

@@ -239,6 +239,12 @@ impl Sample {
 }
 
 impl Selection {
+    /// Chosen or skipped.
+    pub fn all_versions(&self) -> Vec<Version> {
+        let chosen = self.chosen.iter().map(|release| &release.version);
+        chosen.chain(&self.skipped).cloned().collect()
+    }
+
     /// Keeps the newest release of each series.
     pub fn sample(&mut self, sample: Sample) {
         let all = std::mem::take(&mut self.chosen);

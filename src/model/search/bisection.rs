@@ -162,6 +162,14 @@ fn stride_towards<T: Copy + Eq>(
     }
 }
 
+/// The newest release first, then whatever pins down a change.
+pub fn newest_first<T: Copy + Eq>(seen: &[Seen<T>]) -> Option<usize> {
+    match seen.last() {
+        Some(Seen::Untested) => Some(seen.len() - 1),
+        _ => refine(seen),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::collection::vec;

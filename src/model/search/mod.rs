@@ -1,4 +1,5 @@
 //! What to test next. Nothing here does the testing.
 
 pub mod bisection;
+pub mod shard;
 pub mod smallest_set;

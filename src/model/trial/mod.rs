@@ -12,4 +12,5 @@ pub mod resources;
 pub mod run;
 pub mod safe_names;
 pub mod side_trial;
+pub mod step;
 pub mod verdict;

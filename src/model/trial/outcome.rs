@@ -70,15 +70,6 @@ impl Reason {
     }
 }
 
-/// Passed up as an error by whatever finds that there is nothing to run.
-impl std::error::Error for Blocked {}
-
-impl fmt::Display for Blocked {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.reason, self.detail)
-    }
-}
-
 impl From<Outcome> for OutcomeWithReason {
     fn from(outcome: Outcome) -> Self {
         Self {

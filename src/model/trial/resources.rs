@@ -5,8 +5,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::limits::{GIB, MIB};
 
-pub const UID: u32 = 65532;
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Limits {
     /// Seconds.
@@ -30,18 +28,6 @@ pub struct Overrides {
     pub pids: Option<u64>,
     pub tmp: Option<u64>,
     pub warnings: Option<String>,
-}
-
-/// What a container read of its own limits. `None` is no limit.
-#[derive(Clone, Debug, Default, Deserialize)]
-pub struct Inside {
-    /// The kinds of isolation that were missing. With any, the command was not started.
-    pub missing: Vec<String>,
-    pub memory: Option<u64>,
-    pub swap: Option<u64>,
-    pub cpus: Option<f64>,
-    pub pids: Option<u64>,
-    pub tmp: Option<u64>,
 }
 
 /// What was in force. A limit that the engine dropped is `null`, and named in `not_applied`.
@@ -163,38 +149,6 @@ impl Limits {
             .map(|(flag, _)| flag)
             .collect()
     }
-
-    pub fn in_force(&self, inside: &Inside) -> InForce {
-        let mut not_applied = Vec::new();
-        let mut applied = |name: &str, holds: bool| {
-            if !holds {
-                not_applied.push(name.to_owned());
-            }
-            holds
-        };
-        // The kernel rounds sizes to pages.
-        let about =
-            |seen: Option<u64>, asked: u64| seen.is_some_and(|seen| seen.abs_diff(asked) < MIB);
-        InForce {
-            network: "none".into(),
-            read_only_root: true,
-            user: format!("{UID}:{UID}"),
-            capabilities: Vec::new(),
-            no_new_privileges: true,
-            timeout: self.timeout,
-            memory: applied("memory", about(inside.memory, self.memory)).then_some(self.memory),
-            swap: applied("swap", inside.swap == Some(0)).then_some(0),
-            cpus: applied(
-                "cpus",
-                inside.cpus.is_some_and(|it| (it - self.cpus).abs() < 0.01),
-            )
-            .then_some(self.cpus),
-            pids: applied("pids", inside.pids == Some(self.pids)).then_some(self.pids),
-            tmp: applied("tmp", about(inside.tmp, self.tmp)).then_some(self.tmp),
-            warnings: self.warnings.clone(),
-            not_applied,
-        }
-    }
 }
 
 /// Checks a variable for the script's environment.
@@ -214,26 +168,4 @@ pub fn check_variable(name: &str, value: &str) -> Result<(), String> {
         ));
     }
     Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_dropped_limit_is_not_listed_as_applied() {
-        let inside = Inside {
-            swap: Some(0),
-            cpus: Some(1.0),
-            pids: Some(4096),
-            tmp: Some(64 * MIB),
-            ..Inside::default()
-        };
-        let in_force = Limits::default().in_force(&inside);
-        assert_eq!(in_force.not_applied, ["memory", "pids"]);
-        assert_eq!(
-            (in_force.memory, in_force.pids, in_force.cpus),
-            (None, None, Some(1.0))
-        );
-    }
 }

@@ -1,6 +1,6 @@
 """Process 1 of every container: checks the sandbox, runs one command and ends all it left.
 
-Arguments: SECONDS MARK KEY=VALUE... -- COMMAND...
+Arguments: UID SECONDS MARK KEY=VALUE... -- COMMAND...
 
 With a MARK, the first line of stderr is what the sandbox has in force, and both streams end
 with the mark and one letter for how the command ended. Output without it was cut short.
@@ -12,7 +12,6 @@ import os
 import signal
 import sys
 
-UID = 65532
 UNLIMITED = 1 << 60
 CGROUP = "/sys/fs/cgroup/"
 ISOLATION_MISSING = 125
@@ -45,14 +44,14 @@ def limit(text: str) -> int | None:
     return int(text) if text.isdigit() and int(text) < UNLIMITED else None
 
 
-def missing_isolation() -> list[str]:
+def missing_isolation(uid: int) -> list[str]:
     status = read("/proc/self/status")
     names = [line.split(":")[0].strip() for line in read("/proc/net/dev").splitlines()[2:]]
     # Some kernels put dormant tunnel devices in every namespace.
     up = [name for name in names if int(read(f"/sys/class/net/{name}/flags") or "1", 16) & 1]
     checks = {
         "no network": bool(names) and set(up) <= {"lo"},
-        "an unprivileged user": (os.getuid(), os.getgid()) == (UID, UID),
+        "an unprivileged user": (os.getuid(), os.getgid()) == (uid, uid),
         "no capabilities": {field(status, "CapEff:"), field(status, "CapBnd:")} == {"0" * 16},
         "no new privileges": field(status, "NoNewPrivs:") == "1",
         "a read-only root": bool(os.statvfs("/").f_flag & os.ST_RDONLY),
@@ -130,9 +129,9 @@ def supervise(child: int, seconds: int) -> tuple[int, str]:
 
 
 def main() -> None:
-    seconds, mark, *rest = sys.argv[1:]
+    uid, seconds, mark, *rest = sys.argv[1:]
     variables, command = rest[: rest.index("--")], rest[rest.index("--") + 1 :]
-    missing = missing_isolation()
+    missing = missing_isolation(int(uid))
     if mark or missing:
         # JSON by hand: importing the module would cost every run more than all the checks.
         report = repr({"missing": missing, **limits()})

@@ -1,4 +1,4 @@
-//! A loopback index that shows uv a [`IndexFilter`] of the real one.
+//! A loopback index that shows uv the real one through an [`IndexFilter`].
 //!
 //! uv sees only wheel names and metadata, never a file. So it cannot build an sdist on the host,
 //! needs no login, and an outage cannot pass for an unresolvable release.
@@ -21,11 +21,11 @@ use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::host::system::random_token;
-use crate::model::failure::usage;
 use crate::model::package::project::Project;
 use crate::model::package::requirement::normalise;
-use crate::python::index::Index;
+use crate::python::index::interface::Index;
 use crate::python::resolver::filter::IndexFilter;
+use crate::python::resolver::interface::no_upload_times;
 use crate::python::wheel::Metadata;
 
 pub struct Mirror {
@@ -35,25 +35,16 @@ pub struct Mirror {
 }
 
 pub struct State {
-    index: Arc<Index>,
-    view: IndexFilter,
+    index: Arc<dyn Index>,
+    filter: IndexFilter,
     /// Keeps other users of this machine from reading a private index through us.
     secret: String,
     pub consulted: Mutex<BTreeMap<String, Arc<Project>>>,
     pub failure: Mutex<Option<anyhow::Error>>,
 }
 
-pub fn no_upload_times(package: &str) -> anyhow::Error {
-    usage(
-        format!(
-            "the index gives no upload times for {package}, so dependencies cannot be taken as of a date"
-        ),
-        "use an index that has them, or drop --as-of and pin with --with",
-    )
-}
-
 impl Mirror {
-    pub async fn start(index: Arc<Index>, view: IndexFilter) -> Result<Self> {
+    pub async fn start(index: Arc<dyn Index>, filter: IndexFilter) -> Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0")
             .await
             .context("cannot listen on loopback for the resolver")?;
@@ -61,7 +52,7 @@ impl Mirror {
         let url = format!("http://{}/{secret}/", listener.local_addr()?);
         let state = Arc::new(State {
             index,
-            view,
+            filter,
             secret,
             consulted: Mutex::default(),
             failure: Mutex::default(),
@@ -115,7 +106,7 @@ impl State {
         let Some(name) = normalise(name) else {
             return Ok(None);
         };
-        let project = match self.view.stand_in.clone().filter(|it| it.name == name) {
+        let project = match self.filter.stand_in.clone().filter(|it| it.name == name) {
             Some(stand_in) => Some(stand_in),
             None => self.index.project(&name).await?,
         };
@@ -130,7 +121,7 @@ impl State {
         let is_dated = project
             .files
             .keys()
-            .any(|version| self.view.cutoff_for(name, version).is_some());
+            .any(|version| self.filter.cutoff_for(name, version).is_some());
         if is_dated
             && project
                 .files
@@ -141,7 +132,7 @@ impl State {
             return Err(no_upload_times(name));
         }
         let files = project.files.iter().filter_map(|(version, files)| {
-            let yanked = self.view.offer(name, version, files)?.yanked;
+            let yanked = self.filter.offer(name, version, files)?.yanked;
             let file = format!("{}-{version}-py3-none-any.whl", name.replace('-', "_"));
             Some(json!({"filename": file, "url": file, "hashes": {}, "core-metadata": true, "yanked": yanked}))
         });
@@ -162,11 +153,11 @@ impl State {
         };
         let Some(file) = project
             .as_ref()
-            .and_then(|it| self.view.offer(name, &version, it.files.get(&version)?))
+            .and_then(|it| self.filter.offer(name, &version, it.files.get(&version)?))
         else {
             return Ok(None);
         };
-        let metadata = match self.view.metadata.get(&file.name) {
+        let metadata = match self.filter.metadata.get(&file.name) {
             Some(known) => known.clone(),
             None if file.tags().is_some() => self.index.metadata(file).await?,
             None => Metadata::default(),

@@ -4,19 +4,19 @@ use crate::model::package::base::{BaseKind, SCRIPT_PATH};
 use crate::model::trial::record::{Record, Unreleased};
 use crate::report::escape::{fenced, shell, shortened};
 use crate::report::recipe;
+use crate::sandbox::policy::ISOLATION;
 
 const SHOWN_OUTPUT: usize = 1500;
 const LINE: usize = 100;
 
 fn dockerfile(record: &Record) -> String {
     let mut text = format!("FROM {}\n", recipe::image(record));
-    let is_published = |name: &str| record.unreleased.is_none() || name != record.package;
-    let mut wanted: Vec<_> = record
-        .lock
-        .installed()
-        .filter(|it| is_published(&it.name))
-        .map(|it| it.pin().to_string())
-        .collect();
+    let mut wanted = Vec::new();
+    for entry in record.lock.installed() {
+        if record.unreleased.is_none() || entry.name != record.package {
+            wanted.push(entry.pin().to_string());
+        }
+    }
     match &record.unreleased {
         Some(Unreleased::Wheel { file, .. }) => {
             text += &format!("COPY {file} /\n");
@@ -44,40 +44,39 @@ fn dockerfile(record: &Record) -> String {
         }
         None => {}
     }
-    let mut lines = vec![format!(
-        "RUN pip install --no-cache-dir{}",
-        if record.lock.0.is_empty() {
-            ""
-        } else {
-            " --no-deps"
-        }
-    )];
-    for word in wanted.iter().map(|it| shell(it)) {
-        match lines
-            .last_mut()
-            .filter(|line| line.len() + word.len() < LINE)
-        {
-            Some(line) => *line += &format!(" {word}"),
-            None => lines.push(format!("  {word}")),
+    let no_deps = if record.lock.0.is_empty() {
+        ""
+    } else {
+        " --no-deps"
+    };
+    let install = wrapped(format!("RUN pip install --no-cache-dir{no_deps}"), &wanted);
+    format!("{text}{install}\nCOPY probe.py {SCRIPT_PATH}\n")
+}
+
+/// A shell command, on as many lines as it needs.
+fn wrapped(start: String, arguments: &[String]) -> String {
+    let mut lines = vec![start];
+    for argument in arguments {
+        let word = shell(argument);
+        match lines.last_mut() {
+            Some(line) if line.len() + word.len() < LINE => *line += &format!(" {word}"),
+            _ => lines.push(format!("  {word}")),
         }
     }
-    format!(
-        "{text}{}\nCOPY probe.py {SCRIPT_PATH}\n",
-        lines.join(" \\\n")
-    )
+    lines.join(" \\\n")
 }
 
 fn command(record: &Record) -> String {
     let experiment = &record.experiment.inputs;
-    let env: String = experiment
-        .env
-        .iter()
-        .map(|(name, value)| format!(" --env {}", shell(&format!("{name}={value}"))))
-        .collect();
+    let mut env = format!("--env HOME={}", ISOLATION.scratch);
+    for (name, value) in &experiment.env {
+        env += &format!(" --env {}", shell(&format!("{name}={value}")));
+    }
+    let arguments = Vec::from_iter(experiment.command()[1..].iter().map(|word| shell(word)));
     format!(
-        "docker build --tag repro . && docker run --rm \\\n  {} \\\n  --env HOME=/tmp{env} repro python -B -W {} {SCRIPT_PATH}",
+        "docker build --tag repro . && docker run --rm \\\n  {} \\\n  {env} repro python {}",
         recipe::sandbox_flags(&experiment.sandbox),
-        shell(&experiment.sandbox.warnings),
+        arguments.join(" "),
     )
 }
 

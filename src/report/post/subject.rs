@@ -9,8 +9,8 @@ use crate::model::evidence::variation::Variation;
 use crate::model::failure::usage;
 use crate::model::trial::outcome::Outcome;
 use crate::model::trial::record::Record;
-use crate::report::Load;
 use crate::report::escape::one_line;
+use crate::report::load::Load;
 
 pub struct Post<'a> {
     pub(super) evidence: &'a Evidence,

@@ -1,4 +1,8 @@
-//! Docker and Podman.
+//! Docker and Podman. Images, tags and layers are known only here.
 
-pub mod api;
-pub mod layer_plan;
+mod api;
+mod budget;
+mod layer_plan;
+mod layers;
+mod repository;
+pub mod sandbox;

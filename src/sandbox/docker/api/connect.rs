@@ -2,40 +2,27 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::Result;
-use bollard::{API_DEFAULT_VERSION, Docker};
+use bollard::Docker;
 use serde_json::Value;
 
-use crate::host::http::use_ring_for_tls;
 use crate::host::system::variable;
 use crate::model::digest;
 use crate::model::failure::outside;
+use crate::sandbox::docker::api::endpoint::{Endpoint, Helper, open_endpoint, open_socket};
 use crate::sandbox::docker::api::{podman, ssh};
 
-/// For a response's headers. Importing or loading a large image is slow to answer.
-const TIMEOUT_SECONDS: u64 = 900;
-const PATIENCE: Duration = Duration::from_secs(20);
 const START_HINT: &str = "start Docker or Podman, or point DOCKER_HOST at a running engine";
 
-/// Whatever has to keep running for a connection to work.
-pub type Helper = Box<dyn Send>;
-
-struct Endpoint {
-    host: String,
-    /// The folder of ca.pem, cert.pem and key.pem.
-    certificates: Option<PathBuf>,
-}
-
-pub fn docker_config_folder() -> PathBuf {
+fn docker_config_folder() -> PathBuf {
     variable("DOCKER_CONFIG").map_or_else(
         || std::env::home_dir().unwrap_or_default().join(".docker"),
         PathBuf::from,
     )
 }
 
-pub fn read_json(path: &Path) -> Value {
+fn read_json(path: &Path) -> Value {
     fs::read(path)
         .ok()
         .and_then(|bytes| serde_json::from_slice(&bytes).ok())
@@ -47,7 +34,7 @@ pub async fn connect(podman_only: bool) -> Result<(Docker, Helper)> {
     if !podman_only && let Some(endpoint) = chosen()? {
         let opened = match endpoint.host.starts_with("ssh://") {
             true => ssh::open(&endpoint.host).await,
-            false => open(&endpoint)
+            false => open_endpoint(&endpoint)
                 .await
                 .map(|docker| (docker, Box::new(()) as Helper)),
         };
@@ -66,7 +53,9 @@ pub async fn connect(podman_only: bool) -> Result<(Docker, Helper)> {
     {
         match open_socket(&socket).await {
             Ok(docker) => return Ok((docker, Box::new(()))),
-            Err(why) => drop(refusal.get_or_insert(format!(" ({}: {why})", socket.display()))),
+            Err(why) => {
+                refusal.get_or_insert(format!(" ({}: {why})", socket.display()));
+            }
         }
     }
     if let Ok(program) = which::which("podman") {
@@ -99,19 +88,12 @@ fn chosen() -> Result<Option<Endpoint>> {
             uses_tls.then(|| variable("DOCKER_CERT_PATH").map_or(folder, PathBuf::from));
         return Ok(Some(Endpoint { host, certificates }));
     }
-    let current = || {
-        Some(
-            read_json(&folder.join("config.json"))["currentContext"]
-                .as_str()?
-                .to_owned(),
-        )
-    };
-    let Some(name) = variable("DOCKER_CONTEXT")
-        .or_else(current)
-        .filter(|it| !["", "default"].contains(&it.as_str()))
-    else {
+    let settings = read_json(&folder.join("config.json"));
+    let current = settings["currentContext"].as_str().map(String::from);
+    let name = variable("DOCKER_CONTEXT").or(current).unwrap_or_default();
+    if name.is_empty() || name == "default" {
         return Ok(None);
-    };
+    }
     let id = digest::of_bytes(&name);
     let context = read_json(&folder.join(format!("contexts/meta/{id}/meta.json")));
     let host = context["Endpoints"]["docker"]["Host"]
@@ -123,7 +105,7 @@ fn chosen() -> Result<Option<Endpoint>> {
             )
         })?;
     let certificates =
-        Some(folder.join(format!("contexts/tls/{id}/docker"))).filter(|it| it.is_dir());
+        Some(folder.join(format!("contexts/tls/{id}/docker"))).filter(|path| path.is_dir());
     Ok(Some(Endpoint {
         host: host.to_owned(),
         certificates,
@@ -154,43 +136,4 @@ fn usual_sockets(podman_only: bool) -> Vec<PathBuf> {
         std::env::temp_dir().join("podman/podman-machine-default-api.sock"),
     ]);
     sockets
-}
-
-pub async fn open_socket(socket: &Path) -> Result<Docker, String> {
-    open(&Endpoint {
-        host: format!("unix://{}", socket.display()),
-        certificates: None,
-    })
-    .await
-}
-
-async fn open(Endpoint { host, certificates }: &Endpoint) -> Result<Docker, String> {
-    let docker = match (
-        host.split_once("://").map(|(scheme, _)| scheme),
-        certificates,
-    ) {
-        (Some("unix"), _) => Docker::connect_with_unix(host, TIMEOUT_SECONDS, API_DEFAULT_VERSION),
-        (Some("tcp" | "https") | None, Some(folder)) => {
-            use_ring_for_tls();
-            let [key, certificate, authority] =
-                ["key.pem", "cert.pem", "ca.pem"].map(|name| folder.join(name));
-            Docker::connect_with_ssl(
-                host,
-                &key,
-                &certificate,
-                &authority,
-                TIMEOUT_SECONDS,
-                API_DEFAULT_VERSION,
-            )
-        }
-        (Some("tcp" | "http") | None, None) => {
-            Docker::connect_with_http(host, TIMEOUT_SECONDS, API_DEFAULT_VERSION)
-        }
-        _ => return Err("the address must start with unix://, tcp:// or ssh://".into()),
-    };
-    let negotiated =
-        tokio::time::timeout(PATIENCE, async { docker?.negotiate_version().await }).await;
-    negotiated
-        .map_err(|_| "it does not reply".to_owned())?
-        .map_err(crate::sandbox::docker::api::cause)
 }

@@ -13,7 +13,11 @@ use futures_util::{Stream, StreamExt};
 use tokio_util::io::ReaderStream;
 
 use crate::host::tasks::blocking;
-use crate::sandbox::docker::api::{Engine, cause, failed, is_not_found, login, while_};
+use crate::sandbox::bases::{BaseImage, Pulled};
+use crate::sandbox::docker::api::client::Engine;
+use crate::sandbox::docker::api::errors::{cause, is_not_found, while_};
+use crate::sandbox::docker::api::login;
+use crate::sandbox::fault::engine_failed;
 
 /// How long a build, import or pull may stay silent.
 const SILENCE: Duration = Duration::from_secs(900);
@@ -21,28 +25,15 @@ const REGISTRY_PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug)]
 pub struct Image {
-    pub id: String,
+    pub base: BaseImage,
     pub size: u64,
-    pub architecture: String,
-    /// Each as `name@sha256:…`.
-    pub repo_digests: Vec<String>,
-    pub env: Vec<String>,
     pub layers: Vec<String>,
-    /// Whether it has `ONBUILD` steps or volumes, which would act outside the sandbox's rules.
-    pub has_side_effects: bool,
 }
 
 #[derive(Clone, Debug)]
 pub struct Tagged {
     pub tag: String,
     pub created: i64,
-}
-
-pub enum Pulled {
-    Image(Image),
-    /// The registry answered, but not with the image.
-    Refused(String),
-    Unreachable(String),
 }
 
 async fn upload(path: &Path) -> Result<ReaderStream<tokio::fs::File>> {
@@ -64,6 +55,28 @@ async fn follow<T>(stream: impl Stream<Item = Result<T, Error>>) -> Result<(), S
     Ok(())
 }
 
+/// Engines tell a refusal from silence only in words.
+fn failed_pull(why: String) -> Pulled {
+    const ANSWERS: [&str; 8] = [
+        "manifest",
+        "not found",
+        "unauthorized",
+        "denied",
+        "auth",
+        "toomanyrequests",
+        "does not exist",
+        "no space",
+    ];
+    const SILENCES: [&str; 4] = ["dial tcp", "no such host", "timeout", "connection re"];
+    let lowered = why.to_lowercase();
+    let says_any = |phrases: &[&str]| phrases.iter().any(|phrase| lowered.contains(phrase));
+    if says_any(&ANSWERS) && !says_any(&SILENCES) {
+        Pulled::Refused(why)
+    } else {
+        Pulled::Unreachable(why)
+    }
+}
+
 impl Engine {
     pub async fn image(&self, reference: &str) -> Result<Option<Image>> {
         let image = match self.docker.inspect_image(reference).await {
@@ -71,23 +84,29 @@ impl Engine {
             result => result.map_err(while_("looking for an image"))?,
         };
         let config = image.config.unwrap_or_default();
+        let has_steps = !config.on_build.unwrap_or_default().is_empty();
+        let has_volumes = !config.volumes.unwrap_or_default().is_empty();
         Ok(Some(Image {
-            id: image.id.unwrap_or_default(),
+            base: BaseImage {
+                id: image.id.unwrap_or_default(),
+                architecture: image.architecture.unwrap_or_default(),
+                repo_digests: image.repo_digests.unwrap_or_default(),
+                env: config.env.unwrap_or_default(),
+                has_side_effects: has_steps || has_volumes,
+            },
             size: image.size.unwrap_or(0) as u64,
-            architecture: image.architecture.unwrap_or_default(),
-            repo_digests: image.repo_digests.unwrap_or_default(),
-            env: config.env.unwrap_or_default(),
-            layers: image.root_fs.and_then(|it| it.layers).unwrap_or_default(),
-            has_side_effects: config.on_build.is_some_and(|it| !it.is_empty())
-                || config.volumes.is_some_and(|it| !it.is_empty()),
+            layers: image
+                .root_fs
+                .and_then(|root| root.layers)
+                .unwrap_or_default(),
         }))
     }
 
     async fn just_made(&self, tag: &str, doing: &str, made: Result<(), String>) -> Result<Image> {
-        made.map_err(|why| failed(doing, why))?;
+        made.map_err(|why| engine_failed(doing, why))?;
         self.image(tag)
             .await?
-            .ok_or_else(|| failed(doing, "it ended without an image"))
+            .ok_or_else(|| engine_failed(doing, "it ended without an image"))
     }
 
     /// `reference` needs a tag or digest: without one an engine pulls every tag.
@@ -108,31 +127,13 @@ impl Engine {
         {
             return Ok(Pulled::Unreachable("no answer".into()));
         }
-        let answers = [
-            "manifest",
-            "not found",
-            "unauthorized",
-            "denied",
-            "auth",
-            "toomanyrequests",
-            "does not exist",
-            "no space",
-        ];
-        let silences = ["dial tcp", "no such host", "timeout", "connection re"];
-        match follow(progress).await {
-            Ok(()) => self
-                .just_made(reference, "pulling an image", Ok(()))
-                .await
-                .map(Pulled::Image),
-            Err(why) => {
-                let says = |words: &[&str]| words.iter().any(|it| why.to_lowercase().contains(it));
-                Ok(if says(&answers) && !says(&silences) {
-                    Pulled::Refused(why)
-                } else {
-                    Pulled::Unreachable(why)
-                })
-            }
+        if let Err(why) = follow(progress).await {
+            return Ok(failed_pull(why));
         }
+        let image = self
+            .just_made(reference, "pulling an image", Ok(()))
+            .await?;
+        Ok(Pulled::Image(image.base))
     }
 
     pub async fn import(&self, tar: &Path, tag: &str, path_variable: &str) -> Result<Image> {
@@ -178,29 +179,28 @@ impl Engine {
 
     /// The image with this ID or repository digest, under whatever name it is held.
     pub async fn image_by_digest(&self, digest: &str) -> Result<Option<Image>> {
-        let images = self.all_images().await?;
-        match images
-            .iter()
-            .find(|it| it.id == digest || it.repo_digests.iter().any(|it| it.ends_with(digest)))
-        {
-            Some(found) => self.image(&found.id).await,
-            None => Ok(None),
+        for image in self.all_images().await? {
+            if image.id == digest || image.repo_digests.iter().any(|name| name.ends_with(digest)) {
+                return self.image(&image.id).await;
+            }
         }
+        Ok(None)
     }
 
     pub async fn tagged(&self, repository: &str) -> Result<Vec<Tagged>> {
         let prefix = format!("{repository}:");
-        let images = self.all_images().await?.into_iter().flat_map(|image| {
-            let tags = image
-                .repo_tags
-                .into_iter()
-                .filter(|tag| tag.starts_with(&prefix));
-            tags.map(move |tag| Tagged {
-                tag,
-                created: image.created,
-            })
-        });
-        Ok(images.collect())
+        let mut tagged = Vec::new();
+        for image in self.all_images().await? {
+            for tag in image.repo_tags {
+                if tag.starts_with(&prefix) {
+                    tagged.push(Tagged {
+                        tag,
+                        created: image.created,
+                    });
+                }
+            }
+        }
+        Ok(tagged)
     }
 
     /// Never by force. Gives `false` if a container still needs the image.
@@ -217,7 +217,9 @@ impl Engine {
             Err(Error::DockerResponseServerError {
                 status_code: 409, ..
             }) => Ok(false),
-            Err(error) if !is_not_found(&error) => Err(failed("removing an image", cause(error))),
+            Err(error) if !is_not_found(&error) => {
+                Err(engine_failed("removing an image", cause(error)))
+            }
             _ => Ok(true),
         }
     }

@@ -13,7 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::model::failure::outside;
 use crate::model::trial::run::last_lines;
-use crate::sandbox::docker::api::connect::{Helper, open_socket};
+use crate::sandbox::docker::api::endpoint::{Helper, open_socket};
 
 /// Without requests for this long the service ends, so that it cannot outlive a killed `probe`.
 const IDLE: Duration = Duration::from_secs(30);

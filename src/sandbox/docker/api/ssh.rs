@@ -14,7 +14,7 @@ use tokio::process::Command;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::model::trial::run::last_lines;
-use crate::sandbox::docker::api::connect::{Helper, open_socket};
+use crate::sandbox::docker::api::endpoint::{Helper, open_socket};
 
 pub async fn open(address: &str) -> Result<(Docker, Helper), String> {
     let set_up = || -> io::Result<_> {

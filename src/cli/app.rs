@@ -1,0 +1,71 @@
+//! What every command is given.
+
+use std::cell::RefCell;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use anyhow::Result;
+
+use crate::cli::flags::Global;
+use crate::cli::output::Output;
+use crate::host::record_files::RecordFolder;
+use crate::host::store::Store;
+use crate::model::event::Events;
+use crate::ops::session::{Session, SessionSettings};
+
+pub struct App {
+    pub settings: SessionSettings,
+    pub probe_dirs: Vec<PathBuf>,
+    /// Whether `--base` was typed, and not just set in the environment.
+    pub base_was_named: bool,
+    pub output: Rc<Output>,
+    pub events: Events,
+    storage: Rc<RecordFolder>,
+    saves: bool,
+    /// Kept here so that it is closed even when its command is dropped by a signal.
+    session: RefCell<Option<Rc<Session>>>,
+}
+
+impl App {
+    pub fn new(flags: &Global, base_was_named: bool) -> Self {
+        let output = Rc::new(Output::new(flags));
+        let listener = output.clone();
+        Self {
+            settings: flags.settings(),
+            probe_dirs: flags.probe_dir.clone(),
+            base_was_named,
+            output,
+            events: Events::to(move |event| listener.hear(event)),
+            storage: Rc::new(RecordFolder {
+                root: flags.store.clone(),
+            }),
+            saves: !flags.no_save,
+            session: RefCell::default(),
+        }
+    }
+
+    pub fn open_store(&self) -> Rc<Store> {
+        Rc::new(Store::new(
+            self.storage.clone(),
+            self.saves,
+            self.events.clone(),
+        ))
+    }
+
+    pub fn open_session(&self) -> Result<Rc<Session>> {
+        let session = Session::open(
+            self.settings.clone(),
+            self.open_store(),
+            self.events.clone(),
+        )?;
+        Ok(self.session.borrow_mut().insert(Rc::new(session)).clone())
+    }
+
+    pub async fn close_session(&self) {
+        let session = self.session.borrow().clone();
+        if let Some(session) = session {
+            session.close().await;
+        }
+        self.session.take();
+    }
+}

@@ -1,0 +1,95 @@
+//! The process: its threads, its signals and its exit code.
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::parser::ValueSource;
+use clap::{CommandFactory, FromArgMatches};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
+
+use crate::cli::app::App;
+use crate::cli::args::Cli;
+use crate::cli::commands::dispatch::dispatch;
+use crate::model::failure::Failure;
+use crate::report::exit::Exit;
+
+/// Room for parsers that recurse on a stranger's claims.
+const STACK_BYTES: usize = 256 << 20;
+
+/// Runs `probe` with the process's arguments.
+pub fn main() -> ExitCode {
+    let matches = Cli::command().get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let base_was_named = matches.value_source("base") == Some(ValueSource::CommandLine);
+    allow_more_open_files();
+    let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+    let running = thread.spawn(move || run_to_end(cli, base_was_named));
+    match running.expect("threads can be started").join() {
+        Ok(exit) => exit.code().into(),
+        Err(_panic) => ExitCode::from(101),
+    }
+}
+
+/// A sweep holds many sockets and files open, and macOS starts at 256.
+fn allow_more_open_files() {
+    let files = getrlimit(Resource::Nofile);
+    let wanted = files.maximum.unwrap_or(u64::MAX).min(10_240);
+    let current = files.current.map(|now| now.max(wanted));
+    let _ = setrlimit(Resource::Nofile, Rlimit { current, ..files });
+}
+
+fn run_to_end(cli: Cli, base_was_named: bool) -> Exit {
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .max_blocking_threads(8)
+        .build()
+        .expect("threads can be started");
+    let exit = runtime.block_on(run_until_signal(cli, base_was_named));
+    runtime.shutdown_background();
+    exit
+}
+
+/// Passes on Ctrl-C and SIGTERM. If the command is too busy to take one, as a costly claim can
+/// make it, exits anyway.
+fn listen_for_signals() -> mpsc::Receiver<()> {
+    let [mut interrupt, mut terminate] = [SignalKind::interrupt(), SignalKind::terminate()]
+        .map(|kind| signal(kind).expect("signals can be handled"));
+    let (sender, receiver) = mpsc::channel(1);
+    tokio::spawn(async move {
+        loop {
+            tokio::select! {
+                _ = interrupt.recv() => {}
+                _ = terminate.recv() => {}
+            }
+            let _ = sender.try_send(());
+            if tokio::time::timeout(Duration::from_secs(3), sender.reserve())
+                .await
+                .is_err()
+            {
+                std::process::exit(Exit::Interrupted.code().into());
+            }
+        }
+    });
+    receiver
+}
+
+async fn run_until_signal(cli: Cli, base_was_named: bool) -> Exit {
+    let app = App::new(&cli.global, base_was_named);
+    let mut signals = listen_for_signals();
+    let result = tokio::select! {
+        biased;
+        _ = signals.recv() => Ok(Exit::Interrupted),
+        result = Box::pin(dispatch(&app, cli.command)) => result,
+    };
+    app.output.end_progress();
+    let exit = result.unwrap_or_else(|error| app.output.fail(&Failure::of(&error)));
+    if exit == Exit::Interrupted {
+        app.output.say("interrupted; finished records are kept");
+    }
+    tokio::select! {
+        () = app.close_session() => exit,
+        _ = signals.recv() => Exit::Interrupted,
+    }
+}

@@ -1,0 +1,134 @@
+//! Records as files: each written once, and checked when it is read.
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use crate::host::files;
+use crate::host::store::{Scan, Storage};
+use crate::model::digest;
+use crate::model::evidence::summary::Summary;
+use crate::model::failure::Failure;
+use crate::model::limits::RECORD_BYTES;
+use crate::model::trial::audit;
+use crate::model::trial::document::{Document, damaged};
+use crate::model::trial::envelope::Envelope;
+use crate::model::trial::record::{Record, check_size};
+
+/// The ending of a signed record, which may lie beside the record itself.
+pub const ENVELOPE_ENDING: &str = ".dsse.json";
+
+pub struct RecordFolder {
+    pub root: PathBuf,
+}
+
+pub fn read_json(path: &Path) -> Result<Value> {
+    let bytes = files::read(path, RECORD_BYTES, "record")?;
+    let json = serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes));
+    json.map_err(|error| damaged(&error.to_string()))
+        .with_context(|| path.display().to_string())
+}
+
+/// A record's JSON, and the envelope if it came in one.
+pub fn open_envelope(path: &Path) -> Result<(Value, Option<Envelope>)> {
+    let json = read_json(path)?;
+    let in_file = || path.display().to_string();
+    match Envelope::in_json(&json).with_context(in_file)? {
+        Some(envelope) => Ok((envelope.record().with_context(in_file)?, Some(envelope))),
+        None => Ok((json, None)),
+    }
+}
+
+pub fn envelope_beside(record: &Path) -> PathBuf {
+    record.with_extension(ENVELOPE_ENDING.trim_start_matches('.'))
+}
+
+/// Reads a record, signed or not, that does not contradict itself.
+pub fn read_intact(path: &Path) -> Result<Document> {
+    let (json, _) = open_envelope(path)?;
+    let in_file = || path.display().to_string();
+    let document = Document::from_json(json).with_context(in_file)?;
+    match audit::contradictions(&document).first() {
+        Some(problem) => Err(damaged(problem).context(in_file())),
+        None => Ok(document),
+    }
+}
+
+/// Reads a record whose id matches its content.
+fn read(path: &Path) -> Result<Document> {
+    let in_file = || path.display().to_string();
+    let document = Document::from_json(read_json(path)?).with_context(in_file)?;
+    if !document.id_matches() {
+        return Err(damaged("its id is not the hash of its content").context(in_file()));
+    }
+    Ok(document)
+}
+
+fn folder_name(text: &str) -> String {
+    let mut name = String::new();
+    for character in text.chars().take(60) {
+        let is_safe = character.is_alphanumeric() || "-_".contains(character);
+        name.push(if is_safe { character } else { '_' });
+    }
+    name
+}
+
+fn is_record_name(name: &str) -> bool {
+    name.ends_with(".json") && !name.ends_with(ENVELOPE_ENDING) && !name.starts_with('.')
+}
+
+impl Storage for RecordFolder {
+    fn root(&self) -> &Path {
+        &self.root
+    }
+
+    fn save(&self, record: &Record) -> Result<PathBuf> {
+        let version: String = record.version.to_string().chars().take(100).collect();
+        let name = format!(
+            "{version}-py{}-{}.json",
+            record.python,
+            digest::short(&record.id)
+        );
+        let path = self
+            .root
+            .join(folder_name(&record.package))
+            .join(folder_name(&record.probe.name))
+            .join(name);
+        let mut json = serde_json::to_vec_pretty(record)?;
+        json.push(b'\n');
+        check_size(json.len())?;
+        files::create(&path, &json)?;
+        Ok(path)
+    }
+
+    fn record(&self, path: &Path) -> Result<Rc<Record>> {
+        Ok(Rc::new(read(path)?.record))
+    }
+
+    fn json(&self, path: &Path) -> Result<Value> {
+        read_json(path)
+    }
+
+    /// Looks at any depth, since stores are merged by copying.
+    fn scan(&self) -> Scan {
+        let mut scan = Scan::default();
+        let entries = walkdir::WalkDir::new(&self.root)
+            .follow_links(true)
+            .sort_by_file_name();
+        for entry in entries.into_iter().flatten() {
+            if !entry.file_type().is_file() || !is_record_name(&entry.file_name().to_string_lossy())
+            {
+                continue;
+            }
+            match read(entry.path()) {
+                Ok(document) => scan
+                    .summaries
+                    .push(Summary::of(&document.record, entry.into_path())),
+                Err(error) => scan.skipped.push(Failure::of(&error)),
+            }
+        }
+        scan
+    }
+}

@@ -1,0 +1,101 @@
+//! Fetches the large files that an exported kit brings along.
+
+use std::io;
+use std::io::Seek;
+
+use anyhow::{Context, Result};
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use tempfile::NamedTempFile;
+
+use crate::host::cache::{Blob, Cache};
+use crate::host::http::Http;
+use crate::host::tasks::blocking;
+use crate::model::failure::usage;
+use crate::model::package::base::BaseKind;
+use crate::model::trial::record::Record;
+use crate::python::clients::Clients;
+use crate::python::local_base;
+use crate::trial::unreleased::{CodeFetcher, Origin};
+
+pub struct ExportRequest {
+    pub record: Record,
+    pub origin: Option<Origin>,
+    /// Whether to name the official image, and not bring a `local` base along.
+    pub official_base: bool,
+}
+
+pub struct ExportResult {
+    /// With the hash that a git tree has here.
+    pub record: Record,
+    /// By file name, what pip could not fetch safely: unreleased code, and sdists, whose download
+    /// runs their code.
+    pub sources: Vec<(String, Blob)>,
+    /// The `local` base, as a compressed tar.
+    pub base: Option<NamedTempFile>,
+}
+
+pub async fn export(
+    fetcher: &CodeFetcher,
+    clients: &Clients,
+    request: &ExportRequest,
+) -> Result<ExportResult> {
+    let mut record = request.record.clone();
+    if record.runs.first().is_none_or(|run| run.stopped.is_some()) {
+        return Err(usage(
+            "the record has no finished run, so a kit would have nothing to match",
+            "export a record whose script ran to its end",
+        ));
+    }
+    let code = fetcher
+        .fetch_recorded(&record, request.origin.as_ref())
+        .await?;
+    let mut sources = Vec::new();
+    for entry in &mut record.lock.0 {
+        let blob = match &code {
+            Some(code) if entry.name == record.package && entry.build_for.is_none() => {
+                code.content.clone()
+            }
+            _ if entry.is_wheel() => continue,
+            _ => clients.index.get().await?.locked(entry).await?,
+        };
+        entry.sha256.clone_from(&blob.sha256);
+        sources.push((entry.file.clone(), blob));
+    }
+    let mut base = None;
+    if record.base.kind == BaseKind::Local && request.official_base {
+        fetcher.events.note(
+            "the kit names the official image as a substitute for the record's base, \
+             so its output may differ",
+        );
+    } else if record.base.kind == BaseKind::Local {
+        fetcher.events.preparing(format!(
+            "assembling the local base for Python {}",
+            record.python
+        ));
+        base = Some(compressed_base(&*clients.http.get().await?, &fetcher.cache, &record).await?);
+    }
+    Ok(ExportResult {
+        record,
+        sources,
+        base,
+    })
+}
+
+async fn compressed_base(http: &Http, cache: &Cache, record: &Record) -> Result<NamedTempFile> {
+    let (mut tar, digest) =
+        local_base::assemble(http, cache, &record.base.pins, record.python).await?;
+    if digest != record.base.digest {
+        return Err(usage(
+            "the record's pins do not give the base that it names",
+            "export with --official-base",
+        ));
+    }
+    let mut compressed = GzEncoder::new(cache.temporary()?, Compression::fast());
+    let compress = move || {
+        tar.rewind()?;
+        io::copy(&mut tar, &mut compressed)?;
+        compressed.finish()
+    };
+    blocking(compress).await.context("cannot write the base")
+}

@@ -1,0 +1,149 @@
+//! Frees what `probe` keeps in the engine and the cache. It never looks at the store.
+
+use std::fs;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::{Duration, SystemTime};
+
+use anyhow::Result;
+
+use crate::host::cache::Cache;
+use crate::model::event::Events;
+use crate::sandbox::interface::{LazySandbox, Sandbox, Stored};
+
+/// With no limit, everything goes but what running commands have used.
+#[derive(Clone, Copy, Default)]
+pub struct GcRequest {
+    pub dry_run: bool,
+    pub older_than: Option<Duration>,
+    pub max_size: Option<u64>,
+}
+
+#[derive(Default)]
+pub struct GcResult {
+    pub dry_run: bool,
+    /// The engine's names for what it freed.
+    pub from_engine: Vec<String>,
+    pub files: usize,
+    pub freed_bytes: u64,
+    pub kept_bytes: u64,
+}
+
+enum Place {
+    Engine(Rc<dyn Sandbox>, String),
+    Cache(PathBuf),
+}
+
+struct Item {
+    place: Place,
+    bytes: u64,
+    used: SystemTime,
+    depth: usize,
+}
+
+impl GcRequest {
+    fn is_due(&self, item: &Item, kept_bytes: u64) -> bool {
+        let age = item.used.elapsed().unwrap_or_default();
+        (self.older_than.is_none() && self.max_size.is_none())
+            || self.older_than.is_some_and(|limit| age >= limit)
+            || self.max_size.is_some_and(|limit| kept_bytes > limit)
+    }
+}
+
+pub async fn gc(
+    sandbox: &LazySandbox,
+    cache: &Cache,
+    events: &Events,
+    request: GcRequest,
+) -> Result<GcResult> {
+    let mut items = engine_items(sandbox, events).await?;
+    items.extend(cache_items(cache));
+    items.sort_by_key(|item| (item.used, std::cmp::Reverse(item.depth)));
+    // An engine's times are whole seconds.
+    let busy_since = cache
+        .busy_since()
+        .map(|since| since - Duration::from_secs(1));
+    let mut result = GcResult {
+        dry_run: request.dry_run,
+        kept_bytes: items.iter().map(|item| item.bytes).sum(),
+        ..GcResult::default()
+    };
+    for item in items {
+        let is_in_use = busy_since.is_some_and(|since| item.used >= since);
+        if is_in_use || !request.is_due(&item, result.kept_bytes) {
+            continue;
+        }
+        if request.dry_run || remove(&item.place, events).await? {
+            result.kept_bytes -= item.bytes;
+            result.freed_bytes += item.bytes;
+            match item.place {
+                Place::Engine(_, name) => result.from_engine.push(name),
+                Place::Cache(_) => result.files += 1,
+            }
+        }
+    }
+    if !request.dry_run && busy_since.is_none() {
+        for lock in cache.entries("locks") {
+            let _ = fs::remove_file(&lock.path);
+        }
+    }
+    Ok(result)
+}
+
+async fn engine_items(sandbox: &LazySandbox, events: &Events) -> Result<Vec<Item>> {
+    let mut items = Vec::new();
+    match sandbox.get().await {
+        Err(error) => events.warn(format!("images are left alone: {error}")),
+        Ok(sandbox) => {
+            for Stored {
+                name,
+                bytes,
+                used,
+                depth,
+            } in sandbox.stored().await?
+            {
+                items.push(Item {
+                    place: Place::Engine(sandbox.clone(), name),
+                    bytes,
+                    used,
+                    depth,
+                });
+            }
+        }
+    }
+    Ok(items)
+}
+
+fn cache_items(cache: &Cache) -> Vec<Item> {
+    let mut items = Vec::new();
+    for entry in cache
+        .entries("files")
+        .into_iter()
+        .chain(cache.entries("notes"))
+    {
+        // The digests that official bases are held to are a decision, not a cache.
+        let is_pin = entry
+            .path
+            .parent()
+            .is_some_and(|folder| folder.ends_with("notes/pins"));
+        if !is_pin {
+            items.push(Item {
+                place: Place::Cache(entry.path),
+                bytes: entry.size,
+                used: entry.used,
+                depth: 0,
+            });
+        }
+    }
+    items
+}
+
+async fn remove(place: &Place, events: &Events) -> Result<bool> {
+    match place {
+        Place::Engine(sandbox, name) => {
+            events.preparing(format!("removing {name}"));
+            sandbox.free(name).await
+        }
+        Place::Cache(path) => Ok(fs::remove_file(path).is_ok()),
+    }
+}

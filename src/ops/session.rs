@@ -1,0 +1,120 @@
+//! The parts that operations are given. A session sees one state of the index, so a server opens
+//! one for each request, and may chain any number of operations in it.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use crate::host::cache::Cache;
+use crate::host::lazy::Lazy;
+use crate::host::store::Store;
+use crate::model::event::Events;
+use crate::python::clients::Clients;
+use crate::sandbox::base_choice::BaseChoice;
+use crate::sandbox::interface::LazySandbox;
+use crate::sandbox::open::open_engine;
+use crate::sandbox::settings::{EngineHost, EngineSettings};
+use crate::trial::locker::Locker;
+use crate::trial::planner::Planner;
+use crate::trial::runner::Runner;
+use crate::trial::unreleased::CodeFetcher;
+use crate::trial::wheel_builder::WheelBuilder;
+
+#[derive(Clone)]
+pub struct SessionSettings {
+    pub cache: PathBuf,
+    pub index_url: Option<String>,
+    pub base: BaseChoice,
+    pub engine: EngineSettings,
+}
+
+pub struct Session {
+    pub planner: Planner,
+    pub runner: Runner,
+    pub clients: Clients,
+    pub cache: Arc<Cache>,
+}
+
+impl Session {
+    /// Touches only the cache. The engine, the index and uv are set up when first needed.
+    pub fn open(settings: SessionSettings, store: Rc<Store>, events: Events) -> Result<Self> {
+        let cache = Arc::new(Cache::open(&settings.cache)?);
+        let clients = Clients::new(settings.index_url, &cache);
+        let host = EngineHost {
+            cache: cache.clone(),
+            http: clients.http.clone(),
+            events: events.clone(),
+        };
+        let sandbox = Lazy::new(open_engine(settings.engine, host));
+        Ok(Self::from_parts(
+            sandbox,
+            clients,
+            cache,
+            settings.base,
+            store,
+            events,
+        ))
+    }
+
+    pub fn from_parts(
+        sandbox: LazySandbox,
+        clients: Clients,
+        cache: Arc<Cache>,
+        base: BaseChoice,
+        store: Rc<Store>,
+        events: Events,
+    ) -> Self {
+        let builder = WheelBuilder {
+            index: clients.index.clone(),
+            sandbox: sandbox.clone(),
+            cache: cache.clone(),
+            events: events.clone(),
+        };
+        let locker = Locker {
+            index: clients.index.clone(),
+            resolver: clients.resolver.clone(),
+            builder,
+            events: events.clone(),
+        };
+        let planner = Planner {
+            index: clients.index.clone(),
+            sandbox: sandbox.clone(),
+            fetcher: CodeFetcher {
+                cache: cache.clone(),
+                events: events.clone(),
+            },
+            base,
+            events: events.clone(),
+        };
+        let runner = Runner {
+            sandbox,
+            locker,
+            store,
+            events,
+            clock: Box::new(Timestamp::now),
+        };
+        Self {
+            planner,
+            runner,
+            clients,
+            cache,
+        }
+    }
+
+    /// Ends whatever is still running, and removes the session's work files.
+    pub async fn close(&self) {
+        if let Some(sandbox) = self.runner.sandbox.if_ready()
+            && !sandbox.close().await
+        {
+            // The lock file stays, to tell the next command that their owner is gone.
+            return self
+                .runner
+                .events
+                .warn("the engine did not remove every container; the next command will");
+        }
+        self.cache.close();
+    }
+}

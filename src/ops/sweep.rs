@@ -1,0 +1,152 @@
+//! Releases × Pythons × probes.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use pep440_rs::Version;
+use serde::Serialize;
+
+use crate::model::evidence::ranges::Finding;
+use crate::model::evidence::series::Series;
+use crate::model::package::python::Python;
+use crate::model::package::target::{Sample, Selection};
+use crate::model::search::shard::Shard;
+use crate::model::trial::record::Operation;
+use crate::python::index::interface::find_project;
+use crate::trial::batch::{Batch, run_batch};
+use crate::trial::planner::{Column, Planner, TrialRequest};
+use crate::trial::runner::{FinishedTrial, Runner};
+use crate::trial::series_builder::SeriesBuilder;
+
+pub struct SweepRequest {
+    pub trials: TrialRequest,
+    pub pre: bool,
+    pub sample: Option<Sample>,
+    pub shard: Shard,
+}
+
+pub struct SweepResult {
+    pub batch: Batch,
+    pub columns: Vec<SweptColumn>,
+}
+
+/// One probe on one Python.
+pub struct SweptColumn {
+    pub finding: Finding,
+    pub series: Series,
+}
+
+/// A trial that a sweep would make.
+#[derive(Serialize)]
+pub struct PlannedCell {
+    pub package: String,
+    pub version: Version,
+    pub python: Python,
+    pub probe: String,
+    pub yanked: bool,
+}
+
+/// A shard's part of the matrix.
+struct Matrix<'a> {
+    selection: Selection,
+    /// Only those with a cell, since each needs a base.
+    columns: Vec<Column<'a>>,
+    /// Each as the positions of its column and release.
+    cells: Vec<(usize, usize)>,
+}
+
+async fn matrix<'a>(planner: &Planner, request: &'a SweepRequest) -> Result<Matrix<'a>> {
+    let target = &request.trials.target;
+    let project = find_project(&planner.index, &target.package).await?;
+    let mut selection = target.select(&project, request.pre)?;
+    if let Some(sample) = request.sample {
+        selection.sample(sample);
+    }
+    let mut columns = planner
+        .columns(&request.trials, Some(&project), &selection.chosen)
+        .await?;
+    // Neighbouring releases on one Python share the most, so a shard is a run of them.
+    let mut groups = Vec::new();
+    for python in BTreeSet::from_iter(columns.iter().map(|column| column.python)) {
+        groups.extend((0..selection.chosen.len()).map(|release| (python, release)));
+    }
+    let groups = request.shard.part_of(&groups);
+    columns.retain(|column| groups.iter().any(|(python, _)| *python == column.python));
+    let mut cells = Vec::new();
+    for (python, release) in groups {
+        for (position, column) in columns.iter().enumerate() {
+            if column.python == *python {
+                cells.push((position, *release));
+            }
+        }
+    }
+    Ok(Matrix {
+        selection,
+        columns,
+        cells,
+    })
+}
+
+pub async fn plan(planner: &Planner, request: &SweepRequest) -> Result<Vec<PlannedCell>> {
+    let Matrix {
+        selection,
+        columns,
+        cells,
+    } = matrix(planner, request).await?;
+    let mut planned = Vec::new();
+    for (column, release) in cells {
+        let (column, release) = (columns[column], &selection.chosen[release]);
+        planned.push(PlannedCell {
+            package: request.trials.target.package.clone(),
+            version: release.version.clone(),
+            python: column.python,
+            probe: column.file.probe.name.clone(),
+            yanked: release.yanked,
+        });
+    }
+    Ok(planned)
+}
+
+pub async fn sweep(
+    planner: &Planner,
+    runner: &Runner,
+    request: &SweepRequest,
+) -> Result<SweepResult> {
+    let Matrix {
+        selection,
+        columns,
+        cells,
+    } = matrix(planner, request).await?;
+    let setups = planner
+        .setups(&request.trials, &columns, Operation::Sweep)
+        .await?;
+    let trials = cells
+        .iter()
+        .map(|(column, release)| setups[*column].on(&selection.chosen[*release]));
+    let mut batch = run_batch(runner, trials.collect()).await?;
+    let mut swept = Vec::new();
+    for setup in &setups {
+        let mut series = Series {
+            skipped: selection.all_versions(),
+            ..Series::default()
+        };
+        let experiment = setup.experiment.hash();
+        for FinishedTrial { summary, .. } in &batch.trials {
+            if summary.experiment == experiment && summary.probe == setup.probe.name {
+                series.add(summary.clone());
+            }
+        }
+        let mut builder = SeriesBuilder::new(runner, setup, &selection.chosen, series);
+        builder.batch = batch;
+        while builder.batch.failures.is_empty() && builder.repeat_weak_bounds().await? {}
+        swept.push(SweptColumn {
+            finding: builder.finding(),
+            series: builder.series,
+        });
+        batch = builder.batch;
+    }
+    Ok(SweepResult {
+        batch,
+        columns: swept,
+    })
+}

@@ -1,0 +1,241 @@
+//! Repeats a record's experiment from its exact lock and base.
+
+use std::rc::Rc;
+
+use anyhow::Result;
+
+use crate::model::evidence::ranges::RUNS_FOR_A_BOUND;
+use crate::model::failure::usage;
+use crate::model::package::project::Release;
+use crate::model::trial::outcome::Reason;
+use crate::model::trial::record::{Operation, Record};
+use crate::model::trial::resources::Limits;
+use crate::model::trial::run::Captured;
+use crate::sandbox::base_choice::BaseChoice;
+use crate::sandbox::environment::Runtime;
+use crate::sandbox::interface::LazySandbox;
+use crate::trial::locked::{LockedEnvironment, LockedTrial};
+use crate::trial::planner::ready_runtime;
+use crate::trial::runner::{FinishedTrial, Runner};
+use crate::trial::setup::{Repeated, Setup, Trial};
+use crate::trial::unreleased::{CodeFetcher, Origin};
+
+/// An intact record, and what the user allows beyond it.
+pub struct VerifyRequest {
+    pub record: Record,
+    /// A substitute for the record's base.
+    pub base: Option<BaseChoice>,
+    pub origin: Option<Origin>,
+    /// The record cannot raise a limit above this.
+    pub ceiling: Limits,
+    pub runs: Option<u32>,
+}
+
+pub struct VerifyResult {
+    pub finished: FinishedTrial,
+    pub again: Rc<Record>,
+    pub comparison: Comparison,
+    /// The first runs, recorded and new, that are not identical.
+    pub differing_runs: Option<(Captured, Captured)>,
+    /// How this trial's conditions differ from the record's.
+    pub differences: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Comparison {
+    SameBytes,
+    SameVerdict,
+    /// The same verdict, which in both cases is that there was nothing to run.
+    NothingToRun,
+    DifferentVerdict,
+    /// It had less room than the record had, and hit a limit.
+    HitLoweredLimit,
+}
+
+pub async fn verify(
+    fetcher: &CodeFetcher,
+    runner: &Runner,
+    request: &VerifyRequest,
+) -> Result<VerifyResult> {
+    let record = &request.record;
+    let code = fetcher
+        .fetch_recorded(record, request.origin.as_ref())
+        .await?;
+    let runtime = runtime_for(&runner.sandbox, request).await?;
+    let setup = allowed_setup(request, &runtime);
+    let withheld = record
+        .experiment
+        .inputs
+        .sandbox
+        .flags_against(&setup.experiment.sandbox);
+    let mut differences = differences_of_machine(record, &runtime);
+    if !withheld.is_empty() {
+        differences.push(format!(
+            "limits: a record cannot raise them; to allow its own, pass {}",
+            withheld.join(" ")
+        ));
+    }
+    if setup.runs != record.runs_requested {
+        differences.push(format!("runs: {} → {}", record.runs_requested, setup.runs));
+    }
+    let trial = Trial {
+        setup,
+        release: Release {
+            version: record.version.clone(),
+            previous: record.previous_release.clone(),
+            yanked: record.yanked,
+            uploaded: None,
+        },
+        code,
+        side_trial: record.side_trial.clone(),
+        repeats: Some(Repeated {
+            id: record.id.clone(),
+            cutoff: record.as_of,
+        }),
+    };
+    let finished = if record.lock.0.is_empty() {
+        differences.push("lock: the record has none, so it was resolved afresh".into());
+        runner.run(trial).await?
+    } else {
+        runner
+            .run_locked(locked_as(record, trial, runtime, &mut differences)?)
+            .await?
+    };
+    let again = runner.store.record(&finished.summary)?;
+    let differing_runs = first_differing_runs(record, &again);
+    let hit_limit = again
+        .verdict
+        .reason()
+        .is_some_and(Reason::is_resource_limit);
+    let comparison = if hit_limit && !withheld.is_empty() {
+        Comparison::HitLoweredLimit
+    } else if !again.verdict.agrees_with(&record.verdict) {
+        Comparison::DifferentVerdict
+    } else if again.runs.is_empty() {
+        Comparison::NothingToRun
+    } else if differing_runs.is_some() {
+        Comparison::SameVerdict
+    } else {
+        Comparison::SameBytes
+    };
+    Ok(VerifyResult {
+        finished,
+        again,
+        comparison,
+        differing_runs,
+        differences,
+    })
+}
+
+impl VerifyRequest {
+    fn base_choice(&self) -> BaseChoice {
+        match &self.base {
+            Some(substitute) => substitute.clone(),
+            None => BaseChoice::Recorded(Box::new(self.record.base.clone())),
+        }
+    }
+}
+
+async fn runtime_for(sandbox: &LazySandbox, request: &VerifyRequest) -> Result<Rc<Runtime>> {
+    let (recorded, arch) = (request.record.platform, sandbox.get().await?.facts().arch);
+    if arch != recorded && request.base.is_none() {
+        return Err(usage(
+            format!(
+                "the record is from {recorded}, and this engine runs {arch}, \
+                 so the base and compiled wheels would differ"
+            ),
+            "accept that by naming a base: --base official or --base local",
+        ));
+    }
+    ready_runtime(sandbox, &request.base_choice(), request.record.python).await
+}
+
+fn allowed_setup(request: &VerifyRequest, runtime: &Runtime) -> Setup {
+    let mut setup = Setup::of(&request.record, Operation::Verify);
+    setup.reuse = false;
+    setup.runs = request.runs.unwrap_or(setup.runs.min(RUNS_FOR_A_BOUND));
+    setup.base = request.base_choice();
+    setup.experiment.base = runtime.base.family();
+    setup.experiment.sandbox = setup.experiment.sandbox.capped_at(&request.ceiling);
+    setup
+}
+
+fn differences_of_machine(record: &Record, runtime: &Runtime) -> Vec<String> {
+    let (then, now) = (&record.base, &runtime.base);
+    let mut differences = Vec::new();
+    if record.platform != runtime.machine.arch {
+        differences.push(format!(
+            "platform: {} → {}",
+            record.platform, runtime.machine.arch
+        ));
+    }
+    if then.digest != now.digest {
+        differences.push(format!("base: {then} → {now}"));
+    }
+    if then.python_version != now.python_version {
+        differences.push(format!(
+            "Python: {} → {}",
+            then.python_version, now.python_version
+        ));
+    }
+    differences
+}
+
+/// With the record's lock, and other wheels of the same releases where its own do not fit.
+fn locked_as(
+    record: &Record,
+    trial: Trial,
+    runtime: Rc<Runtime>,
+    differences: &mut Vec<String>,
+) -> Result<LockedTrial> {
+    let mut lock = record.lock.clone();
+    for entry in &mut lock.0 {
+        let Some(fitted) = entry.fitted_to(&runtime.machine) else {
+            return Err(usage(
+                format!(
+                    "{} does not fit this machine, and the record knows no other wheel of it",
+                    entry.file
+                ),
+                "verify on the record's own platform and base",
+            ));
+        };
+        if fitted.file != entry.file {
+            differences.push(format!("file: {} → {}", entry.file, fitted.file));
+        }
+        *entry = fitted;
+        // The commit has been checked, and another git may archive it to other bytes.
+        if let Some(code) = &trial.code
+            && entry.name == record.package
+            && entry.build_for.is_none()
+        {
+            entry.sha256.clone_from(&code.content.sha256);
+        }
+    }
+    let environment = LockedEnvironment::new(runtime, lock, record.unreleased.clone());
+    Ok(LockedTrial {
+        likely_shared: environment.dependency_names(&record.package),
+        environment,
+        version: record.version.clone(),
+        as_of: record.as_of,
+        relaxed: record.relaxed.clone(),
+        blocked: None,
+        resolved_by: None,
+        trial,
+    })
+}
+
+fn first_differing_runs(recorded: &Record, again: &Record) -> Option<(Captured, Captured)> {
+    for before in &recorded.runs {
+        if let Some(now) = again
+            .runs
+            .iter()
+            .find(|now| now.identity() != before.identity())
+        {
+            return Some((
+                before.restored(&recorded.outputs),
+                now.restored(&again.outputs),
+            ));
+        }
+    }
+    None
+}

@@ -1,0 +1,480 @@
+//! The public JSON: what `--json` prints for each operation. Keys may be added, and never changed.
+//!
+//! Records, findings, changes, crossings, culprits and variations are declared in `model`, and a
+//! post's JSON in `post_json`.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use pep440_rs::Version;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::model::evidence::changes::Change;
+use crate::model::evidence::crossing::Crossing;
+use crate::model::evidence::ranges::Finding;
+use crate::model::evidence::series::Cell;
+use crate::model::evidence::summary::Summary;
+use crate::model::evidence::variation::Variation;
+use crate::model::failure::Failure;
+use crate::model::package::python::Python;
+use crate::model::trial::envelope::Envelope;
+use crate::model::trial::factors::Factor;
+use crate::model::trial::outcome::{Outcome, OutcomeWithReason};
+use crate::model::trial::side_trial::Culprit;
+use crate::ops::bisect::{BisectResult, TestedCrossing};
+use crate::ops::blame::BlameResult;
+use crate::ops::doctor::{Check, Health};
+use crate::ops::gc::GcResult;
+use crate::ops::list::ListedProbe;
+use crate::ops::new::NewResult;
+use crate::ops::recheck::RecheckResult;
+use crate::ops::run::RunResult;
+use crate::ops::sweep::{PlannedCell, SweepResult};
+use crate::ops::verify::{Comparison, VerifyResult};
+use crate::report::exit::Exit;
+use crate::report::terminal::verify::output_difference;
+use crate::report::words;
+use crate::trial::batch::Batch;
+use crate::trial::runner::FinishedTrial;
+
+/// One object: `records`, `errors`, and the keys of `fields`.
+pub struct JsonObject<'a> {
+    /// Read one at a time as they are written, so that a sweep's size is no burden.
+    pub records: Vec<&'a Summary>,
+    fields: Value,
+}
+
+#[derive(Serialize)]
+struct Fields<T> {
+    #[serde(flatten)]
+    own: T,
+    errors: Vec<ErrorJson>,
+}
+
+#[derive(Serialize)]
+struct ErrorJson {
+    message: String,
+    hint: String,
+    exit_code: u8,
+}
+
+/// The keys of every operation that makes trials.
+#[derive(Serialize)]
+struct TrialsJson<T> {
+    #[serde(flatten)]
+    own: T,
+    /// One for each record; `null` where it was not saved.
+    paths: Vec<Option<String>>,
+    reused: usize,
+}
+
+#[derive(Serialize)]
+struct NoMoreKeys {}
+
+#[derive(Serialize)]
+struct VariedJson<'a> {
+    factors: BTreeSet<Factor>,
+    variations: Vec<&'a Variation>,
+}
+
+#[derive(Serialize)]
+struct FindingsJson<'a> {
+    findings: Vec<&'a Finding>,
+}
+
+#[derive(Serialize)]
+struct PlanJson<'a> {
+    cells: &'a [PlannedCell],
+}
+
+#[derive(Serialize)]
+struct BisectJson<'a> {
+    findings: Vec<&'a Finding>,
+    crossings: Vec<CrossingJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct CrossingJson<'a> {
+    #[serde(flatten)]
+    crossing: &'a Crossing,
+    records: Vec<Value>,
+}
+
+/// Also what `--on-change` is given.
+#[derive(Serialize)]
+pub struct ChangesJson<'a> {
+    pub changes: &'a [Change],
+}
+
+#[derive(Serialize)]
+struct BlameJson<'a> {
+    culprits: &'a [Culprit],
+    /// Empty unless they were proved.
+    constraints: &'a [String],
+    before: OutcomeWithReason,
+    after: OutcomeWithReason,
+    inconclusive: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum VerifyWord {
+    Intact,
+    Tampered,
+    SameBytes,
+    SameVerdict,
+    DifferentVerdict,
+    Inconclusive,
+}
+
+#[derive(Serialize)]
+struct AuditJson<'a> {
+    result: VerifyWord,
+    problems: &'a [&'a str],
+}
+
+#[derive(Serialize)]
+struct VerifyJson<'a> {
+    #[serde(flatten)]
+    audit: AuditJson<'a>,
+    differences: &'a [String],
+    output_difference: Option<Vec<String>>,
+}
+
+#[derive(Serialize)]
+struct SignJson<'a> {
+    path: String,
+    envelope: &'a Envelope,
+}
+
+#[derive(Serialize)]
+struct ExportJson {
+    run_script: String,
+}
+
+#[derive(Serialize)]
+struct NewJson {
+    path: String,
+}
+
+#[derive(Serialize)]
+struct ListJson<'a> {
+    probes: Vec<ProbeJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct ProbeJson<'a> {
+    package: &'a str,
+    name: &'a str,
+    title: Option<&'a str>,
+    origin: Option<&'a str>,
+    opt_in: bool,
+    latest: Option<LatestJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct LatestJson<'a> {
+    version: &'a Version,
+    python: Python,
+    outcome: Outcome,
+    checked_at: Timestamp,
+    id: &'a str,
+    path: Option<String>,
+}
+
+#[derive(Serialize)]
+struct DoctorJson<'a> {
+    checks: Vec<CheckJson<'a>>,
+}
+
+#[derive(Serialize)]
+pub struct CheckJson<'a> {
+    pub name: &'a str,
+    pub status: &'static str,
+    pub detail: &'a str,
+    pub remedy: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct GcJson<'a> {
+    dry_run: bool,
+    images: &'a [String],
+    files: usize,
+    freed_bytes: u64,
+    kept_bytes: u64,
+}
+
+impl<'a> CheckJson<'a> {
+    pub fn of(check: &'a Check) -> Self {
+        let (status, detail, remedy) = match &check.health {
+            Health::Good(detail) => ("ok", detail.as_str(), None),
+            Health::Weak(failure) => ("warning", &*failure.message, Some(&*failure.hint)),
+            Health::Broken(failure) => ("failed", &*failure.message, Some(&*failure.hint)),
+            Health::Unchecked => ("unchecked", "it needs a check above to pass", None),
+        };
+        Self {
+            name: check.name,
+            status,
+            detail,
+            remedy,
+        }
+    }
+}
+
+impl<'a> JsonObject<'a> {
+    fn new(records: Vec<&'a Summary>, own: impl Serialize, failures: &[Failure]) -> Self {
+        let mut errors = Vec::new();
+        for failure in failures {
+            errors.push(ErrorJson {
+                message: failure.message.clone(),
+                hint: failure.hint.clone(),
+                exit_code: Exit::of(failure).code(),
+            });
+        }
+        Self {
+            records,
+            fields: json!(Fields { own, errors }),
+        }
+    }
+
+    fn plain(own: impl Serialize) -> Self {
+        Self::new(Vec::new(), own, &[])
+    }
+
+    fn of_trials(
+        trials: impl IntoIterator<Item = &'a FinishedTrial>,
+        own: impl Serialize,
+        failures: &[Failure],
+    ) -> Self {
+        let mut records = Vec::new();
+        let mut fields = TrialsJson {
+            own,
+            paths: Vec::new(),
+            reused: 0,
+        };
+        for FinishedTrial { summary, reused } in trials {
+            records.push(summary);
+            fields.paths.push(summary.saved_at());
+            fields.reused += usize::from(*reused);
+        }
+        Self::new(records, fields, failures)
+    }
+
+    fn of_batch(batch: &'a Batch, own: impl Serialize) -> Self {
+        Self::of_trials(&batch.trials, own, &batch.failures)
+    }
+
+    /// Hands over the object, which is one line, in pieces.
+    pub fn write(
+        &self,
+        load: &dyn Fn(&Summary) -> Result<Value>,
+        write: &dyn Fn(&str) -> Result<()>,
+    ) -> Result<()> {
+        write("{\"records\":[")?;
+        for (position, summary) in self.records.iter().enumerate() {
+            let comma = if position == 0 { "" } else { "," };
+            write(&format!("{comma}{}", load(summary)?))?;
+        }
+        write(&format!("],{}\n", &self.fields.to_string()[1..]))
+    }
+}
+
+pub fn failure(failure: &Failure) -> JsonObject<'static> {
+    JsonObject::new(Vec::new(), NoMoreKeys {}, std::slice::from_ref(failure))
+}
+
+pub fn run(result: &RunResult) -> JsonObject<'_> {
+    if !result.varied {
+        return JsonObject::of_batch(&result.batch, NoMoreKeys {});
+    }
+    let variations: Vec<_> = result
+        .plain
+        .iter()
+        .flat_map(|plain| &plain.variations)
+        .collect();
+    let flipping = variations.iter().filter(|variation| variation.flips());
+    let factors = flipping.map(|variation| variation.factor).collect();
+    JsonObject::of_batch(
+        &result.batch,
+        VariedJson {
+            factors,
+            variations,
+        },
+    )
+}
+
+pub fn plan(cells: &[PlannedCell]) -> JsonObject<'static> {
+    JsonObject::plain(PlanJson { cells })
+}
+
+pub fn sweep(result: &SweepResult) -> JsonObject<'_> {
+    let findings = result
+        .columns
+        .iter()
+        .map(|column| &column.finding)
+        .collect();
+    JsonObject::of_batch(&result.batch, FindingsJson { findings })
+}
+
+pub fn bisect<'a>(
+    result: &'a BisectResult,
+    load: &dyn Fn(&Summary) -> Result<Value>,
+) -> Result<JsonObject<'a>> {
+    let mut own = BisectJson {
+        findings: Vec::new(),
+        crossings: Vec::new(),
+    };
+    for column in &result.columns {
+        own.findings.push(&column.finding);
+        for TestedCrossing { crossing, trials } in &column.crossings {
+            let records = trials.iter().map(load).collect::<Result<_>>()?;
+            own.crossings.push(CrossingJson { crossing, records });
+        }
+    }
+    Ok(JsonObject::of_batch(&result.batch, own))
+}
+
+pub fn recheck(result: &RecheckResult) -> JsonObject<'_> {
+    JsonObject::of_batch(
+        &result.batch,
+        ChangesJson {
+            changes: &result.changes,
+        },
+    )
+}
+
+pub fn blame(result: &BlameResult) -> JsonObject<'_> {
+    let BlameResult {
+        batch,
+        blame,
+        inconclusive,
+    } = result;
+    let own = BlameJson {
+        culprits: &blame.culprits,
+        constraints: if inconclusive.is_none() {
+            &blame.constraints
+        } else {
+            &[]
+        },
+        before: blame.before,
+        after: blame.after,
+        inconclusive: inconclusive.map(words::no_culprit),
+    };
+    JsonObject::of_batch(batch, own)
+}
+
+pub fn tampered(problems: &[&str]) -> JsonObject<'static> {
+    JsonObject::of_trials(
+        [],
+        AuditJson {
+            result: VerifyWord::Tampered,
+            problems,
+        },
+        &[],
+    )
+}
+
+pub fn intact(record: &Summary) -> JsonObject<'_> {
+    JsonObject::new(
+        vec![record],
+        AuditJson {
+            result: VerifyWord::Intact,
+            problems: &[],
+        },
+        &[],
+    )
+}
+
+pub fn verify(result: &VerifyResult) -> JsonObject<'_> {
+    let word = match result.comparison {
+        Comparison::SameBytes => VerifyWord::SameBytes,
+        Comparison::SameVerdict | Comparison::NothingToRun => VerifyWord::SameVerdict,
+        Comparison::DifferentVerdict => VerifyWord::DifferentVerdict,
+        Comparison::HitLoweredLimit => VerifyWord::Inconclusive,
+    };
+    let own = VerifyJson {
+        audit: AuditJson {
+            result: word,
+            problems: &[],
+        },
+        differences: &result.differences,
+        output_difference: output_difference(result),
+    };
+    JsonObject::of_trials([&result.finished], own, &[])
+}
+
+pub fn report<'a>(cells: &'a [Cell], findings: &[Finding]) -> JsonObject<'a> {
+    let records = cells.iter().map(|cell| &cell.summary).collect();
+    JsonObject::new(
+        records,
+        FindingsJson {
+            findings: findings.iter().collect(),
+        },
+        &[],
+    )
+}
+
+pub fn sign(path: &Path, envelope: &Envelope) -> JsonObject<'static> {
+    JsonObject::plain(SignJson {
+        path: path.display().to_string(),
+        envelope,
+    })
+}
+
+pub fn export(run_script: &Path) -> JsonObject<'static> {
+    JsonObject::plain(ExportJson {
+        run_script: run_script.display().to_string(),
+    })
+}
+
+pub fn new_probe(result: &NewResult) -> JsonObject<'static> {
+    JsonObject::plain(NewJson {
+        path: result.path.display().to_string(),
+    })
+}
+
+pub fn list(listed: &[ListedProbe]) -> JsonObject<'static> {
+    let mut probes = Vec::new();
+    for probe in listed {
+        probes.push(ProbeJson {
+            package: &probe.package,
+            name: &probe.name,
+            title: probe.title.as_deref(),
+            origin: probe.origin.as_deref(),
+            opt_in: probe.opt_in,
+            latest: probe.newest.as_ref().map(latest),
+        });
+    }
+    JsonObject::plain(ListJson { probes })
+}
+
+fn latest(cell: &Cell) -> LatestJson<'_> {
+    let summary = &cell.summary;
+    LatestJson {
+        version: &summary.version,
+        python: summary.python,
+        outcome: cell.outcome(),
+        checked_at: summary.checked_at,
+        id: &summary.id,
+        path: summary.saved_at(),
+    }
+}
+
+pub fn doctor(checks: &[Check]) -> JsonObject<'static> {
+    JsonObject::plain(DoctorJson {
+        checks: checks.iter().map(CheckJson::of).collect(),
+    })
+}
+
+pub fn gc(result: &GcResult) -> JsonObject<'static> {
+    JsonObject::plain(GcJson {
+        dry_run: result.dry_run,
+        images: &result.from_engine,
+        files: result.files,
+        freed_bytes: result.freed_bytes,
+        kept_bytes: result.kept_bytes,
+    })
+}

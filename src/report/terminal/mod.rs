@@ -1,0 +1,6 @@
+//! Each operation's result, as text for a person.
+
+pub mod events;
+pub mod searches;
+pub mod upkeep;
+pub mod verify;

@@ -1,0 +1,240 @@
+//! The sandbox interface on Docker or Podman: an environment is an image, and a run a container.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use futures_util::future::join_all;
+
+use crate::host::http::Http;
+use crate::host::lazy::Lazy;
+use crate::model::package::python::Python;
+use crate::model::trial::step::StepResult;
+use crate::sandbox::base_choice::BaseChoice;
+use crate::sandbox::bases::Bases;
+use crate::sandbox::docker::api::client::Engine;
+use crate::sandbox::docker::budget::BuiltImages;
+use crate::sandbox::docker::layer_plan;
+use crate::sandbox::docker::layer_plan::Chain;
+use crate::sandbox::docker::layers::Stacker;
+use crate::sandbox::docker::repository::Repository;
+use crate::sandbox::environment::{Environment, EnvironmentSpec, Runtime};
+use crate::sandbox::interface::{Console, EngineFacts, JobRunner, Sandbox, Stored};
+use crate::sandbox::job::{Finished, Job};
+use crate::sandbox::runtime::{Runtimes, describe};
+use crate::sandbox::settings::{EngineChoice, EngineHost, EngineSettings};
+use crate::sandbox::wheels::{FetchedWheel, fetch_wheels};
+
+pub struct DockerSandbox {
+    repository: Repository,
+    settings: EngineSettings,
+    http: Lazy<Arc<Http>>,
+    runtimes: Runtimes,
+    built: BuiltImages,
+    /// The shared layers planned for environments still to be prepared, by their keys.
+    planned: RefCell<HashMap<String, Chain>>,
+}
+
+impl DockerSandbox {
+    pub async fn connect(settings: EngineSettings, host: EngineHost) -> Result<Self> {
+        let podman_only = settings.choice == EngineChoice::Podman;
+        let engine = Engine::connect(podman_only, &host.cache.owner_lock(), settings.jobs).await?;
+        engine.clear_abandoned().await;
+        Ok(Self {
+            repository: Repository {
+                engine,
+                cache: host.cache,
+                events: host.events,
+                namespace: settings.namespace.clone(),
+            },
+            settings,
+            http: host.http,
+            runtimes: Runtimes::default(),
+            built: BuiltImages::default(),
+            planned: RefCell::default(),
+        })
+    }
+
+    fn stacker<'a>(&'a self, runtime: &'a Runtime) -> Stacker<'a> {
+        Stacker {
+            repository: &self.repository,
+            built: &self.built,
+            runtime,
+        }
+    }
+
+    async fn make_runtime(&self, base: &BaseChoice, python: Python) -> Result<Runtime> {
+        let Repository {
+            engine,
+            cache,
+            events,
+            ..
+        } = &self.repository;
+        let bases = Bases {
+            store: &self.repository,
+            arch: engine.facts.arch,
+            official: &self.settings.official,
+            http: &self.http,
+            cache,
+            events,
+        };
+        let mut runtime = describe(engine, cache, bases.hold(base, python).await?).await?;
+        runtime.empty.id = self.stacker(&runtime).runtime_image().await?.base.id;
+        Ok(runtime)
+    }
+
+    /// Nothing where the image is already there, or the wheels cannot be had.
+    async fn wheels_to_install(&self, spec: &EnvironmentSpec) -> Vec<FetchedWheel> {
+        let tag = self.repository.tag("env", &spec.key());
+        match self.repository.engine.image(&tag).await {
+            Ok(None) => fetch_wheels(spec)
+                .await
+                .map(|fetched| fetched.wheels)
+                .unwrap_or_default(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Fetches and compiles for environments of one runtime, and plans the layers that they share.
+    async fn plan_layers(&self, specs: &[&EnvironmentSpec]) {
+        let needed = join_all(specs.iter().map(|spec| self.wheels_to_install(spec))).await;
+        let sizes: Vec<layer_plan::Files> = needed.iter().map(|wheels| sizes_of(wheels)).collect();
+        // Those with the same wheels count once: the release is small, and goes on top.
+        let mut distinct = sizes.clone();
+        distinct.sort();
+        distinct.dedup();
+        let chains = layer_plan::plan(&distinct);
+        for (spec, files) in specs.iter().zip(&sizes) {
+            if let Ok(position) = distinct.binary_search(files)
+                && !chains[position].is_empty()
+            {
+                self.planned
+                    .borrow_mut()
+                    .insert(spec.key(), chains[position].clone());
+            }
+        }
+        let mut wheels = needed.concat();
+        wheels.sort_by(|a, b| a.key.cmp(&b.key));
+        wheels.dedup_by(|a, b| a.key == b.key);
+        let _ = self
+            .stacker(&specs[0].runtime)
+            .compiler()
+            .wheels(&wheels)
+            .await;
+    }
+
+    /// With no other environments to compare, one layer of what others are likeliest to share.
+    fn chain_for(&self, spec: &EnvironmentSpec) -> Chain {
+        if let Some(chain) = self.planned.borrow().get(&spec.key()) {
+            return chain.clone();
+        }
+        let shared = spec.wheels.iter().filter(|wheel| wheel.likely_shared);
+        vec![shared.map(|wheel| wheel.key.clone()).collect()]
+    }
+}
+
+fn sizes_of(wheels: &[FetchedWheel]) -> layer_plan::Files {
+    wheels
+        .iter()
+        .map(|wheel| (wheel.key.clone(), wheel.blob.size))
+        .collect()
+}
+
+#[async_trait(?Send)]
+impl JobRunner for DockerSandbox {
+    fn facts(&self) -> &EngineFacts {
+        &self.repository.engine.facts
+    }
+
+    async fn run(&self, environment: &Environment, job: &Job) -> Result<Finished> {
+        self.repository.engine.run(environment, job).await
+    }
+}
+
+#[async_trait(?Send)]
+impl Sandbox for DockerSandbox {
+    async fn runtime(&self, base: &BaseChoice, python: Python) -> Result<Rc<Runtime>> {
+        self.runtimes
+            .get_or_make(base, python, self.make_runtime(base, python))
+            .await
+    }
+
+    async fn prepare_together(&self, specs: &[EnvironmentSpec]) -> Vec<usize> {
+        let mut by_runtime: BTreeMap<&str, Vec<&EnvironmentSpec>> = BTreeMap::new();
+        for spec in specs {
+            by_runtime.entry(&spec.runtime.key).or_default().push(spec);
+        }
+        for group in by_runtime.values().filter(|group| group.len() > 1) {
+            self.plan_layers(group).await;
+        }
+        // The first environment on each chain leads, so that the chains are built side by side.
+        let mut chains = BTreeSet::new();
+        let (leaders, followers): (Vec<_>, Vec<_>) =
+            (0..specs.len()).partition(|position| chains.insert(self.chain_for(&specs[*position])));
+        [leaders, followers].concat()
+    }
+
+    async fn prepare(&self, spec: &EnvironmentSpec) -> StepResult<Environment> {
+        let lease = self
+            .stacker(&spec.runtime)
+            .image(spec, &self.chain_for(spec))
+            .await?;
+        self.planned.borrow_mut().remove(&spec.key());
+        Ok(Environment {
+            id: lease.image.base.id.clone(),
+            interpreter: spec.runtime.empty.interpreter.clone(),
+            _hold: Some(lease),
+        })
+    }
+
+    async fn has_lost(&self, environment: &Environment) -> bool {
+        matches!(
+            self.repository.engine.image(&environment.id).await,
+            Ok(None)
+        )
+    }
+
+    async fn interact(
+        &self,
+        environment: &Environment,
+        job: &Job,
+        console: &Console,
+    ) -> Result<i64> {
+        self.repository
+            .engine
+            .interact(environment, job, console)
+            .await
+    }
+
+    async fn stored(&self) -> Result<Vec<Stored>> {
+        self.repository.stored().await
+    }
+
+    async fn free(&self, name: &str) -> Result<bool> {
+        self.repository.engine.remove_image(name).await
+    }
+
+    /// Drops finished images first, then downloads, and shared layers last.
+    async fn keep_within_budget(&self) -> Result<()> {
+        let cache = &self.repository.cache;
+        while self.built.bytes() + cache.added_bytes() > self.settings.disk_budget {
+            let finished = self.built.take_idle(false);
+            if finished.is_none() && cache.shed_one() {
+                continue;
+            }
+            let Some(tag) = finished.or_else(|| self.built.take_idle(true)) else {
+                break;
+            };
+            let _only = cache.exclusive(&tag).await?;
+            self.free(&tag).await?;
+        }
+        Ok(())
+    }
+
+    async fn close(&self) -> bool {
+        self.repository.engine.close().await
+    }
+}

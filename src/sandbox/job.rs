@@ -1,0 +1,55 @@
+//! One command for the sandbox, and how it ended.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use crate::model::limits::OUTPUT_BYTES;
+use crate::model::trial::experiment::Experiment;
+use crate::model::trial::resources::Limits;
+use crate::model::trial::run::Captured;
+use crate::sandbox::policy::Inside;
+
+#[derive(Clone)]
+pub struct Job {
+    pub command: Vec<String>,
+    /// The command's whole environment.
+    pub env: BTreeMap<String, String>,
+    pub limits: Limits,
+    /// Builds run what they compile.
+    pub executable_tmp: bool,
+    /// A file for stdin.
+    pub input: Option<PathBuf>,
+    /// A file for stdout, which is otherwise kept in memory.
+    pub output: Option<PathBuf>,
+    pub stdout_limit: u64,
+}
+
+pub struct Finished {
+    /// With no stdout if the job named a file for it.
+    pub run: Captured,
+    pub inside: Inside,
+}
+
+impl Job {
+    /// A command under an experiment's limits, with its variables added to `env`.
+    pub fn of_experiment(
+        command: Vec<String>,
+        mut env: BTreeMap<String, String>,
+        experiment: &Experiment,
+    ) -> Self {
+        env.extend(experiment.env.clone());
+        Self::new(command, env, experiment.sandbox.clone())
+    }
+
+    pub fn new(command: Vec<String>, env: BTreeMap<String, String>, limits: Limits) -> Self {
+        Self {
+            command,
+            env,
+            limits,
+            executable_tmp: false,
+            input: None,
+            output: None,
+            stdout_limit: OUTPUT_BYTES,
+        }
+    }
+}

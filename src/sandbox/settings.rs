@@ -1,0 +1,36 @@
+//! What an engine is given when it is opened.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+use crate::host::cache::Cache;
+use crate::host::http::Http;
+use crate::host::lazy::Lazy;
+use crate::model::event::Events;
+use crate::sandbox::bases::OfficialSource;
+
+#[derive(Clone)]
+pub struct EngineSettings {
+    pub choice: EngineChoice,
+    pub official: OfficialSource,
+    /// Keeps what we store apart from what others do.
+    pub namespace: String,
+    pub jobs: Option<usize>,
+    pub disk_budget: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EngineChoice {
+    Auto,
+    Podman,
+}
+
+/// The parts of the host that an engine may use.
+#[derive(Clone)]
+pub struct EngineHost {
+    pub cache: Arc<Cache>,
+    pub http: Lazy<Arc<Http>>,
+    pub events: Events,
+}

@@ -1,0 +1,91 @@
+//! A trial with its lock: all that is needed to run it, with no resolver.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use jiff::Timestamp;
+use pep440_rs::Version;
+
+use crate::model::digest;
+use crate::model::package::lock::{Lock, Locked, Relaxed};
+use crate::model::trial::outcome::Blocked;
+use crate::model::trial::record;
+use crate::model::trial::record::Unreleased;
+use crate::sandbox::environment::Runtime;
+use crate::trial::setup::Trial;
+use crate::trial::unreleased::TREE_ENDING;
+
+#[derive(Clone)]
+pub struct LockedEnvironment {
+    pub runtime: Rc<Runtime>,
+    pub lock: Lock,
+    pub unreleased: Option<Unreleased>,
+    /// How many builds this one serves.
+    pub depth: usize,
+}
+
+pub struct LockedTrial {
+    pub trial: Trial,
+    pub environment: LockedEnvironment,
+    pub version: Version,
+    pub as_of: Option<Timestamp>,
+    pub relaxed: Vec<Relaxed>,
+    /// Why there is no lock.
+    pub blocked: Option<Blocked>,
+    /// The resolver's version, unless the lock came from a record.
+    pub resolved_by: Option<String>,
+    /// The packages that the next trials are likely to have at the same version.
+    pub likely_shared: BTreeSet<String>,
+}
+
+impl LockedEnvironment {
+    pub fn new(runtime: Rc<Runtime>, lock: Lock, unreleased: Option<Unreleased>) -> Self {
+        Self {
+            runtime,
+            lock,
+            unreleased,
+            depth: 0,
+        }
+    }
+
+    /// The environment in which one of this one's packages is built.
+    pub fn for_building(&self, tools: Lock) -> Self {
+        Self {
+            runtime: self.runtime.clone(),
+            lock: tools,
+            unreleased: None,
+            depth: self.depth + 1,
+        }
+    }
+
+    /// The commit that `entry` is a tree of, if it is one.
+    pub fn tree_of(&self, entry: &Locked) -> Option<&Unreleased> {
+        if entry.file.ends_with(TREE_ENDING) {
+            self.unreleased.as_ref()
+        } else {
+            None
+        }
+    }
+
+    /// Names the wheel that an entry gives, without needing that wheel.
+    pub fn key_of(&self, entry: &Locked) -> String {
+        if entry.is_wheel() {
+            return entry.sha256.clone();
+        }
+        let tools = self.lock.to_build(&entry.name).fingerprint();
+        digest::of_json(&(&entry.sha256, &self.runtime.key, tools, self.tree_of(entry)))
+    }
+
+    /// What other releases of `package` are likeliest to have too.
+    pub fn dependency_names(&self, package: &str) -> BTreeSet<String> {
+        self.lock
+            .dependencies_of(package)
+            .map(|entry| entry.name.clone())
+            .collect()
+    }
+
+    /// As [`Record::environment`] will be.
+    pub fn fingerprint(&self) -> String {
+        record::environment(&self.runtime.base, self.runtime.machine.arch, &self.lock)
+    }
+}

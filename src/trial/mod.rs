@@ -1,0 +1,14 @@
+//! One trial, and batches and searches of them.
+
+pub mod batch;
+pub mod culprit_search;
+pub mod locked;
+pub mod locker;
+pub mod planner;
+pub mod runner;
+pub mod runs;
+pub mod search;
+pub mod series_builder;
+pub mod setup;
+pub mod unreleased;
+pub mod wheel_builder;

@@ -1,0 +1,259 @@
+//! From what the user asked for to setups and trials.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use anyhow::Result;
+
+use crate::model::event::Events;
+use crate::model::failure::usage;
+use crate::model::limits::SWEEP_CELLS;
+use crate::model::package::project::{Project, Release};
+use crate::model::package::python::Python;
+use crate::model::package::target::{Selector, Target};
+use crate::model::probe::file::ProbeFile;
+use crate::model::trial::experiment::{Adjustments, AsOf, Experiment};
+use crate::model::trial::record::Operation;
+use crate::python::index::interface::{LazyIndex, find_project};
+use crate::python::version::python_for;
+use crate::sandbox::base_choice::BaseChoice;
+use crate::sandbox::environment::Runtime;
+use crate::sandbox::interface::LazySandbox;
+use crate::trial::setup::{Setup, Trial};
+use crate::trial::unreleased::{CodeFetcher, Origin, UnreleasedCode};
+
+pub const DEFAULT_RUNS: u32 = 3;
+
+/// Probes to try on a target.
+#[derive(Clone)]
+pub struct TrialRequest {
+    pub target: Target,
+    pub files: Vec<ProbeFile>,
+    pub adjustments: Adjustments,
+    /// Empty if the user named none.
+    pub pythons: Vec<Python>,
+    pub origin: Option<Origin>,
+    pub runs: u32,
+    pub reuse: bool,
+}
+
+/// One probe on one Python.
+#[derive(Clone, Copy)]
+pub struct Column<'a> {
+    pub file: &'a ProbeFile,
+    pub python: Python,
+}
+
+pub struct Planner {
+    pub index: LazyIndex,
+    pub sandbox: LazySandbox,
+    pub fetcher: CodeFetcher,
+    pub base: BaseChoice,
+    pub events: Events,
+}
+
+impl TrialRequest {
+    /// Refuses a probe with no bug claim, saying what `lacks` without one.
+    pub fn require_claims(&self, lacks: &str) -> Result<()> {
+        match self
+            .files
+            .iter()
+            .find(|file| file.probe.claims.bug.is_empty())
+        {
+            Some(file) => Err(usage(
+                format!("{} claims no bug, so there is {lacks}", file.probe.name),
+                "add --bug or --fails-with",
+            )),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Readies a base, which must have `python`.
+pub async fn ready_runtime(
+    sandbox: &LazySandbox,
+    base: &BaseChoice,
+    python: Python,
+) -> Result<Rc<Runtime>> {
+    let runtime = sandbox.get().await?.runtime(base, python).await?;
+    let actual = runtime.machine.python;
+    if actual != python {
+        return Err(usage(
+            format!("the base has Python {actual}, not {python}"),
+            "choose another --base or --python",
+        ));
+    }
+    Ok(runtime)
+}
+
+impl Planner {
+    /// `project` is `None` for unreleased code.
+    pub async fn columns<'a>(
+        &self,
+        request: &'a TrialRequest,
+        project: Option<&Project>,
+        releases: &[Release],
+    ) -> Result<Vec<Column<'a>>> {
+        let mut columns = Vec::new();
+        for file in &request.files {
+            if request.pythons.is_empty() {
+                let python = self.unnamed_python(file, project, releases).await?;
+                columns.push(Column { file, python });
+            }
+            for python in request.pythons.iter().copied() {
+                columns.push(Column { file, python });
+            }
+        }
+        let cells = columns.len() * releases.len();
+        if cells > SWEEP_CELLS {
+            return Err(usage(
+                format!("that is {cells} cells, and the limit is {SWEEP_CELLS}"),
+                "narrow the range, or use --sample or `probe bisect`",
+            ));
+        }
+        Ok(columns)
+    }
+
+    async fn unnamed_python(
+        &self,
+        file: &ProbeFile,
+        project: Option<&Project>,
+        releases: &[Release],
+    ) -> Result<Python> {
+        let default = file.python.unwrap_or(Python::DEFAULT);
+        if matches!(self.base, BaseChoice::Image(_)) {
+            let runtime = self
+                .sandbox
+                .get()
+                .await?
+                .runtime(&self.base, default)
+                .await?;
+            return Ok(runtime.machine.python);
+        }
+        let Some(project) = project else {
+            return Ok(default);
+        };
+        let python = python_for(project, releases, default);
+        if python != default {
+            let subject = match releases {
+                [only] => format!("{} {} does", project.name, only.version),
+                _ => "most of these releases do".into(),
+            };
+            self.events.note(format!(
+                "{subject} not support Python {default}, so Python {python} is used"
+            ));
+        }
+        Ok(python)
+    }
+
+    pub async fn setups(
+        &self,
+        request: &TrialRequest,
+        columns: &[Column<'_>],
+        made_by: Operation,
+    ) -> Result<Vec<Setup>> {
+        let mut setups = Vec::new();
+        for Column { file, python } in columns.iter().copied() {
+            let base = ready_runtime(&self.sandbox, &self.base, python)
+                .await?
+                .base
+                .family();
+            setups.push(Setup {
+                probe: Rc::new(file.probe.clone()),
+                experiment: Experiment::new(
+                    &request.target.package,
+                    file,
+                    &request.adjustments,
+                    python,
+                    base,
+                ),
+                base: self.base.clone(),
+                runs: request.runs,
+                reuse: request.reuse,
+                made_by: made_by.clone(),
+            });
+        }
+        Ok(setups)
+    }
+
+    /// A trial for each release of the target, probe and Python. A bare name is the latest release.
+    pub async fn trials(&self, request: &TrialRequest, made_by: Operation) -> Result<Vec<Trial>> {
+        let (project, releases, code) = match &request.origin {
+            Some(origin) => {
+                let code = self.unreleased_code(request, origin).await?;
+                let release = Release {
+                    version: code.version.clone(),
+                    previous: None,
+                    yanked: false,
+                    uploaded: None,
+                };
+                (None, vec![release], Some(Rc::new(code)))
+            }
+            None => {
+                // The engine's error can wait: a mistyped target is reported first.
+                let (project, _) = tokio::join!(
+                    find_project(&self.index, &request.target.package),
+                    self.sandbox.get()
+                );
+                let project = project?;
+                let selection = request.target.clone().or_latest().select(&project, false)?;
+                (Some(project), selection.chosen, None)
+            }
+        };
+        let columns = self.columns(request, project.as_deref(), &releases).await?;
+        let setups = self.setups(request, &columns, made_by).await?;
+        let mut trials = Vec::new();
+        for release in &releases {
+            for setup in &setups {
+                trials.push(Trial {
+                    code: code.clone(),
+                    ..setup.on(release)
+                });
+            }
+        }
+        Ok(trials)
+    }
+
+    async fn unreleased_code(
+        &self,
+        request: &TrialRequest,
+        origin: &Origin,
+    ) -> Result<UnreleasedCode> {
+        if request.adjustments.as_of == Some(AsOf::Release) {
+            return Err(usage(
+                "unreleased code has no release day",
+                "give --as-of a date",
+            ));
+        }
+        let code = self.fetcher.fetch(&request.target.package, origin).await?;
+        if request.target.selector != Selector::Unspecified {
+            self.events.note(
+                "unreleased code brings its own version, so the one in the target is not used",
+            );
+        }
+        Ok(code)
+    }
+
+    pub async fn only_trial(&self, request: &TrialRequest, made_by: Operation) -> Result<Trial> {
+        let mut trials = self.trials(request, made_by.clone()).await?;
+        if trials.len() == 1 {
+            return Ok(trials.remove(0));
+        }
+        let probes: BTreeSet<_> = trials
+            .iter()
+            .map(|trial| trial.setup.probe.name.as_str())
+            .collect();
+        let hint = if probes.len() > 1 {
+            format!(
+                "choose one with --probe: {}",
+                Vec::from_iter(probes).join(", ")
+            )
+        } else {
+            "name one release and one --python".into()
+        };
+        Err(usage(
+            format!("`probe {made_by}` takes one probe, release and Python"),
+            hint,
+        ))
+    }
+}

@@ -1,0 +1,185 @@
+//! Unreleased code: a wheel from the user's disk, or a commit.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use anyhow::Result;
+use pep440_rs::Version;
+
+use crate::host::cache::{Blob, Cache};
+use crate::host::git;
+use crate::model::digest;
+use crate::model::event::Events;
+use crate::model::failure::usage;
+use crate::model::limits::DOWNLOAD_BYTES;
+use crate::model::package::project;
+use crate::model::trial::record::{Record, Unreleased};
+use crate::model::units::show_size;
+use crate::python::wheel::Metadata;
+
+/// The ending of a git tree's file in a lock; no sdist has it.
+pub const TREE_ENDING: &str = ".tar";
+
+#[derive(Clone)]
+pub enum Origin {
+    Wheel(PathBuf),
+    Git(git::Location),
+}
+
+pub struct UnreleasedCode {
+    pub unreleased: Unreleased,
+    /// As far as it is known before building.
+    pub version: Version,
+    pub file: String,
+    pub content: Blob,
+}
+
+/// Brings unreleased code into the cache.
+#[derive(Clone)]
+pub struct CodeFetcher {
+    pub cache: Arc<Cache>,
+    pub events: Events,
+}
+
+impl CodeFetcher {
+    pub async fn fetch(&self, package: &str, origin: &Origin) -> Result<UnreleasedCode> {
+        match origin {
+            Origin::Wheel(path) => self.copy_wheel(package, path),
+            Origin::Git(location) => self.fetch_commit(package, location).await,
+        }
+    }
+
+    /// The unreleased code of a record, from the user's flag and held to the record's hash.
+    pub async fn fetch_recorded(
+        &self,
+        record: &Record,
+        origin: Option<&Origin>,
+    ) -> Result<Option<Rc<UnreleasedCode>>> {
+        let Some(recorded) = &record.unreleased else {
+            return match origin {
+                None => Ok(None),
+                Some(_) => Err(usage(
+                    "the record is of a release",
+                    "leave out --wheel and --git",
+                )),
+            };
+        };
+        let code = self
+            .fetch(&record.package, &origin_for(recorded, origin)?)
+            .await?;
+        if content_hash(&code.unreleased) != content_hash(recorded) {
+            return Err(usage(
+                format!(
+                    "that code has hash {}, which is not the record's",
+                    content_hash(&code.unreleased)
+                ),
+                "pass the very wheel or commit that the record names",
+            ));
+        }
+        Ok(Some(Rc::new(UnreleasedCode {
+            unreleased: recorded.clone(),
+            ..code
+        })))
+    }
+
+    fn copy_wheel(&self, package: &str, path: &Path) -> Result<UnreleasedCode> {
+        let refuse = |why: String| {
+            usage(
+                format!("{} {why}", path.display()),
+                format!("pass a wheel of {package}, under the name that it was built with"),
+            )
+        };
+        let size = fs::metadata(path)
+            .map_err(|error| refuse(format!("cannot be read: {error}")))?
+            .len();
+        let file = path
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
+        let version = match project::version_in(package, &file) {
+            Some(version) if file.ends_with(".whl") => version,
+            _ => return Err(refuse(format!("is not named as a wheel of {package}"))),
+        };
+        if size > DOWNLOAD_BYTES {
+            return Err(refuse(format!(
+                "is over the limit of {}",
+                show_size(DOWNLOAD_BYTES)
+            )));
+        }
+        let content = self.cache.keep_copy(path)?;
+        if let Err(why) = Metadata::in_wheel(fs::File::open(&content.path)?) {
+            return Err(refuse(format!("is not a wheel: {why}")));
+        }
+        let unreleased = Unreleased::Wheel {
+            file: file.clone(),
+            sha256: content.sha256.clone(),
+        };
+        Ok(UnreleasedCode {
+            unreleased,
+            version,
+            file,
+            content,
+        })
+    }
+
+    async fn fetch_commit(
+        &self,
+        package: &str,
+        location: &git::Location,
+    ) -> Result<UnreleasedCode> {
+        self.events
+            .preparing(format!("fetching {} with git", location.reference));
+        let snapshot = location.fetch(&self.cache).await?;
+        Ok(UnreleasedCode {
+            file: format!("{package}-{}{TREE_ENDING}", digest::short(&snapshot.commit)),
+            version: snapshot.described_version.clone(),
+            unreleased: Unreleased::Git {
+                commit: snapshot.commit,
+                reference: location.reference.clone(),
+                subdirectory: location.subdirectory.clone(),
+                described_version: snapshot.described_version,
+            },
+            content: snapshot.archive,
+        })
+    }
+}
+
+/// Where to find a record's code, given the user's flag.
+fn origin_for(recorded: &Unreleased, given: Option<&Origin>) -> Result<Origin> {
+    match (recorded, given) {
+        (Unreleased::Wheel { .. }, Some(wheel @ Origin::Wheel(_))) => Ok(wheel.clone()),
+        (
+            Unreleased::Git {
+                commit,
+                subdirectory,
+                ..
+            },
+            Some(Origin::Git(location)),
+        ) => {
+            let mut location = location.clone();
+            if location.reference == "HEAD" {
+                location.reference.clone_from(commit);
+            }
+            location.subdirectory.clone_from(subdirectory);
+            Ok(Origin::Git(location))
+        }
+        (Unreleased::Wheel { file, .. }, _) => Err(usage(
+            format!("the record is of the unreleased wheel {file}"),
+            "pass that file with --wheel",
+        )),
+        (Unreleased::Git { commit, .. }, _) => Err(usage(
+            format!("the record is of commit {commit}"),
+            "pass its repository with --git",
+        )),
+    }
+}
+
+fn content_hash(unreleased: &Unreleased) -> &str {
+    match unreleased {
+        Unreleased::Wheel { sha256, .. } => sha256,
+        Unreleased::Git { commit, .. } => commit,
+    }
+}
