@@ -6,7 +6,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::json;
 
 use crate::support::{
-    Run, World, docker,
+    Ran, Run, World, assert_factors_take_effect, docker,
     relay::{Act, Relay, holds},
     servers::{Server, closed_port},
 };
@@ -38,36 +38,48 @@ fn local_base(world: &World, python: &str) -> String {
     )
 }
 
+fn run_with_no_registry(base: &str) -> Ran {
+    World::with("X").probe(&format!(
+        "{RUN} --registry 127.0.0.1:{} --base {base}",
+        closed_port()
+    ))
+}
+
 #[test]
-fn with_no_registry_auto_falls_back_and_official_does_not() {
-    let world = World::with("X");
-    let nowhere = format!("{RUN} --registry 127.0.0.1:{}", closed_port());
-    let record = world
-        .probe(&format!("{nowhere} --base auto"))
+fn with_no_registry_auto_falls_back_to_the_local_base() {
+    let record = run_with_no_registry("auto")
         .exits(0)
         .says("no image registry answers, so the base is `local`")
         .record();
     assert_eq!(record["base"]["kind"], "local");
-    world
-        .probe(&format!("{nowhere} --base official"))
+}
+
+#[test]
+fn with_no_registry_the_official_base_does_not_fall_back() {
+    run_with_no_registry("official")
         .exits(4)
         .says("--base local");
 }
 
+fn start_registry(world: &World) -> Server {
+    world.write("htpasswd", HTPASSWD);
+    Server::start(|port| {
+        let settings = json!({
+            "version": "0.1",
+            "storage": {"filesystem": {"rootdirectory": world.path("registry")}},
+            "auth": {"htpasswd": {"realm": "test", "path": world.path("htpasswd")}},
+            "http": {"addr": format!("127.0.0.1:{port}")},
+        });
+        world.write("registry.yml", settings.to_string());
+        world.command_of("docker-registry", "serve registry.yml")
+    })
+}
+
+/// One test, because filling a registry is slow.
 #[test]
 fn a_registry_serves_the_official_base_and_the_users_own() {
     let world = World::with("X");
-    world.write("htpasswd", HTPASSWD);
-    let registry = Server::start(|port| {
-        let storage = json!({"filesystem": {"rootdirectory": world.path("registry")}});
-        let auth = json!({"htpasswd": {"realm": "test", "path": world.path("htpasswd")}});
-        world.write(
-            "registry.yml",
-            json!({"version": "0.1", "storage": storage, "auth": auth, "http": {"addr": format!("127.0.0.1:{port}")}})
-                .to_string(),
-        );
-        world.command_of("docker-registry", "serve registry.yml")
-    });
+    let registry = start_registry(&world);
     let host = format!("127.0.0.1:{}", registry.port);
     world.write(
         "login/config.json",
@@ -132,11 +144,12 @@ fn a_registry_serves_the_official_base_and_the_users_own() {
         .exits(0)
         .says("base: official base")
         .says("→ local base");
-    crate::blame::assert_factors_take_effect(&world, |arguments| {
+    assert_factors_take_effect(&world, |arguments| {
         probe(&format!("{arguments} --python 3.10 --base official"))
     });
 
-    // A registry that answers without the pinned digest is not passed over, and a pin can be replaced.
+    // A registry that answers without the pinned digest is not passed over, and a pin can be
+    // replaced.
     probe(&format!("{RUN} --base auto"))
         .exits(4)
         .says("--base-pin 3.12=");

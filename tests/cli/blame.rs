@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Ran, World, fields, wheel};
+use crate::support::{Ran, World, assert_factors_take_effect, fields, wheel};
 
-/// `tiny` 1.0, whose bug is `condition` over the majors of dependencies that have each moved from 1 to 3.
+/// `tiny` 1.0, whose bug is `condition` over the majors of dependencies that have each moved from 1
+/// to 3.
 fn world(condition: &str) -> World {
     let world = World::with("");
     world.index.add(wheel(
@@ -62,6 +63,11 @@ fn one_culprit_is_named_proved_reused_and_reported() {
         .probe(&format!("blame {} {} --json", paths[0], paths[1]))
         .exits(0);
     assert_eq!(culprits(&of_records), culprits(&ran));
+}
+
+#[test]
+fn two_dates_with_one_outcome_leave_nothing_to_blame() {
+    let world = world("d.V >= 3");
     world
         .probe(&format!("{BLAME} --from 2020-06-01 --to 2021-06-01"))
         .exits(3)
@@ -80,30 +86,6 @@ fn two_that_crash_only_together_are_both_named() {
             &json!("blocked (crashed)")
         )
     );
-}
-
-/// Shared with the tests of other bases.
-pub fn assert_factors_take_effect(world: &World, probe: impl Fn(&str) -> Ran) {
-    world.write("vary.py", "import json, locale, time\nprint(json.dumps({'seen': [time.localtime(0).tm_gmtoff // 60, locale.getpreferredencoding().lower()]}))");
-    let ran = probe(
-        "run tiny@1.0 --script vary.py --runs 1 --bug 'seen[0] > 0' --vary timezone,locale --json",
-    )
-    .exits(0);
-    let seen: Vec<_> = ran.json()["records"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|it| it["observation"]["seen"].clone())
-        .collect();
-    assert_eq!(
-        json!(Vec::from_iter(seen[1..6].iter().map(|it| &it[0]))),
-        json!([0, -300, 345, 840, -720])
-    );
-    assert_eq!(
-        json!(Vec::from_iter(seen[6..].iter().map(|it| &it[1]))),
-        json!(["utf-8", "utf-8", "ansi_x3.4-1968"])
-    );
-    assert_eq!(ran.json()["factors"], json!(["timezone"]));
 }
 
 #[test]

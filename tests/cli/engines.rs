@@ -5,7 +5,7 @@ use std::{fs, os::unix::fs::PermissionsExt};
 use serde_json::json;
 
 use crate::support::{
-    Run, World,
+    Ran, Run, World, assert_sandboxed, publish_sdist,
     relay::{Act, Relay, engine_socket},
     servers::Server,
     sha256, tool,
@@ -13,8 +13,8 @@ use crate::support::{
 
 const RUN: &str = "run tiny@1.0 --script p.py --runs 1 --expect reproduced";
 
-#[test]
-fn a_context_names_the_engine_unless_docker_host_does() {
+/// Runs with a current context that names the relay.
+fn run_with_a_context(variables: &[(&str, &str)]) -> (Ran, Relay) {
     let (world, relay) = (World::with("X"), Relay::start(|_| Act::Pass));
     world.write(
         "docker/config.json",
@@ -24,47 +24,74 @@ fn a_context_names_the_engine_unless_docker_host_does() {
         &format!("docker/contexts/meta/{}/meta.json", sha256("mine")),
         json!({"Endpoints": {"docker": {"Host": relay.host()}}}).to_string(),
     );
-    let run = |variables: &[(&str, &str)]| {
-        world
-            .command(RUN)
-            .env_remove("DOCKER_HOST")
-            .env("DOCKER_CONFIG", world.path("docker"))
-            .envs(variables.iter().copied())
-            .ran()
-    };
-    run(&[("DOCKER_CONTEXT", "gone")])
-        .exits(4)
-        .says("no Docker context `gone`");
-    run(&[("DOCKER_HOST", &format!("unix://{}", engine_socket()))]).exits(0);
-    assert_eq!(relay.saw("/"), 0);
-    run(&[]).exits(0);
+    let ran = world
+        .command(RUN)
+        .env_remove("DOCKER_HOST")
+        .env("DOCKER_CONFIG", world.path("docker"))
+        .envs(variables.iter().copied())
+        .ran();
+    (ran, relay)
+}
+
+#[test]
+fn a_context_names_the_engine() {
+    let (ran, relay) = run_with_a_context(&[]);
+    ran.exits(0);
     assert!(relay.saw("/containers/create") > 0);
 }
 
 #[test]
-fn rootless_desktop_and_colima_sockets_are_found() {
+fn docker_host_comes_before_a_context() {
+    let host = format!("unix://{}", engine_socket());
+    let (ran, relay) = run_with_a_context(&[("DOCKER_HOST", &host)]);
+    ran.exits(0);
+    assert_eq!(relay.saw("/"), 0);
+}
+
+#[test]
+fn an_unknown_context_is_named_and_no_other_is_tried() {
+    let (ran, relay) = run_with_a_context(&[("DOCKER_CONTEXT", "gone")]);
+    ran.exits(4).says("no Docker context `gone`");
+    assert_eq!(relay.saw("/"), 0);
+}
+
+fn assert_socket_is_found_in(place: &str) {
     let world = World::with("");
-    for place in [
-        "run",
-        "home/.docker/run",
-        "home/.docker/desktop",
-        "home/.colima/default",
-    ] {
-        // With the usual socket hidden, and the real one mounted at one other place.
-        let script = format!(
-            "mkdir -p {place}; touch {place}/docker.sock; mount --bind {} {place}/docker.sock; \
-             [ ! -e /var/run/docker.sock ] || mount --bind /dev/null /var/run/docker.sock; exec {} doctor",
-            engine_socket(),
-            env!("CARGO_BIN_EXE_probe"),
-        );
-        let mut command = world.command_of("unshare", "--map-root-user --mount sh -ec");
-        command
-            .arg(script)
-            .env_remove("DOCKER_HOST")
-            .env("HOME", world.path("home"))
-            .env("XDG_RUNTIME_DIR", world.path("run"));
-        command.ran().exits(0).says("engine   ok   docker");
-    }
+    // With the usual socket hidden, and the real one mounted at one other place.
+    let script = format!(
+        "mkdir -p {place}; touch {place}/docker.sock; mount --bind {} {place}/docker.sock; \
+         [ ! -e /var/run/docker.sock ] || mount --bind /dev/null /var/run/docker.sock; \
+         exec {} doctor",
+        engine_socket(),
+        env!("CARGO_BIN_EXE_probe"),
+    );
+    let mut command = world.command_of("unshare", "--map-root-user --mount sh -ec");
+    command
+        .arg(script)
+        .env_remove("DOCKER_HOST")
+        .env("HOME", world.path("home"))
+        .env("XDG_RUNTIME_DIR", world.path("run"));
+    command.ran().exits(0).says("engine   ok   docker");
+}
+
+#[test]
+fn a_rootless_socket_is_found() {
+    assert_socket_is_found_in("run");
+}
+
+#[test]
+fn docker_desktops_mac_socket_is_found() {
+    assert_socket_is_found_in("home/.docker/run");
+}
+
+#[test]
+fn docker_desktops_linux_socket_is_found() {
+    assert_socket_is_found_in("home/.docker/desktop");
+}
+
+#[test]
+fn colimas_socket_is_found() {
+    assert_socket_is_found_in("home/.colima/default");
 }
 
 #[test]
@@ -89,7 +116,8 @@ fn ssh_works() {
     // sshd wants this folder when it runs as root.
     let _ = fs::create_dir_all("/run/sshd");
     let options = format!(
-        "-o ListenAddress=127.0.0.1 -o AuthorizedKeysFile={folder}/client.pub -o StrictModes=no -o PidFile=none -o 'SetEnv=PATH={}'",
+        "-o ListenAddress=127.0.0.1 -o AuthorizedKeysFile={folder}/client.pub \
+         -o StrictModes=no -o PidFile=none -o 'SetEnv=PATH={}'",
         std::env::var("PATH").unwrap()
     );
     let sshd = Server::start(|port| {
@@ -102,7 +130,8 @@ fn ssh_works() {
     world.write(
         "bin/ssh",
         format!(
-            "#!/bin/sh\nexec {} -F /dev/null -i {folder}/client -o StrictHostKeyChecking=accept-new -o UserKnownHostsFile={folder}/known \"$@\"",
+            "#!/bin/sh\nexec {} -F /dev/null -i {folder}/client \
+             -o StrictHostKeyChecking=accept-new -o UserKnownHostsFile={folder}/known \"$@\"",
             ssh.display()
         ),
     );
@@ -127,12 +156,14 @@ impl Drop for Podman<'_> {
     }
 }
 
+/// One test, because its closing `gc` would take the images of a second.
 #[test]
 fn podman_runs_the_main_job_in_the_same_sandbox() {
     let world = World::with("");
     let _images = Podman(&world);
+    let run = "run smolagents@1.26.0 --probe dropped-tool-call --as-of 2026-12-01";
     let record = world
-        .real("run smolagents@1.26.0 --probe dropped-tool-call --as-of 2026-12-01 --engine podman --json")
+        .real(&format!("{run} --engine podman --json"))
         .exits(0)
         .record();
     assert_eq!(
@@ -146,8 +177,8 @@ fn podman_runs_the_main_job_in_the_same_sandbox() {
             .starts_with("podman")
     );
     // The backend of this sdist fails if it sees a network, and no cache has its wheel.
-    crate::locking::publish_sdist(&world, &world.marked());
-    crate::sandbox::assert_sandboxed(&world, |command| command.env("PROBE_ENGINE", "podman"));
+    publish_sdist(&world, &world.marked());
+    assert_sandboxed(&world, |command| command.env("PROBE_ENGINE", "podman"));
     world
         .script(
             "hoard = b'x' * 2**30",

@@ -7,7 +7,7 @@ use std::{
 };
 
 use crate::support::{
-    Ran, Run, World, docker,
+    ROOT, Ran, Run, World, docker,
     index::Damage,
     read_json,
     relay::{Act, Relay, holds},
@@ -35,10 +35,15 @@ fn unseen() -> World {
     world
 }
 
-#[test]
-fn no_engine_and_no_index_leave_no_record() {
+fn with_a_dependency() -> World {
     let world = World::with("");
     world.index.add(wheel("tiny", "1.0", "", &["dep"], &[]));
+    world
+}
+
+#[test]
+fn no_engine_leaves_no_record() {
+    let world = with_a_dependency();
     world
         .command(RUN)
         .env("DOCKER_HOST", "unix:///nonexistent")
@@ -46,6 +51,12 @@ fn no_engine_and_no_index_leave_no_record() {
         .exits(4)
         .says("no container engine answers")
         .says("start Docker");
+    assert!(world.record_paths().is_empty());
+}
+
+#[test]
+fn no_index_leaves_no_record() {
+    let world = with_a_dependency();
     world
         .command(RUN)
         .env(
@@ -55,7 +66,12 @@ fn no_engine_and_no_index_leave_no_record() {
         .ran()
         .exits(4)
         .says("--index-url");
-    // An outage on a dependency's page must not read as unresolvable.
+    assert!(world.record_paths().is_empty());
+}
+
+#[test]
+fn an_outage_on_a_dependencys_page_does_not_read_as_unresolvable() {
+    let world = with_a_dependency();
     world.index.state().outage = Some("/dep/".into());
     world
         .probe(RUN)
@@ -65,27 +81,34 @@ fn no_engine_and_no_index_leave_no_record() {
     assert!(world.record_paths().is_empty());
 }
 
+fn assert_signal_ends_a_sweep_cleanly(name: &str) {
+    let world = World::with("X.");
+    world.write("s.py", HANGS_ON_1_1);
+    let sweep = world
+        .command(&format!(
+            "sweep tiny --script s.py --runs 1 {}",
+            world.marked()
+        ))
+        .background();
+    wait_until("one trial is done and one hangs", || {
+        world.record_paths().len() == 1 && !world.running().is_empty()
+    });
+    signal(&sweep, name);
+    Ran::from(sweep.wait_with_output().unwrap()).exits(130);
+    assert_eq!(
+        (world.containers("").len(), world.record_paths().len()),
+        (0, 1)
+    );
+}
+
 #[test]
-fn a_signal_leaves_no_container_and_every_finished_record() {
-    for name in ["INT", "TERM"] {
-        let world = World::with("X.");
-        world.write("s.py", HANGS_ON_1_1);
-        let sweep = world
-            .command(&format!(
-                "sweep tiny --script s.py --runs 1 {}",
-                world.marked()
-            ))
-            .background();
-        wait_until("one trial is done and one hangs", || {
-            world.record_paths().len() == 1 && !world.running().is_empty()
-        });
-        signal(&sweep, name);
-        Ran::from(sweep.wait_with_output().unwrap()).exits(130);
-        assert_eq!(
-            (world.containers("").len(), world.record_paths().len()),
-            (0, 1)
-        );
-    }
+fn sigint_leaves_no_container_and_every_finished_record() {
+    assert_signal_ends_a_sweep_cleanly("INT");
+}
+
+#[test]
+fn sigterm_leaves_no_container_and_every_finished_record() {
+    assert_signal_ends_a_sweep_cleanly("TERM");
 }
 
 #[test]
@@ -101,7 +124,8 @@ fn after_sigkill_the_run_ends_by_itself_and_only_its_leftovers_are_cleared() {
             .background()
     });
     wait_until("the doomed one runs", || !killed.running().is_empty());
-    // Stopped first, it is still alive to other tests' commands, which would otherwise clear its container early.
+    // Stopped first, it is still alive to other tests' commands, which would otherwise clear its
+    // container early.
     signal(&doomed, "STOP");
     wait_until("the watchdog ends it", || killed.running().is_empty());
     wait_until("the other one runs", || !alive.running().is_empty());
@@ -118,6 +142,7 @@ fn after_sigkill_the_run_ends_by_itself_and_only_its_leftovers_are_cleared() {
     assert!(alive.record_paths().is_empty());
 }
 
+/// One test, because the last cut reaches a run only once the one before has built the image.
 #[test]
 fn a_connection_that_drops_gives_no_verdict() {
     let world = unseen();
@@ -153,18 +178,28 @@ fn a_connection_that_drops_gives_no_verdict() {
 }
 
 #[test]
-fn bad_downloads_and_damaged_cache_entries_are_fetched_again() {
+fn a_download_that_is_always_bad_leaves_no_record() {
     let world = unseen();
     world.index.state().damage.extend([Damage::Altered; 5]);
     world.probe(RUN).exits(4).says("its SHA-256 is");
     assert!(world.record_paths().is_empty());
+}
+
+#[test]
+fn a_bad_download_is_fetched_again() {
+    let world = unseen();
     world
         .index
         .state()
         .damage
         .extend([Damage::Truncated, Damage::Altered]);
     world.probe(RUN).exits(0);
+}
 
+#[test]
+fn damaged_cache_entries_are_fetched_again() {
+    let world = unseen();
+    world.probe(RUN).exits(0);
     let hash = sha256(&world.index.state().files[0].bytes);
     fs::write(
         shared_cache().join("files").join(&hash),
@@ -210,7 +245,8 @@ fn a_full_disk_is_a_fault_and_leaves_no_half_record() {
     let world = World::with("X");
     let binary = env!("CARGO_BIN_EXE_probe");
     let script = format!(
-        "mkdir full; mount -t tmpfs -o size=4k full full; {binary} {RUN} --store full; echo exit $?; find full -type f; {binary} {RUN} --cache full; echo exit $?"
+        "mkdir full; mount -t tmpfs -o size=4k full full; {binary} {RUN} --store full; \
+         echo exit $?; find full -type f; {binary} {RUN} --cache full; echo exit $?"
     );
     let ran = world
         .command_of("unshare", "--map-root-user --mount sh -c")
@@ -218,6 +254,11 @@ fn a_full_disk_is_a_fault_and_leaves_no_half_record() {
         .ran()
         .says("the disk is full");
     assert_eq!(ran.stdout, "exit 4\nexit 4\n", "{}", ran.stderr);
+}
+
+#[test]
+fn a_full_disk_under_stdout_is_a_fault() {
+    let world = World::with("X");
     world
         .command("list")
         .stdout(fs::File::create("/dev/full").unwrap())
@@ -226,13 +267,10 @@ fn a_full_disk_is_a_fault_and_leaves_no_half_record() {
         .says("the disk is full");
 }
 
-#[test]
-fn damaged_and_newer_records_are_named_and_skipped() {
+/// With one good record in `store`, three damaged ones, and one of a newer schema.
+fn with_unreadable_records() -> World {
     let world = World::with("");
-    let mut record = read_json(format!(
-        "{}/tests/fixtures/schema-1/reproduced.json",
-        crate::support::ROOT
-    ));
+    let mut record = read_json(format!("{ROOT}/tests/fixtures/schema-1/reproduced.json"));
     world.write("store/good.json", record.to_string());
     world.write("store/cut.json", &record.to_string()[..500]);
     world.write("store/deep.json", "[".repeat(100_000));
@@ -240,36 +278,45 @@ fn damaged_and_newer_records_are_named_and_skipped() {
     world.write("store/edited.json", record.to_string());
     record["schema"] = 2.into();
     world.write("store/newer.json", record.to_string());
-    let ran = world
+    world
+}
+
+#[test]
+fn damaged_and_newer_records_are_named_and_skipped() {
+    let world = with_unreadable_records();
+    let mut ran = world
         .probe("report --store store")
         .exits(0)
         .says("● reproduced")
         .says("upgrade probe");
-    ["cut", "deep", "edited", "newer"]
-        .into_iter()
-        .fold(ran, |ran, name| {
-            ran.says(&format!("skipped store/{name}.json"))
-        });
+    for name in ["cut", "deep", "edited", "newer"] {
+        ran = ran.says(&format!("skipped store/{name}.json"));
+    }
+}
+
+#[test]
+fn verify_refuses_a_newer_record() {
+    let world = with_unreadable_records();
     world
         .probe("verify store/newer.json")
         .exits(2)
         .says("upgrade probe");
 }
 
-#[test]
-fn a_closed_pipe_is_no_panic() {
+fn assert_quiet_on_a_closed_pipe(arguments: &str) {
     let world = World::with("");
-    for arguments in ["completions bash", "list --json"] {
-        let (reader, writer) = std::io::pipe().unwrap();
-        drop(reader);
-        assert_eq!(
-            world
-                .command(arguments)
-                .stdout(writer)
-                .ran()
-                .exits(0)
-                .stderr,
-            ""
-        );
-    }
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let ran = world.command(arguments).stdout(writer).ran().exits(0);
+    assert_eq!(ran.stderr, "");
+}
+
+#[test]
+fn a_closed_pipe_is_no_panic_for_completions() {
+    assert_quiet_on_a_closed_pipe("completions bash");
+}
+
+#[test]
+fn a_closed_pipe_is_no_panic_for_json() {
+    assert_quiet_on_a_closed_pipe("list --json");
 }

@@ -2,102 +2,179 @@
 
 use serde_json::json;
 
-use crate::support::{PROBE, Run, World, fields, wheel};
+use crate::support::{PROBE, Ran, Run, World, fields, wheel};
+
+/// A mistake exits 2 before any engine is needed. Its message gives a cause, and then a remedy.
+#[track_caller]
+fn refused_in(world: &World, arguments: &str) -> Ran {
+    world
+        .command(arguments)
+        .env("DOCKER_HOST", "unix:///nonexistent")
+        .ran()
+        .exits(2)
+}
+
+#[track_caller]
+fn refused(arguments: &str) -> Ran {
+    refused_in(&World::with("X.."), arguments)
+}
 
 #[test]
-fn mistakes_exit_2_with_a_remedy_before_any_engine_is_needed() {
+fn an_unknown_release_is_shown_its_nearest_neighbours() {
+    refused("run tiny@1.7 --script p.py")
+        .says("tiny has no release 1.7")
+        .says("nearest releases are 1.0, 1.1, 1.2");
+}
+
+#[test]
+fn a_script_over_the_size_limit_is_refused() {
+    let world = World::with("X..");
+    world.write("huge.py", vec![b'#'; 2 << 20]);
+    refused_in(&world, "run nosuch@1 --script huge.py")
+        .says("over the limit of 1 MiB")
+        .says("smaller");
+}
+
+#[test]
+fn an_unknown_package_is_named() {
+    refused("sweep nosuch --script /dev/null")
+        .says("no package called nosuch")
+        .says("check the name");
+}
+
+#[test]
+fn a_package_with_no_probe_is_pointed_to_new() {
+    refused("run tiny")
+        .says("no probe for tiny")
+        .says("probe new tiny NAME");
+}
+
+#[test]
+fn a_misspelt_package_gets_a_suggestion() {
+    refused("run smolagent")
+        .says("no probe for smolagent")
+        .says("did you mean `smolagents`");
+}
+
+#[test]
+fn a_misspelt_probe_gets_a_suggestion() {
+    refused("run smolagents --probe tool-cal-id")
+        .says("no probe called")
+        .says("`tool-call-id`");
+}
+
+#[test]
+fn a_misspelt_header_key_gets_its_line_and_a_suggestion() {
     let world = World::with("X..");
     world.write("typo.py", PROBE.replace("control", "contol"));
+    refused_in(&world, "run tiny --script typo.py")
+        .says("typo.py:5: unknown key `contol`")
+        .says("did you mean `control`");
+}
+
+#[test]
+fn an_unclosed_header_is_refused() {
+    let world = World::with("X..");
     world.write("open.py", PROBE.replace("# ///\n", ""));
-    world.write("huge.py", vec![b'#'; 2 << 20]);
-    let cases = [
-        (
-            "run tiny@1.7 --script p.py",
-            "tiny has no release 1.7",
-            "nearest releases are 1.0, 1.1, 1.2",
-        ),
-        (
-            "run nosuch@1 --script huge.py",
-            "over the limit of 1 MiB",
-            "smaller",
-        ),
-        (
-            "sweep nosuch --script /dev/null",
-            "no package called nosuch",
-            "check the name",
-        ),
-        ("run tiny", "no probe for tiny", "probe new tiny NAME"),
-        (
-            "run smolagent",
-            "no probe for smolagent",
-            "did you mean `smolagents`",
-        ),
-        (
-            "run smolagents --probe tool-cal-id",
-            "no probe called",
-            "`tool-call-id`",
-        ),
-        (
-            "run tiny --script typo.py",
-            "typo.py:5: unknown key `contol`",
-            "did you mean `control`",
-        ),
-        ("run tiny --script open.py", "open.py:1:", "# ///"),
-        (
-            "run tiny --script missing.py",
-            "cannot read missing.py",
-            "check the path",
-        ),
-        (
-            "run other --script p.py",
-            "a probe of tiny",
-            "correct the target",
-        ),
-        ("run tiny --script p.py --bug 'a and b'", "--bug", "&&"),
-        (
-            "run tiny --script p.py --with ./local",
-            "not a plain requirement",
-            "--wheel",
-        ),
-        (
-            "run tiny --script p.py --with tiny==1.0",
-            "the package under test",
-            "in the target",
-        ),
-        (
-            "run tiny --script p.py --python 3.1",
-            "not a Python",
-            "3.12",
-        ),
-        (
-            "run tiny --script p.py --memory 1k",
-            "--memory must be",
-            "range",
-        ),
-        (
-            "run tiny --script p.py --as-of 01/02/2024",
-            "not a date",
-            "2025-03-13",
-        ),
-        ("sweep tiny@1.2..1.0 --script p.py", "backwards", "1.0..1.2"),
-        (
-            "sweep tiny --script p.py --shard 3/2",
-            "--shard",
-            "from 1 to N",
-        ),
-        ("bisect tiny --script /dev/null", "claims no bug", "--bug"),
-        ("verify p.py", "not an intact record", "fresh copy"),
-        ("report tiny", "no such evidence", "probe run"),
-    ];
-    for (arguments, cause, remedy) in cases {
-        world
-            .command(arguments)
-            .env("DOCKER_HOST", "unix:///nonexistent")
-            .ran()
-            .exits(2)
-            .says(cause)
-            .says(remedy);
-    }
+    refused_in(&world, "run tiny --script open.py")
+        .says("open.py:1:")
+        .says("# ///");
+}
+
+#[test]
+fn a_missing_script_is_named() {
+    refused("run tiny --script missing.py")
+        .says("cannot read missing.py")
+        .says("check the path");
+}
+
+#[test]
+fn a_probe_of_another_package_is_refused() {
+    refused("run other --script p.py")
+        .says("a probe of tiny")
+        .says("correct the target");
+}
+
+#[test]
+fn a_claim_in_pythons_syntax_is_shown_the_right_operator() {
+    refused("run tiny --script p.py --bug 'a and b'")
+        .says("--bug")
+        .says("&&");
+}
+
+#[test]
+fn a_path_as_a_requirement_is_pointed_to_wheel() {
+    refused("run tiny --script p.py --with ./local")
+        .says("not a plain requirement")
+        .says("--wheel");
+}
+
+#[test]
+fn the_package_under_test_cannot_be_an_extra_requirement() {
+    refused("run tiny --script p.py --with tiny==1.0")
+        .says("the package under test")
+        .says("in the target");
+}
+
+#[test]
+fn an_unknown_python_is_refused() {
+    refused("run tiny --script p.py --python 3.1")
+        .says("not a Python")
+        .says("3.12");
+}
+
+#[test]
+fn a_memory_limit_out_of_range_is_refused() {
+    refused("run tiny --script p.py --memory 1k")
+        .says("--memory must be")
+        .says("range");
+}
+
+#[test]
+fn a_date_in_another_format_is_shown_an_example() {
+    refused("run tiny --script p.py --as-of 01/02/2024")
+        .says("not a date")
+        .says("2025-03-13");
+}
+
+#[test]
+fn a_backwards_range_is_shown_the_right_way_round() {
+    refused("sweep tiny@1.2..1.0 --script p.py")
+        .says("backwards")
+        .says("1.0..1.2");
+}
+
+#[test]
+fn a_shard_beyond_the_count_is_refused() {
+    refused("sweep tiny --script p.py --shard 3/2")
+        .says("--shard")
+        .says("from 1 to N");
+}
+
+#[test]
+fn bisect_needs_a_claim_of_a_bug() {
+    refused("bisect tiny --script /dev/null")
+        .says("claims no bug")
+        .says("--bug");
+}
+
+#[test]
+fn verify_refuses_a_file_that_is_no_record() {
+    refused("verify p.py")
+        .says("not an intact record")
+        .says("fresh copy");
+}
+
+#[test]
+fn a_report_with_no_evidence_is_pointed_to_run() {
+    refused("report tiny")
+        .says("no such evidence")
+        .says("probe run");
+}
+
+#[test]
+fn a_mistake_is_reported_in_json_too() {
+    let world = World::with("X..");
     let failed = world
         .probe("run tiny@1.7 --script p.py --json")
         .exits(2)
@@ -111,11 +188,11 @@ fn mistakes_exit_2_with_a_remedy_before_any_engine_is_needed() {
 #[test]
 fn a_sweep_beyond_the_limit_is_refused() {
     let world = World::with("");
-    (0..3500).for_each(|at| {
+    for at in 0..3500 {
         world
             .index
-            .add(wheel("tiny", &format!("1.{at}"), "", &[], &[]))
-    });
+            .add(wheel("tiny", &format!("1.{at}"), "", &[], &[]));
+    }
     world
         .probe("sweep tiny --script p.py --python 3.9,3.10,3.11,3.12,3.13,3.14")
         .exits(2)
@@ -146,31 +223,50 @@ fn a_messy_script_and_target_give_the_clean_verdict() {
     assert_eq!(record["probe"]["name"], "ma sonde");
 }
 
-#[test]
-fn a_new_probe_runs_as_it_stands_and_is_listed() {
+fn with_a_new_probe() -> World {
     let world = World::with("X");
     world
         .probe("new Tiny first")
         .exits(0)
         .says("probes/tiny/first.py");
     world
+}
+
+#[test]
+fn new_never_overwrites_a_probe() {
+    with_a_new_probe()
         .probe("new tiny first")
         .exits(2)
         .says("already exists");
-    world.probe("new tiny ../escape").exits(2);
-    world.write(
-        "report.py",
-        "# /// script\n# dependencies = ['tiny==9']\n# ///\nimport tiny\nassert not tiny.BUG, \"it's broken\"\n",
-    );
-    world
-        .probe(r#"new tiny second --from report.py --fails-with "it's broken""#)
-        .exits(0);
+}
+
+#[test]
+fn new_refuses_a_name_that_leaves_its_folder() {
+    World::with("X").probe("new tiny ../escape").exits(2);
+}
+
+#[test]
+fn a_new_probe_runs_as_it_stands() {
+    let world = with_a_new_probe();
     world
         .probe("run tiny --probe first --runs 1 --no-save")
         .exits(0)
         .says(r#"{"version": "1.0"}"#)
         .says("not saved");
     assert!(world.record_paths().is_empty());
+}
+
+#[test]
+fn a_probe_made_from_a_report_reproduces_and_is_listed() {
+    let world = with_a_new_probe();
+    world.write(
+        "report.py",
+        "# /// script\n# dependencies = ['tiny==9']\n# ///\nimport tiny\n\
+         assert not tiny.BUG, \"it's broken\"\n",
+    );
+    world
+        .probe(r#"new tiny second --from report.py --fails-with "it's broken""#)
+        .exits(0);
     world
         .probe("run tiny --probe second --runs 1 --expect reproduced")
         .exits(0);
@@ -199,6 +295,11 @@ fn a_probe_folder_comes_before_the_built_in_probes() {
         fields(&listed["probes"], &["name", "origin", "opt_in"]),
         expected
     );
+}
+
+#[test]
+fn the_built_in_probes_are_listed_with_none_skipped() {
+    let world = World::with("");
     world
         .probe("list")
         .exits(0)

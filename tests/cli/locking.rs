@@ -2,50 +2,17 @@
 
 use serde_json::{Value, json};
 
-use crate::evidence::assert_kit_matches;
-use crate::support::{File, Run, World, fields, sdist, sha256, tool, wheel};
-
-/// A backend with no dependencies of its own, which first asks for `helper`.
-const BACKEND: &str = r#"
-import os, zipfile
-def get_requires_for_build_wheel(config_settings=None): return ["helper"]
-def build_wheel(folder, config_settings=None, metadata_directory=None):
-    import helper
-    version = os.environ.get("SETUPTOOLS_SCM_PRETEND_VERSION", "1.0")
-    name = f"tiny-{version}-py3-none-any.whl"
-    with zipfile.ZipFile(f"{folder}/{name}", "w") as wheel:
-        wheel.write("tiny.py")
-        wheel.writestr(f"tiny-{version}.dist-info/METADATA", f"Metadata-Version: 2.1\nName: tiny\nVersion: {version}\nRequires-Dist: dep\n")
-        wheel.writestr(f"tiny-{version}.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-        wheel.writestr(f"tiny-{version}.dist-info/RECORD", "")
-    assert len(open("/proc/net/dev").readlines()) == 3, "the build has a network"
-    return name
-"#;
-const PYPROJECT: &str =
-    "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']\n";
-
-/// `tiny` 1.0 as an sdist, with what it needs to build and to run.
-pub fn publish_sdist(world: &World, comment: &str) {
-    world.index.add(sdist(
-        "tiny",
-        "1.0",
-        &[
-            ("pyproject.toml", PYPROJECT),
-            ("backend.py", BACKEND),
-            ("tiny.py", &format!("import dep\nBUG = True # {comment}")),
-        ],
-    ));
-    ["helper", "dep"]
-        .into_iter()
-        .for_each(|name| world.index.add(wheel(name, "1.0", "", &[], &[])));
-}
+use crate::support::{
+    BACKEND, File, PYPROJECT, Ran, Run, World, assert_kit_matches, fields, publish_sdist, sdist,
+    sha256, tiny, tool, wheel,
+};
 
 fn locked(record: &Value) -> Value {
     fields(&record["lock"], &["name", "version"])
 }
 
-#[test]
-fn as_of_takes_the_dependencies_of_the_day() {
+/// Runs tiny 1.0, whose dependency got the bug a day after the release and broke a day later.
+fn run_as_dep_moves(flags: &str) -> Ran {
     let world = World::with("");
     world
         .index
@@ -59,17 +26,40 @@ fn as_of_takes_the_dependencies_of_the_day() {
     world
         .index
         .add(wheel("dep", "2.0", "", &[], &[]).on("2024-01-12"));
-    let run = |flags: &str| world.probe(&format!("run tiny@1.0 --script p.py --runs 1 {flags}"));
-    run("").exits(3).says("ImportError").says("--as-of release");
+    world.probe(&format!("run tiny@1.0 --script p.py --runs 1 {flags}"))
+}
+
+#[test]
+fn a_crash_on_todays_dependencies_suggests_as_of() {
+    run_as_dep_moves("")
+        .exits(3)
+        .says("ImportError")
+        .says("--as-of release");
+}
+
+#[test]
+fn as_of_release_takes_the_dependencies_of_the_day() {
     assert_eq!(
-        locked(&run("--as-of release --json").exits(0).record()),
+        locked(&run_as_dep_moves("--as-of release --json").exits(0).record()),
         json!([["dep", "1.1"], ["tiny", "1.0"]])
     );
-    run("--as-of 2023-01-01 --expect not_reproduced")
+}
+
+#[test]
+fn as_of_a_date_takes_the_dependencies_of_that_day() {
+    run_as_dep_moves("--as-of 2023-01-01 --expect not_reproduced")
         .exits(0)
         .says("dependencies as of 2023-01-01 23:59 UTC");
-    run("--as-of 2023-01-01 --with dep==1.1 --expect reproduced").exits(0);
-    run("--with 'dep>5'")
+}
+
+#[test]
+fn a_pin_may_be_newer_than_the_date() {
+    run_as_dep_moves("--as-of 2023-01-01 --with dep==1.1 --expect reproduced").exits(0);
+}
+
+#[test]
+fn a_requirement_that_nothing_meets_is_unresolvable() {
+    run_as_dep_moves("--with 'dep>5'")
         .exits(3)
         .says("blocked (unresolvable)")
         .says("dep>5")
@@ -132,19 +122,29 @@ fn the_date_is_relaxed_only_for_what_has_no_usable_file() {
     );
 }
 
-#[test]
-fn a_release_that_needs_another_python_gets_one_unless_one_was_named() {
+fn needing_python_3_13() -> World {
     let world = World::with("");
     world.index.add(File {
         requires_python: Some(">=3.13".into()),
-        ..crate::support::tiny("1.0", 'X')
+        ..tiny("1.0", 'X')
     });
+    world
+}
+
+#[test]
+fn a_release_that_needs_another_python_gets_one() {
+    let world = needing_python_3_13();
     let record = world
         .probe("run tiny --script p.py --runs 1 --json")
         .exits(0)
         .says("does not support Python 3.12, so Python 3.13")
         .record();
     assert_eq!(record["python"], "3.13");
+}
+
+#[test]
+fn a_python_that_was_named_is_never_replaced() {
+    let world = needing_python_3_13();
     world
         .probe("run tiny --script p.py --python 3.12")
         .exits(3)
@@ -173,7 +173,8 @@ fn a_setup_py_never_runs_on_the_host_and_a_missing_compiler_is_named() {
     let witness = world.path("witness");
     let setup = format!(
         "import os, setuptools\nif os.path.isdir({:?}): open({witness:?}, 'w')\n\
-         setuptools.setup(name='probe-test-native', version='1.0', ext_modules=[setuptools.Extension('n', ['n.c'])])",
+         setuptools.setup(name='probe-test-native', version='1.0', \
+         ext_modules=[setuptools.Extension('n', ['n.c'])])",
         world.path("")
     );
     world.index.add(sdist(
@@ -220,7 +221,7 @@ fn a_dependency_on_a_url_is_never_followed() {
 #[test]
 fn a_wheel_from_disk_is_never_passed_off_as_the_release() {
     let world = World::with("X");
-    let fix = crate::support::tiny("1.0", '.');
+    let fix = tiny("1.0", '.');
     world.write(&fix.name, &fix.bytes);
     world.probe("run tiny@1.0 --script p.py --runs 1").exits(0);
     let ran = world
@@ -245,15 +246,20 @@ fn a_wheel_from_disk_is_never_passed_off_as_the_release() {
         .exits(0)
         .says("same bytes");
     assert_kit_matches(&world, &ran, &format!("--wheel {}", fix.name));
-    world.write(&fix.name, crate::support::tiny("1.0", 'W').bytes);
+    world.write(&fix.name, tiny("1.0", 'W').bytes);
     world
         .probe(&format!("{verify} --wheel {}", fix.name))
         .exits(2)
         .says("not the record's");
 }
 
-#[test]
-fn a_pull_request_is_built_from_its_commit() {
+fn git(world: &World, arguments: &str) -> String {
+    let author = "-c user.name=test -c user.email=test@example.org";
+    tool(world.path("repo"), &format!("git {author} {arguments}"))
+}
+
+/// With a repository in `repo`, whose pull request 7 fixes the bug of its release.
+fn with_a_pull_request() -> World {
     let world = World::with("");
     publish_sdist(&world, "");
     for (name, text) in [
@@ -263,12 +269,7 @@ fn a_pull_request_is_built_from_its_commit() {
     ] {
         world.write(&format!("repo/lib/{name}"), text);
     }
-    let git = |arguments: &str| {
-        tool(
-            world.path("repo"),
-            &format!("git -c user.name=test -c user.email=test@example.org {arguments}"),
-        )
-    };
+
     for arguments in [
         "init",
         "add .",
@@ -276,14 +277,23 @@ fn a_pull_request_is_built_from_its_commit() {
         "tag v1.0",
         "checkout --detach",
     ] {
-        git(arguments);
+        git(&world, arguments);
     }
     world.write("repo/lib/tiny.py", "BUG = False");
     for arguments in ["commit -am fix", "update-ref refs/pull/7/head HEAD"] {
-        git(arguments);
+        git(&world, arguments);
     }
-    let commit = git("rev-parse HEAD");
-    let ran = world.probe("run tiny --git repo@refs/pull/7/head#subdirectory=lib --script p.py --runs 1 --json --expect not_reproduced").exits(0);
+    world
+}
+
+#[test]
+fn a_pull_request_is_built_from_its_commit() {
+    let world = with_a_pull_request();
+    let commit = git(&world, "rev-parse HEAD");
+    let run = "run tiny --git repo@refs/pull/7/head#subdirectory=lib --script p.py --runs 1";
+    let ran = world
+        .probe(&format!("{run} --json --expect not_reproduced"))
+        .exits(0);
     assert_eq!(ran.record()["unreleased"]["commit"], commit);
     assert_eq!(
         ran.record()["version"],
@@ -297,6 +307,11 @@ fn a_pull_request_is_built_from_its_commit() {
         .exits(0)
         .says("same bytes");
     assert_kit_matches(&world, &ran, "--git repo");
+}
+
+#[test]
+fn an_unknown_git_reference_is_named() {
+    let world = with_a_pull_request();
     world
         .probe("run tiny --git repo@nosuch --script p.py")
         .exits(2)

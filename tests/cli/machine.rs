@@ -5,9 +5,9 @@ use serde_json::json;
 use crate::support::{Run, World, docker, fields, relay::Relay, shared_cache, tool, wheel};
 
 #[test]
-fn doctor_checks_each_part_and_gives_remedies() {
+fn doctor_checks_each_part() {
     let world = World::with("");
-    let statuses = |ran: crate::support::Ran| fields(&ran.json()["checks"], &["name", "status"]);
+    let checked = world.probe("doctor --json").exits(0).json();
     let healthy = json!([
         ["engine", "ok"],
         ["base", "ok"],
@@ -16,7 +16,12 @@ fn doctor_checks_each_part_and_gives_remedies() {
         ["index", "ok"],
         ["disk", "ok"]
     ]);
-    assert_eq!(statuses(world.probe("doctor --json").exits(0)), healthy);
+    assert_eq!(fields(&checked["checks"], &["name", "status"]), healthy);
+}
+
+#[test]
+fn doctor_names_a_limit_that_the_engine_drops() {
+    let world = World::with("");
     world
         .command("doctor")
         .env("DOCKER_HOST", Relay::dropping(&["PidsLimit"]).host())
@@ -24,6 +29,11 @@ fn doctor_checks_each_part_and_gives_remedies() {
         .exits(0)
         .says("drops: pids")
         .says("delegated");
+}
+
+#[test]
+fn doctor_gives_a_remedy_for_each_broken_part() {
+    let world = World::with("");
     world.index.state().statuses.push_back(403);
     let ran = world
         .command("doctor --store p.py/store")
@@ -36,6 +46,7 @@ fn doctor_checks_each_part_and_gives_remedies() {
         .says("cannot be written");
 }
 
+/// One test, because a second would race it for the `probe-test-gc` namespace.
 #[test]
 fn a_sweep_keeps_to_its_budget_and_gc_frees_only_what_probe_made() {
     let world = World::with("");
@@ -58,7 +69,7 @@ fn a_sweep_keeps_to_its_budget_and_gc_frees_only_what_probe_made() {
         .record();
     for tag in docker("images localhost/probe-test --format {{.Tag}}")
         .lines()
-        .filter(|it| it.starts_with("base-") || it.starts_with("runtime-"))
+        .filter(|tag| tag.starts_with("base-") || tag.starts_with("runtime-"))
     {
         docker(&format!(
             "tag localhost/probe-test:{tag} localhost/probe-test-gc:{tag}"

@@ -25,7 +25,8 @@ fn cargo_installs_a_binary_that_runs_outside_the_checkout() {
     if std::fs::create_dir(&target).is_ok() {
         tool(
             &target,
-            "sh -c 'mkdir debug && cp -al ../../debug/deps debug && cp -a ../../debug/build ../../debug/.fingerprint debug'",
+            "sh -c 'mkdir debug && cp -al ../../debug/deps debug && \
+             cp -a ../../debug/build ../../debug/.fingerprint debug'",
         );
     }
     let cargo = |folder: &str, arguments: &str| {

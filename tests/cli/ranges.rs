@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::{
-    File, Ran, Run, World, docker, fields,
+    File, PROBE, Ran, Run, World, docker, fields,
     relay::{Act, Relay},
     tiny, wheel,
 };
@@ -70,24 +70,35 @@ fn a_sweep_finds_every_range_and_reuses_what_it_has() {
     ");
     assert_eq!(sweep("--pre --json").json()["reused"], 5);
     assert_eq!(bounds(&sweep("--sample major --json")), json!([]));
-    world.write(
-        "p.py",
-        crate::support::PROBE.replace("Tiny is wrong", "Reworded"),
-    );
-    for (flags, reused) in [
-        ("--runs 1", 1),
-        ("--runs 1 --fresh", 0),
-        ("--runs 2", 0),
-        ("--runs 1 --env A=1", 0),
-    ] {
-        assert_eq!(
-            world
-                .probe(&format!("sweep tiny@1.0 --script p.py --json {flags}"))
-                .json()["reused"],
-            reused,
-            "{flags}"
-        );
-    }
+}
+
+/// How many records a sweep with `flags` reuses, after a sweep of one run and a change of title.
+fn reused_after_rewording(flags: &str) -> Value {
+    let world = World::with("X");
+    let sweep = "sweep tiny@1.0 --script p.py --json";
+    world.probe(&format!("{sweep} --runs 1")).exits(0);
+    world.write("p.py", PROBE.replace("Tiny is wrong", "Reworded"));
+    world.probe(&format!("{sweep} {flags}")).json()["reused"].take()
+}
+
+#[test]
+fn a_reworded_probe_reuses_its_record() {
+    assert_eq!(reused_after_rewording("--runs 1"), 1);
+}
+
+#[test]
+fn a_fresh_sweep_reuses_nothing() {
+    assert_eq!(reused_after_rewording("--runs 1 --fresh"), 0);
+}
+
+#[test]
+fn a_record_with_too_few_runs_is_not_reused() {
+    assert_eq!(reused_after_rewording("--runs 2"), 0);
+}
+
+#[test]
+fn a_record_with_other_variables_is_not_reused() {
+    assert_eq!(reused_after_rewording("--runs 1 --env A=1"), 0);
 }
 
 #[test]
@@ -145,11 +156,11 @@ fn releases_share_the_layer_of_their_dependencies() {
         &[],
         &[("heavy.bin", &vec![7; 1 << 20])],
     ));
-    ["1.0", "1.1", "1.2"].into_iter().for_each(|version| {
+    for version in ["1.0", "1.1", "1.2"] {
         world
             .index
-            .add(wheel("tiny", version, "BUG = True", &["heavy"], &[]))
-    });
+            .add(wheel("tiny", version, "BUG = True", &["heavy"], &[]));
+    }
     let mut records = world
         .probe("sweep tiny@1.0,1.1 --script p.py --runs 1 --json")
         .exits(0)
@@ -172,7 +183,7 @@ fn releases_share_the_layer_of_their_dependencies() {
     let stacks: Vec<_> = records.iter().map(layers).collect();
     let below_top: Vec<_> = stacks
         .iter()
-        .map(|it| it.rsplit_once(' ').unwrap().0)
+        .map(|stack| stack.rsplit_once(' ').unwrap().0)
         .collect();
     assert_eq!(
         (below_top[0].split(' ').count(), &below_top[1..]),
@@ -228,54 +239,68 @@ fn a_conditional_bug_needs_twenty_runs_at_its_bound() {
     world.probe("report --format post").says("Fixed in: 1.1");
 }
 
+const HISTORY_WITH_A_GAP: &str = "....!XXXX.";
+
+fn bisect(world: &World, target: &str, flags: &str) -> Ran {
+    world.probe(&format!("bisect {target} --script p.py --runs 1 {flags}"))
+}
+
 #[test]
 fn bisect_steps_around_blocked_releases_and_shows_the_gap() {
-    let world = World::with("....!XXXX.");
-    let bisect = |target: &str, flags: &str| {
-        world.probe(&format!("bisect {target} --script p.py --runs 1 {flags}"))
-    };
-    let ran = bisect("tiny@1.0..1.8", "--json").exits(0);
+    let world = World::with(HISTORY_WITH_A_GAP);
+    let ran = bisect(&world, "tiny@1.0..1.8", "--json").exits(0);
     assert_eq!(bounds(&ran), json!([["1.5", null, ["1.4"]]]));
     assert!(ran.json()["records"].as_array().unwrap().len() < 9);
-    bisect("tiny@1.7", "")
+    bisect(&world, "tiny@1.7", "")
         .exits(0)
         .says("introduced by 1.5, after 1.3; fixed in 1.9")
         .says("not tested or inferred: 1.0");
-    bisect("tiny@1.0", "")
+}
+
+#[test]
+fn bisect_cannot_start_from_a_clean_release() {
+    let world = World::with(HISTORY_WITH_A_GAP);
+    bisect(&world, "tiny@1.0", "")
         .exits(3)
         .says("start from a release that is affected");
-    bisect("tiny@1.5..1.7", "")
+}
+
+#[test]
+fn bisect_finds_no_boundary_between_two_affected_releases() {
+    let world = World::with(HISTORY_WITH_A_GAP);
+    bisect(&world, "tiny@1.5..1.7", "")
         .exits(3)
         .says("no boundary found");
 }
 
+/// The bug comes with tiny 1.1, whose code goes from `old` to `new` as its dependency moves too.
+fn assert_crossing_finds(old: &str, new: &str, verdict: &str) {
+    let world = World::with("");
+    world
+        .index
+        .add(wheel("dep", "1.0", "BUG = False", &[], &[]));
+    world.index.add(wheel("tiny", "1.0", old, &["dep"], &[]));
+    world
+        .index
+        .add(wheel("dep", "2.0", "BUG = True", &[], &[]).on("2022-01-01"));
+    world
+        .index
+        .add(wheel("tiny", "1.1", new, &["dep"], &[]).on("2023-01-01"));
+    world
+        .probe("bisect tiny --script p.py --runs 1 --as-of release")
+        .exits(0)
+        .says("introduced in 1.1")
+        .says(verdict);
+    world.probe("report --format post").exits(0).says(verdict);
+}
+
 #[test]
-fn a_boundary_is_crossed_to_tell_the_package_from_a_dependency() {
-    let cases = [
-        (
-            "from dep import BUG",
-            "from dep import BUG",
-            "a dependency is responsible",
-        ),
-        ("BUG = False", "BUG = True", "the package is responsible"),
-    ];
-    for (old, new, verdict) in cases {
-        let world = World::with("");
-        world
-            .index
-            .add(wheel("dep", "1.0", "BUG = False", &[], &[]));
-        world.index.add(wheel("tiny", "1.0", old, &["dep"], &[]));
-        world
-            .index
-            .add(wheel("dep", "2.0", "BUG = True", &[], &[]).on("2022-01-01"));
-        world
-            .index
-            .add(wheel("tiny", "1.1", new, &["dep"], &[]).on("2023-01-01"));
-        world
-            .probe("bisect tiny --script p.py --runs 1 --as-of release")
-            .exits(0)
-            .says("introduced in 1.1")
-            .says(verdict);
-        world.probe("report --format post").exits(0).says(verdict);
-    }
+fn crossing_a_boundary_finds_a_dependency_responsible() {
+    let code = "from dep import BUG";
+    assert_crossing_finds(code, code, "a dependency is responsible");
+}
+
+#[test]
+fn crossing_a_boundary_finds_the_package_responsible() {
+    assert_crossing_finds("BUG = False", "BUG = True", "the package is responsible");
 }

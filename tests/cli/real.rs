@@ -8,11 +8,9 @@ const DATE: &str = "--as-of 2026-12-01";
 
 fn verdicts(ran: Ran) -> Value {
     let mut records = ran.exits(0).json()["records"].take();
-    records
-        .as_array_mut()
-        .unwrap()
-        .iter_mut()
-        .for_each(|it| it["workaround"] = it["workaround"]["status"].take());
+    for record in records.as_array_mut().unwrap() {
+        record["workaround"] = record["workaround"]["status"].take();
+    }
     fields(&records, &["version", "outcome", "control", "workaround"])
 }
 
@@ -36,7 +34,7 @@ fn the_main_job_verifies_from_an_empty_store_and_cache() {
     // With no uv on PATH, so that the pinned one is installed.
     let path_without_uv = std::env::join_paths(
         std::env::split_paths(&std::env::var_os("PATH").unwrap())
-            .filter(|it| !it.join("uv").exists()),
+            .filter(|folder| !folder.join("uv").exists()),
     );
     let mut verify = world.command(&format!("verify {path} --store other --cache empty"));
     verify
@@ -64,7 +62,8 @@ fn tool_call_id_came_with_1_14() {
 #[test]
 fn tool_history_goes_back_as_text() {
     let ran = World::with("").real(
-        "run smolagents@1.10.0 --probe tool-history-as-text --with litellm==1.63.3 --as-of 2025-03-13 --runs 1 --json",
+        "run smolagents@1.10.0 --probe tool-history-as-text --with litellm==1.63.3 \
+         --as-of 2025-03-13 --runs 1 --json",
     );
     assert_eq!(verdicts(ran), json!([["1.10.0", "reproduced", true, null]]));
 }
@@ -97,26 +96,41 @@ fn camel_reproduces_with_a_dependency_built_from_source() {
     );
 }
 
+fn outcomes(target: &str) -> Value {
+    let ran = World::with("")
+        .real(&format!("run {target} {DATE} --runs 1 --json"))
+        .exits(0);
+    fields(&ran.json()["records"], &["outcome"])
+}
+
 #[test]
-fn the_gallery_gives_its_measured_answers() {
+fn the_click_bug_came_with_8_3() {
+    assert_eq!(
+        outcomes("click@8.2.2,8.3.0"),
+        json!([["not_reproduced"], ["reproduced"]])
+    );
+}
+
+#[test]
+fn urllib3_was_fixed_in_1_26_20() {
+    assert_eq!(
+        outcomes("urllib3@1.26.19,1.26.20"),
+        json!([["reproduced"], ["not_reproduced"]])
+    );
+}
+
+#[test]
+fn openai_reproduces_and_its_workaround_works() {
     let world = World::with("");
-    let cases = [
-        ("click@8.2.2,8.3.0", ["not_reproduced", "reproduced"]),
-        ("urllib3@1.26.19,1.26.20", ["reproduced", "not_reproduced"]),
-    ];
-    for (target, outcomes) in cases {
-        let ran = world
-            .real(&format!("run {target} {DATE} --runs 1 --json"))
-            .exits(0);
-        assert_eq!(
-            fields(&ran.json()["records"], &["outcome"]),
-            json!(outcomes.map(|it| [it]))
-        );
-    }
     world
         .real("run openai@1.55.2 --as-of 2024-12-01 --runs 1 --expect reproduced")
         .exits(0)
         .says("works: pass http_client");
+}
+
+#[test]
+fn jinja2_depends_on_the_hash_seed() {
+    let world = World::with("");
     let varied = world
         .real(&format!(
             "run jinja2@3.1.4 {DATE} --runs 1 --vary hashseed --json"

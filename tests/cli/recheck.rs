@@ -133,7 +133,7 @@ fn a_watch_survives_an_outage_in_mid_search_and_loses_no_news() {
             .state()
             .requests
             .iter()
-            .filter(|it| it.contains("tiny-1.1"))
+            .filter(|path| path.contains("tiny-1.1"))
             .count()
             >= 5
     });

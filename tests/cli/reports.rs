@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{PROBE, ROOT, Run, World, tool};
+use crate::support::{PROBE, ROOT, Ran, Run, World, tool};
 
 const HOSTILE: &str = "=1+1 `a` <script>document.title='owned'</script> & \"q\" | \\u001b[2J";
 
@@ -42,10 +42,6 @@ fn a_post_claims_a_fix_only_where_it_was_measured() {
         (r"docker \S+ container|with probe \S+", "[version]"),
     ];
     insta::with_settings!({filters => volatile}, { insta::assert_snapshot!(post) });
-    world
-        .probe("report --format post --brief")
-        .exits(0)
-        .never_says("```");
 
     let json = world
         .probe("report --format post-json --notes notes.md")
@@ -68,8 +64,31 @@ fn a_post_claims_a_fix_only_where_it_was_measured() {
     );
     assert_eq!(
         keys("external_metadata"),
-        "actual_behavior environment expected_behavior from_version issue_number known_limits package question source_type to_version topics trigger_condition"
+        "actual_behavior environment expected_behavior from_version issue_number known_limits \
+         package question source_type to_version topics trigger_condition"
     );
+}
+
+fn with_a_measured_fix() -> World {
+    let world = World::with("X.");
+    world
+        .probe("run tiny@1.0,1.1 --script p.py --runs 1")
+        .exits(0);
+    world
+}
+
+#[test]
+fn a_brief_post_has_no_code_blocks() {
+    let world = with_a_measured_fix();
+    world
+        .probe("report --format post --brief")
+        .exits(0)
+        .never_says("```");
+}
+
+#[test]
+fn a_post_that_is_too_long_gets_a_warning() {
+    let world = with_a_measured_fix();
     world.write("notes.md", "long ".repeat(2000));
     world
         .probe("report --format post --notes notes.md")
@@ -77,36 +96,52 @@ fn a_post_claims_a_fix_only_where_it_was_measured() {
         .says("over the aim of 10,000");
 }
 
-#[test]
-fn each_outcome_has_its_first_line_and_an_observation_has_no_post() {
-    let world = World::with("");
-    let post = |name: &str| {
-        world.probe(&format!(
-            "report {ROOT}/tests/fixtures/schema-1/{name}.json --format post"
-        ))
-    };
-    let lines = [
-        ("reproduced", "reproduced"),
-        ("conditional", "conditionally reproduced"),
-        (
-            "not-reproduced",
-            "not reproduced under the tested conditions",
-        ),
-        (
-            "unresolvable",
-            "blocked before the behavior could be tested",
-        ),
-    ];
-    for (fixture, words) in lines {
-        assert!(post(fixture).exits(0).stdout.starts_with(&format!(
-            "Evidence: Independently tested; Outcome: {words}.\nStatus: "
-        )));
-    }
-    post("observed").exits(2).says("add a claim");
+fn post_of(fixture: &str) -> Ran {
+    World::with("").probe(&format!(
+        "report {ROOT}/tests/fixtures/schema-1/{fixture}.json --format post"
+    ))
+}
+
+#[track_caller]
+fn assert_post_opens_with(fixture: &str, outcome: &str) {
+    let post = post_of(fixture).exits(0).stdout;
+    let opening = format!("Evidence: Independently tested; Outcome: {outcome}.\nStatus: ");
+    assert!(post.starts_with(&opening), "{post}");
 }
 
 #[test]
-fn hostile_text_stays_text_in_every_format() {
+fn a_post_opens_with_reproduced() {
+    assert_post_opens_with("reproduced", "reproduced");
+}
+
+#[test]
+fn a_post_opens_with_conditionally_reproduced() {
+    assert_post_opens_with("conditional", "conditionally reproduced");
+}
+
+#[test]
+fn a_post_opens_with_not_reproduced() {
+    assert_post_opens_with(
+        "not-reproduced",
+        "not reproduced under the tested conditions",
+    );
+}
+
+#[test]
+fn a_post_opens_with_blocked() {
+    assert_post_opens_with(
+        "unresolvable",
+        "blocked before the behavior could be tested",
+    );
+}
+
+#[test]
+fn an_observation_has_no_post() {
+    post_of("observed").exits(2).says("add a claim");
+}
+
+/// A report on a probe with markup in its title and its output. No control character survives.
+fn hostile_report(format: &str) -> Ran {
     let world = World::with("X.");
     let header = PROBE.replace(
         "\"Tiny is wrong\"",
@@ -117,45 +152,70 @@ fn hostile_text_stays_text_in_every_format() {
         format!("{header}print('```\\n</pre><img src=x onerror=alert(1)>\\x1b[31m\\x00')"),
     );
     world.probe("sweep tiny --script p.py --runs 1").exits(0);
-    let report = |format: &str| {
-        world
-            .probe(&format!("report --format {format}"))
-            .exits(0)
-            .never_says("\x1b")
-            .never_says("\0")
-    };
-    report("text").says(r"\x1b[2J");
-    report("markdown")
+    world
+        .probe(&format!("report --format {format}"))
+        .exits(0)
+        .never_says("\x1b")
+        .never_says("\0")
+}
+
+#[test]
+fn hostile_text_is_escaped_for_a_terminal() {
+    hostile_report("text").says(r"\x1b[2J");
+}
+
+#[test]
+fn hostile_text_is_escaped_in_markdown() {
+    hostile_report("markdown")
         .says(r"\`a\` &lt;script>")
         .never_says("<script>");
-    report("post").says("````text\n");
-    let rows: Vec<_> = csv::Reader::from_reader(report("csv").stdout.as_bytes())
+}
+
+#[test]
+fn hostile_text_cannot_close_the_fence_of_a_post() {
+    hostile_report("post").says("````text\n");
+}
+
+#[test]
+fn hostile_text_is_no_formula_in_csv() {
+    let rows: Vec<_> = csv::Reader::from_reader(hostile_report("csv").stdout.as_bytes())
         .into_records()
         .map(Result::unwrap)
         .collect();
     assert!(rows.len() == 2 && rows[0][2].starts_with("'=1+1 `a`"));
-    world.write("junit.xml", report("junit").stdout);
-    let failure = tool(
-        world.path(""),
-        r#"python3 -c "import xml.etree.ElementTree as T; print(T.parse('junit.xml').find('.//failure').text)""#,
-    );
-    assert_eq!(failure, HOSTILE.replace("u001b", "x1b"));
+}
 
-    let page = report("html")
+#[test]
+fn hostile_text_stays_text_in_junit() {
+    let world = World::with("");
+    world.write("junit.xml", hostile_report("junit").stdout);
+    let read =
+        "import xml.etree.ElementTree as T; print(T.parse('junit.xml').find('.//failure').text)";
+    let failure = tool(world.path(""), &format!("python3 -c \"{read}\""));
+    assert_eq!(failure, HOSTILE.replace("u001b", "x1b"));
+}
+
+#[test]
+fn hostile_text_stays_text_in_a_browser() {
+    let world = World::with("");
+    let page = hostile_report("html")
         .says("bug: true → false")
         .says("tiny 1.0 → 1.1")
         .stdout;
     // What a browser makes of it: a cell's link shows that cell's detail, and nothing was injected.
     let check = "<script>document.querySelector('.matrix a').click(); \
-        const shown = [...document.querySelectorAll('.detail')].map(it => getComputedStyle(it).display); \
-        document.body.innerText = [document.title, shown, document.images.length, document.documentElement.scrollWidth <= innerWidth].join(' ')</script>";
+        const shown = [...document.querySelectorAll('.detail')]\
+        .map(detail => getComputedStyle(detail).display); \
+        document.body.innerText = [document.title, shown, document.images.length, \
+        document.documentElement.scrollWidth <= innerWidth].join(' ')</script>";
     world.write(
         "page.html",
         page.replace("default-src 'none';", "")
             .replace("</body>", check),
     );
-    let chromium = "--headless --no-sandbox --disable-gpu --disable-background-networking --no-first-run --user-data-dir=profile \
-        '--host-resolver-rules=MAP * ~NOTFOUND' --window-size=500,800 --dump-dom page.html";
+    let chromium = "--headless --no-sandbox --disable-gpu --disable-background-networking \
+        --no-first-run --user-data-dir=profile '--host-resolver-rules=MAP * ~NOTFOUND' \
+        --window-size=500,800 --dump-dom page.html";
     world
         .command_of("chromium", chromium)
         .ran()

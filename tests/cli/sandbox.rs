@@ -1,36 +1,12 @@
 //! The sandbox, the capture of output, and scripts that misbehave.
 
-use std::process::Command;
-
 use serde_json::json;
 
-use crate::support::{Run, World, relay::Relay, sha256, wheel};
-
-/// Shared with the Podman test.
-pub fn assert_sandboxed(world: &World, adjust: impl FnOnce(&mut Command) -> &mut Command) {
-    world.write("inside.py", include_str!("support/inside.py"));
-    let mut command = world.command("run tiny@1.0 --script inside.py --env OWN=1 --json");
-    let record = adjust(
-        command
-            .env("SECRET", "host-secret")
-            .env("ftp_proxy", "host-secret"),
-    )
-    .ran()
-    .exits(0)
-    .record();
-    let expected = json!({
-        "interfaces": ["lo"], "user": [65532, 65532], "capabilities": [0, 0, 0], "no_new_privileges": "1",
-        "read_only_root": true, "writable": ["/tmp"], "tmp": ["0o1777", 64 << 20],
-        "memory": "1073741824", "pids": "128", "cpu": "100000", "core": [0, 0],
-        "env": ["HOME", "LANG", "OWN", "PATH"], "leaked": false, "shell": "/tmp\n",
-    });
-    assert_eq!(record["observation"], expected);
-    // Each run could create /tmp/written, so none saw another's container.
-    assert_eq!(
-        (&record["identical"], &record["sandbox"]["not_applied"]),
-        (&json!(true), &json!([]))
-    );
-}
+use crate::support::{
+    Ran, Run, World, assert_sandboxed, fields,
+    relay::{Act, Relay},
+    sha256, wheel,
+};
 
 #[test]
 fn a_script_sees_the_whole_sandbox() {
@@ -44,7 +20,11 @@ fn a_result_reads_at_a_glance_and_names_nothing_of_the_host() {
         .probe(&format!("run tiny@1.0 --script p.py {}", world.marked()))
         .exits(0)
         .never_says("\x1b");
-    insta::with_settings!({filters => vec![(r"3\.12\.\d+, linux/\w+, local base \w+", "[base]"), (r"-\w{12}\.json", "-[id].json")]}, {
+    let volatile = vec![
+        (r"3\.12\.\d+, linux/\w+, local base \w+", "[base]"),
+        (r"-\w{12}\.json", "-[id].json"),
+    ];
+    insta::with_settings!({filters => volatile}, {
         insta::assert_snapshot!(ran.stdout, @r"
         ● reproduced: tiny 1.0, p
           Tiny is wrong
@@ -84,7 +64,7 @@ fn every_byte_is_hashed_as_written() {
         "fbbab289f7f94b25736c58be46a994c441fd02552cc6022352e3d86d2fab7c83"
     );
     assert_eq!(
-        crate::support::fields(&record["runs"], &["stdout_sha256"]),
+        fields(&record["runs"], &["stdout_sha256"]),
         json!([[expected], [expected], [expected]])
     );
 }
@@ -104,10 +84,7 @@ fn runs_that_differ_are_inconclusive_and_show_where() {
         .never_says("\x1b");
 }
 
-#[test]
-fn each_way_to_be_invalid_has_its_reason() {
-    let world = World::with("X");
-    let script = r#"
+const MISBEHAVES: &str = r#"
 import os, signal, time
 mode = os.environ["MODE"]
 if mode == "crash": raise ValueError("boom")
@@ -117,76 +94,88 @@ if mode == "suicide": os.kill(os.getpid(), signal.SIGKILL)
 while mode == "printer": print("x" * 4096)
 if mode == "json": print('{"calls": null}')
 "#;
-    let died = "--bug 'run.exit_code != 0'";
-    let cases = [
-        (
-            "crash",
-            "--bug 'calls == null'",
-            "crashed",
-            "ValueError: boom",
-        ),
-        ("suicide", "", "crashed", "exit code 137"),
-        (
-            "hang",
-            &format!("{died} --timeout 2"),
-            "timeout",
-            "--timeout",
-        ),
-        (
-            "hog",
-            &format!("{died} --memory 64m"),
-            "out_of_memory",
-            "--memory",
-        ),
-        ("printer", died, "output_limit", "printing less"),
-        (
-            "silent",
-            "--bug 'calls == null'",
-            "no_observation",
-            "json.dumps",
-        ),
-        (
-            "json",
-            "--bug 'cals == null'",
-            "claim_error",
-            "did you mean `calls`",
-        ),
-        (
-            "json",
-            "--bug 'calls == null' --control false",
-            "control_failed",
-            "`false` is false",
-        ),
-    ];
-    for (mode, flags, reason, explanation) in cases {
-        let ran = world.script(
-            script,
-            &format!("--env MODE={mode} --runs 2 {flags} {}", world.marked()),
-        );
-        ran.exits(3)
-            .says(&format!("blocked ({reason})"))
-            .says(explanation)
-            .never_says("reproduced");
-    }
+
+/// Misbehaving in this way gives no verdict, leaves no container, and keeps the record small.
+#[track_caller]
+fn blocked(mode: &str, flags: &str, reason: &str) -> Ran {
+    let world = World::with("X");
+    let flags = format!("--env MODE={mode} --runs 2 {flags} {}", world.marked());
+    let ran = world
+        .script(MISBEHAVES, &flags)
+        .exits(3)
+        .says(&format!("blocked ({reason})"))
+        .never_says("reproduced");
     assert_eq!(world.containers(""), [""; 0]);
-    assert!(
-        world
-            .record_paths()
-            .iter()
-            .all(|path| path.metadata().unwrap().len() < 200_000)
-    );
-    world
-        .script(
-            script,
-            "--env MODE=crash --runs 1 --fails-with 'ValueError: boom' --expect reproduced",
-        )
+    for path in world.record_paths() {
+        assert!(path.metadata().unwrap().len() < 200_000);
+    }
+    ran
+}
+
+#[test]
+fn an_exception_is_a_crash() {
+    blocked("crash", "--bug 'calls == null'", "crashed").says("ValueError: boom");
+}
+
+#[test]
+fn a_script_that_kills_itself_is_a_crash() {
+    blocked("suicide", "", "crashed").says("exit code 137");
+}
+
+#[test]
+fn a_hang_that_ignores_sigterm_is_a_timeout() {
+    blocked("hang", "--bug 'run.exit_code != 0' --timeout 2", "timeout").says("--timeout");
+}
+
+#[test]
+fn a_memory_hog_is_out_of_memory() {
+    blocked(
+        "hog",
+        "--bug 'run.exit_code != 0' --memory 64m",
+        "out_of_memory",
+    )
+    .says("--memory");
+}
+
+#[test]
+fn endless_printing_meets_the_output_limit() {
+    blocked("printer", "--bug 'run.exit_code != 0'", "output_limit").says("printing less");
+}
+
+#[test]
+fn a_silent_script_has_no_observation() {
+    blocked("silent", "--bug 'calls == null'", "no_observation").says("json.dumps");
+}
+
+#[test]
+fn a_misspelt_name_in_a_claim_gets_a_suggestion() {
+    blocked("json", "--bug 'cals == null'", "claim_error").says("did you mean `calls`");
+}
+
+#[test]
+fn a_failed_control_blocks_the_verdict() {
+    blocked(
+        "json",
+        "--bug 'calls == null' --control false",
+        "control_failed",
+    )
+    .says("`false` is false");
+}
+
+#[test]
+fn the_expected_exception_reproduces() {
+    let flags = "--env MODE=crash --runs 1 --fails-with 'ValueError: boom' --expect reproduced";
+    World::with("X")
+        .script(MISBEHAVES, flags)
         .exits(0)
         .says("no control");
-    world
-        .script(
-            script,
-            "--env MODE=crash --runs 1 --fails-with KeyError --expect reproduced",
-        )
+}
+
+#[test]
+fn another_exception_than_the_expected_one_is_a_crash() {
+    let flags = "--env MODE=crash --runs 1 --fails-with KeyError --expect reproduced";
+    World::with("X")
+        .script(MISBEHAVES, flags)
         .exits(1)
         .says("blocked (crashed)");
 }
@@ -221,7 +210,8 @@ except BlockingIOError:
 
 #[test]
 fn pythons_own_json_reaches_the_claims_and_the_record() {
-    let script = "import json; print('noise'); print(json.dumps({'nan': float('nan'), 'big': 10**30, 'f': 0.1 + 0.2}, indent=2))";
+    let script = "import json; print('noise'); \
+        print(json.dumps({'nan': float('nan'), 'big': 10**30, 'f': 0.1 + 0.2}, indent=2))";
     let record = World::with("X")
         .script(script, "--runs 1 --bug 'nan != nan && big > 1e29' --json")
         .exits(0)
@@ -233,16 +223,17 @@ fn pythons_own_json_reaches_the_claims_and_the_record() {
     );
 }
 
+fn run_through(world: &World, relay: Relay) -> Ran {
+    world
+        .command("run tiny@1.0 --script p.py --runs 1 --json")
+        .env("DOCKER_HOST", relay.host())
+        .ran()
+}
+
 #[test]
-fn missing_isolation_stops_the_run_and_a_dropped_limit_is_recorded() {
+fn a_dropped_limit_is_recorded() {
     let world = World::with("X");
-    let through = |relay: Relay| {
-        world
-            .command("run tiny@1.0 --script p.py --runs 1 --json")
-            .env("DOCKER_HOST", relay.host())
-            .ran()
-    };
-    let record = through(Relay::dropping(&["PidsLimit", "CpuQuota"]))
+    let record = run_through(&world, Relay::dropping(&["PidsLimit", "CpuQuota"]))
         .exits(0)
         .says("did not apply")
         .record();
@@ -253,10 +244,16 @@ fn missing_isolation_stops_the_run_and_a_dropped_limit_is_recorded() {
         ),
         (&json!(["cpus", "pids"]), &json!(null))
     );
-    through(Relay::dropping(&["ReadonlyRootfs", "CapDrop"]))
+    assert_eq!(world.record_paths().len(), 1);
+}
+
+#[test]
+fn missing_isolation_stops_the_run() {
+    let world = World::with("X");
+    run_through(&world, Relay::dropping(&["ReadonlyRootfs", "CapDrop"]))
         .exits(4)
         .says("no capabilities, a read-only root, so nothing was run");
-    assert_eq!(world.record_paths().len(), 1);
+    assert!(world.record_paths().is_empty());
 }
 
 #[test]
@@ -270,7 +267,7 @@ fn a_timeout_under_load_is_repeated_alone() {
         {
             bytes[at + 4] = b'9';
         }
-        crate::support::relay::Act::Pass
+        Act::Pass
     });
     world.write(
         "s.py",
@@ -318,7 +315,8 @@ fn a_wheel_cannot_write_outside_its_folder() {
 #[test]
 fn shell_opens_the_same_sandbox_and_passes_on_input_and_exit_code() {
     let world = World::with("X");
-    let command = "shell tiny@1.0 -- sh -c 'id -u; cat /opt/probe/lib/*/site-packages/tiny.py -; touch /x; exit 7'";
+    let command = "shell tiny@1.0 -- sh -c 'id -u; \
+        cat /opt/probe/lib/*/site-packages/tiny.py -; touch /x; exit 7'";
     let ran = world
         .command(command)
         .stdin(std::fs::File::open(world.path("p.py")).unwrap())
@@ -329,28 +327,35 @@ fn shell_opens_the_same_sandbox_and_passes_on_input_and_exit_code() {
     assert!(world.record_paths().is_empty());
 }
 
-#[test]
-fn a_terminal_gets_bars_and_colour_unless_told_not_to() {
+fn sweep_on_a_terminal(variables: &[(&str, &str)]) -> Ran {
     let world = World::with("X.");
     let line = format!(
-        "--quiet --return --command 'stty cols 100; {} sweep tiny --script p.py --runs 1' /dev/null",
+        "--quiet --return --command 'stty cols 100; \
+         {} sweep tiny --script p.py --runs 1' /dev/null",
         env!("CARGO_BIN_EXE_probe")
     );
-    let on_terminal = |no_color| {
-        world
-            .command_of("script", &line)
-            .env("TERM", "xterm")
-            .env_remove("NO_COLOR")
-            .envs(no_color)
-            .ran()
-            .exits(0)
-    };
-    on_terminal(None)
+
+    world
+        .command_of("script", &line)
+        .env("TERM", "xterm")
+        .env_remove("NO_COLOR")
+        .envs(variables.iter().copied())
+        .ran()
+        .exits(0)
+}
+
+#[test]
+fn a_terminal_gets_bars_and_colour() {
+    sweep_on_a_terminal(&[])
         .says("0/2")
         .says("1.0 ·")
         .says("\x1b[31m")
         .never_says("[1/2]");
-    on_terminal(Some(("NO_COLOR", "1")))
+}
+
+#[test]
+fn no_color_keeps_colour_off_a_terminal() {
+    sweep_on_a_terminal(&[("NO_COLOR", "1")])
         .says("● reproduced")
         .never_says("\x1b[31m");
 }
@@ -369,7 +374,7 @@ fn shell_on_a_terminal_is_interactive() {
     // Held open: an end of input would reach the shell before the command does.
     let mut keyboard = script.stdin.take().unwrap();
     std::io::Write::write_all(&mut keyboard, b"tty; echo $((6 * 7)); exit 5\n").unwrap();
-    crate::support::Ran::from(script.wait_with_output().unwrap())
+    Ran::from(script.wait_with_output().unwrap())
         .exits(5)
         .says("/dev/pts/0")
         .says("42");

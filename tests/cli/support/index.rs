@@ -65,7 +65,7 @@ pub fn wheel(
     let module = package.replace('-', "_");
     let requires: String = requires
         .iter()
-        .map(|it| format!("Requires-Dist: {it}\n"))
+        .map(|requirement| format!("Requires-Dist: {requirement}\n"))
         .collect();
     let info = format!("{module}-{version}.dist-info");
     let texts = [
@@ -89,15 +89,13 @@ pub fn wheel(
         .map(|(name, text)| (name.as_str(), text.as_bytes()))
         .chain(members.iter().copied())
     {
-        zip.start_file(
-            name,
-            options.unix_permissions(if bytes.starts_with(b"#!") {
-                0o755
-            } else {
-                0o644
-            }),
-        )
-        .unwrap();
+        let mode = if bytes.starts_with(b"#!") {
+            0o755
+        } else {
+            0o644
+        };
+        zip.start_file(name, options.unix_permissions(mode))
+            .unwrap();
         zip.write_all(bytes).unwrap();
     }
     File::new(
@@ -170,9 +168,9 @@ impl Index {
             state: state.clone(),
         };
         std::thread::spawn(move || {
-            server
-                .incoming_requests()
-                .for_each(|request| state.lock().unwrap().answer(request))
+            for request in server.incoming_requests() {
+                state.lock().unwrap().answer(request);
+            }
         });
         index
     }
@@ -204,11 +202,11 @@ impl State {
         let login = request
             .headers()
             .iter()
-            .find(|it| it.field.equiv("Authorization"))
-            .map(|it| it.value.to_string());
+            .find(|header| header.field.equiv("Authorization"))
+            .map(|header| header.value.to_string());
         let (status, kind, body) = match self.statuses.pop_front() {
             Some(status) => (status, "text/plain", Vec::new()),
-            None if self.outage.as_ref().is_some_and(|it| path.contains(it)) => {
+            None if self.outage.as_ref().is_some_and(|part| path.contains(part)) => {
                 (503, "text/plain", Vec::new())
             }
             None if self.login.is_some() && login != self.login => (401, "text/plain", Vec::new()),
@@ -227,7 +225,12 @@ impl State {
 
     fn content(&mut self, path: &str) -> Option<(&'static str, Vec<u8>)> {
         if let Some((_, name)) = path.split_once("/files/") {
-            let mut bytes = self.files.iter().find(|it| it.name == name)?.bytes.clone();
+            let mut bytes = self
+                .files
+                .iter()
+                .find(|file| file.name == name)?
+                .bytes
+                .clone();
             match self.damage.pop_front() {
                 Some(Damage::Truncated) => bytes.truncate(bytes.len() / 2),
                 Some(Damage::Altered) => bytes[40] ^= 1,
@@ -236,31 +239,32 @@ impl State {
             return Some(("application/octet-stream", bytes));
         }
         let package = path.split_once("/simple/")?.1.trim_end_matches('/');
-        let files = Some(Vec::from_iter(
-            self.files.iter().filter(|it| it.package == package),
-        ))
-        .filter(|it| !it.is_empty())?;
+        let files = Vec::from_iter(self.files.iter().filter(|file| file.package == package));
+        if files.is_empty() {
+            return None;
+        }
         if self.bare_html {
             let links: String = files
                 .iter()
-                .map(|it| format!("<a href=\"../../files/{0}\">{0}</a><br>", it.name))
+                .map(|file| format!("<a href=\"../../files/{0}\">{0}</a><br>", file.name))
                 .collect();
             return Some((
                 "text/html",
                 format!("<!DOCTYPE html><html><body>{links}</body></html>").into(),
             ));
         }
-        let files = files.iter().map(|it| {
+        let files = files.iter().map(|file| {
             json!({
-                "filename": it.name,
-                "url": format!("/files/{}", it.name),
-                "hashes": {"sha256": sha256(&it.bytes)},
-                "upload-time": format!("{}T12:00:00Z", it.day),
-                "requires-python": it.requires_python,
-                "yanked": if it.yanked { json!("broken") } else { json!(false) },
+                "filename": file.name,
+                "url": format!("/files/{}", file.name),
+                "hashes": {"sha256": sha256(&file.bytes)},
+                "upload-time": format!("{}T12:00:00Z", file.day),
+                "requires-python": file.requires_python,
+                "yanked": if file.yanked { json!("broken") } else { json!(false) },
             })
         });
-        let page = json!({"meta": {"api-version": "1.1"}, "name": package, "files": Vec::from_iter(files)});
+        let files = Vec::from_iter(files);
+        let page = json!({"meta": {"api-version": "1.1"}, "name": package, "files": files});
         Some((
             "application/vnd.pypi.simple.v1+json",
             page.to_string().into(),

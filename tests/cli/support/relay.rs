@@ -7,6 +7,8 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use super::process::docker;
+
 type Meddle = dyn Fn(&mut Vec<u8>) -> Act + Send + Sync;
 
 #[derive(PartialEq)]
@@ -25,7 +27,7 @@ pub struct Relay {
 }
 
 pub fn engine_socket() -> String {
-    let host = super::docker("context inspect --format {{.Endpoints.docker.Host}}");
+    let host = docker("context inspect --format {{.Endpoints.docker.Host}}");
     host.strip_prefix("unix://")
         .expect("the tests need Docker on a unix socket")
         .to_owned()

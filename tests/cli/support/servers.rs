@@ -5,7 +5,11 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
-use super::{ROOT, World, tool, wait_until};
+use super::{
+    process::{tool, wait_until},
+    records::ROOT,
+    world::World,
+};
 
 pub struct Server {
     process: Child,
@@ -38,7 +42,8 @@ impl Server {
         server
     }
 
-    /// TLS in front of a loopback port, with a new CA in `tls/ca.pem`. `tls/` is also a Docker certificate folder.
+    /// TLS in front of a loopback port, with a new CA in `tls/ca.pem`. `tls/` is also a Docker
+    /// certificate folder.
     pub fn tls(world: &World, behind: u16, clients: &str) -> Self {
         world.write(
             "tls/extensions",
@@ -53,7 +58,8 @@ impl Server {
             "req {new_key} -keyout key.pem -out request -subj /CN=loopback"
         ));
         openssl(
-            "x509 -req -in request -CA ca.pem -CAkey ca.key -set_serial 2 -extfile extensions -out cert.pem",
+            "x509 -req -in request -CA ca.pem -CAkey ca.key -set_serial 2 -extfile extensions \
+             -out cert.pem",
         );
         Self::start(|port| {
             world.command_of(

@@ -1,0 +1,38 @@
+//! Reading records, and checking them against the published schema.
+
+use std::{fs, path::Path, sync::LazyLock};
+
+use serde_json::Value;
+
+pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+static SCHEMA: LazyLock<jsonschema::Validator> = LazyLock::new(|| {
+    jsonschema::validator_for(&read_json(Path::new(ROOT).join("docs/record.schema.json"))).unwrap()
+});
+
+pub fn read_json(path: impl AsRef<Path>) -> Value {
+    serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
+}
+
+#[track_caller]
+pub fn assert_fits_schema(record: &Value) {
+    let errors: Vec<_> = SCHEMA
+        .iter_errors(record)
+        .map(|error| format!("{}: {error}", error.instance_path()))
+        .collect();
+    assert!(errors.is_empty(), "{errors:#?}");
+}
+
+/// The named fields of each item in a list.
+pub fn fields(list: &Value, names: &[&str]) -> Value {
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|item| {
+            names
+                .iter()
+                .map(|name| item[name].clone())
+                .collect::<Value>()
+        })
+        .collect()
+}

@@ -1,0 +1,156 @@
+//! A folder, a store and an index for each test, and ways to run the binary in them.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use tempfile::TempDir;
+
+use super::{
+    index::{File, Index, sha256, wheel},
+    process::{Ran, Run, docker},
+    records::{assert_fits_schema, read_json},
+};
+
+/// A probe of `tiny`, whose module says whether the bug is there.
+pub const PROBE: &str = r#"# /// script
+# [tool.probe]
+# package = "tiny"
+# title = "Tiny is wrong"
+# control = "ok"
+# bug = "bug"
+# workaround = { check = "safe", note = "be careful" }
+# ///
+import json, tiny
+print(json.dumps({"ok": True, "bug": tiny.BUG, "safe": getattr(tiny, "SAFE", True)}))
+"#;
+
+pub struct World {
+    folder: TempDir,
+    pub index: Index,
+}
+
+/// A release of `tiny`: `X` is affected, `.` clean, `W` affected with no workaround, `!` fails on
+/// import.
+pub fn tiny(version: &str, state: char) -> File {
+    let code = match state {
+        'X' => "BUG = True",
+        '.' => "BUG = False",
+        'W' => "BUG, SAFE = True, False",
+        _ => "raise ImportError('broken')",
+    };
+    wheel("tiny", version, code, &[], &[])
+}
+
+pub fn shared_cache() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache")
+}
+
+impl World {
+    /// With `p.py`, and releases 1.0, 1.1, … of `tiny` in the given states.
+    pub fn with(history: &str) -> Self {
+        let world = Self {
+            folder: TempDir::with_prefix("probe-test-").unwrap(),
+            index: Index::start(),
+        };
+        for (at, state) in history.chars().enumerate() {
+            world.index.add(tiny(&format!("1.{at}"), state));
+        }
+        world.write("p.py", PROBE);
+        world
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), content).unwrap();
+    }
+
+    /// `probe` with these arguments, on this world's index.
+    pub fn command(&self, arguments: &str) -> Command {
+        self.command_of(env!("CARGO_BIN_EXE_probe"), arguments)
+    }
+
+    pub fn command_of(&self, program: impl AsRef<std::ffi::OsStr>, arguments: &str) -> Command {
+        let mut command = Command::new(program);
+        command
+            .args(shlex::split(arguments).unwrap())
+            .current_dir(&self.folder)
+            .stdin(Stdio::null())
+            .env_remove("PROBE_STORE");
+        command
+            .env("PROBE_BASE", "local")
+            .env("PROBE_NAMESPACE", "probe-test")
+            .env("PROBE_CACHE", shared_cache());
+        command.env("PROBE_INDEX_URL", self.index.url());
+        command
+    }
+
+    pub fn probe(&self, arguments: &str) -> Ran {
+        self.command(arguments).ran()
+    }
+
+    /// On the index that this machine is set up with.
+    pub fn real(&self, arguments: &str) -> Ran {
+        self.command(arguments).env_remove("PROBE_INDEX_URL").ran()
+    }
+
+    /// Runs `code` on tiny 1.0.
+    pub fn script(&self, code: &str, flags: &str) -> Ran {
+        self.write("s.py", code);
+        self.probe(&format!("run tiny@1.0 --script s.py {flags}"))
+    }
+
+    pub fn record_paths(&self) -> Vec<PathBuf> {
+        let entries = walkdir::WalkDir::new(self.path("evidence"))
+            .sort_by_file_name()
+            .into_iter()
+            .flatten();
+        entries
+            .map(|entry| entry.into_path())
+            .filter(|path| path.extension() == Some("json".as_ref()))
+            .collect()
+    }
+
+    /// A flag by which this world's containers can be told from those of other tests.
+    pub fn marked(&self) -> String {
+        format!("--env WORLD={}", sha256(self.path("").to_str().unwrap()))
+    }
+
+    pub fn containers(&self, filter: &str) -> Vec<String> {
+        let listed = docker(&format!(
+            "ps --all --no-trunc {filter} --format '{{{{.ID}}}} {{{{.Command}}}}'"
+        ));
+        let mark = self.marked().replace("--env ", "");
+        listed
+            .lines()
+            .filter(|line| line.contains(&mark))
+            .map(|line| line[..64].to_owned())
+            .collect()
+    }
+
+    pub fn running(&self) -> Vec<String> {
+        self.containers("--filter status=running")
+    }
+}
+
+impl Drop for World {
+    /// Every record of every test has to fit the published schema and pass its own audit.
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            return;
+        }
+        for path in self.record_paths() {
+            if path.to_string_lossy().contains("dsse") {
+                continue;
+            }
+            assert_fits_schema(&read_json(&path));
+            self.command("verify --no-run").arg(path).ran().exits(0);
+        }
+    }
+}
