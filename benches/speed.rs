@@ -1,4 +1,5 @@
-//! Runs `probe` beside the plain recipe and prints the ratios. docs/performance.md gives the method.
+//! Runs `probe` beside the plain recipe and prints the ratios. docs/performance.md gives the
+//! method.
 //!
 //! `./dev bench [WORD...]` runs the rows whose name holds a word, or all of them.
 
@@ -19,8 +20,9 @@ use serde_json::Value;
 use self::index::{Index, sha256, wheel};
 
 const NAMESPACE: &str = "probe-bench";
-const SANDBOX: &str = "--network none --read-only --tmpfs /tmp:size=64m,mode=1777 --cap-drop ALL --pids-limit 128 \
-    --security-opt no-new-privileges --memory 1g --memory-swap 1g --cpus 1 --user 65532:65532 --env HOME=/tmp";
+const SANDBOX: &str = "--network none --read-only --tmpfs /tmp:size=64m,mode=1777 --cap-drop ALL \
+    --pids-limit 128 --security-opt no-new-privileges --memory 1g --memory-swap 1g --cpus 1 \
+    --user 65532:65532 --env HOME=/tmp";
 const SMOLAGENTS: (&str, &str) = ("smolagents", "dropped-tool-call");
 const PYDANTIC_AI: (&str, &str) = (
     "pydantic-ai-slim[huggingface]",
@@ -69,6 +71,20 @@ fn run_once(image: &str) {
     ));
 }
 
+fn run_three_at_once(image: &str) {
+    std::thread::scope(|scope| {
+        for _ in 0..3 {
+            scope.spawn(|| run_once(image));
+        }
+    });
+}
+
+fn run_three_in_turn(image: &str) {
+    for _ in 0..3 {
+        run_once(image);
+    }
+}
+
 /// The megabytes in the layers of `images`, each counted once, beyond those of `base`.
 fn added_megabytes(images: &[String], base: &str) -> f64 {
     let layers = |image: &str| -> Vec<(String, f64)> {
@@ -82,7 +98,9 @@ fn added_megabytes(images: &[String], base: &str) -> f64 {
             .collect()
     };
     let mut all: BTreeMap<_, _> = images.iter().flat_map(|image| layers(image)).collect();
-    layers(base).iter().for_each(|(id, _)| _ = all.remove(id));
+    for (id, _) in layers(base) {
+        all.remove(&id);
+    }
     all.values().sum::<f64>() / 1e6
 }
 
@@ -114,14 +132,17 @@ impl Bench {
         format!("{arguments} --index-url {}", self.index.url())
     }
 
-    /// Drops dependency layers, downloads, metadata and bytecode. The base stays, as the recipe's does.
+    /// Drops dependency layers, downloads, metadata and bytecode. The base stays, as the recipe's
+    /// does.
     fn go_cold(&self) {
         let tags = docker(&format!(
             "images localhost/{NAMESPACE} --format {{{{.Repository}}}}:{{{{.Tag}}}}"
         ));
-        tags.lines()
-            .filter(|tag| tag.contains(":env-") || tag.contains(":deps-"))
-            .for_each(|tag| _ = docker(&format!("rmi {tag}")));
+        for tag in tags.lines() {
+            if tag.contains(":env-") || tag.contains(":deps-") {
+                docker(&format!("rmi {tag}"));
+            }
+        }
         for folder in [
             "cache/files",
             "cache/notes/metadata",
@@ -145,7 +166,8 @@ impl Bench {
         image
     }
 
-    /// probe's runtime image, and the recipe's base: the same, with pip compiled and the machine's CAs.
+    /// probe's runtime image, and the recipe's base: the same, with pip compiled and the machine's
+    /// CAs.
     fn bases(&mut self, python: &str) -> (String, String) {
         let record = self
             .records(&self.on_tiny(&format!("run tiny@1.0 --script tiny.py --python {python}")))
@@ -159,7 +181,8 @@ impl Bench {
         let authorities =
             std::env::var("SSL_CERT_FILE").unwrap_or("/etc/ssl/certs/ca-certificates.crt".into());
         fs::copy(authorities, self.path("context/ca.pem")).unwrap();
-        let steps = "USER 0\nCOPY ca.pem /\nENV PATH=/usr/local/bin PIP_CERT=/ca.pem\nRUN python -m compileall -q /usr/local/lib/python*/site-packages";
+        let steps = "USER 0\nCOPY ca.pem /\nENV PATH=/usr/local/bin PIP_CERT=/ca.pem\n\
+            RUN python -m compileall -q /usr/local/lib/python*/site-packages";
         (
             runtime.clone(),
             self.build(&format!("FROM {runtime}\n{steps}")),
@@ -177,11 +200,9 @@ impl Bench {
         self.go_cold();
         let (ours, records) =
             timed(|| self.records(&format!("{command} {package}@{range} --probe {probe}")));
-        assert!(
-            records
-                .iter()
-                .all(|it| it["runs"].as_array().unwrap().len() == 3)
-        );
+        for record in &records {
+            assert_eq!(record["runs"].as_array().unwrap().len(), 3);
+        }
         fs::write(
             self.path("context/probe.py"),
             text(&records[0]["probe"]["script"]),
@@ -209,13 +230,17 @@ impl Bench {
             };
             records.iter().map(recipe).collect::<Vec<_>>()
         });
-        let own_images: Vec<_> = records.iter().map(|it| text(&it["image"])).collect();
+        let own_images: Vec<_> = records
+            .iter()
+            .map(|record| text(&record["image"]))
+            .collect();
         let (our_bytes, plain_bytes) = (
             added_megabytes(&own_images, runtime),
             added_megabytes(&images, base),
         );
         format!(
-            "probe {ours:.1} s, recipe {plain:.1} s, {:.2}× faster; {our_bytes:.0} MB against {plain_bytes:.0} MB, {:.2} of the bytes",
+            "probe {ours:.1} s, recipe {plain:.1} s, {:.2}× faster; \
+             {our_bytes:.0} MB against {plain_bytes:.0} MB, {:.2} of the bytes",
             plain / ours,
             our_bytes / plain_bytes,
         )
@@ -224,22 +249,16 @@ impl Bench {
     fn warm(&self) -> String {
         let run = "run smolagents@1.26.0 --probe dropped-tool-call";
         let image = text(&self.records(run)[0]["image"]);
-        let at_once = || {
-            std::thread::scope(|scope| (0..3).for_each(|_| _ = scope.spawn(|| run_once(&image))))
-        };
-        let rounds: Vec<_> = (0..5)
-            .map(|_| {
-                [
-                    timed(|| self.records(run)).0,
-                    timed(at_once).0,
-                    timed(|| (0..3).for_each(|_| run_once(&image))).0,
-                ]
-            })
-            .collect();
-        let [ours, together, in_turn] =
-            [0, 1, 2].map(|at| median(rounds.iter().map(|round| round[at]).collect()));
+        let (mut ours, mut together, mut in_turn) = (Vec::new(), Vec::new(), Vec::new());
+        for _ in 0..5 {
+            ours.push(timed(|| self.records(run)).0);
+            together.push(timed(|| run_three_at_once(&image)).0);
+            in_turn.push(timed(|| run_three_in_turn(&image)).0);
+        }
+        let [ours, together, in_turn] = [ours, together, in_turn].map(median);
         format!(
-            "probe {ours:.2} s; its containers alone {together:.2} s at once ({:.2}×), {in_turn:.2} s in turn ({:.2}×)",
+            "probe {ours:.2} s; its containers alone {together:.2} s at once ({:.2}×), \
+             {in_turn:.2} s in turn ({:.2}×)",
             ours / together,
             ours / in_turn
         )
@@ -273,7 +292,8 @@ impl Bench {
         (seconds / count as f64, peak)
     }
 
-    /// Seconds for `list`, `report` and `recheck` on copies of one record: probes of 500 releases each.
+    /// Seconds for `list`, `report` and `recheck` on copies of one record: probes of 500 releases
+    /// each.
     fn store(&self, count: usize) -> [f64; 3] {
         let mut record = self
             .records(&self.on_tiny("run tiny@1.0 --script tiny.py --bug bug"))
@@ -314,22 +334,17 @@ impl Drop for Bench {
 fn main() {
     let words: Vec<_> = std::env::args()
         .skip(1)
-        .filter(|it| !it.starts_with('-'))
+        .filter(|word| !word.starts_with('-'))
         .collect();
     let mut bench = Bench {
         folder: tempfile::tempdir().unwrap(),
         index: Index::start(),
         built: Vec::new(),
     };
-    (0..500).for_each(|at| {
-        bench.index.add(wheel(
-            "tiny",
-            &format!("1.{at}"),
-            &format!("BUG = {at} > 20"),
-            &[],
-            &[],
-        ))
-    });
+    for at in 0..500 {
+        let (version, code) = (format!("1.{at}"), format!("BUG = {at} > 20"));
+        bench.index.add(wheel("tiny", &version, &code, &[], &[]));
+    }
     fs::create_dir(bench.path("context")).unwrap();
     fs::write(
         bench.path("tiny.py"),
@@ -369,7 +384,8 @@ fn main() {
     row("cells", &|bench| {
         let ((few, _), (many, peak)) = (bench.cells(50), bench.cells(500));
         format!(
-            "{few:.2} s a cell of 50, {many:.2} s a cell of 500 ({:.2}×); peak memory {peak:.0} MiB",
+            "{few:.2} s a cell of 50, {many:.2} s a cell of 500 ({:.2}×); \
+             peak memory {peak:.0} MiB",
             many / few
         )
     });
