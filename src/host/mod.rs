@@ -2,6 +2,8 @@
 
 pub mod cache;
 pub mod catalogue;
+#[cfg(test)]
+pub mod fake_storage;
 pub mod files;
 pub mod git;
 pub mod http;

@@ -5,6 +5,8 @@ pub mod bisect;
 pub mod blame;
 pub mod doctor;
 pub mod export;
+#[cfg(test)]
+pub mod fake;
 pub mod gc;
 pub mod list;
 pub mod new;
@@ -15,4 +17,6 @@ pub mod run;
 pub mod session;
 pub mod shell;
 pub mod sweep;
+#[cfg(test)]
+mod tests;
 pub mod verify;

@@ -1,6 +1,8 @@
 //! What is particular to Python: the index, the resolver, wheels, sdists and bases.
 
 pub mod clients;
+#[cfg(test)]
+pub mod fake;
 pub mod guest;
 pub mod index;
 pub mod local_base;

@@ -6,6 +6,8 @@ mod bytecode;
 mod capture;
 mod docker;
 pub mod environment;
+#[cfg(test)]
+pub mod fake;
 mod fault;
 pub mod interface;
 pub mod job;

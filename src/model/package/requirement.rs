@@ -52,6 +52,14 @@ impl Requirement {
             .map(|specifier| specifier.version())
     }
 
+    #[cfg(test)]
+    pub fn allows(&self, version: &Version) -> bool {
+        match &self.parsed.version_or_url {
+            Some(VersionOrUrl::VersionSpecifier(specifiers)) => specifiers.contains(version),
+            _ => true,
+        }
+    }
+
     /// The same requirement at any version.
     pub fn unbounded(&self) -> Self {
         Self::from_parsed(pep508_rs::Requirement {

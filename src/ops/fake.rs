@@ -1,0 +1,102 @@
+//! Sessions on a fake sandbox, index and store, for testing operations with no engine or network.
+
+use std::cell::Cell;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use anyhow::Result;
+use jiff::{SignedDuration, Timestamp};
+
+use crate::host::cache::Cache;
+use crate::host::fake_storage::FakeStorage;
+use crate::host::lazy::Lazy;
+use crate::host::store::Store;
+use crate::model::event::Events;
+use crate::model::probe::header;
+use crate::model::trial::experiment::Adjustments;
+use crate::model::trial::run::Captured;
+use crate::ops::session::Session;
+use crate::python::clients::Clients;
+use crate::python::fake::{FakeIndex, FakeResolver};
+use crate::python::index::interface::Index;
+use crate::python::resolver::interface::Resolver;
+use crate::sandbox::base_choice::BaseChoice;
+use crate::sandbox::fake::{Behaviour, FakeRun, FakeSandbox};
+use crate::sandbox::interface::Sandbox;
+use crate::trial::planner::{DEFAULT_RUNS, TrialRequest};
+
+#[derive(Clone)]
+pub struct FakeMachine {
+    pub index: FakeIndex,
+    pub storage: Rc<FakeStorage>,
+    pub behaviour: Behaviour,
+    /// Moves a second on at each reading.
+    now: Rc<Cell<Timestamp>>,
+    /// Sessions need one, though nothing is downloaded.
+    cache: Arc<Cache>,
+    _folder: Rc<tempfile::TempDir>,
+}
+
+fn ready<T: Clone + 'static>(part: T) -> Lazy<T> {
+    Lazy::new(async { Ok(part) })
+}
+
+/// Runs `script` on `target`, as the command line would with no flags.
+pub fn request(target: &str, script: &str) -> TrialRequest {
+    TrialRequest {
+        target: target.parse().unwrap(),
+        files: vec![header::parse("p", "p.py", script.as_bytes()).unwrap()],
+        adjustments: Adjustments::default(),
+        pythons: Vec::new(),
+        origin: None,
+        runs: DEFAULT_RUNS,
+        reuse: true,
+    }
+}
+
+impl FakeMachine {
+    pub fn new(behaviour: impl Fn(&FakeRun) -> Result<Captured> + 'static) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        Self {
+            index: FakeIndex::default(),
+            storage: Rc::default(),
+            behaviour: Rc::new(behaviour),
+            now: Rc::new(Cell::new("2020-01-01T00:00:00Z".parse().unwrap())),
+            cache: Arc::new(Cache::open(folder.path()).unwrap()),
+            _folder: Rc::new(folder),
+        }
+    }
+
+    /// Publishes a release two days after whatever happened last.
+    pub fn publish(&mut self, name: &str, version: &str, requires: &[&str]) {
+        self.now.update(|now| now + SignedDuration::from_hours(48));
+        self.index
+            .publish(name, &version.parse().unwrap(), self.now.get(), requires);
+    }
+
+    pub fn session(&self) -> Session {
+        let events = Events::to(|_| {});
+        let index = Arc::new(self.index.clone());
+        let clients = Clients {
+            http: Lazy::new(async { anyhow::bail!("there is no network") }),
+            resolver: ready(Rc::new(FakeResolver(index.clone())) as Rc<dyn Resolver>),
+            index: ready(index as Arc<dyn Index>),
+        };
+        let sandbox: Rc<dyn Sandbox> = Rc::new(FakeSandbox::new(self.behaviour.clone()));
+        let store = Rc::new(Store::new(self.storage.clone(), true, events.clone()));
+        let mut session = Session::from_parts(
+            ready(sandbox),
+            clients,
+            self.cache.clone(),
+            BaseChoice::Official,
+            store,
+            events,
+        );
+        let now = self.now.clone();
+        session.runner.clock = Box::new(move || {
+            now.update(|now| now + SignedDuration::from_secs(1));
+            now.get()
+        });
+        session
+    }
+}

@@ -1,0 +1,178 @@
+//! Operations from request to result, with no engine and no network.
+
+use serde_json::{Value, json};
+
+use crate::model::evidence::ranges::Finding;
+use crate::model::search::shard::Shard;
+use crate::model::trial::factors::Factor;
+use crate::model::trial::run::Captured;
+use crate::ops::bisect::{BisectRequest, bisect};
+use crate::ops::blame::{BlameRequest, blame};
+use crate::ops::fake::{FakeMachine, request};
+use crate::ops::recheck::{RecheckRequest, recheck};
+use crate::ops::run::RunRequest;
+use crate::ops::session::Session;
+use crate::ops::sweep::{SweepRequest, SweepResult, sweep};
+
+const PROBE: &str = "# /// script\n# [tool.probe]\n# bug = 'bug'\n# ///\nimport app\n";
+
+/// Releases 1.0, 1.1, … of `app`, of which the first `published` are out.
+/// `X` is affected, `.` clean, and `!` crashes.
+fn machine(history: &'static str, published: usize) -> FakeMachine {
+    let mut machine = FakeMachine::new(|run| {
+        let minor = run.installed["app"].release()[1] as usize;
+        Ok(match history.as_bytes()[minor] {
+            b'!' => Captured::printing("", 1),
+            state => Captured::printing(&json!({"bug": state == b'X'}).to_string(), 0),
+        })
+    });
+    for minor in 0..published {
+        machine.publish("app", &format!("1.{minor}"), &[]);
+    }
+    machine
+}
+
+fn bounds(finding: &Finding) -> Value {
+    let ranges = finding.affected.iter();
+    ranges
+        .map(|range| json!([range.introduced, range.fixed, range.untested]))
+        .collect()
+}
+
+async fn swept(session: &Session, target: &str) -> SweepResult {
+    let request = SweepRequest {
+        trials: request(target, PROBE),
+        pre: false,
+        sample: None,
+        shard: Shard::WHOLE,
+    };
+    sweep(&session.planner, &session.runner, &request)
+        .await
+        .unwrap()
+}
+
+async fn news(session: &Session) -> Value {
+    let result = recheck(
+        &session.clients.index,
+        &session.runner,
+        &RecheckRequest::default(),
+    )
+    .await;
+    let changes = result.unwrap().changes;
+    changes
+        .iter()
+        .map(|change| json!([change.kind, change.version]))
+        .collect()
+}
+
+#[tokio::test]
+async fn a_sweep_finds_every_range() {
+    let result = swept(&machine("X.!X.", 5).session(), "app").await;
+    assert_eq!(
+        bounds(&result.columns[0].finding),
+        json!([[null, "1.1", []], ["1.3", "1.4", ["1.2"]]])
+    );
+}
+
+#[tokio::test]
+async fn a_bisect_finds_both_bounds_in_few_trials() {
+    let session = machine("..........XXXXXXXXXX..........", 30).session();
+    let request = BisectRequest {
+        trials: request("app@1.15", PROBE),
+        pre: false,
+    };
+    let result = bisect(&session.planner, &session.runner, &request)
+        .await
+        .unwrap();
+    assert_eq!(
+        bounds(&result.columns[0].finding),
+        json!([["1.10", "1.20", []]])
+    );
+    assert!(result.batch.trials.len() < 15);
+}
+
+#[tokio::test]
+async fn a_recheck_names_the_first_fixed_release() {
+    let mut machine = machine("XX...", 1);
+    swept(&machine.session(), "app").await;
+    for version in ["1.1", "1.2", "1.3", "1.4"] {
+        machine.publish("app", version, &[]);
+    }
+    assert_eq!(news(&machine.session()).await, json!([["fixed", "1.2"]]));
+}
+
+#[tokio::test]
+async fn a_later_operation_in_one_session_reuses_what_an_earlier_one_made() {
+    let session = machine("X..", 3).session();
+    swept(&session, "app@1.0,1.1").await;
+    let trials = swept(&session, "app").await.batch.trials;
+    assert_eq!(
+        Vec::from_iter(trials.iter().map(|trial| trial.reused)),
+        [true, true, false]
+    );
+}
+
+#[tokio::test]
+async fn a_blame_names_the_release_of_a_dependency() {
+    let mut machine = FakeMachine::new(|run| {
+        let bug = run.installed["dep"].release()[0] >= 3;
+        Ok(Captured::printing(&json!({"bug": bug}).to_string(), 0))
+    });
+    machine.publish("dep", "1.0", &[]);
+    machine.publish("app", "1.0", &["dep"]);
+    for version in ["2.0", "3.0", "4.0"] {
+        machine.publish("dep", version, &[]);
+    }
+    let session = machine.session();
+    let request = BlameRequest::Dates {
+        trial: Box::new(request("app@1.0", PROBE)),
+        from: None,
+        to: None,
+    };
+    let result = blame(&session.planner, &session.runner, &request)
+        .await
+        .unwrap();
+    assert_eq!(
+        (result.inconclusive, result.blame.constraints),
+        (None, vec!["dep<3.0".into()])
+    );
+}
+
+#[tokio::test]
+async fn an_outage_leaves_no_record() {
+    let mut machine = machine("X", 0);
+    machine.publish("app", "1.0", &["dep"]);
+    machine.index.down.insert("dep".into());
+    let batch = swept(&machine.session(), "app").await.batch;
+    assert_eq!(
+        (batch.failures.len(), machine.storage.records.borrow().len()),
+        (1, 0)
+    );
+}
+
+#[tokio::test]
+async fn varying_names_only_the_factor_that_matters() {
+    let mut machine = FakeMachine::new(|run| {
+        let bug = run.script.contains("import app")
+            && run.python.minor == 13
+            && !run.job.env.contains_key("TZ");
+        Ok(Captured::printing(&json!({"bug": bug}).to_string(), 0))
+    });
+    machine.publish("app", "1.0", &[]);
+    let session = machine.session();
+    let request = RunRequest {
+        trials: request("app@1.0", PROBE),
+        factors: vec![Factor::Timezone, Factor::Python],
+    };
+    let result = crate::ops::run::run(&session.planner, &session.runner, &request)
+        .await
+        .unwrap();
+    let flips = result.plain[0]
+        .variations
+        .iter()
+        .map(|variation| (variation.factor, variation.flips()));
+    assert_eq!(
+        Vec::from_iter(flips),
+        [(Factor::Timezone, false), (Factor::Python, true)]
+    );
+}
