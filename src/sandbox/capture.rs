@@ -57,7 +57,7 @@ mod tests {
         #[test]
         fn output_survives_any_chunking_up_to_the_limit(output: Vec<u8>, chunk in 1..40_usize, limit in 0..120_u64) {
             let mut capture = Capture::new(Vec::new(), "MARK", limit);
-            let fits = [&output[..], b"MARKe"].concat().chunks(chunk).all(|it| capture.push(it).unwrap());
+            let fits = [&output[..], b"MARKe"].concat().chunks(chunk).all(|piece| capture.push(piece).unwrap());
             prop_assert_eq!(fits, output.len() as u64 <= limit);
             if fits {
                 prop_assert_eq!(capture.finish().unwrap(), (output, Some(b'e')));

@@ -125,10 +125,10 @@ impl Limits {
                 "warnings must be a Python warning filter, such as ignore, default or error",
             ),
         ];
-        rules
-            .iter()
-            .find(|(holds, _)| !holds)
-            .map_or(Ok(()), |(_, rule)| Err((*rule).to_owned()))
+        match rules.iter().find(|(holds, _)| !holds) {
+            Some((_, broken)) => Err((*broken).to_owned()),
+            None => Ok(()),
+        }
     }
 
     /// The flags that ask for these limits where they differ from `other`.
@@ -153,10 +153,10 @@ impl Limits {
 
 /// Checks a variable for the script's environment.
 pub fn check_variable(name: &str, value: &str) -> Result<(), String> {
-    let plain = name.starts_with(|it: char| it.is_ascii_alphabetic() || it == '_')
+    let plain = name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
         && name
             .chars()
-            .all(|it| it.is_ascii_alphanumeric() || it == '_');
+            .all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
     if !plain {
         return Err(format!(
             "`{name}` is not a variable name: use letters, digits and _"

@@ -78,7 +78,7 @@ impl HttpIndex {
         }
         let name = name.to_owned();
         let project = blocking(move || Project::new(&name, files)).await;
-        Ok(Some(Arc::new(project)).filter(|it| !it.files.is_empty()))
+        Ok((!project.files.is_empty()).then(|| Arc::new(project)))
     }
 
     fn dependencies_key(&self, package: &str) -> String {
@@ -115,7 +115,7 @@ impl HttpIndex {
                 .await?;
             return Ok(text
                 .map(|text| Metadata::parse(&text))
-                .filter(|it| !it.name.is_empty()));
+                .filter(|metadata| !metadata.name.is_empty()));
         }
         let Some(size) = file.size.filter(|size| *size > 4 * TAIL_BYTES) else {
             return Ok(None);
@@ -183,7 +183,7 @@ impl Index for HttpIndex {
         let project = self.project(&entry.name).await?;
         let files = project
             .iter()
-            .flat_map(|it| it.files.values())
+            .flat_map(|project| project.files.values())
             .flatten()
             .filter(|file| file.name == entry.file);
         let file = files

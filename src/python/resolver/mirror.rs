@@ -106,12 +106,14 @@ impl State {
         let Some(name) = normalise(name) else {
             return Ok(None);
         };
-        let project = match self.filter.stand_in.clone().filter(|it| it.name == name) {
-            Some(stand_in) => Some(stand_in),
-            None => self.index.project(&name).await?,
+        let project = match &self.filter.stand_in {
+            Some(stand_in) if stand_in.name == name => Some(stand_in.clone()),
+            _ => self.index.project(&name).await?,
         };
-        Ok(project
-            .inspect(|project| drop(self.consulted.lock().unwrap().insert(name, project.clone()))))
+        if let Some(project) = &project {
+            self.consulted.lock().unwrap().insert(name, project.clone());
+        }
+        Ok(project)
     }
 
     async fn page(&self, name: &str) -> Result<Option<String>> {
@@ -131,30 +133,38 @@ impl State {
         {
             return Err(no_upload_times(name));
         }
-        let files = project.files.iter().filter_map(|(version, files)| {
-            let yanked = self.filter.offer(name, version, files)?.yanked;
-            let file = format!("{}-{version}-py3-none-any.whl", name.replace('-', "_"));
-            Some(json!({"filename": file, "url": file, "hashes": {}, "core-metadata": true, "yanked": yanked}))
-        });
-        Ok(Some(
-            json!({"meta": {"api-version": "1.0"}, "name": name, "files": Vec::from_iter(files)})
-                .to_string(),
-        ))
+        let mut offered = Vec::new();
+        for (version, files) in &project.files {
+            if let Some(offer) = self.filter.offer(name, version, files) {
+                let file = format!("{}-{version}-py3-none-any.whl", name.replace('-', "_"));
+                offered.push(json!({
+                    "filename": file,
+                    "url": file,
+                    "hashes": {},
+                    "core-metadata": true,
+                    "yanked": offer.yanked,
+                }));
+            }
+        }
+        let page = json!({"meta": {"api-version": "1.0"}, "name": name, "files": offered});
+        Ok(Some(page.to_string()))
     }
 
     async fn metadata(&self, name: &str, file: &str) -> Result<Option<String>> {
-        let project = self.project(name).await?;
-        let Some(version) = file
+        let version = file
             .split('-')
             .nth(1)
-            .and_then(|it| it.parse::<Version>().ok())
-        else {
+            .unwrap_or_default()
+            .parse::<Version>();
+        let (Some(project), Ok(version)) = (self.project(name).await?, version) else {
             return Ok(None);
         };
-        let Some(file) = project
-            .as_ref()
-            .and_then(|it| self.filter.offer(name, &version, it.files.get(&version)?))
-        else {
+        let files = project
+            .files
+            .get(&version)
+            .map(Vec::as_slice)
+            .unwrap_or_default();
+        let Some(file) = self.filter.offer(name, &version, files) else {
             return Ok(None);
         };
         let metadata = match self.filter.metadata.get(&file.name) {
@@ -163,24 +173,15 @@ impl State {
             None => Metadata::default(),
         };
         let mut text = format!("Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n");
-        text.extend(
-            metadata
-                .requires_python
-                .iter()
-                .map(|it| format!("Requires-Python: {it}\n")),
-        );
-        text.extend(
-            metadata
-                .extras
-                .iter()
-                .map(|it| format!("Provides-Extra: {it}\n")),
-        );
-        text.extend(
-            metadata
-                .requires
-                .iter()
-                .map(|it| format!("Requires-Dist: {}\n", without_url(it))),
-        );
+        if let Some(pythons) = &metadata.requires_python {
+            text += &format!("Requires-Python: {pythons}\n");
+        }
+        for extra in &metadata.extras {
+            text += &format!("Provides-Extra: {extra}\n");
+        }
+        for requirement in &metadata.requires {
+            text += &format!("Requires-Dist: {}\n", without_url(requirement));
+        }
         Ok(Some(text))
     }
 }
