@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use etcetera::BaseStrategy;
 
 use crate::model::digest;
@@ -80,7 +81,7 @@ pub struct Global {
     #[arg(long, global = true, env = "PROBE_BASE_PIN", value_delimiter = ',', value_parser = base_pin, value_name = "3.12=DIGEST")]
     base_pin: Vec<(Python, String)>,
     /// `podman` passes over any Docker
-    #[arg(long, global = true, env = "PROBE_ENGINE", default_value = "auto", value_parser = parse_json_name::<EngineChoice>, value_name = "auto|podman")]
+    #[arg(long, global = true, env = "PROBE_ENGINE", default_value = "auto", value_parser = engine())]
     engine: EngineChoice,
     /// Images are tagged localhost/NAME, and `gc` frees no others
     #[arg(long, global = true, env = "PROBE_NAMESPACE", default_value = "probe", value_parser = namespace, value_name = "NAME")]
@@ -183,6 +184,11 @@ pub struct TrialFlags {
     pub claims: ClaimFlags,
     #[command(flatten)]
     pub limits: LimitFlags,
+}
+
+fn engine() -> impl TypedValueParser<Value = EngineChoice> {
+    PossibleValuesParser::new(["auto", "podman"])
+        .try_map(|name| parse_json_name::<EngineChoice>(&name))
 }
 
 pub fn run_count() -> clap::builder::RangedI64ValueParser<u32> {
