@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::cli::flags::{ClaimFlags, Global, LimitFlags, OriginFlags, TrialFlags, run_count};
+use crate::cli::claim_flags::ClaimFlags;
+use crate::cli::flags::{Global, LimitFlags, OriginFlags, TrialFlags, run_count};
 use crate::model::json_name::parse_json_name;
 use crate::model::package::target::{Sample, Target};
 use crate::model::search::shard::Shard;

@@ -1,6 +1,5 @@
 //! The flags that several commands share.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -8,6 +7,7 @@ use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use etcetera::BaseStrategy;
 
+use crate::cli::claim_flags::ClaimFlags;
 use crate::model::digest;
 use crate::model::failure::usage;
 use crate::model::json_name::parse_json_name;
@@ -15,7 +15,6 @@ use crate::model::limits::RUNS;
 use crate::model::package::python::Python;
 use crate::model::package::requirement::Requirement;
 use crate::model::probe::claims;
-use crate::model::probe::claims::Claims;
 use crate::model::trial::experiment::AsOf;
 use crate::model::trial::outcome::Outcome;
 use crate::model::trial::resources;
@@ -92,23 +91,6 @@ pub struct Global {
     /// What one command may keep of the images and downloads that it adds
     #[arg(long, global = true, env = "PROBE_DISK_BUDGET", default_value = "10g", value_parser = parse_size, value_name = "SIZE")]
     disk_budget: u64,
-}
-
-#[derive(Args, Default)]
-#[command(next_help_heading = "Claims")]
-pub struct ClaimFlags {
-    /// True when the bug shows, in CEL; replaces the header's symptoms
-    #[arg(long, value_parser = claim, value_name = "CLAIM", allow_hyphen_values = true)]
-    bug: Option<String>,
-    /// The bug is a non-zero exit with this text on stderr
-    #[arg(long, value_parser = claims::fails_with, value_name = "TEXT", allow_hyphen_values = true)]
-    fails_with: Option<String>,
-    /// True wherever the experiment is valid
-    #[arg(long, value_parser = claim, value_name = "CLAIM", allow_hyphen_values = true)]
-    control: Option<String>,
-    /// True when the workaround works
-    #[arg(long, value_parser = claim, value_name = "CLAIM", allow_hyphen_values = true)]
-    workaround: Option<String>,
 }
 
 #[derive(Args)]
@@ -199,12 +181,6 @@ fn outcome(text: &str) -> Result<Outcome, String> {
     parse_json_name(text)
 }
 
-fn claim(text: &str) -> Result<String, String> {
-    claims::check(text)
-        .map(|()| text.trim().to_owned())
-        .map_err(|why| format!("{why}; {}", claims::SYNTAX_HINT))
-}
-
 fn variable(text: &str) -> Result<(String, String), String> {
     let (name, value) = text
         .split_once('=')
@@ -252,25 +228,6 @@ impl Global {
                 disk_budget: self.disk_budget,
             },
         }
-    }
-}
-
-impl ClaimFlags {
-    pub fn apply(&self, claims: &mut Claims) {
-        let mut symptoms = BTreeMap::new();
-        for (name, claim) in [
-            (claims::SINGLE, &self.bug),
-            (claims::FAILS_WITH, &self.fails_with),
-        ] {
-            if let Some(claim) = claim {
-                symptoms.insert(name.to_owned(), claim.clone());
-            }
-        }
-        if !symptoms.is_empty() {
-            claims.bug = symptoms;
-        }
-        claims.control = self.control.clone().or(claims.control.take());
-        claims.workaround = self.workaround.clone().or(claims.workaround.take());
     }
 }
 

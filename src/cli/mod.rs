@@ -2,6 +2,7 @@
 
 mod app;
 mod args;
+mod claim_flags;
 mod colour;
 mod commands;
 mod flags;

@@ -5,6 +5,7 @@ pub mod culprit_search;
 pub mod locked;
 pub mod locker;
 pub mod planner;
+mod recording;
 pub mod runner;
 pub mod runs;
 pub mod search;

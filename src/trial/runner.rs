@@ -9,15 +9,12 @@ use crate::host::store::Store;
 use crate::model::event::{Event, Events, Stage};
 use crate::model::evidence::summary::Summary;
 use crate::model::package::requirement::Requirement;
-use crate::model::probe::file::Probe;
-use crate::model::trial::outcome::Blocked;
-use crate::model::trial::record::{HashedExperiment, Record, SCHEMA, Tool};
 use crate::model::trial::step::{StepResult, or_blocked};
-use crate::model::trial::verdict::Verdict;
 use crate::sandbox::environment::{Environment, EnvironmentSpec, Fixture};
-use crate::sandbox::interface::{EngineFacts, LazySandbox, Sandbox};
+use crate::sandbox::interface::{LazySandbox, Sandbox};
 use crate::trial::locked::LockedTrial;
 use crate::trial::locker::Locker;
+use crate::trial::recording::{Executed, make_record};
 use crate::trial::runs::{Repetition, Runs};
 use crate::trial::setup::Trial;
 
@@ -34,12 +31,6 @@ pub struct FinishedTrial {
     pub summary: Summary,
     /// Whether a stored record stood in for it.
     pub reused: bool,
-}
-
-/// The runs of a trial, and the engine's name for where they ran.
-struct Executed {
-    environment_id: String,
-    runs: Runs,
 }
 
 impl Runner {
@@ -199,63 +190,4 @@ impl Runner {
             ));
         }
     }
-}
-
-fn make_record(
-    locked: LockedTrial,
-    executed: Result<Executed, Blocked>,
-    engine: &EngineFacts,
-    checked_at: Timestamp,
-) -> Record {
-    let LockedTrial {
-        trial, environment, ..
-    } = locked;
-    let Trial { setup, release, .. } = trial;
-    let (verdict, image, runs) = match executed {
-        Ok(Executed {
-            environment_id,
-            runs,
-        }) => {
-            let verdict = Verdict::of(&setup.probe.claims, &runs.runs, &runs.outputs);
-            (verdict, Some(environment_id), runs)
-        }
-        Err(blocked) => (Verdict::blocked(blocked), None, Runs::default()),
-    };
-    let record = Record {
-        schema: SCHEMA,
-        id: String::new(),
-        checked_at,
-        tool: Tool {
-            probe: env!("CARGO_PKG_VERSION").into(),
-            uv: locked.resolved_by,
-            engine: engine.description.clone(),
-            command: setup.made_by,
-        },
-        package: setup.experiment.package.clone(),
-        version: locked.version,
-        previous_release: release.previous,
-        yanked: release.yanked,
-        unreleased: environment.unreleased,
-        python: setup.experiment.python,
-        platform: engine.arch,
-        verdict,
-        probe: Probe::clone(&setup.probe),
-        experiment: HashedExperiment {
-            sha256: setup.experiment.hash(),
-            inputs: setup.experiment,
-        },
-        side_trial: trial.side_trial,
-        verifies: trial.repeats.map(|repeated| repeated.id),
-        base: environment.runtime.base.clone(),
-        image,
-        as_of: locked.as_of,
-        relaxed: locked.relaxed,
-        lock: environment.lock,
-        sandbox: runs.in_force,
-        runs_requested: setup.runs,
-        runs_repeated_alone: runs.repeated_alone,
-        runs: runs.runs,
-        outputs: runs.outputs,
-    };
-    record.sealed()
 }

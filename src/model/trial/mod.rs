@@ -1,6 +1,7 @@
 //! One trial as data: the experiment, its runs, the verdict and the record.
 
 pub mod audit;
+pub mod caution;
 pub mod document;
 pub mod envelope;
 pub mod experiment;

@@ -6,7 +6,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use pep440_rs::Version;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::model::digest;
 use crate::model::failure::usage;
@@ -15,6 +15,7 @@ use crate::model::package::base::{Arch, Base};
 use crate::model::package::lock::{Lock, Relaxed};
 use crate::model::package::python::Python;
 use crate::model::probe::file::Probe;
+use crate::model::trial::caution::Caution;
 use crate::model::trial::experiment::Experiment;
 use crate::model::trial::resources::InForce;
 use crate::model::trial::run::{Captured, Outputs, Run};
@@ -39,6 +40,8 @@ pub struct Record {
     pub platform: Arch,
     #[serde(flatten)]
     pub verdict: Verdict,
+    #[serde(default)]
+    pub cautions: Vec<Caution>,
     pub probe: Probe,
     pub experiment: HashedExperiment,
     #[serde(rename = "study")]
