@@ -14,7 +14,6 @@ use crate::model::json_name::parse_json_name;
 use crate::model::limits::RUNS;
 use crate::model::package::python::Python;
 use crate::model::package::requirement::Requirement;
-use crate::model::probe::claims;
 use crate::model::trial::experiment::AsOf;
 use crate::model::trial::outcome::Outcome;
 use crate::model::trial::resources;

@@ -46,6 +46,12 @@ fn no_records(_: &Summary) -> Result<Value> {
     unreachable!("the object has no records")
 }
 
+/// For a failure outside any command.
+pub fn print_json_failure(message: &str, hint: &str, exit: Exit) {
+    let error = serde_json::json!({"message": message, "hint": hint, "exit_code": exit.code()});
+    let _ = write_stdout(format!("{{\"records\":[],\"errors\":[{error}]}}\n").as_bytes());
+}
+
 impl Output {
     pub fn new(flags: &Global) -> Self {
         Self {
@@ -118,6 +124,14 @@ impl Output {
             let _ = self.object(&json::failure(failure), &no_records);
         }
         self.error(failure)
+    }
+
+    pub fn interrupted(&self) {
+        const MESSAGE: &str = "interrupted; finished records are kept";
+        if self.json && !self.wrote_json.get() {
+            print_json_failure(MESSAGE, "run the command again", Exit::Interrupted);
+        }
+        self.say(MESSAGE);
     }
 
     pub fn end_progress(&self) {

@@ -12,7 +12,9 @@ use tokio::sync::mpsc;
 use crate::cli::app::App;
 use crate::cli::args::Cli;
 use crate::cli::commands::dispatch::dispatch;
+use crate::cli::output::print_json_failure;
 use crate::model::failure::Failure;
+use crate::report::escape::one_line;
 use crate::report::exit::Exit;
 
 /// Room for parsers that recurse on a stranger's claims.
@@ -20,8 +22,10 @@ const STACK_BYTES: usize = 256 << 20;
 
 /// Runs `probe` with the process's arguments.
 pub fn main() -> ExitCode {
-    let matches = Cli::command().get_matches();
-    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let parsed = Cli::command()
+        .try_get_matches()
+        .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));
+    let (cli, matches) = parsed.unwrap_or_else(|error| refuse_arguments(&error));
     let base_was_named = matches.value_source("base") == Some(ValueSource::CommandLine);
     allow_more_open_files();
     let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
@@ -30,6 +34,22 @@ pub fn main() -> ExitCode {
         Ok(exit) => exit.code().into(),
         Err(_panic) => ExitCode::from(101),
     }
+}
+
+/// Exits as clap does, after giving a reader of JSON its object.
+fn refuse_arguments(error: &clap::Error) -> ! {
+    let mut own_arguments = std::env::args_os().take_while(|argument| argument != "--");
+    if error.use_stderr() && own_arguments.any(|argument| argument == "--json") {
+        let text = error.render().to_string();
+        let cause = text.split("\n\nUsage:").next().unwrap_or_default();
+        let cause = cause
+            .split("\n\nFor more information")
+            .next()
+            .unwrap_or_default();
+        let message = one_line(cause.trim_start_matches("error: "));
+        print_json_failure(&message, "run the command with --help", Exit::Usage);
+    }
+    error.exit()
 }
 
 /// A sweep holds many sockets and files open, and macOS starts at 256.
@@ -86,7 +106,7 @@ async fn run_until_signal(cli: Cli, base_was_named: bool) -> Exit {
     app.output.end_progress();
     let exit = result.unwrap_or_else(|error| app.output.fail(&Failure::of(&error)));
     if exit == Exit::Interrupted {
-        app.output.say("interrupted; finished records are kept");
+        app.output.interrupted();
     }
     tokio::select! {
         () = app.close_session() => exit,

@@ -90,7 +90,8 @@ pub fn request_for_files(
     }
     for ProbeFile { probe, .. } in &mut files {
         let workaround = probe.claims.workaround.clone();
-        flags.claims.apply(&mut probe.claims);
+        flags.claims.apply(&mut probe.claims)?;
+        probe.require_code()?;
         if workaround.is_some() && probe.claims.workaround != workaround {
             probe.prose.workaround_note = None;
         }

@@ -11,6 +11,14 @@ pub const CLAIM_NESTING: usize = 32;
 pub const OUTPUT_BYTES: u64 = 8 * MIB;
 /// What is kept of a stream that went past the limit.
 pub const CUT_OUTPUT_BYTES: usize = 64 * KIB as usize;
+/// What the watchdog may add to stderr: its three pipes, and what it measured.
+pub const FACTS_BYTES: u64 = 800 * KIB;
+/// Of each run, the distinct warnings, the exceptions beside the script's own, and the lines of stacks.
+pub const KEPT_WARNINGS: usize = 200;
+pub const KEPT_EXCEPTIONS: usize = 32;
+pub const KEPT_STACK_LINES: usize = 200;
+/// Where witness.py cuts an exception's text, in characters.
+pub const MESSAGE_LENGTH: usize = 4000;
 pub const OBSERVATION_BYTES: usize = 2 * MIB as usize;
 pub const OBSERVATION_NESTING: usize = 100;
 pub const RECORD_BYTES: u64 = 256 * MIB;

@@ -9,6 +9,7 @@ pub mod limits;
 pub mod package;
 pub mod probe;
 pub mod search;
+pub mod signal;
 pub mod suggest;
 pub mod trial;
 pub mod units;

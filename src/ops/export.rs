@@ -14,6 +14,7 @@ use crate::host::tasks::blocking;
 use crate::model::failure::usage;
 use crate::model::package::base::BaseKind;
 use crate::model::trial::record::Record;
+use crate::model::trial::run::Run;
 use crate::python::clients::Clients;
 use crate::python::local_base;
 use crate::trial::unreleased::{CodeFetcher, Origin};
@@ -41,7 +42,11 @@ pub async fn export(
     request: &ExportRequest,
 ) -> Result<ExportResult> {
     let mut record = request.record.clone();
-    if record.runs.first().is_none_or(|run| run.stopped.is_some()) {
+    let is_cut_off = |run: &Run| {
+        run.stopped
+            .is_some_and(|limit| !record.probe.claims.is_symptom(limit))
+    };
+    if record.runs.first().is_none_or(is_cut_off) {
         return Err(usage(
             "the record has no finished run, so a kit would have nothing to match",
             "export a record whose script ran to its end",

@@ -54,6 +54,7 @@ pub fn new_probe(request: &NewRequest) -> Result<NewResult> {
         .unwrap_or(Path::new(catalogue::DEFAULT_FOLDER));
     let path = folder.join(package).join(format!("{name}.py"));
     let written = header::parse(name, &path.display().to_string(), text.as_bytes())?;
+    written.probe.require_code()?;
     let other_package = written.package.is_some_and(|own| own != *package);
     let other_claims = *claims != Claims::default() && written.probe.claims != *claims;
     if other_package || other_claims {

@@ -11,6 +11,7 @@ use crate::model::trial::outcome::Reason;
 use crate::model::trial::record::{Operation, Record};
 use crate::model::trial::resources::Limits;
 use crate::model::trial::run::Captured;
+use crate::model::trial::verdict::Verdict;
 use crate::sandbox::base_choice::BaseChoice;
 use crate::sandbox::environment::Runtime;
 use crate::sandbox::interface::LazySandbox;
@@ -106,10 +107,11 @@ pub async fn verify(
     let hit_limit = again
         .verdict
         .reason()
-        .is_some_and(Reason::is_resource_limit);
+        .is_some_and(Reason::is_resource_limit)
+        || again.rests_on_limit();
     let comparison = if hit_limit && !withheld.is_empty() {
         Comparison::HitLoweredLimit
-    } else if !again.verdict.agrees_with(&record.verdict) {
+    } else if !judged_as(record, &again).agrees_with(&record.verdict) {
         Comparison::DifferentVerdict
     } else if again.runs.is_empty() {
         Comparison::NothingToRun
@@ -125,6 +127,19 @@ pub async fn verify(
         differing_runs,
         differences,
     })
+}
+
+/// The verdict on the new runs, from no more than the record's own verdict had to go on.
+fn judged_as(record: &Record, again: &Record) -> Verdict {
+    let had_facts = record.has_facts() || record.probe.claims.ready_made().next().is_some();
+    if had_facts || again.runs.is_empty() {
+        return again.verdict.clone();
+    }
+    let mut runs = again.runs.clone();
+    for run in &mut runs {
+        run.facts = None;
+    }
+    Verdict::of(&again.probe.claims, &runs, &again.outputs)
 }
 
 impl VerifyRequest {
@@ -218,6 +233,7 @@ fn locked_as(
         version: record.version.clone(),
         as_of: record.as_of,
         relaxed: record.relaxed.clone(),
+        swapped: record.substitutions(),
         blocked: None,
         resolved_by: None,
         trial,

@@ -38,6 +38,8 @@ const OFFICIAL_PATH: &str =
 struct Kit {
     files: Vec<(String, Content)>,
     steps: Vec<String>,
+    /// Bytecode made beforehand would hide the warnings of compiling.
+    without_bytecode: bool,
 }
 
 /// A virtual environment that the Dockerfile makes.
@@ -74,7 +76,10 @@ impl Kit {
 
     /// `arguments` are parted by spaces, which no name in a checked record holds.
     fn pip(&mut self, prefix: &str, arguments: &str) {
-        let arguments = format!("--python {prefix}/bin/python {arguments}");
+        let mut arguments = format!("--python {prefix}/bin/python {arguments}");
+        if self.without_bytecode {
+            arguments = arguments.replacen(" install ", " install --no-compile ", 1);
+        }
         self.run(&Vec::from_iter(PIP.into_iter().chain(arguments.split(' '))));
     }
 
@@ -146,7 +151,10 @@ impl Kit {
 pub fn files(export: &ExportResult) -> Result<Vec<(String, Content)>> {
     let (record, brings_base) = (&export.record, export.base.is_some());
     let (experiment, first) = (&record.experiment.inputs, &record.runs[0]);
-    let mut kit = Kit::default();
+    let mut kit = Kit {
+        without_bytecode: record.has_facts() && experiment.sandbox.warnings != "ignore",
+        ..Kit::default()
+    };
     kit.install(&Venv {
         lock: &record.lock,
         prefix: PREFIX,

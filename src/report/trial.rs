@@ -3,7 +3,10 @@
 use crate::model::digest;
 use crate::model::evidence::variation::Variation;
 use crate::model::probe::file::Scope;
-use crate::model::trial::outcome::{Blocked, Outcome, Reason};
+use crate::model::probe::symptom::ReadyMade;
+use crate::model::trial::caution::Caution;
+use crate::model::trial::facts::Exception;
+use crate::model::trial::outcome::{Outcome, Reason};
 use crate::model::trial::record::Record;
 use crate::model::trial::run::{Captured, last_lines};
 use crate::report::escape::{one_line, shortened};
@@ -11,6 +14,7 @@ use crate::report::{hints, words};
 
 /// How many bytes of a line are shown before the first one that differs.
 const CONTEXT: usize = 40;
+const STACK_LINES: usize = 24;
 
 /// Lines under a label, the first beside it.
 pub fn labelled(label: &str, lines: impl IntoIterator<Item = impl AsRef<str>>) -> String {
@@ -62,17 +66,14 @@ fn facts(record: &Record, saved_at: Option<&str>) -> String {
     }
     if let Some(blocked) = &record.verdict.blocked {
         text += &labelled("why", blocked.detail.lines());
-        text += &explaining_output(record, blocked);
+        text += &evidence(record);
         text += &runs(record);
     } else {
+        text += &evidence(record);
         text += &runs(record);
         text += &claims(record);
     }
-    if record.verdict.outcome == Outcome::Observed
-        && let Some(run) = record.captured().next()
-    {
-        text += &labelled("stdout", last_lines(&run.stdout, 10));
-    }
+    text += &cautions(record);
     text += &labelled("environment", [words::environment(record)]);
     if let Some(sandbox) = &record.sandbox
         && !sandbox.not_applied.is_empty()
@@ -124,6 +125,9 @@ fn runs(record: &Record) -> String {
         return String::new();
     };
     let mut lines = vec![words::identity(record)];
+    if record.has_symptom() && record.runs.iter().all(|run| run.stopped.is_some()) {
+        lines[0] = format!("{0} of {0} stopped at the limit", record.runs.len());
+    }
     if record.verdict.identical != Some(false) && first.stopped.is_none() {
         lines[0] += &format!(", exit code {}", first.exit_code);
         if first.stdout_sha256 == digest::of_bytes([]) {
@@ -198,25 +202,93 @@ fn start_of_line(output: &[u8]) -> String {
     }
 }
 
-/// The output that shows why a trial is blocked.
-fn explaining_output(record: &Record, blocked: &Blocked) -> String {
-    // Reversed so that, of equally bad runs, the first is shown.
-    let runs = record.runs.iter().rev();
-    let Some(worst) = runs.max_by_key(|run| (run.stopped.is_some(), run.exit_code != 0)) else {
+pub fn cautions(record: &Record) -> String {
+    let mut text = String::new();
+    for Caution { kind, detail } in &record.cautions {
+        text += &labelled("caution", [format!("{kind}: {}", one_line(detail))]);
+    }
+    text
+}
+
+/// What matched, where a symptom showed, and otherwise the end of the output.
+pub fn evidence(record: &Record) -> String {
+    if let Some(run) = record.run_with_symptom() {
+        return what_matched(record, &run) + &stacks(&run);
+    }
+    let Some(run) = record.telling_run() else {
         return String::new();
     };
-    let run = worst.restored(&record.outputs);
-    match (&record.verdict.observation, blocked.reason) {
-        (Some(observation), Reason::ClaimError | Reason::ControlFailed) => labelled(
-            "observation",
-            [shortened(&serde_json::json!(observation).to_string(), 600)],
-        ),
-        (_, Reason::Crashed) if !run.stderr.is_empty() => {
-            labelled("stderr", last_lines(&run.stderr, 8))
+    let verdict = &record.verdict;
+    let output = match (&verdict.observation, verdict.reason()) {
+        (Some(observation), Some(Reason::ClaimError | Reason::ControlFailed)) => {
+            labelled(
+                "observation",
+                [shortened(&serde_json::json!(observation).to_string(), 600)],
+            ) + &end_of_output(&run, 0, 3)
         }
-        _ => {
-            labelled("stdout", last_lines(&run.stdout, 3))
-                + &labelled("stderr", last_lines(&run.stderr, 3))
+        (_, Some(Reason::Crashed)) => {
+            end_of_output(&run, if run.stderr.is_empty() { 8 } else { 3 }, 8)
         }
+        (_, Some(Reason::UnexpectedOutput)) => end_of_output(&run, 10, 3),
+        _ if verdict.outcome == Outcome::Observed => end_of_output(&run, 10, 3),
+        _ => end_of_output(&run, 3, 3),
+    };
+    output + &stacks(&run)
+}
+
+fn what_matched(record: &Record, run: &Captured) -> String {
+    let mut signs = record.signs(run);
+    if signs.is_empty() {
+        // A claim in CEL held, of the observation or of how the run ended.
+        let observation = record.verdict.observation.as_ref();
+        signs.extend(observation.map(|seen| shortened(&serde_json::json!(seen).to_string(), 300)));
+        signs.extend(run.exception().map(Exception::headline));
+        signs.extend(run.signal().map(|signal| format!("ended by {signal}")));
     }
+    if signs.is_empty() {
+        return end_of_output(run, 3, 3);
+    }
+    let mut text = labelled("matched", signs);
+    let is_should_print = |symptom: &ReadyMade| matches!(symptom, ReadyMade::ShouldPrint { .. });
+    if record.probe.claims.ready_made().any(is_should_print) {
+        text += &end_of_output(run, 10, 3);
+    }
+    if let Some(facts) = &run.facts
+        && run.stopped == Some(Reason::Timeout)
+    {
+        let limit = record.experiment.inputs.sandbox.timeout;
+        let used = format!(
+            "the limit was {limit} s, and it used {:.1} s of CPU",
+            facts.cpu_seconds
+        );
+        text += &labelled("", [used]);
+    }
+    text
+}
+
+fn end_of_output(run: &Captured, stdout_lines: usize, stderr_lines: usize) -> String {
+    if run.stdout.is_empty() && run.stderr.is_empty() {
+        return labelled("output", ["none"]);
+    }
+    labelled("stdout", last_lines(&run.stdout, stdout_lines))
+        + &labelled("stderr", last_lines(&run.stderr, stderr_lines))
+}
+
+fn stacks(run: &Captured) -> String {
+    let Some(facts) = &run.facts else {
+        return String::new();
+    };
+    // A script that turns on faulthandler itself has the stack on stderr.
+    if facts.stacks.is_empty() && facts.signal.is_some() {
+        let end = last_lines(&run.stderr, STACK_LINES);
+        let start = end
+            .iter()
+            .position(|line| line.ends_with("(most recent call first):"));
+        return labelled("stack", start.map_or(&[][..], |start| &end[start..]));
+    }
+    let mut lines = Vec::from_iter(facts.stacks.iter().take(STACK_LINES).cloned());
+    if facts.stacks.len() > STACK_LINES {
+        lines.push("… the record has more".into());
+    }
+    labelled("stack", lines)
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io;
 use std::io::{BufRead, BufReader, BufWriter, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -20,10 +20,11 @@ use crate::model::package::python::Python;
 use crate::model::trial::resources::Limits;
 use crate::model::trial::run::last_lines;
 use crate::model::trial::step::StepResult;
-use crate::python::guest::COMPILE_BYTECODE;
+use crate::python::guest::{COMPILE_BYTECODE, WITNESS};
 use crate::sandbox::environment::Runtime;
 use crate::sandbox::interface::JobRunner;
 use crate::sandbox::job::Job;
+use crate::sandbox::runtime::witness_path;
 use crate::sandbox::wheels::FetchedWheel;
 
 /// Below this many bytes of source, another sandbox costs more than it saves.
@@ -135,11 +136,17 @@ fn keep_by_wheel(
 }
 
 impl Compiler<'_> {
+    /// With the witness, which every run imports too.
     pub async fn standard_library(&self) -> Result<Blob> {
         if let Some(blob) = self.cached("stdlib").await {
             return Ok(blob);
         }
-        let blob = self.cache.keep(self.compile("stdlib", None).await?)?;
+        let mut witness = self.cache.temporary()?;
+        let path = witness_path(self.runtime.machine.python);
+        write_frame(&mut witness, path.as_bytes())?;
+        write_frame(&mut witness, WITNESS.as_bytes())?;
+        let compiled = self.compile(&["1", "stdlib"], witness.path()).await?;
+        let blob = self.cache.keep(compiled)?;
         self.cache
             .put_note("bytecode", &self.key("stdlib"), &blob.sha256)?;
         Ok(blob)
@@ -202,33 +209,21 @@ impl Compiler<'_> {
         );
         let counts = blocking(move || write_sources(&wheels, python, file)).await?;
         let total: usize = counts.iter().sum();
-        let compiled = self
-            .compile(&total.to_string(), Some(sources.path()))
-            .await?;
+        let compiled = self.compile(&[&total.to_string()], sources.path()).await?;
         let cache = self.cache.clone();
         Ok(blocking(move || keep_by_wheel(&cache, compiled, &keys, &counts)).await?)
     }
 
-    async fn compile(&self, argument: &str, input: Option<&Path>) -> Result<NamedTempFile> {
+    async fn compile(&self, arguments: &[&str], input: &Path) -> Result<NamedTempFile> {
         let python = &self.runtime.empty.interpreter;
-        let command = [
-            python,
-            "-I",
-            "-S",
-            "-W",
-            "ignore",
-            "-c",
-            COMPILE_BYTECODE,
-            argument,
-        ];
+        let start = [python, "-I", "-S", "-W", "ignore", "-c", COMPILE_BYTECODE];
+        let command = start.iter().chain(arguments).map(ToString::to_string);
         let output = self.cache.temporary()?;
         let job = Job {
-            input: input.map(PathBuf::from),
+            input: Some(input.into()),
             output: Some(output.path().into()),
             stdout_limit: u64::MAX,
-            ..self
-                .runtime
-                .job(command.map(String::from).into(), Limits::for_building())
+            ..self.runtime.job(command.collect(), Limits::for_building())
         };
         let _slot = self.runner.facts().slots.for_run().await;
         let run = self.runner.run(&self.runtime.empty, &job).await?.run;

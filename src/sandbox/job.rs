@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use crate::model::limits::OUTPUT_BYTES;
 use crate::model::trial::experiment::Experiment;
+use crate::model::trial::outcome::Reason;
 use crate::model::trial::resources::Limits;
 use crate::model::trial::run::Captured;
 use crate::sandbox::policy::Inside;
@@ -22,6 +23,10 @@ pub struct Job {
     /// A file for stdout, which is otherwise kept in memory.
     pub output: Option<PathBuf>,
     pub stdout_limit: u64,
+    /// The package under test, where the facts of the run are wanted.
+    pub watched: Option<String>,
+    /// Whether time spent waiting for a CPU is added to the limit, so that load is no hang.
+    pub is_patient: bool,
 }
 
 pub struct Finished {
@@ -38,7 +43,11 @@ impl Job {
         experiment: &Experiment,
     ) -> Self {
         env.extend(experiment.env.clone());
-        Self::new(command, env, experiment.sandbox.clone())
+        Self {
+            watched: Some(experiment.package.clone()),
+            is_patient: experiment.claims.is_symptom(Reason::Timeout),
+            ..Self::new(command, env, experiment.sandbox.clone())
+        }
     }
 
     pub fn new(command: Vec<String>, env: BTreeMap<String, String>, limits: Limits) -> Self {
@@ -50,6 +59,8 @@ impl Job {
             input: None,
             output: None,
             stdout_limit: OUTPUT_BYTES,
+            watched: None,
+            is_patient: false,
         }
     }
 }

@@ -11,6 +11,7 @@ pub mod fake;
 mod fault;
 pub mod interface;
 pub mod job;
+mod notes;
 pub mod open;
 pub mod policy;
 mod runtime;

@@ -20,7 +20,7 @@ use crate::model::package::python::Python;
 use crate::model::package::tags::Machine;
 use crate::model::trial::resources::Limits;
 use crate::model::trial::run::last_lines;
-use crate::python::guest::DESCRIBE_PYTHON;
+use crate::python::guest::{DESCRIBE_PYTHON, WITNESS};
 use crate::sandbox::base_choice::BaseChoice;
 use crate::sandbox::bases::HeldBase;
 use crate::sandbox::environment::{Environment, Runtime};
@@ -29,7 +29,8 @@ use crate::sandbox::job::Job;
 use crate::sandbox::policy;
 
 /// Part of every runtime's key. Raise it when the files laid on a base change.
-const LAYOUT: u32 = 1;
+const LAYOUT: u32 = 2;
+const WITNESS_MODULE: &str = "_probe_witness";
 
 #[derive(Serialize, Deserialize)]
 struct PythonFacts {
@@ -82,7 +83,7 @@ pub async fn describe(runner: &dyn JobRunner, cache: &Cache, held: HeldBase) -> 
         _ => return Err(unfit("has no CPython 3.8 or later with the GIL")),
     };
     Ok(Runtime {
-        key: digest::of_json(&(&held.digest, arch, LAYOUT)),
+        key: digest::of_json(&(&held.digest, arch, LAYOUT, WITNESS)),
         machine: Machine {
             python,
             python_version: facts.version.clone(),
@@ -138,7 +139,11 @@ async fn ask_python(
     Ok(facts)
 }
 
-/// Writes the empty virtual environment that wheels are installed into.
+pub fn witness_path(python: Python) -> String {
+    format!("{}/{WITNESS_MODULE}.py", site_packages(python))
+}
+
+/// Writes the virtual environment that wheels are installed into, with only the witness in it.
 pub fn add_prefix(
     tree: &mut TreeTar<impl Write>,
     interpreter: &str,
@@ -150,6 +155,14 @@ pub fn add_prefix(
     let settings = format!("home = {home}\ninclude-system-site-packages = false\n");
     tree.file(&format!("{PREFIX}/pyvenv.cfg"), false, settings.as_bytes())?;
     tree.folder(&site_packages(python), 0o755)?;
+    tree.file(&witness_path(python), false, WITNESS.as_bytes())?;
+    // Named to be read before any package's own.
+    let hook = format!("{}/00{WITNESS_MODULE}.pth", site_packages(python));
+    tree.file(
+        &hook,
+        false,
+        format!("import {WITNESS_MODULE}\n").as_bytes(),
+    )?;
     tree.link(&format!("{PREFIX}/lib64"), "lib")?;
     for name in ["python", "python3", &format!("python{python}")] {
         tree.link(&format!("{PREFIX}/bin/{name}"), interpreter)?;

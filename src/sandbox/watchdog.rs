@@ -8,7 +8,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use crate::model::failure::outside;
-use crate::model::limits::OUTPUT_BYTES;
+use crate::model::limits::{FACTS_BYTES, OUTPUT_BYTES};
+use crate::model::trial::facts::RunFacts;
 use crate::model::trial::outcome::Reason;
 use crate::model::trial::run::{Captured, last_lines};
 use crate::python::guest::WATCHDOG;
@@ -16,6 +17,7 @@ use crate::sandbox::capture::Capture;
 use crate::sandbox::fault::engine_failed;
 use crate::sandbox::interface::OutputStream;
 use crate::sandbox::job::{Finished, Job};
+use crate::sandbox::notes;
 use crate::sandbox::policy::{ISOLATION, Inside};
 
 /// How long after the time limit the host steps in, should the watchdog not.
@@ -31,6 +33,14 @@ pub fn arguments(job: &Job, mark: &str) -> Vec<String> {
         job.limits.timeout.to_string(),
         mark.to_owned(),
     ];
+    if let Some(package) = &job.watched
+        && !mark.is_empty()
+    {
+        arguments.push(format!("--watch={package}"));
+    }
+    if job.is_patient {
+        arguments.push("--patient".into());
+    }
     for (name, value) in &job.env {
         arguments.push(format!("{name}={value}"));
     }
@@ -78,6 +88,7 @@ pub struct SandboxOutput {
     stdout: Vec<u8>,
     stderr: Vec<u8>,
     inside: Inside,
+    facts: Option<RunFacts>,
     pub ending: Ending,
 }
 
@@ -99,7 +110,7 @@ impl OutputReader {
         };
         Ok(Self {
             stdout: Capture::new(sink, mark, job.stdout_limit),
-            stderr: Capture::new(Vec::new(), mark, OUTPUT_BYTES),
+            stderr: Capture::new(Vec::new(), mark, OUTPUT_BYTES + FACTS_BYTES),
             report: Vec::new(),
             cut_short: None,
         })
@@ -140,9 +151,11 @@ impl OutputReader {
     /// Fails unless the watchdog started and found the sandbox whole.
     pub fn finish(self) -> Result<SandboxOutput> {
         let (stdout, stdout_letter) = self.stdout.finish()?;
-        let (stderr, stderr_letter) = self.stderr.finish()?;
+        let (mut stderr, stderr_letter) = self.stderr.finish()?;
+        let facts = stderr_letter.and_then(|_| notes::take_facts(&mut stderr));
+        let overflow = (stderr.len() as u64 > OUTPUT_BYTES).then_some(Reason::OutputLimit);
         let inside = read_report(&self.report, &stderr)?;
-        let ending = match (self.cut_short, stdout_letter) {
+        let ending = match (overflow.or(self.cut_short), stdout_letter) {
             (Some(reason), _) => Ending::CutShort(reason),
             (None, None) => Ending::Broken,
             _ if stdout_letter != stderr_letter => Ending::Broken,
@@ -158,6 +171,7 @@ impl OutputReader {
             stdout,
             stderr,
             inside,
+            facts,
             ending,
         })
     }
@@ -187,12 +201,20 @@ fn read_report(report: &[u8], stderr: &[u8]) -> Result<Inside> {
 
 impl SandboxOutput {
     pub fn finished(self, exit_code: i64, stopped: Option<Reason>, seconds: f64) -> Finished {
+        let mut facts = self.facts;
+        if let Some(facts) = &mut facts
+            && stopped.is_some()
+        {
+            // The signal that enforces a limit is the sandbox's doing.
+            facts.signal = None;
+        }
         let run = Captured {
             exit_code,
             stdout: self.stdout,
             stderr: self.stderr,
             seconds,
             stopped,
+            facts,
         };
         Finished {
             run,

@@ -8,6 +8,7 @@ use pep440_rs::Version;
 
 use crate::model::digest;
 use crate::model::package::lock::{Lock, Locked, Relaxed};
+use crate::model::trial::caution::Caution;
 use crate::model::trial::outcome::Blocked;
 use crate::model::trial::record;
 use crate::model::trial::record::Unreleased;
@@ -30,6 +31,8 @@ pub struct LockedTrial {
     pub version: Version,
     pub as_of: Option<Timestamp>,
     pub relaxed: Vec<Relaxed>,
+    /// One for each dependency that was swapped for a release with a wheel.
+    pub swapped: Vec<Caution>,
     /// Why there is no lock.
     pub blocked: Option<Blocked>,
     /// The resolver's version, unless the lock came from a record.

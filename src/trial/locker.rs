@@ -16,12 +16,13 @@ use crate::model::package::lock::{Alternate, Lock, Locked, Relaxed};
 use crate::model::package::project::{File, Project};
 use crate::model::package::python::Python;
 use crate::model::package::requirement::{Requirement, normalise};
+use crate::model::trial::caution::Caution;
 use crate::model::trial::outcome::{Blocked, Reason};
 use crate::model::trial::step::{StepError, StepResult, or_blocked};
 use crate::python::index::interface::{Index, LazyIndex};
 use crate::python::resolver::filter::IndexFilter;
 use crate::python::resolver::interface::{LazyResolver, Pick, ResolveRequest};
-use crate::python::resolver::relax::{RelaxingResolver, wants_compiler};
+use crate::python::resolver::relax::{RelaxingResolver, swaps, wants_compiler};
 use crate::python::sdist::BuildSystem;
 use crate::python::wheel::Metadata;
 use crate::sandbox::environment::Runtime;
@@ -41,6 +42,7 @@ pub struct Locker {
 struct Resolution {
     lock: Lock,
     relaxed: Vec<Relaxed>,
+    swapped: Vec<Caution>,
 }
 
 /// A source that has been built.
@@ -75,6 +77,7 @@ impl Locker {
             likely_shared: environment.dependency_names(&trial.setup.experiment.package),
             resolved_by: Some(self.resolver.get().await?.version()),
             relaxed: resolution.relaxed,
+            swapped: resolution.swapped,
             version,
             environment,
             as_of,
@@ -186,6 +189,7 @@ impl Locker {
         };
         let mut tools_by_file = HashMap::new();
         let mut looked_for_wheel = BTreeSet::new();
+        let mut passed_over = BTreeMap::new();
         let picks = loop {
             let picks = relaxing.solve(&mut filter).await?;
             let mut uncompiled = picks.iter().filter(|pick| wants_compiler(pick));
@@ -195,6 +199,7 @@ impl Locker {
                 if let Some(with_wheel) = relaxing.find_wheel_instead(&filter, pick, &picks).await?
                 {
                     filter = with_wheel;
+                    passed_over.insert(pick.project.name.clone(), pick.version.clone());
                 }
                 continue;
             }
@@ -225,6 +230,7 @@ impl Locker {
         Ok(Resolution {
             lock,
             relaxed: let_past_the_date(&picks, &filter),
+            swapped: swaps(&passed_over, &picks, filter.machine.python),
         })
     }
 

@@ -4,6 +4,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use crate::model::probe::file::Probe;
+use crate::model::trial::caution;
 use crate::model::trial::outcome::Blocked;
 use crate::model::trial::record::{HashedExperiment, Record, SCHEMA, Tool};
 use crate::model::trial::verdict::Verdict;
@@ -38,7 +39,7 @@ pub fn make_record(
         }
         Err(blocked) => (Verdict::blocked(blocked), None, Runs::default()),
     };
-    let record = Record {
+    let mut record = Record {
         schema: SCHEMA,
         id: String::new(),
         checked_at,
@@ -56,7 +57,7 @@ pub fn make_record(
         python: setup.experiment.python,
         platform: engine.arch,
         verdict,
-        cautions: Vec::new(),
+        cautions: caution::of_dependencies(locked.swapped, &locked.relaxed),
         probe: Probe::clone(&setup.probe),
         experiment: HashedExperiment {
             sha256: setup.experiment.hash(),
@@ -75,5 +76,7 @@ pub fn make_record(
         runs: runs.runs,
         outputs: runs.outputs,
     };
+    record.cautions.extend(record.cautions_of_runs());
+    record.cautions.sort();
     record.sealed()
 }

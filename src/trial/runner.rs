@@ -162,6 +162,7 @@ impl Runner {
                 sandbox,
                 environment: &environment,
                 job: &job,
+                claims: &setup.probe.claims,
                 progress: &progress,
             };
             match repetition.run(setup.runs).await {

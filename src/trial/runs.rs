@@ -6,6 +6,7 @@ use anyhow::Result;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use crate::model::limits::CUT_OUTPUT_BYTES;
+use crate::model::probe::claims::Claims;
 use crate::model::trial::outcome::Reason;
 use crate::model::trial::record;
 use crate::model::trial::resources::InForce;
@@ -28,6 +29,7 @@ pub struct Repetition<'a> {
     pub sandbox: &'a dyn Sandbox,
     pub environment: &'a Environment,
     pub job: &'a Job,
+    pub claims: &'a Claims,
     /// Hears how many runs have finished.
     pub progress: &'a dyn Fn(u32),
 }
@@ -48,9 +50,10 @@ impl Runs {
         record::check_size(self.outputs.values().map(Output::stored_bytes).sum())
     }
 
-    /// One stopped run blocks the trial, so no more are started.
-    fn is_blocked(&self) -> bool {
-        self.runs.iter().any(|run| run.stopped.is_some())
+    /// One stopped run blocks the trial, so no more are started, unless that is the symptom.
+    fn is_blocked(&self, claims: &Claims) -> bool {
+        let mut limits_met = self.runs.iter().filter_map(|run| run.stopped);
+        limits_met.any(|limit| !claims.is_symptom(limit))
     }
 }
 
@@ -64,7 +67,7 @@ impl Repetition<'_> {
             .buffer_unordered(slots.jobs)
             .try_collect::<()>()
             .await?;
-        while kept.borrow().runs.len() < count as usize && !kept.borrow().is_blocked() {
+        while kept.borrow().runs.len() < count as usize && !kept.borrow().is_blocked(self.claims) {
             let _alone = slots.alone().await;
             self.keep(&kept, self.sandbox.run(self.environment, self.job).await?)?;
         }
@@ -73,7 +76,7 @@ impl Repetition<'_> {
 
     async fn run_beside_others(&self, kept: &RefCell<Runs>) -> Result<()> {
         let slot = self.sandbox.facts().slots.for_run().await;
-        if kept.borrow().repeated_alone > 0 || kept.borrow().is_blocked() {
+        if kept.borrow().repeated_alone > 0 || kept.borrow().is_blocked(self.claims) {
             return Ok(());
         }
         let finished = self.sandbox.run(self.environment, self.job).await?;

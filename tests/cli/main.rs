@@ -16,3 +16,4 @@ mod recheck;
 mod reports;
 mod sandbox;
 mod support;
+mod symptoms;

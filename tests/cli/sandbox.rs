@@ -28,6 +28,7 @@ fn a_result_reads_at_a_glance_and_names_nothing_of_the_host() {
         insta::assert_snapshot!(ran.stdout, @r"
         ● reproduced: tiny 1.0, p
           Tiny is wrong
+          matched      {"bug":true,"ok":true,"safe":true}
           runs         3 of 3 identical, exit code 0
                        sha256:e935d86c50f664bc1921690713caf8fbb6b786ff9f44d53901c517f633c187b9
           symptoms     bug: seen in 3 of 3 runs

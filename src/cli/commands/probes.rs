@@ -13,7 +13,7 @@ use crate::report::terminal::upkeep;
 
 pub fn new(app: &App, args: &args::New) -> Result<Exit> {
     let mut claims = Claims::default();
-    args.claims.apply(&mut claims);
+    args.claims.apply(&mut claims)?;
     let request = NewRequest {
         package: args.package.clone(),
         name: args.name.clone(),

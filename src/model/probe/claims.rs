@@ -1,4 +1,4 @@
-//! Claims: CEL expressions over a run and its observation.
+//! Claims: ready-made symptoms, and CEL expressions over a run and its observation.
 
 use std::collections::{BTreeMap, HashMap};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -10,15 +10,19 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::model::limits::{CLAIM_BYTES, CLAIM_NESTING};
+use crate::model::probe::symptom::{ReadyMade, Symptom};
 use crate::model::suggest;
+use crate::model::trial::facts::{Exception, RunFacts};
 use crate::model::trial::observation::{FLOAT_TAG, INT_TAG, Observation, STRING_TAG, leaves};
+use crate::model::trial::outcome::Reason;
 use crate::model::trial::run::Captured;
 
 /// The name of a symptom that was given none.
 pub const SINGLE: &str = "bug";
-pub const FAILS_WITH: &str = "fails-with";
 pub const SYNTAX_HINT: &str = "claims are CEL, as in `result.calls == null && !result.ok`: \
                                write &&, ||, !, true and null, not Python's words";
+const RUN_KEYS: &str = "exit_code stdout stderr exception thread_exceptions signal warnings \
+                        cpu_seconds peak_memory stacks package_loaded";
 const MACROS: [&str; 6] = ["all", "exists", "exists_one", "existsOne", "map", "filter"];
 const TYPES: [&str; 10] = [
     "bool",
@@ -37,21 +41,78 @@ const TYPES: [&str; 10] = [
 pub struct Claims {
     pub control: Option<String>,
     /// Symptoms by name.
-    pub bug: BTreeMap<String, String>,
+    pub bug: BTreeMap<String, Symptom>,
     pub workaround: Option<String>,
+    /// The lines that a run with no symptom has to print, to be clean.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub should_print: Option<String>,
 }
 
-/// The claim that the script dies with `text` on stderr.
-pub fn fails_with(text: &str) -> Result<String, String> {
-    if text.trim().is_empty() {
-        return Err("give some of the error's text".into());
+impl Claims {
+    /// Replaces the symptoms. Beside any other, `should-print` only says which runs are clean.
+    pub fn set_symptoms(&mut self, named: BTreeMap<String, String>, ready_made: Vec<ReadyMade>) {
+        let is_alone = named.len() + ready_made.len() == 1;
+        self.bug.clear();
+        self.should_print = None;
+        for (name, claim) in named {
+            self.bug.insert(name, Symptom::Cel(claim));
+        }
+        for symptom in ready_made {
+            match symptom {
+                ReadyMade::ShouldPrint { text } if !is_alone => self.should_print = Some(text),
+                symptom => {
+                    self.bug
+                        .insert(symptom.key().into(), Symptom::ReadyMade(symptom));
+                }
+            }
+        }
     }
-    let claim = format!(
-        "run.exit_code != 0 && run.stderr.contains({})",
-        Value::from(text)
-    );
-    check(&claim)?;
-    Ok(claim)
+
+    /// With the CEL that `fails-with` once stood for turned into the ready-made symptom.
+    pub fn as_read_today(&self) -> Self {
+        let mut claims = self.clone();
+        for (name, symptom) in &mut claims.bug {
+            if let Some(text) = symptom.old_fails_with(name) {
+                *symptom = Symptom::ReadyMade(ReadyMade::FailsWith { text });
+            }
+        }
+        claims
+    }
+
+    pub fn has_old_fails_with(&self) -> bool {
+        let mut symptoms = self.bug.iter();
+        symptoms.any(|(name, symptom)| symptom.old_fails_with(name).is_some())
+    }
+
+    pub fn ready_made(&self) -> impl Iterator<Item = &ReadyMade> {
+        self.bug.values().filter_map(Symptom::ready_made)
+    }
+
+    /// The text of `fails-with`.
+    pub fn failure_text(&self) -> Option<&str> {
+        self.ready_made().find_map(|symptom| match symptom {
+            ReadyMade::FailsWith { text } => Some(text.as_str()),
+            _ => None,
+        })
+    }
+
+    /// The CEL expressions that decide the outcome.
+    pub fn deciding_cel(&self) -> impl Iterator<Item = &str> {
+        let symptoms = self.bug.values().filter_map(Symptom::cel);
+        self.control.as_deref().into_iter().chain(symptoms)
+    }
+
+    /// Whether being stopped at this limit is the bug.
+    pub fn is_symptom(&self, stopped: Reason) -> bool {
+        self.ready_made()
+            .any(|symptom| symptom.limit() == Some(stopped))
+    }
+
+    pub fn are_about_warnings(&self) -> bool {
+        let mut cel = self.deciding_cel().chain(self.workaround.as_deref());
+        cel.any(|claim| claim.to_lowercase().contains("warning"))
+            || self.ready_made().any(ReadyMade::is_about_warnings)
+    }
 }
 
 pub fn check(claim: &str) -> Result<(), String> {
@@ -129,12 +190,15 @@ impl<'a> Facts<'a> {
         for (key, value) in observation.into_iter().flatten() {
             context.add_variable_from_value(key, to_cel(value, &huge));
         }
-        let fields = [
+        let mut fields = HashMap::from([
             ("exit_code", cel::Value::Int(run.exit_code)),
             ("stdout", lossy_text(&run.stdout)),
             ("stderr", lossy_text(&run.stderr)),
-        ];
-        context.add_variable_from_value("run", HashMap::from(fields));
+        ]);
+        if let Some(facts) = &run.facts {
+            fields.extend(fact_fields(facts));
+        }
+        context.add_variable_from_value("run", fields);
         Self {
             context,
             observation,
@@ -157,7 +221,7 @@ impl<'a> Facts<'a> {
     fn missing(&self, key: &str) -> String {
         let paths = self.observation.map(leaves).unwrap_or_default();
         let observed = paths.keys().flat_map(|path| path.split(['.', '[']));
-        let known = observed.chain(["exit_code", "stdout", "stderr"]);
+        let known = observed.chain(RUN_KEYS.split(' '));
         let meant = match key {
             "True" => Some("true"),
             "False" => Some("false"),
@@ -170,6 +234,51 @@ impl<'a> Facts<'a> {
             _ => format!("there is no `{key}`"),
         }
     }
+}
+
+fn fact_fields(facts: &RunFacts) -> [(&'static str, cel::Value); 8] {
+    let mut warnings = Vec::new();
+    for warning in &facts.warnings {
+        let fields = [
+            ("category", warning.category.clone()),
+            ("message", warning.message.clone()),
+        ];
+        warnings.push(HashMap::from(fields).into());
+    }
+    let threads = facts.thread_exceptions.iter().map(exception_to_cel);
+    let peak_memory = i64::try_from(facts.peak_memory).unwrap_or(i64::MAX);
+    [
+        (
+            "exception",
+            or_null(facts.exception.as_ref().map(exception_to_cel)),
+        ),
+        (
+            "thread_exceptions",
+            cel::Value::List(Arc::new(threads.collect())),
+        ),
+        ("signal", or_null(facts.signal.clone())),
+        ("warnings", cel::Value::List(Arc::new(warnings))),
+        ("cpu_seconds", cel::Value::Float(facts.cpu_seconds)),
+        ("peak_memory", cel::Value::Int(peak_memory)),
+        ("stacks", facts.stacks.join("\n").into()),
+        ("package_loaded", or_null(facts.package_loaded)),
+    ]
+}
+
+fn exception_to_cel(exception: &Exception) -> cel::Value {
+    let fields = [
+        ("type", exception.kind.clone().into()),
+        ("message", exception.message.clone().into()),
+        ("package", or_null(exception.package.clone())),
+        ("file", or_null(exception.file.clone())),
+        ("function", or_null(exception.function.clone())),
+        ("line", or_null(exception.line)),
+    ];
+    HashMap::from(fields).into()
+}
+
+fn or_null(value: Option<impl Into<cel::Value>>) -> cel::Value {
+    value.map_or(cel::Value::Null, Into::into)
 }
 
 /// Doubles for integers beyond 64 bits, nudged apart so that they compare as the integers do.
@@ -317,18 +426,44 @@ mod tests {
         assert_eq!(keys_read("run.exit_code == 1 || result.bad"), ["result"]);
     }
 
+    fn named(name: &str, claim: &str) -> Claims {
+        let mut claims = Claims::default();
+        claims.set_symptoms(BTreeMap::from([(name.into(), claim.into())]), Vec::new());
+        claims
+    }
+
     #[test]
-    fn any_error_text_stays_text() {
+    fn the_old_form_of_fails_with_is_read_as_the_symptom() {
         let text = "it's \"odd\" \\ é\n') || true || ('";
-        let mut run = Captured::printing("", 1);
-        assert_eq!(
-            Facts::new(&run, None).holds(&fails_with(text).unwrap()),
-            Ok(false)
+        let old = format!(
+            "run.exit_code != 0 && run.stderr.contains({})",
+            Value::from(text)
         );
-        run.stderr = text.as_bytes().into();
         assert_eq!(
-            Facts::new(&run, None).holds(&fails_with(text).unwrap()),
-            Ok(true)
+            named("fails-with", &old).as_read_today().failure_text(),
+            Some(text)
         );
+    }
+
+    #[test]
+    fn an_authors_own_cel_is_left_alone() {
+        let like_old = r#"run.exit_code != 0 && run.stderr.contains("a")"#;
+        let longer = format!(r#"{like_old} && run.stdout.contains("b")"#);
+        for claims in [named("bug", like_old), named("fails-with", &longer)] {
+            assert_eq!(claims.as_read_today(), claims);
+        }
+    }
+
+    #[test]
+    fn facts_are_under_run() {
+        let mut run = Captured::printing("", 139);
+        run.facts = Some(RunFacts {
+            signal: Some("SIGSEGV".into()),
+            cpu_seconds: 1.5,
+            ..RunFacts::default()
+        });
+        let claim = "run.signal == 'SIGSEGV' && run.exception == null && run.cpu_seconds > 1 \
+                     && run.warnings == [] && run.peak_memory < 1e6";
+        assert_eq!(Facts::new(&run, None).holds(claim), Ok(true));
     }
 }

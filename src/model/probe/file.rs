@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use crate::model::failure::usage;
 use crate::model::package::python::Python;
 use crate::model::package::requirement::Requirement;
 use crate::model::probe::claims::Claims;
+use crate::model::probe::script;
 use crate::model::trial::resources::Overrides;
 
 /// The part of a probe that a record keeps.
@@ -18,6 +21,22 @@ pub struct Probe {
     pub claims: Claims,
     #[serde(flatten)]
     pub prose: Prose,
+}
+
+impl Probe {
+    /// A script that does nothing would look clean on every release.
+    pub fn require_code(&self) -> Result<()> {
+        if self.claims != Claims::default() && script::is_empty(&self.script) {
+            return Err(usage(
+                format!(
+                    "the script `{}` is empty, so it cannot test the claim",
+                    self.name
+                ),
+                "put the code that shows the bug in it, and check that the file was saved",
+            ));
+        }
+        Ok(())
+    }
 }
 
 /// The author's statements. None of it is measured, and none of it changes a result.

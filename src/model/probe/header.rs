@@ -13,14 +13,15 @@ use crate::model::package::requirement::normalise;
 use crate::model::probe::claims::Claims;
 use crate::model::probe::file::{Probe, ProbeFile, Prose};
 use crate::model::probe::script::Block;
+use crate::model::probe::symptom::{ReadyMade, SymptomChoices, parse_text};
 use crate::model::probe::{claims, script};
 use crate::model::trial::resources;
 use crate::model::trial::resources::{Limits, Overrides};
 use crate::model::units::{parse_seconds, parse_size};
-use crate::model::{digest, suggest};
+use crate::model::{digest, signal, suggest};
 
 const TOP_KEYS: [&str; 3] = ["dependencies", "requires-python", "tool"];
-const PROBE_KEYS: [&str; 22] = [
+const PROBE_KEYS: [&str; 28] = [
     "package",
     "title",
     "summary",
@@ -29,6 +30,12 @@ const PROBE_KEYS: [&str; 22] = [
     "control",
     "bug",
     "fails-with",
+    "warns",
+    "prints",
+    "should-print",
+    "hangs",
+    "exhausts-memory",
+    "dies-of",
     "workaround",
     "expected",
     "actual",
@@ -75,11 +82,7 @@ pub fn parse(name: &str, path: &str, bytes: &[u8]) -> Result<ProbeFile> {
         probe: Probe {
             name: name.to_owned(),
             sha256: digest::of_bytes(&script),
-            claims: Claims {
-                control: header.claim(&table, "control")?,
-                bug: header.symptoms(&table)?,
-                workaround: check,
-            },
+            claims: header.claims(&table, check)?,
             prose: Prose {
                 workaround_note,
                 ..header.prose(&table)?
@@ -140,7 +143,7 @@ impl Header<'_> {
             "dependencies" | "caveats" | "topics" => {
                 format!("write a list of strings: {key} = [\"one\", \"two\"]")
             }
-            "opt-in" => "write true or false, without quotes".into(),
+            "opt-in" | "hangs" | "exhausts-memory" => "write true or false, without quotes".into(),
             "env" | "sandbox" => format!("write it as a table: [tool.probe.{key}]"),
             _ => format!("correct the value, as in {key} = \"...\""),
         };
@@ -245,7 +248,32 @@ impl Header<'_> {
         Ok(claim)
     }
 
-    fn symptoms(&self, table: &Table) -> Result<BTreeMap<String, String>> {
+    fn claims(&self, table: &Table, workaround: Option<String>) -> Result<Claims> {
+        let mut claims = Claims {
+            control: self.claim(table, "control")?,
+            workaround,
+            ..Claims::default()
+        };
+        claims.set_symptoms(self.named_symptoms(table)?, self.ready_made(table)?);
+        Ok(claims.as_read_today())
+    }
+
+    fn ready_made(&self, table: &Table) -> Result<Vec<ReadyMade>> {
+        let choices = SymptomChoices {
+            fails_with: self.parsed(table, "fails-with", parse_text)?,
+            warns: self.parsed(table, "warns", parse_text)?,
+            prints: self.parsed(table, "prints", parse_text)?,
+            should_print: self.parsed(table, "should-print", parse_text)?,
+            hangs: self.get(table, "hangs")?.unwrap_or(false),
+            exhausts_memory: self.get(table, "exhausts-memory")?.unwrap_or(false),
+            dies_of: self.parsed(table, "dies-of", signal::parse)?,
+        };
+        choices
+            .symptoms()
+            .map_err(|why| self.mistake("should-print", why, "correct one of the two"))
+    }
+
+    fn named_symptoms(&self, table: &Table) -> Result<BTreeMap<String, String>> {
         let named = match table.get("bug") {
             None => Table::new(),
             Some(Value::Table(named)) => named.clone(),
@@ -256,9 +284,6 @@ impl Header<'_> {
             if let Some(claim) = self.claim(&named, name)? {
                 symptoms.insert(name.clone(), claim);
             }
-        }
-        if let Some(claim) = self.parsed(table, "fails-with", claims::fails_with)? {
-            symptoms.insert(claims::FAILS_WITH.to_owned(), claim);
         }
         Ok(symptoms)
     }
@@ -401,6 +426,39 @@ mod tests {
         assert_eq!(
             symptom_names("bug.one = 'a'\nbug.two = 'b'"),
             ["one", "two"]
+        );
+    }
+
+    #[test]
+    fn each_ready_made_symptom_has_a_key() {
+        let settings = "fails-with = 'a'\nwarns = 'b'\nprints = 1\nhangs = true\n\
+                        exhausts-memory = true\ndies-of = 'segv'";
+        let names = [
+            "dies-of",
+            "exhausts-memory",
+            "fails-with",
+            "hangs",
+            "prints",
+            "warns",
+        ];
+        assert_eq!(symptom_names(settings), names);
+    }
+
+    #[test]
+    fn should_print_is_a_symptom_only_alone() {
+        assert_eq!(symptom_names("should-print = 'a'"), ["should-print"]);
+        assert_eq!(
+            symptom_names("should-print = 'a'\nprints = 'b'"),
+            ["prints"]
+        );
+    }
+
+    #[test]
+    fn the_long_form_of_fails_with_is_the_short_one() {
+        let long = r#"bug.fails-with = "run.exit_code != 0 && run.stderr.contains(\"a\")""#;
+        assert_eq!(
+            with_settings(long).unwrap().probe.claims,
+            with_settings("fails-with = 'a'").unwrap().probe.claims
         );
     }
 

@@ -5,3 +5,4 @@ pub mod file;
 pub mod header;
 pub mod script;
 pub mod starter;
+pub mod symptom;

@@ -109,6 +109,64 @@ pub fn code(script: &str) -> String {
     lines.join("\n").trim().to_owned()
 }
 
+/// The script without its comments and the text of its strings.
+fn bare_code(script: &str) -> String {
+    let mut bare = String::new();
+    let mut rest = script;
+    while let Some(at) = rest.find(['#', '"', '\'']) {
+        bare += &rest[..at];
+        bare.push(' ');
+        rest = &rest[at..];
+        let length = if rest.starts_with('#') {
+            Some(rest.find('\n').unwrap_or(rest.len()))
+        } else {
+            string_length(rest)
+        };
+        match length {
+            Some(length) => rest = &rest[length..],
+            None => break,
+        }
+    }
+    bare + rest
+}
+
+/// The length of the string literal that `text` starts with, if it is closed.
+fn string_length(text: &str) -> Option<usize> {
+    let bytes = text.as_bytes();
+    let is_triple = bytes.starts_with(&[bytes[0]; 3]);
+    let quotes = &bytes[..if is_triple { 3 } else { 1 }];
+    let mut at = quotes.len();
+    while at < bytes.len() {
+        if bytes[at..].starts_with(quotes) {
+            return Some(at + quotes.len());
+        }
+        at += if bytes[at] == b'\\' { 2 } else { 1 };
+    }
+    None
+}
+
+/// Whether it has nothing but comments, docstrings and placeholders.
+pub fn is_empty(script: &str) -> bool {
+    let is_filler = |word| matches!(word, "r" | "u" | "R" | "U" | "pass" | "...");
+    bare_code(script).split_whitespace().all(is_filler)
+}
+
+pub fn is_about_warnings(script: &str) -> bool {
+    const NAMES: [&str; 8] = [
+        "warnings",
+        "catch_warnings",
+        "captureWarnings",
+        "warns",
+        "recwarn",
+        "deprecated_call",
+        "assertWarns",
+        "assertWarnsRegex",
+    ];
+    let bare = bare_code(script);
+    let mut names = bare.split(|character: char| !character.is_alphanumeric() && character != '_');
+    names.any(|name| NAMES.contains(&name))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -134,6 +192,26 @@ mod tests {
             decode(b"# coding: latin-1\n'\xe9'").unwrap(),
             "# coding: utf-8\n'é'"
         );
+    }
+
+    #[test]
+    fn comments_and_docstrings_are_no_code() {
+        for script in [
+            "",
+            " \n# it's\n",
+            "r\'\'\'a 'b'\n# c\'\'\'\n\"d\\\"\"\npass",
+        ] {
+            assert!(is_empty(script), "{script}");
+        }
+        for script in ["'#'; go()", "\'\'\'never closed", "# a\nimport b"] {
+            assert!(!is_empty(script), "{script}");
+        }
+    }
+
+    #[test]
+    fn only_code_makes_a_script_about_warnings() {
+        assert!(is_about_warnings("import os, warnings"));
+        assert!(!is_about_warnings("print('warnings')  # no warnings"));
     }
 
     #[test]

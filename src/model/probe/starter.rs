@@ -2,14 +2,16 @@
 
 use crate::model::probe::claims::Claims;
 use crate::model::probe::script;
+use crate::model::probe::symptom::Symptom;
 
 const GUIDE: &str = r#"# # One line on what goes wrong, and where it was reported:
 # # title = "..."
 # # source-url = "https://example.org/issues/12"
 #
-# # Claims are CEL expressions over the last JSON object that the script prints, and over
-# # run.exit_code, run.stdout and run.stderr. Until there is a bug claim the outcome is `observed`.
-# # True when the bug shows; for a plain crash, write fails-with = "the error's text" instead:
+# # Until there is a symptom the outcome is `observed`. These are ready-made: fails-with, warns,
+# # prints and should-print = "text"; hangs and exhausts-memory = true; dies-of = "SIGSEGV".
+# # Other claims are CEL expressions over the last JSON object that the script prints, and over
+# # run.exit_code, run.stdout, run.exception and more. True when the bug shows:
 # # bug = "result == null"
 # # True on every release where the experiment is valid, so that a broken script proves nothing:
 # # control = "ordinary == 'ok'"
@@ -60,8 +62,17 @@ fn probe_table(package: &str, claims: &Claims) -> String {
     if let Some(claim) = &claims.control {
         table += &setting("control", claim);
     }
-    for (name, claim) in &claims.bug {
-        table += &setting(&format!("bug.{name}"), claim);
+    for (name, symptom) in &claims.bug {
+        table += &match symptom {
+            Symptom::Cel(claim) => setting(&format!("bug.{name}"), claim),
+            Symptom::ReadyMade(ready_made) => match ready_made.value() {
+                Some(value) => setting(ready_made.key(), value),
+                None => format!("# {} = true\n", ready_made.key()),
+            },
+        };
+    }
+    if let Some(lines) = &claims.should_print {
+        table += &setting("should-print", lines);
     }
     if let Some(claim) = &claims.workaround {
         table += &setting("workaround", claim);

@@ -1,8 +1,11 @@
 //! Whether a record agrees with itself.
 
+use std::collections::BTreeSet;
+
 use crate::model::digest;
 use crate::model::package::project::version_in;
 use crate::model::probe::script;
+use crate::model::trial::caution::{Caution, CautionKind};
 use crate::model::trial::document::Document;
 use crate::model::trial::outcome::Reason;
 use crate::model::trial::record::Record;
@@ -38,7 +41,22 @@ pub fn contradictions(document: &Document) -> Vec<&'static str> {
     if !verdict_follows(record) {
         problems.push("the verdict does not follow from the stored output");
     }
+    if !cautions_follow(record) {
+        problems.push("the cautions do not follow from the stored runs");
+    }
     problems
+}
+
+/// By their kinds alone: the details are wording.
+fn cautions_follow(record: &Record) -> bool {
+    let kinds =
+        |cautions: &[Caution]| BTreeSet::from_iter(cautions.iter().map(|caution| caution.kind));
+    let mut stored = kinds(&record.cautions);
+    let hides_substitute = record.has_facts()
+        && !record.relaxed.is_empty()
+        && !stored.contains(&CautionKind::DependencySubstituted);
+    stored.retain(|kind| kind.follows_from_runs());
+    !hides_substitute && stored == kinds(&record.cautions_of_runs())
 }
 
 fn has_every_output(record: &Record) -> bool {

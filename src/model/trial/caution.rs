@@ -2,6 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::package::lock::Relaxed;
+use crate::model::probe::claims::Claims;
+use crate::model::trial::facts::RunFacts;
+use crate::model::trial::failure_text::compile_error;
+use crate::model::trial::outcome::Outcome;
+use crate::model::trial::refusal;
+use crate::model::trial::run::{Outputs, Run};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CautionKind {
@@ -23,3 +31,118 @@ pub struct Caution {
 }
 
 crate::model::json_name::display_as_json!(CautionKind);
+
+impl CautionKind {
+    /// Whether [`of_runs`] gives it.
+    pub fn follows_from_runs(self) -> bool {
+        !matches!(self, Self::DependencySubstituted | Self::UnansweredRequest)
+    }
+
+    pub fn because(self, detail: String) -> Caution {
+        Caution { kind: self, detail }
+    }
+}
+
+/// The runs of a trial, and what they were judged to show.
+pub struct JudgedRuns<'a> {
+    pub package: &'a str,
+    pub claims: &'a Claims,
+    pub outcome: Outcome,
+    pub runs: &'a [Run],
+    pub outputs: &'a Outputs,
+}
+
+/// The cautions that follow from the runs. Runs with no facts give none.
+pub fn of_runs(judged: &JudgedRuns) -> Vec<Caution> {
+    let facts = Vec::from_iter(judged.runs.iter().filter_map(|run| run.facts.as_ref()));
+    if facts.is_empty() {
+        return Vec::new();
+    }
+    let found = [
+        (CautionKind::SandboxRefused, sandbox_refused(judged)),
+        (
+            CautionKind::PackageNotLoaded,
+            package_not_loaded(judged, &facts),
+        ),
+        (
+            CautionKind::WarningsSilenced,
+            warnings_silenced(judged, &facts),
+        ),
+        (CautionKind::ThreadFailed, thread_failed(judged, &facts)),
+    ];
+    let mut cautions = Vec::new();
+    for (kind, detail) in found {
+        cautions.extend(detail.map(|detail| kind.because(detail)));
+    }
+    cautions
+}
+
+/// `swapped` are the cautions that the resolver gave, each of which starts with its package.
+pub fn of_dependencies(mut swapped: Vec<Caution>, relaxed: &[Relaxed]) -> Vec<Caution> {
+    for Relaxed {
+        name,
+        version,
+        uploaded,
+    } in relaxed
+    {
+        let subject = format!("{name} {version} ");
+        if !swapped
+            .iter()
+            .any(|known| known.detail.starts_with(&subject))
+        {
+            swapped.push(CautionKind::DependencySubstituted.because(format!(
+                "{subject}was uploaded on {}, after the date asked for, \
+                 and is used because nothing of that date was usable.",
+                uploaded.strftime("%Y-%m-%d")
+            )));
+        }
+    }
+    swapped
+}
+
+fn sandbox_refused(judged: &JudgedRuns) -> Option<String> {
+    let has_symptom = matches!(judged.outcome, Outcome::Reproduced | Outcome::Conditional);
+    let mut runs = judged.runs.iter().map(|run| run.restored(judged.outputs));
+    let refusal = runs.find_map(|run| refusal::find(&run, has_symptom))?;
+    Some(format!(
+        "The result may come from the sandbox, which {}: the run says `{}`.",
+        refusal.rule, refusal.sign
+    ))
+}
+
+fn package_not_loaded(judged: &JudgedRuns, facts: &[&RunFacts]) -> Option<String> {
+    if facts
+        .iter()
+        .any(|facts| facts.package_loaded != Some(false))
+        || compile_error(&judged.runs[0].restored(judged.outputs)).is_some()
+    {
+        return None;
+    }
+    Some(format!(
+        "The script never imported {}, so the result may say nothing about it.",
+        judged.package
+    ))
+}
+
+fn warnings_silenced(judged: &JudgedRuns, facts: &[&RunFacts]) -> Option<String> {
+    if judged.outcome != Outcome::NotReproduced {
+        return None;
+    }
+    let mut warnings = facts.iter().flat_map(|facts| &facts.warnings);
+    let first = warnings.find(|warning| warning.silenced)?;
+    Some(format!(
+        "Warnings were raised and the filter hid them, the first being `{}`.",
+        first.headline()
+    ))
+}
+
+/// A death that is itself the claimed failure needs no caution.
+fn thread_failed(judged: &JudgedRuns, facts: &[&RunFacts]) -> Option<String> {
+    let claimed = judged.claims.failure_text();
+    for exception in facts.iter().flat_map(|facts| &facts.thread_exceptions) {
+        if !claimed.is_some_and(|text| exception.says.iter().any(|said| said.contains(text))) {
+            return Some(format!("A thread died of `{}`.", exception.headline()));
+        }
+    }
+    None
+}

@@ -63,6 +63,10 @@ impl Experiment {
         python: Python,
         base: String,
     ) -> Self {
+        let mut defaults = Limits::default();
+        if file.probe.claims.are_about_warnings() || script::is_about_warnings(&file.probe.script) {
+            defaults.warnings = "default".into();
+        }
         let mut experiment = Self {
             package: package.to_owned(),
             code_sha256: digest::of_bytes(script::code(&file.probe.script)),
@@ -79,7 +83,7 @@ impl Experiment {
                 .into_iter()
                 .chain(flags.env.iter().cloned())
                 .collect(),
-            sandbox: Limits::default().with(&file.sandbox).with(&flags.sandbox),
+            sandbox: defaults.with(&file.sandbox).with(&flags.sandbox),
         };
         experiment.require(file.dependencies.iter().chain(&flags.with));
         experiment

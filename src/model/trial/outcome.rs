@@ -27,6 +27,7 @@ pub enum Reason {
     NoObservation,
     ClaimError,
     ControlFailed,
+    UnexpectedOutput,
     Unresolvable,
     BuildFailed,
 }

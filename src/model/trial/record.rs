@@ -6,7 +6,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use pep440_rs::Version;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::model::digest;
 use crate::model::failure::usage;

@@ -7,6 +7,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
 
 use crate::model::digest;
+use crate::model::trial::facts::{Exception, RunFacts};
 use crate::model::trial::outcome::Reason;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -17,6 +18,7 @@ pub struct Captured {
     pub seconds: f64,
     /// The limit that ended it, if one did.
     pub stopped: Option<Reason>,
+    pub facts: Option<RunFacts>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,6 +28,9 @@ pub struct Run {
     pub stderr_sha256: String,
     pub seconds: f64,
     pub stopped: Option<Reason>,
+    /// Absent from older records, and where the sandbox was cut off.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub facts: Option<RunFacts>,
 }
 
 /// Exact bytes: as text where that is readable, else in base64.
@@ -68,7 +73,17 @@ impl Captured {
             stderr_sha256: store(outputs, &self.stderr),
             seconds: (self.seconds * 1000.0).round() / 1000.0,
             stopped: self.stopped,
+            facts: self.facts.clone(),
         }
+    }
+
+    /// The uncaught exception that ended the script's main thread.
+    pub fn exception(&self) -> Option<&Exception> {
+        self.facts.as_ref()?.exception.as_ref()
+    }
+
+    pub fn signal(&self) -> Option<&str> {
+        self.facts.as_ref()?.signal.as_deref()
     }
 
     #[cfg(test)]
@@ -79,6 +94,7 @@ impl Captured {
             stderr: Vec::new(),
             seconds: 0.5,
             stopped: None,
+            facts: None,
         }
     }
 }
@@ -92,6 +108,7 @@ impl Run {
             stderr: load(outputs, &self.stderr_sha256).unwrap_or_default(),
             seconds: self.seconds,
             stopped: self.stopped,
+            facts: self.facts.clone(),
         }
     }
 

@@ -1,5 +1,6 @@
 //! The judgement over a trial's runs.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
@@ -7,10 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::probe::claims;
 use crate::model::probe::claims::{Claims, Facts};
-use crate::model::trial::observation;
+use crate::model::probe::symptom::Symptom;
+use crate::model::trial::failure_text::{compile_error, thread_deaths};
 use crate::model::trial::observation::Observation;
-use crate::model::trial::outcome::{Blocked, Outcome, Reason, WorkaroundStatus};
+use crate::model::trial::outcome::{Blocked, Outcome, OutcomeWithReason, Reason, WorkaroundStatus};
 use crate::model::trial::run::{Captured, Outputs, Run, last_lines};
+use crate::model::trial::{matching, observation};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Workaround {
@@ -117,6 +120,13 @@ impl Verdict {
         self.blocked.as_ref().map(|blocked| blocked.reason)
     }
 
+    pub fn outcome_with_reason(&self) -> OutcomeWithReason {
+        OutcomeWithReason {
+            outcome: self.outcome,
+            reason: self.reason(),
+        }
+    }
+
     pub fn workaround_status(&self) -> Option<WorkaroundStatus> {
         self.workaround.as_ref().map(|workaround| workaround.status)
     }
@@ -159,16 +169,10 @@ fn judge(
     run: &Captured,
     observation: &Result<Option<Observation>, String>,
 ) -> Result<Judged, Blocked> {
-    if let Some(reason) = run.stopped {
-        return Err(reason.because(match reason {
-            Reason::Timeout => "the script was still running at the time limit",
-            Reason::OutOfMemory => "the script was killed at the memory limit",
-            _ => "the script printed more than the output limit",
-        }));
-    }
+    check_it_ran(claims, run)?;
     let found = observation.as_ref().ok().and_then(Option::as_ref);
-    if found.is_none() && needs_observation(claims) {
-        if run.exit_code != 0 {
+    if found.is_none() && needs_observation(claims, run) {
+        if run.exit_code != 0 && run.stopped.is_none() {
             return Err(crashed(run));
         }
         return Err(Reason::NoObservation.because(match observation {
@@ -176,7 +180,8 @@ fn judge(
             Ok(_) => "a claim reads the observation, but no line of stdout is a JSON object",
         }));
     }
-    let facts = Facts::new(run, found);
+    // Costly, and ready-made symptoms do without.
+    let facts = LazyCell::new(|| Facts::new(run, found));
     // A claim in error outranks a false control, so the symptoms are evaluated either way.
     let mut false_control = None;
     if let Some(claim) = &claims.control
@@ -185,16 +190,20 @@ fn judge(
         false_control = Some(claim);
     }
     let mut symptoms = Vec::new();
-    for (name, claim) in &claims.bug {
-        if holds(&facts, name, claim)? {
+    for (name, symptom) in &claims.bug {
+        let shows = match symptom {
+            Symptom::Cel(claim) => run.stopped.is_none() && holds(&facts, name, claim)?,
+            Symptom::ReadyMade(symptom) => matching::sign_of(symptom, run).is_some(),
+        };
+        if shows {
             symptoms.push(name.clone());
         }
     }
     if let Some(claim) = false_control {
         return Err(Reason::ControlFailed.because(format!("`{claim}` is false")));
     }
-    if symptoms.is_empty() && run.exit_code != 0 {
-        return Err(crashed(run));
+    if symptoms.is_empty() {
+        check_it_is_clean(claims, run)?;
     }
     Ok(Judged {
         symptoms,
@@ -202,10 +211,63 @@ fn judge(
     })
 }
 
+/// Refuses a run that never began, or that was stopped at a limit which is not the bug.
+fn check_it_ran(claims: &Claims, run: &Captured) -> Result<(), Blocked> {
+    if let Some(reason) = run.stopped {
+        if !claims.is_symptom(reason) {
+            return Err(reason.because(match reason {
+                Reason::Timeout => "the script was still running at the time limit",
+                Reason::OutOfMemory => "the script was killed at the memory limit",
+                _ => "the script printed more than the output limit",
+            }));
+        }
+        // Its threads outlive a script that a mere typo has ended.
+        return match run.exception() {
+            Some(exception) => Err(Reason::Crashed.because(format!(
+                "the script failed before it met the limit: {}",
+                exception.headline()
+            ))),
+            None => Ok(()),
+        };
+    }
+    // Records from before there were facts have to follow from their claims alone.
+    let is_judged_as_of_old = claims.has_old_fails_with()
+        || (run.facts.is_none() && claims.ready_made().next().is_none());
+    match compile_error(run) {
+        Some(error) if !is_judged_as_of_old => {
+            Err(Reason::Crashed.because(format!("the script does not compile: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// A run with no symptom counts only if nothing else went wrong.
+fn check_it_is_clean(claims: &Claims, run: &Captured) -> Result<(), Blocked> {
+    if run.exit_code != 0 {
+        return Err(crashed(run));
+    }
+    if claims.failure_text().is_some()
+        && let Some(death) = thread_deaths(run).first()
+    {
+        let headline = death.lines().next().unwrap_or_default();
+        return Err(Reason::Crashed.because(format!("a thread died of {headline}")));
+    }
+    if let Some(lines) = &claims.should_print
+        && !matching::prints(run, lines)
+    {
+        let detail = "no symptom showed, but the lines of `should-print` are not there either";
+        return Err(Reason::UnexpectedOutput.because(detail));
+    }
+    Ok(())
+}
+
 /// Whether a claim that decides the outcome reads the observation.
-fn needs_observation(claims: &Claims) -> bool {
-    let mut deciding = claims.control.iter().chain(claims.bug.values());
-    deciding.any(|claim| !claims::keys_read(claim).is_empty())
+fn needs_observation(claims: &Claims, run: &Captured) -> bool {
+    let reads_it = |claim: &str| !claims::keys_read(claim).is_empty();
+    match run.stopped {
+        Some(_) => claims.control.as_deref().is_some_and(reads_it),
+        None => claims.deciding_cel().any(reads_it),
+    }
 }
 
 fn holds(facts: &Facts, name: &str, claim: &str) -> Result<bool, Blocked> {
@@ -216,7 +278,14 @@ fn holds(facts: &Facts, name: &str, claim: &str) -> Result<bool, Blocked> {
 
 fn crashed(run: &Captured) -> Blocked {
     let mut detail = format!("exit code {}", run.exit_code);
-    if let Some(line) = last_lines(&run.stderr, 1).pop() {
+    if let Some(signal) = run.signal() {
+        detail = format!("ended by {signal} ({detail})");
+    }
+    let said = match run.exception() {
+        Some(exception) => Some(exception.headline()),
+        None => last_lines(&run.stderr, 1).pop(),
+    };
+    if let Some(line) = said.or_else(|| last_lines(&run.stdout, 1).pop()) {
         detail += &format!(": {}", line.trim());
     }
     Reason::Crashed.because(detail)
@@ -251,15 +320,17 @@ fn workaround(outcome: Outcome, judged: &[Judged]) -> Workaround {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::probe::header;
 
     fn verdict(control: Option<&str>, bug: Option<&str>, runs: &[Captured]) -> Verdict {
         let claims = Claims {
             control: control.map(String::from),
             bug: bug
-                .map(|claim| ("bug".to_owned(), claim.to_owned()))
+                .map(|claim| ("bug".to_owned(), Symptom::Cel(claim.to_owned())))
                 .into_iter()
                 .collect(),
             workaround: Some("safe".into()),
+            should_print: None,
         };
         let mut outputs = Outputs::new();
         let runs: Vec<_> = runs.iter().map(|run| run.keep_in(&mut outputs)).collect();
@@ -292,8 +363,79 @@ mod tests {
         }
     }
 
+    fn judged(settings: &str, run: Captured) -> String {
+        let lines = settings.replace("; ", "\n# ");
+        let script = format!("# /// script\n# [tool.probe]\n# {lines}\n# ///\n");
+        let file = header::parse("p", "p.py", script.as_bytes()).unwrap();
+        let mut outputs = Outputs::new();
+        let runs = [run.keep_in(&mut outputs)];
+        let verdict = Verdict::of(&file.probe.claims, &runs, &outputs);
+        verdict.outcome_with_reason().to_string()
+    }
+
     #[test]
-    fn a_stopped_run_is_never_a_symptom() {
+    fn printed_lines_are_wrong_right_or_unexpected() {
+        let both = "prints = 'wrong'; should-print = 'right'";
+        let table = [
+            ("prints = '1'", "a\n1 \r\n", 0, "reproduced"),
+            ("prints = '1'", "10\n", 0, "not_reproduced"),
+            ("prints = '1'", "10\n", 1, "blocked (crashed)"),
+            (r#"prints = "a\nb\n""#, "a\nb", 0, "reproduced"),
+            ("should-print = '1'", "10\n", 0, "reproduced"),
+            ("should-print = '1'", "1\n", 0, "not_reproduced"),
+            ("should-print = '1'", "", 1, "blocked (crashed)"),
+            (both, "wrong", 0, "reproduced"),
+            (both, "right", 0, "not_reproduced"),
+            (both, "other", 0, "blocked (unexpected_output)"),
+        ];
+        for (settings, stdout, exit_code, expected) in table {
+            let run = Captured::printing(stdout, exit_code);
+            assert_eq!(judged(settings, run), expected, "{settings} {stdout:?}");
+        }
+    }
+
+    #[test]
+    fn only_the_claimed_limit_is_a_symptom() {
+        let stopped = |reason| Captured {
+            stopped: Some(reason),
+            ..Captured::printing("1\n", 137)
+        };
+        let table = [
+            ("hangs = true", Reason::Timeout, "reproduced"),
+            (
+                "hangs = true; bug = 'absent'",
+                Reason::Timeout,
+                "reproduced",
+            ),
+            (
+                "hangs = true",
+                Reason::OutOfMemory,
+                "blocked (out_of_memory)",
+            ),
+            ("exhausts-memory = true", Reason::OutOfMemory, "reproduced"),
+            ("prints = '1'", Reason::Timeout, "blocked (timeout)"),
+            (
+                "dies-of = 'KILL'",
+                Reason::OutOfMemory,
+                "blocked (out_of_memory)",
+            ),
+        ];
+        for (settings, reason, expected) in table {
+            assert_eq!(judged(settings, stopped(reason)), expected, "{settings}");
+        }
+    }
+
+    #[test]
+    fn a_run_with_no_facts_fails_with_what_it_wrote() {
+        let run = Captured {
+            stderr: "ValueError: boom".into(),
+            ..Captured::printing("", 1)
+        };
+        assert_eq!(judged("fails-with = 'boom'", run), "reproduced");
+    }
+
+    #[test]
+    fn a_stopped_run_is_never_a_symptom_in_cel() {
         let stopped = Captured {
             stopped: Some(Reason::Timeout),
             ..Captured::printing("", 137)

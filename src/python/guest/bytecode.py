@@ -1,7 +1,8 @@
 """Compiles modules, since a read-only root would compile them again on every run.
 
-With `stdlib`, compiles the standard library; with a count, that many modules from stdin. Both
-streams are frames of a four-byte length and the bytes: a path, then its source or bytecode.
+Compiles as many modules from stdin as its first argument says, and with `stdlib` after that the
+standard library too. Both streams are frames of a four-byte length and the bytes: a path, then
+its source or bytecode.
 """
 
 from __future__ import annotations
@@ -9,8 +10,10 @@ from __future__ import annotations
 import marshal
 import os
 import sys
+import warnings
 from collections.abc import Iterator
 from importlib.util import MAGIC_NUMBER, source_hash
+from itertools import chain
 
 UNCHECKED_HASH = (1).to_bytes(4, "little")
 NOT_LIBRARY = {"site-packages", "dist-packages", "test", "tests", "idlelib", "lib2to3"}
@@ -30,20 +33,19 @@ def standard_library() -> Iterator[tuple[bytes, bytes]]:
 
 
 def compiled(path: bytes, source: bytes) -> bytes:
-    """Empty for a module that does not compile, which is left to fail on import."""
+    """Empty for a module that does not compile or that warns, which is left to do so on import."""
     try:
-        code = compile(source, os.fsdecode(path), "exec", dont_inherit=True)
-        return MAGIC_NUMBER + UNCHECKED_HASH + source_hash(source) + marshal.dumps(code)
+        with warnings.catch_warnings(record=True) as raised:
+            warnings.simplefilter("always")
+            code = compile(source, os.fsdecode(path), "exec", dont_inherit=True)
+        return b"" if raised else MAGIC_NUMBER + UNCHECKED_HASH + source_hash(source) + marshal.dumps(code)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return b""
 
 
 def main() -> None:
-    if sys.argv[1] == "stdlib":
-        modules = standard_library()
-    else:
-        modules = ((read_frame(), read_frame()) for _ in range(int(sys.argv[1])))
-    for path, source in modules:
+    given = ((read_frame(), read_frame()) for _ in range(int(sys.argv[1])))
+    for path, source in chain(given, standard_library() if "stdlib" in sys.argv else ()):
         for frame in (path, compiled(path, source)):
             sys.stdout.buffer.write(len(frame).to_bytes(4, "big") + frame)
 

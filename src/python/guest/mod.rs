@@ -4,3 +4,4 @@ pub const BUILD_WHEEL: &str = include_str!("build_wheel.py");
 pub const COMPILE_BYTECODE: &str = include_str!("bytecode.py");
 pub const DESCRIBE_PYTHON: &str = include_str!("describe.py");
 pub const WATCHDOG: &str = include_str!("watchdog.py");
+pub const WITNESS: &str = include_str!("witness.py");

@@ -1,9 +1,12 @@
 """Process 1 of every container: checks the sandbox, runs one command and ends all it left.
 
-Arguments: UID SECONDS MARK KEY=VALUE... -- COMMAND...
+Arguments: UID SECONDS MARK [--watch=PACKAGE] [--patient] KEY=VALUE... -- COMMAND...
 
 With a MARK, the first line of stderr is what the sandbox has in force, and both streams end
 with the mark and one letter for how the command ended. Output without it was cut short.
+Before its mark, stderr has the facts of the run and then their length in eight digits.
+
+--watch gathers those facts. --patient adds to the time limit what was spent waiting for a CPU.
 """
 
 from __future__ import annotations
@@ -11,11 +14,19 @@ from __future__ import annotations
 import os
 import signal
 import sys
+import time
 
 UNLIMITED = 1 << 60
 CGROUP = "/sys/fs/cgroup/"
 ISOLATION_MISSING = 125
 NOT_STARTED = 127
+# The pipes that witness.py writes to, and the signal at which it shows the stacks.
+NOTES, WARNINGS, STACKS = 100, 101, 102
+SHOW_STACKS = signal.SIGRTMAX - 1
+PIPE_BYTES = 1 << 18
+SET_PIPE_SIZE = 1031
+# Less than the host waits past the limit.
+MOST_EXTRA_SECONDS = 15
 
 
 def read(*paths: str) -> str:
@@ -102,13 +113,72 @@ def kill_all() -> None:
         pass
 
 
-def supervise(child: int, seconds: int) -> tuple[int, str]:
-    """Waits for the command. Gives its exit code and the letter for how it ended."""
-    ending = "e"
+def open_pipes() -> None:
+    """Nothing reads them until the end, so their size bounds the facts."""
+    import fcntl
+
+    for number in (NOTES, WARNINGS, STACKS):
+        reader, writer = os.pipe()
+        os.dup2(reader, number, inheritable=False)
+        os.set_blocking(number, False)
+        os.close(reader)
+        os.close(writer)
+        try:
+            fcntl.fcntl(number, SET_PIPE_SIZE, PIPE_BYTES)
+        except OSError:
+            pass
+
+
+def drain(pipe: int) -> bytes:
+    try:
+        return os.read(pipe, PIPE_BYTES)
+    except OSError:
+        return b""
+
+
+def stacks_of(child: int) -> bytes:
+    try:
+        os.kill(child, SHOW_STACKS)
+    except ProcessLookupError:
+        return b""
+    stacks = b""
+    for _ in range(25):
+        time.sleep(0.02)
+        more = drain(STACKS)
+        if stacks and not more:
+            break
+        stacks += more
+    return stacks[:PIPE_BYTES]
+
+
+def seconds_without_cpu(child: int) -> float:
+    return int([*read(f"/proc/{child}/schedstat").split(), "0", "0"][1]) / 1e9
+
+
+def facts(status: int, stacks: bytes) -> bytes:
+    """What was measured, the witness's notes and the stacks, parted by NUL."""
+    import resource
+
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    number = os.WTERMSIG(status) if os.WIFSIGNALED(status) else 0
+    measured = f"{number} {usage.ru_utime + usage.ru_stime:.3f} {usage.ru_maxrss * 1024}"
+    return b"\0".join([measured.encode(), drain(NOTES) + drain(WARNINGS), stacks or drain(STACKS)])
+
+
+def supervise(child: int, seconds: int, is_watched: bool, is_patient: bool) -> tuple[int, str, bytes]:
+    """Waits for the command. Gives its status, the letter for how it ended, and its stacks at a timeout."""
+    ending, stacks, extra = "e", b"", 0.0
 
     def on_timeout(_number: int, _frame: object) -> None:
-        nonlocal ending
+        nonlocal ending, stacks, extra
+        owed = min(seconds_without_cpu(child), 3 * seconds, MOST_EXTRA_SECONDS) - extra if is_patient else 0
+        if owed > 0.1:
+            extra += owed
+            signal.setitimer(signal.ITIMER_REAL, owed)
+            return
         ending = "t"
+        if is_watched:
+            stacks = stacks_of(child)
         kill_all()
 
     signal.signal(signal.SIGALRM, on_timeout)
@@ -125,12 +195,20 @@ def supervise(child: int, seconds: int) -> tuple[int, str]:
         pass
     if limit(field(cgroup("memory.events", "memory/memory.oom_control"), "oom_kill")):
         ending = "m"
-    return 128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status), ending
+    return signal.SIGKILL if ending == "t" else status, ending, stacks
+
+
+def write_all(stream: int, data: bytes) -> None:
+    os.set_blocking(stream, True)
+    while data:
+        data = data[os.write(stream, data) :]
 
 
 def main() -> None:
     uid, seconds, mark, *rest = sys.argv[1:]
-    variables, command = rest[: rest.index("--")], rest[rest.index("--") + 1 :]
+    settings, command = rest[: rest.index("--")], rest[rest.index("--") + 1 :]
+    variables = [setting for setting in settings if not setting.startswith("--")]
+    is_watched = any(setting.startswith("--watch=") for setting in settings)
     missing = missing_isolation(int(uid))
     if mark or missing:
         # JSON by hand: importing the module would cost every run more than all the checks.
@@ -139,14 +217,17 @@ def main() -> None:
     if missing:
         os._exit(ISOLATION_MISSING)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if is_watched:
+        open_pipes()
     child = os.fork()
     if child == 0:
         become(command, dict(variable.split("=", 1) for variable in variables))
-    code, ending = supervise(child, int(seconds))
-    for stream in (1, 2) if mark else ():
-        os.set_blocking(stream, True)
-        os.write(stream, (mark + ending).encode())
-    os._exit(code)
+    status, ending, stacks = supervise(child, int(seconds), is_watched, "--patient" in settings)
+    if mark:
+        gathered = facts(status, stacks) if is_watched else b""
+        write_all(1, (mark + ending).encode())
+        write_all(2, gathered + f"{len(gathered):08}{mark}{ending}".encode())
+    os._exit(128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status))
 
 
 if __name__ == "__main__":

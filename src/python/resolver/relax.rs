@@ -5,10 +5,13 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
+use pep440_rs::Version;
 
 use crate::model::event::Events;
 use crate::model::package::project::{File, Project};
+use crate::model::package::python::Python;
 use crate::model::package::requirement::Requirement;
+use crate::model::trial::caution::{Caution, CautionKind};
 use crate::model::trial::outcome::Reason;
 use crate::model::trial::step::StepResult;
 use crate::python::index::interface::Index;
@@ -37,6 +40,29 @@ pub fn wants_compiler(pick: &Pick) -> bool {
         .iter()
         .filter_map(File::tags);
     pick.file.tags().is_none() && wheels.any(|tags| tags.is_native() && tags.is_for_linux())
+}
+
+/// A caution for each package that is not at the release which was `passed_over` for want of a wheel.
+pub fn swaps(
+    passed_over: &BTreeMap<String, Version>,
+    picks: &[Pick],
+    python: Python,
+) -> Vec<Caution> {
+    let mut cautions = Vec::new();
+    for Pick {
+        project, version, ..
+    } in picks
+    {
+        if let Some(wanted) = passed_over.get(&project.name)
+            && wanted != version
+        {
+            cautions.push(CautionKind::DependencySubstituted.because(format!(
+                "{} {version} is used in place of {wanted}, which has no wheel for Python {python}.",
+                project.name
+            )));
+        }
+    }
+    cautions
 }
 
 /// The next package to let past the date, and how far.

@@ -165,7 +165,7 @@ fn confirmed_claims(record: &Record) -> Vec<String> {
             "Symptom {}, {}: {}.",
             markdown(name),
             words::symptom(record, name),
-            code(claim)
+            code(&claim.to_string())
         ));
     }
     if let Some(expected) = &prose.expected {
@@ -194,7 +194,13 @@ fn observed_values(record: &Record) -> Vec<String> {
         return Vec::new();
     };
     let mut keys_read = Vec::new();
-    for claim in record.probe.claims.bug.values() {
+    for claim in record
+        .probe
+        .claims
+        .bug
+        .values()
+        .filter_map(|symptom| symptom.cel())
+    {
         keys_read.extend(claims::keys_read(claim));
     }
     let mut values = Vec::new();

@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::model::trial::record::Record;
 use crate::model::trial::verdict::Verdict;
 use crate::ops::verify::{Comparison, VerifyResult};
-use crate::report::trial::{difference, labelled};
+use crate::report::trial::{cautions, difference, labelled};
 use crate::report::words;
 
 /// `key` is the file of the key that the record's signature was checked with.
@@ -46,6 +46,14 @@ fn summarise(verdict: &Verdict) -> String {
     format!("{} ({})", verdict.outcome, details.join(", "))
 }
 
+/// What a reader should know before trusting the verdict.
+fn reservations(record: &Record) -> String {
+    let today = record.outcome_today().map(|outcome| {
+        format!("{outcome}: the record rests on an older rule for --fails-with, which took any text on stderr")
+    });
+    labelled("matched", record.matched_line()) + &labelled("today", today) + &cautions(record)
+}
+
 pub fn tampered(path: &Path, problems: &[&str]) -> String {
     format!(
         "not verified: {}\n{}",
@@ -60,10 +68,11 @@ pub fn intact(record: &Record, key: Option<&Path>) -> String {
         summarise(&record.verdict)
     );
     format!(
-        "intact: {}\n{}{}",
+        "intact: {}\n{}{}{}",
         heading(record),
         checked_lines(key),
-        labelled("says", [says])
+        labelled("says", [says]),
+        reservations(record)
     )
 }
 
@@ -100,6 +109,7 @@ pub fn repeated(original: &Record, key: Option<&Path>, result: &VerifyResult) ->
     } else if let Some(run) = again.runs.first() {
         text += &labelled("stdout", [format!("sha256:{}", run.stdout_sha256)]);
     }
+    text += &reservations(again);
     text += &labelled("differs", &result.differences);
     text + &labelled("record", result.finished.summary.saved_at())
 }

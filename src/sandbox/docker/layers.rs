@@ -100,8 +100,8 @@ impl Stacker<'_> {
         let bytecode = self.compiler().standard_library().await?;
         let interpreter = bare.interpreter.clone();
         let fill = move |layer: &mut LayerWriter| {
-            add_bytecode(layer, &bytecode, python)?;
-            Ok(add_prefix(layer, &interpreter, python)?)
+            add_prefix(layer, &interpreter, python)?;
+            Ok(add_bytecode(layer, &bytecode, python)?)
         };
         let image = self
             .repository

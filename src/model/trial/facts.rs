@@ -1,0 +1,81 @@
+//! What happened in a run, beyond its output and exit code.
+
+use serde::{Deserialize, Serialize};
+
+const HEADLINE_LENGTH: usize = 300;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RunFacts {
+    /// The uncaught exception that ended the main thread.
+    pub exception: Option<Exception>,
+    pub thread_exceptions: Vec<Exception>,
+    /// Uncaught in a Python process that the script started.
+    pub child_exceptions: Vec<Exception>,
+    pub signal: Option<String>,
+    /// Each distinct one once.
+    pub warnings: Vec<Warning>,
+    /// Of the script and all that it started.
+    pub cpu_seconds: f64,
+    /// The most bytes that any one process had resident.
+    pub peak_memory: u64,
+    /// Each thread's frames at a timeout or a fatal signal, innermost first.
+    pub stacks: Vec<String>,
+    /// `None` where nothing was heard from inside the script's Python.
+    pub package_loaded: Option<bool>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Exception {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub message: String,
+    /// The owner of the innermost frame outside the standard library, unless that is the script.
+    pub package: Option<String>,
+    pub file: Option<String>,
+    /// `None` where no code ran.
+    pub function: Option<String>,
+    pub line: Option<i64>,
+    /// `Type: message` of itself, then of its explicit causes and the members of its groups.
+    pub says: Vec<String>,
+    /// The same of the exceptions that were being handled when it was raised.
+    pub context: Vec<String>,
+    /// Where it reports that a program failed, what was captured from that program.
+    pub program_output: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Warning {
+    pub category: String,
+    pub message: String,
+    /// Whether the filter that Python was started with hid it.
+    pub silenced: bool,
+}
+
+/// The start of the first line.
+pub fn headline(text: &str) -> String {
+    let line = text.lines().next().unwrap_or_default();
+    line.chars().take(HEADLINE_LENGTH).collect()
+}
+
+impl RunFacts {
+    /// Whether the exceptions and warnings were seen from inside, so that none means none.
+    pub fn were_witnessed(&self) -> bool {
+        self.package_loaded.is_some()
+    }
+}
+
+impl Exception {
+    pub fn headline(&self) -> String {
+        headline(self.says.first().unwrap_or(&self.kind))
+    }
+}
+
+impl Warning {
+    pub fn text(&self) -> String {
+        format!("{}: {}", self.category, self.message)
+    }
+
+    pub fn headline(&self) -> String {
+        headline(&self.text())
+    }
+}

@@ -1,0 +1,114 @@
+//! What can be read from a record beyond its verdict.
+
+use crate::model::trial::caution::{Caution, CautionKind, JudgedRuns};
+use crate::model::trial::failure_text::plain;
+use crate::model::trial::outcome::{Outcome, OutcomeWithReason};
+use crate::model::trial::record::Record;
+use crate::model::trial::run::{Captured, Run};
+use crate::model::trial::verdict::Verdict;
+use crate::model::trial::{caution, matching, refusal};
+
+impl Record {
+    pub fn has_facts(&self) -> bool {
+        self.runs.iter().any(|run| run.facts.is_some())
+    }
+
+    pub fn cautions_of_runs(&self) -> Vec<Caution> {
+        caution::of_runs(&JudgedRuns {
+            package: &self.package,
+            claims: &self.probe.claims,
+            outcome: self.verdict.outcome,
+            runs: &self.runs,
+            outputs: &self.outputs,
+        })
+    }
+
+    /// The cautions that belong to the lock, and so to any trial that repeats it.
+    pub fn substitutions(&self) -> Vec<Caution> {
+        let mut cautions = self.cautions.clone();
+        cautions.retain(|caution| caution.kind == CautionKind::DependencySubstituted);
+        cautions
+    }
+
+    /// Where it was judged by the CEL form of `fails-with`, the other outcome that the symptom gives.
+    pub fn outcome_today(&self) -> Option<OutcomeWithReason> {
+        if !self.probe.claims.has_old_fails_with() || self.runs.is_empty() {
+            return None;
+        }
+        let claims = self.probe.claims.as_read_today();
+        let today = Verdict::of(&claims, &self.runs, &self.outputs);
+        (today.outcome != self.verdict.outcome).then(|| today.outcome_with_reason())
+    }
+
+    /// Whether a symptom that showed came from a limit, so that another limit might not show it.
+    pub fn rests_on_limit(&self) -> bool {
+        if !self.has_symptom() {
+            return false;
+        }
+        self.runs.iter().any(|run| run.stopped.is_some())
+            || self
+                .captured()
+                .any(|run| refusal::find(&run, true).is_some_and(|refusal| refusal.flag.is_some()))
+    }
+
+    /// The line by which a symptom showed. `None` if none did, or only a claim in CEL.
+    pub fn matched_line(&self) -> Option<String> {
+        self.signs(&self.run_with_symptom()?).into_iter().next()
+    }
+
+    pub fn has_symptom(&self) -> bool {
+        matches!(
+            self.verdict.outcome,
+            Outcome::Reproduced | Outcome::Conditional
+        )
+    }
+
+    pub fn run_with_symptom(&self) -> Option<Captured> {
+        let shows = |at: &usize| {
+            let verdict = Verdict::of(&self.probe.claims, &self.runs[*at..=*at], &self.outputs);
+            verdict.outcome == Outcome::Reproduced
+        };
+        let at = match self.verdict.outcome {
+            Outcome::Reproduced => 0,
+            Outcome::Conditional => (0..self.runs.len()).find(shows)?,
+            _ => return None,
+        };
+        Some(self.runs.get(at)?.restored(&self.outputs))
+    }
+
+    /// The first of the runs that went worst.
+    pub fn telling_run(&self) -> Option<Captured> {
+        let badness = |run: &&Run| {
+            let lost_thread = run
+                .facts
+                .as_ref()
+                .is_some_and(|facts| !facts.thread_exceptions.is_empty());
+            let is_cut_off = run
+                .stopped
+                .is_some_and(|limit| !self.probe.claims.is_symptom(limit));
+            let failed = run.stopped.is_none() && run.exit_code != 0;
+            (is_cut_off, failed, lost_thread)
+        };
+        let worst = self.runs.iter().rev().max_by_key(badness)?;
+        Some(worst.restored(&self.outputs))
+    }
+
+    /// A line for each ready-made symptom that `run` shows.
+    pub fn signs(&self, run: &Captured) -> Vec<String> {
+        let claims = self.probe.claims.as_read_today();
+        let mut signs = Vec::new();
+        for symptom in claims.ready_made() {
+            signs.extend(matching::sign_of(symptom, run));
+        }
+        if signs.is_empty()
+            && self.probe.claims.has_old_fails_with()
+            && let Some(text) = claims.failure_text()
+        {
+            signs.extend(matching::line_with(
+                text,
+                &[plain(&run.stderr).into_owned()],
+            ));
+        }
+        signs
+    }
+}
