@@ -25,7 +25,7 @@ fn a_result_reads_at_a_glance_and_names_nothing_of_the_host() {
         (r"-\w{12}\.json", "-[id].json"),
     ];
     insta::with_settings!({filters => volatile}, {
-        insta::assert_snapshot!(ran.stdout, @r"
+        insta::assert_snapshot!(ran.stdout, @r#"
         ● reproduced: tiny 1.0, p
           Tiny is wrong
           matched      {"bug":true,"ok":true,"safe":true}
@@ -36,7 +36,7 @@ fn a_result_reads_at_a_glance_and_names_nothing_of_the_host() {
           workaround   works: be careful
           environment  Python [base], 1 package
           record       evidence/tiny/p/1.0-py3.12-[id].json
-        ");
+        "#);
     });
     let record = std::fs::read_to_string(&world.record_paths()[0]).unwrap();
     for private in [
