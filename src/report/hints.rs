@@ -121,6 +121,13 @@ fn claim_or_explore(record: &Record, run: &Captured) -> String {
         (None, None) if run.stopped.is_none() => {
             format!("--fails-with TEXT if this crash is the bug, or {SHELL}")
         }
+        (None, Some(text))
+            if plain(&run.stderr).contains(text) || plain(&run.stdout).contains(text) =>
+        {
+            "correcting the script: the text is only in a source line, \
+             a caught exception or earlier output"
+                .into()
+        }
         _ => {
             format!("correcting the script or the claim, since this is another failure; or {SHELL}")
         }

@@ -310,11 +310,11 @@ fn a_fatal_signal_is_named_with_its_stack() {
 }
 
 #[test]
-fn facts_are_gathered_on_the_oldest_and_newest_python() {
+fn facts_are_gathered_on_the_oldest_and_newest_local_python() {
     let script = format!("tiny.old()\n{THREAD_DIES}\n1 / 0");
     let claim = "run.exception.line == 6 && size(run.thread_exceptions) == 1 && run.package_loaded \
         && run.warnings[0].category == 'DeprecationWarning'";
-    let flags = format!("--python 3.8,3.14 --warnings ignore --bug \"{claim}\" --json");
+    let flags = format!("--python 3.9,3.14 --warnings ignore --bug \"{claim}\" --json");
     let records = on_module(DEPRECATED, &script, &flags).json()["records"].take();
     assert_eq!(
         fields(&records, &["outcome"]),

@@ -43,20 +43,21 @@ pub fn compile_error(run: &Captured) -> Option<String> {
     (!before.contains("Traceback")).then(|| format!("line {line}: {why}"))
 }
 
-/// What the exceptions say of which threads died.
+/// What the exceptions say of which threads died, or the workers of `multiprocessing`.
 pub fn thread_deaths(run: &Captured) -> Vec<String> {
     let stderr = plain(&run.stderr);
     let mut said = Vec::new();
+    let mut has_all_threads = false;
     if let Some(facts) = witnessed(run) {
         for exception in &facts.thread_exceptions {
             said.extend(as_printed(exception, &stderr));
         }
-        if facts.thread_exceptions.len() < MOST_THREADS_TRUSTED {
-            return said;
-        }
+        has_all_threads = facts.thread_exceptions.len() < MOST_THREADS_TRUSTED;
     }
     for printed in traceback::parse(&stderr).tracebacks {
-        if printed.origin == Origin::Thread && !printed.was_handled {
+        let is_death = printed.origin == Origin::Worker
+            || (printed.origin == Origin::Thread && !has_all_threads);
+        if is_death && !printed.was_handled {
             said.extend(printed.lines.first().map(ToString::to_string));
         }
     }
@@ -242,6 +243,15 @@ mod tests {
                 "caught",
                 &format!("Exception in thread T:\n{LIBRARY}E: wanted\n"),
             )
+        };
+        assert_says_only_wanted(&run);
+    }
+
+    #[test]
+    fn a_dead_worker_counts_though_the_script_exits_0() {
+        let run = Captured {
+            exit_code: 0,
+            ..exiting("", &format!("Process Process-1:\n{LIBRARY}E: wanted\n"))
         };
         assert_says_only_wanted(&run);
     }

@@ -34,6 +34,8 @@ pub enum Origin {
     /// To a function of the script, which caught it.
     ScriptFunction,
     Thread,
+    /// To the top of a `multiprocessing` process, which it ended.
+    Worker,
     /// To a program, a test runner or a library, which reported it.
     Elsewhere,
 }
@@ -181,25 +183,28 @@ impl<'a> Parser<'a> {
     }
 
     fn open_traceback(&mut self) {
-        let last = self.printed.tracebacks.last();
-        let chained = last
-            .filter(|last| last.link.is_some())
-            .map(|last| last.origin);
-        let is_thread =
-            self.previous.starts_with("Exception in thread ") || chained == Some(Origin::Thread);
+        let chained = self
+            .printed
+            .tracebacks
+            .last()
+            .filter(|last| last.link.is_some());
+        let origin = match chained.map(|last| last.origin) {
+            Some(origin @ (Origin::Thread | Origin::Worker)) => origin,
+            _ if self.previous.starts_with("Exception in thread ") => Origin::Thread,
+            _ if self.previous.starts_with("Process ") && self.previous.ends_with(':') => {
+                Origin::Worker
+            }
+            _ => Origin::Elsewhere,
+        };
         // unittest rules off each failed test, whose frames start in the script.
         let is_test = self.previous.starts_with("-----");
         self.printed.tracebacks.push(Traceback {
-            origin: if is_thread {
-                Origin::Thread
-            } else {
-                Origin::Elsewhere
-            },
+            origin,
             was_handled: false,
             lines: Vec::new(),
             link: None,
         });
-        if !is_thread && !is_test {
+        if origin == Origin::Elsewhere && !is_test {
             self.within = Within::Heading;
         }
     }

@@ -132,7 +132,8 @@ class ImportWatch:
     """Listens to the finder of site-packages until the package is asked for."""
 
     def __init__(self) -> None:
-        self.finder: Any = sys.path_importer_cache[SITE]
+        finders: dict[str, Any] = sys.path_importer_cache
+        self.finder = finders[SITE]
         self.find_spec = self.finder.find_spec
         self.names: set[str] | None = None
         self.loaded = False
