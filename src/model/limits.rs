@@ -13,7 +13,7 @@ pub const OUTPUT_BYTES: u64 = 8 * MIB;
 pub const CUT_OUTPUT_BYTES: usize = 64 * KIB as usize;
 /// What the watchdog may add to stderr: its three pipes, and what it measured.
 pub const FACTS_BYTES: u64 = 800 * KIB;
-/// Of each run, the distinct warnings, the exceptions beside the script's own, and the lines of stacks.
+/// Of each run: distinct warnings, exceptions beside the script's own, and lines of stacks.
 pub const KEPT_WARNINGS: usize = 200;
 pub const KEPT_EXCEPTIONS: usize = 32;
 pub const KEPT_STACK_LINES: usize = 200;

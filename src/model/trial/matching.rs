@@ -27,7 +27,7 @@ pub fn sign_of(symptom: &ReadyMade, run: &Captured) -> Option<String> {
     }
 }
 
-/// Whether either stream has these whole lines, one after another. Spaces at their ends do not count.
+/// Whether either stream has these whole lines, one after another, trailing spaces aside.
 pub fn prints(run: &Captured, text: &str) -> bool {
     let wanted = whole_lines(text.trim_start_matches(['\r', '\n']).trim_end());
     let holds = |output: &str| whole_lines(output).contains(&wanted);

@@ -30,7 +30,7 @@ impl Record {
         cautions
     }
 
-    /// Where it was judged by the CEL form of `fails-with`, the other outcome that the symptom gives.
+    /// Where the CEL form of `fails-with` judged it, any other outcome that the symptom gives.
     pub fn outcome_today(&self) -> Option<OutcomeWithReason> {
         if !self.probe.claims.has_old_fails_with() || self.runs.is_empty() {
             return None;

@@ -20,7 +20,7 @@ pub struct Printed<'a> {
 pub struct Traceback<'a> {
     /// For a chain, that of its last exception.
     pub origin: Origin,
-    /// Whether a later exception was raised while handling this one, without naming it as the cause.
+    /// Whether a later exception was raised while handling this one, and not `from` it.
     pub was_handled: bool,
     pub lines: Vec<&'a str>,
     link: Option<Link>,

@@ -42,7 +42,7 @@ pub fn wants_compiler(pick: &Pick) -> bool {
     pick.file.tags().is_none() && wheels.any(|tags| tags.is_native() && tags.is_for_linux())
 }
 
-/// A caution for each package that is not at the release which was `passed_over` for want of a wheel.
+/// A caution for each release that was `passed_over` for want of a wheel.
 pub fn swaps(
     passed_over: &BTreeMap<String, Version>,
     picks: &[Pick],
@@ -57,7 +57,8 @@ pub fn swaps(
             && wanted != version
         {
             cautions.push(CautionKind::DependencySubstituted.because(format!(
-                "{} {version} is used in place of {wanted}, which has no wheel for Python {python}.",
+                "{} {version} is used in place of {wanted}, \
+                 which has no wheel for Python {python}.",
                 project.name
             )));
         }

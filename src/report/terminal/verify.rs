@@ -49,7 +49,10 @@ fn summarise(verdict: &Verdict) -> String {
 /// What a reader should know before trusting the verdict.
 fn reservations(record: &Record) -> String {
     let today = record.outcome_today().map(|outcome| {
-        format!("{outcome}: the record rests on an older rule for --fails-with, which took any text on stderr")
+        format!(
+            "{outcome}: the record rests on an older rule for --fails-with, \
+             which took any text on stderr"
+        )
     });
     labelled("matched", record.matched_line()) + &labelled("today", today) + &cautions(record)
 }
