@@ -8,7 +8,7 @@ use serde_json::Value;
 use url::Url;
 
 use crate::model::digest;
-use crate::model::package::project::File;
+use crate::model::package::project::{File, SDIST_ENDINGS};
 
 #[derive(Deserialize)]
 struct Page {
@@ -98,7 +98,39 @@ fn from_html(body: &[u8]) -> Result<Vec<File>, String> {
             files.push(file);
         }
     }
+    check_is_whole_listing(&text, &files)?;
     Ok(files)
+}
+
+/// A login page, an empty answer or half a page would otherwise read as releases that do not exist.
+fn check_is_whole_listing(html: &str, files: &[File]) -> Result<(), String> {
+    let html = html.trim().to_lowercase();
+    let count = |marks: [&str; 2]| {
+        marks
+            .iter()
+            .map(|mark| html.matches(mark).count())
+            .sum::<usize>()
+    };
+    let is_open = count(["<html", "<body"]) > 0 && count(["</html", "</body"]) == 0;
+    let ends_in_a_tag = html.rfind('<') > html.rfind('>');
+    let ends_in_a_link = html.rfind("<a ") > html.rfind("</a")
+        && html.contains("</a")
+        && count(["</html", "</body"]) == 0;
+    if is_open || ends_in_a_tag || ends_in_a_link {
+        return Err("its page was cut off".into());
+    }
+    let says_it_lists = count(["links for", "pypi:repository-version"]) > 0;
+    if !says_it_lists && !files.iter().any(is_distribution) {
+        return Err(
+            "its answer is not a package page; a login or a proxy may be in the way".into(),
+        );
+    }
+    Ok(())
+}
+
+fn is_distribution(file: &File) -> bool {
+    let mut endings = SDIST_ENDINGS.iter().chain(&[".whl", ".egg", ".exe"]);
+    endings.any(|ending| file.name.ends_with(ending))
 }
 
 fn linked_file(anchor: &tl::HTMLTag) -> Option<File> {
@@ -171,5 +203,38 @@ mod tests {
     fn an_attribute_may_be_written_with_or_without_entities() {
         assert_eq!(files()[0].requires_python.as_deref(), Some(">=3.9"));
         assert_eq!(files()[1].requires_python.as_deref(), Some(">=3.10"));
+    }
+
+    fn refusal(body: &str) -> String {
+        parse(&"https://example.org/x/".parse().unwrap(), body.as_bytes()).unwrap_err()
+    }
+
+    #[test]
+    fn a_login_page_is_no_listing() {
+        let page = r#"<html><body><a href="/login">Sign in</a></body></html>"#;
+        assert!(refusal(page).contains("not a package page"));
+    }
+
+    #[test]
+    fn an_empty_answer_is_no_listing() {
+        assert!(refusal("").contains("not a package page"));
+    }
+
+    #[test]
+    fn a_page_cut_off_at_any_point_is_refused() {
+        let page = format!("<!DOCTYPE html><html><body><h1>Links for x</h1>{HTML}</body>");
+        for length in 0..page.len() {
+            assert!(!refusal(&page[..length]).is_empty());
+        }
+    }
+
+    #[test]
+    fn a_package_with_no_files_has_an_empty_listing() {
+        let page = b"<html><body><h1>Links for x</h1></body></html>";
+        assert!(
+            parse(&"https://example.org/x/".parse().unwrap(), page)
+                .unwrap()
+                .is_empty()
+        );
     }
 }
