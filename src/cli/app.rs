@@ -38,6 +38,7 @@ impl App {
             events: Events::to(move |event| listener.hear(event)),
             storage: Rc::new(RecordFolder {
                 root: flags.store.clone(),
+                receipts: flags.settings().cache.join("made-here"),
             }),
             saves: !flags.no_save,
             session: RefCell::default(),

@@ -19,6 +19,7 @@ use crate::model::trial::outcome::Outcome;
 use crate::model::trial::resources;
 use crate::model::trial::resources::{Limits, Overrides};
 use crate::model::units::{parse_seconds, parse_size};
+use crate::ops::new::is_probe_name;
 use crate::ops::session::SessionSettings;
 use crate::sandbox::base_choice::BaseChoice;
 use crate::sandbox::bases::OfficialSource;
@@ -143,6 +144,9 @@ pub struct TrialFlags {
     /// Any script, in place of the package's probes
     #[arg(long, value_name = "FILE")]
     pub script: Option<PathBuf>,
+    /// The probe that the script's records belong to [default: the file's name]
+    #[arg(long, requires = "script", value_parser = probe_name)]
+    pub name: Option<String>,
     /// [default: the header's, else 3.12]
     #[arg(long, value_delimiter = ',', value_name = "3.12,3.13")]
     pub python: Vec<Python>,
@@ -193,6 +197,13 @@ fn base_pin(text: &str) -> Result<(Python, String), String> {
         .filter(|(_, pinned)| digest::is_valid_prefixed(pinned))
         .ok_or("write 3.12=sha256:<64 hex digits>")?;
     Ok((python.parse()?, pinned.to_owned()))
+}
+
+fn probe_name(text: &str) -> Result<String, String> {
+    if is_probe_name(text) {
+        return Ok(text.to_owned());
+    }
+    Err("use letters, digits and hyphens, as in dropped-tool-call".into())
 }
 
 fn namespace(text: &str) -> Result<String, String> {

@@ -56,7 +56,10 @@ pub fn trial_request(
     let script = flags.script.as_deref().map(catalogue::script).transpose()?;
     let target = settle_target(target, script.as_ref(), origin)?;
     let files = match script {
-        Some(file) => vec![file],
+        Some(mut file) => {
+            file.probe.name = flags.name.clone().unwrap_or(file.probe.name);
+            vec![file]
+        }
         None => choose_probes(&app.probe_dirs, &app.events, &target.package, &flags.probe)?,
     };
     request_for_files(target, files, flags, origin)

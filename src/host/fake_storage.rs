@@ -1,6 +1,7 @@
 //! Records kept in memory, for tests.
 
 use std::cell::RefCell;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -8,6 +9,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use crate::host::store::{Scan, Storage};
+use crate::model::evidence::note::Note;
 use crate::model::evidence::summary::Summary;
 use crate::model::trial::record::Record;
 
@@ -15,6 +17,26 @@ use crate::model::trial::record::Record;
 pub struct FakeStorage {
     /// In the order of arrival, which a merge can change.
     pub records: RefCell<Vec<(Summary, Rc<Record>)>>,
+    pub notes: RefCell<Vec<Note>>,
+    /// The ids of the records that were saved here, and not merged in.
+    made_here: RefCell<HashSet<String>>,
+}
+
+impl FakeStorage {
+    /// As copying files does: what is already here is not doubled.
+    pub fn copy_from(&self, other: &Self) {
+        let (mut records, mut notes) = (self.records.borrow_mut(), self.notes.borrow_mut());
+        for entry @ (summary, _) in other.records.borrow().iter() {
+            if !records.iter().any(|(own, _)| own.id == summary.id) {
+                records.push(entry.clone());
+            }
+        }
+        for note in other.notes.borrow().iter() {
+            if !notes.contains(note) {
+                notes.push(note.clone());
+            }
+        }
+    }
 }
 
 impl Storage for FakeStorage {
@@ -24,6 +46,7 @@ impl Storage for FakeStorage {
 
     fn save(&self, record: &Record) -> Result<PathBuf> {
         let path = PathBuf::from(&record.id);
+        self.made_here.borrow_mut().insert(record.id.clone());
         self.records
             .borrow_mut()
             .push((Summary::of(record, path.clone()), Rc::new(record.clone())));
@@ -42,6 +65,20 @@ impl Storage for FakeStorage {
         Ok(json!(*self.record(path)?))
     }
 
+    fn was_made_here(&self, record: &Summary) -> bool {
+        self.made_here.borrow().contains(&record.id)
+    }
+
+    fn save_note(&self, note: &Note) -> Result<()> {
+        self.notes.borrow_mut().push(note.clone());
+        Ok(())
+    }
+
+    fn remove_note(&self, note: &Note) -> Result<()> {
+        self.notes.borrow_mut().retain(|known| known != note);
+        Ok(())
+    }
+
     fn scan(&self) -> Scan {
         let summaries = self
             .records
@@ -51,6 +88,7 @@ impl Storage for FakeStorage {
             .collect();
         Scan {
             summaries,
+            notes: self.notes.borrow().clone(),
             skipped: Vec::new(),
         }
     }

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::{fs, io};
 
 use anyhow::{Context, Result};
 use serde_json::Value;
@@ -9,8 +10,9 @@ use serde_json::Value;
 use crate::host::files;
 use crate::host::store::{Scan, Storage};
 use crate::model::digest;
+use crate::model::evidence::note::Note;
 use crate::model::evidence::summary::Summary;
-use crate::model::failure::Failure;
+use crate::model::failure::{Failure, usage};
 use crate::model::limits::RECORD_BYTES;
 use crate::model::trial::audit;
 use crate::model::trial::document::{Document, damaged};
@@ -20,8 +22,13 @@ use crate::model::trial::record::{Record, check_size};
 /// The ending of a signed record, which may lie beside the record itself.
 pub const ENVELOPE_ENDING: &str = ".dsse.json";
 
+const NOTE_ENDING: &str = ".note";
+
 pub struct RecordFolder {
     pub root: PathBuf,
+    /// A folder outside the store, with an empty file for each record that this machine made.
+    /// A record says nothing of where it was made, and whatever is in the store travels with it.
+    pub receipts: PathBuf,
 }
 
 pub fn read_json(path: &Path) -> Result<Value> {
@@ -76,7 +83,49 @@ fn folder_name(text: &str) -> String {
 }
 
 fn is_record_name(name: &str) -> bool {
-    name.ends_with(".json") && !name.ends_with(ENVELOPE_ENDING) && !name.starts_with('.')
+    name.ends_with(".json") && !name.ends_with(ENVELOPE_ENDING)
+}
+
+fn read_note(path: &Path) -> Result<Note> {
+    serde_json::from_value(read_json(path)?).map_err(|error| {
+        usage(
+            format!("{}: it is not an intact note: {error}", path.display()),
+            "remove the file; no record depends on it",
+        )
+    })
+}
+
+impl RecordFolder {
+    fn folder_of(&self, package: &str, probe: &str) -> PathBuf {
+        self.root
+            .join(folder_name(package))
+            .join(folder_name(probe))
+    }
+
+    fn receipt(&self, path: &Path, id: &str) -> io::Result<PathBuf> {
+        let place = format!("{} {id}", path.canonicalize()?.display());
+        Ok(self.receipts.join(digest::of_bytes(place)))
+    }
+
+    fn write_receipt(&self, path: &Path, id: &str) -> io::Result<()> {
+        fs::create_dir_all(&self.receipts)?;
+        fs::write(self.receipt(path, id)?, "")
+    }
+
+    /// At any depth, since stores are merged by copying.
+    fn files(&self) -> Vec<(String, PathBuf)> {
+        let mut files = Vec::new();
+        let entries = walkdir::WalkDir::new(&self.root)
+            .follow_links(true)
+            .sort_by_file_name();
+        for entry in entries.into_iter().flatten() {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            if entry.file_type().is_file() && !name.starts_with('.') {
+                files.push((name, entry.into_path()));
+            }
+        }
+        files
+    }
 }
 
 impl Storage for RecordFolder {
@@ -92,14 +141,14 @@ impl Storage for RecordFolder {
             digest::short(&record.id)
         );
         let path = self
-            .root
-            .join(folder_name(&record.package))
-            .join(folder_name(&record.probe.name))
+            .folder_of(&record.package, &record.probe.name)
             .join(name);
         let mut json = serde_json::to_vec_pretty(record)?;
         json.push(b'\n');
         check_size(json.len())?;
         files::create(&path, &json)?;
+        // Without one a post is only more careful.
+        let _ = self.write_receipt(&path, &record.id);
         Ok(path)
     }
 
@@ -111,22 +160,43 @@ impl Storage for RecordFolder {
         read_json(path)
     }
 
-    /// Looks at any depth, since stores are merged by copying.
+    fn was_made_here(&self, record: &Summary) -> bool {
+        self.receipt(&record.path, &record.id)
+            .is_ok_and(|receipt| receipt.exists())
+    }
+
+    fn save_note(&self, note: &Note) -> Result<()> {
+        let json = serde_json::to_string_pretty(note)? + "\n";
+        let name = format!("{}{NOTE_ENDING}", digest::short(&digest::of_bytes(&json)));
+        files::create(
+            &self.folder_of(&note.package, &note.probe).join(name),
+            json.as_bytes(),
+        )?;
+        Ok(())
+    }
+
+    fn remove_note(&self, note: &Note) -> Result<()> {
+        for (name, path) in self.files() {
+            if name.ends_with(NOTE_ENDING) && read_note(&path).is_ok_and(|found| found == *note) {
+                fs::remove_file(&path)
+                    .with_context(|| format!("cannot remove {}", path.display()))?;
+            }
+        }
+        Ok(())
+    }
+
     fn scan(&self) -> Scan {
         let mut scan = Scan::default();
-        let entries = walkdir::WalkDir::new(&self.root)
-            .follow_links(true)
-            .sort_by_file_name();
-        for entry in entries.into_iter().flatten() {
-            if !entry.file_type().is_file() || !is_record_name(&entry.file_name().to_string_lossy())
-            {
+        for (name, path) in self.files() {
+            let added = if is_record_name(&name) {
+                read(&path).map(|document| scan.summaries.push(Summary::of(&document.record, path)))
+            } else if name.ends_with(NOTE_ENDING) {
+                read_note(&path).map(|note| scan.notes.push(note))
+            } else {
                 continue;
-            }
-            match read(entry.path()) {
-                Ok(document) => scan
-                    .summaries
-                    .push(Summary::of(&document.record, entry.into_path())),
-                Err(error) => scan.skipped.push(Failure::of(&error)),
+            };
+            if let Err(error) = added {
+                scan.skipped.push(Failure::of(&error));
             }
         }
         scan

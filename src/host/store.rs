@@ -1,60 +1,64 @@
 //! The evidence store, as one session sees it: what was there, and what it has added.
 
-use std::cell::{Ref, RefCell};
+use std::cell::{Ref, RefCell, RefMut};
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::model::event::{Event, Events};
+use crate::model::evidence::gather::Evidence;
+use crate::model::evidence::history::History;
+use crate::model::evidence::note::Note;
 use crate::model::evidence::summary::Summary;
 use crate::model::failure::Failure;
 use crate::model::trial::record::Record;
 
-/// Where records are kept between sessions.
+/// Where records and notes are kept between sessions.
 pub trait Storage {
     fn root(&self) -> &Path;
     fn save(&self, record: &Record) -> Result<PathBuf>;
     fn record(&self, path: &Path) -> Result<Rc<Record>>;
     /// The exact JSON that a record's id covers.
     fn json(&self, path: &Path) -> Result<Value>;
+    /// Whether this machine made the record where it lies, as opposed to being given a copy.
+    fn was_made_here(&self, record: &Summary) -> bool;
+    fn save_note(&self, note: &Note) -> Result<()>;
+    fn remove_note(&self, note: &Note) -> Result<()>;
     fn scan(&self) -> Scan;
 }
 
 #[derive(Default)]
 pub struct Scan {
     pub summaries: Vec<Summary>,
+    pub notes: Vec<Note>,
     /// Why each file that is not a usable record was passed over.
     pub skipped: Vec<Failure>,
 }
 
 pub struct Store {
     storage: Rc<dyn Storage>,
-    saves: bool,
+    pub saves: bool,
     events: Events,
-    /// By package and probe. The storage is read only once something asks.
-    summaries: RefCell<Option<ByProbe>>,
+    /// The storage is read only once something asks.
+    histories: std::cell::OnceCell<RefCell<Histories>>,
     /// By id. A saved record is not held in memory, so that a sweep's size is no burden.
     unsaved: RefCell<HashMap<String, Rc<Record>>>,
 }
 
-type ByProbe = BTreeMap<(String, String), Vec<Summary>>;
-
-fn file_under_probe(summaries: &mut ByProbe, summary: Summary) {
-    let key = (summary.package.clone(), summary.probe.clone());
-    summaries.entry(key).or_default().push(summary);
-}
+/// By package and probe.
+type Histories = BTreeMap<(String, String), History>;
 
 impl Store {
-    /// Unless it `saves`, new records last only as long as the session.
+    /// Unless it `saves`, new records and notes last only as long as the session.
     pub fn new(storage: Rc<dyn Storage>, saves: bool, events: Events) -> Self {
         Self {
             storage,
             saves,
             events,
-            summaries: RefCell::default(),
+            histories: std::cell::OnceCell::new(),
             unsaved: RefCell::default(),
         }
     }
@@ -64,6 +68,7 @@ impl Store {
     }
 
     pub fn add(&self, record: Record) -> Result<Summary> {
+        let mut history = self.history_mut(&record.package, &record.probe.name);
         let summary = if self.saves {
             Summary::of(&record, self.storage.save(&record)?)
         } else {
@@ -73,10 +78,30 @@ impl Store {
                 .insert(record.id.clone(), Rc::new(record));
             summary
         };
-        if let Some(summaries) = self.summaries.borrow_mut().as_mut() {
-            file_under_probe(summaries, summary.clone());
-        }
+        history.add_record(summary.clone());
         Ok(summary)
+    }
+
+    /// The session knows the note even if it cannot be saved.
+    pub fn add_note(&self, note: &Note) -> Result<()> {
+        self.history_mut(&note.package, &note.probe)
+            .add_note(note.clone());
+        if self.saves {
+            self.storage.save_note(note)
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn remove_note(&self, note: &Note) -> Result<()> {
+        self.history_mut(&note.package, &note.probe)
+            .notes
+            .retain(|known| known != note);
+        if self.saves {
+            self.storage.remove_note(note)
+        } else {
+            Ok(())
+        }
     }
 
     pub fn record(&self, summary: &Summary) -> Result<Rc<Record>> {
@@ -86,51 +111,85 @@ impl Store {
         }
     }
 
+    pub fn owned_record(&self, summary: &Summary) -> Result<Record> {
+        self.record(summary).map(Rc::unwrap_or_clone)
+    }
+
     pub fn json(&self, summary: &Summary) -> Result<Value> {
         match self.unsaved.borrow().get(&summary.id) {
-            Some(record) => Ok(json!(**record)),
+            Some(record) => Ok(serde_json::to_value(&**record)?),
             None => self.storage.json(&summary.path),
         }
     }
 
-    /// The records of `package` and `probes`, or of all where those are not named.
-    pub fn summaries(&self, package: Option<&str>, probes: &[String]) -> Vec<Summary> {
-        let all = self.by_probe();
-        let wanted = all
-            .values()
-            .flatten()
-            .filter(|summary| summary.is_of(package, probes));
-        wanted.cloned().collect()
+    /// Whether this machine made the record, or has got the same result in the same environment.
+    pub fn was_run_here(&self, record: &Summary) -> bool {
+        let repeats_it = |other: &&Summary| {
+            other.identity.question == record.identity.question
+                && other.environment == record.environment
+                && other.outcome == record.outcome
+        };
+        let history = self.history(&record.package, &record.probe);
+        let mut alike = history.records().iter().filter(repeats_it).chain([record]);
+        alike.any(|other| self.storage.was_made_here(other))
     }
 
-    pub fn of_probe(&self, package: &str, probe: &str) -> Ref<'_, [Summary]> {
-        let key = (package.to_owned(), probe.to_owned());
-        Ref::map(self.by_probe(), |all| {
-            all.get(&key).map(Vec::as_slice).unwrap_or_default()
-        })
-    }
-
-    fn by_probe(&self) -> Ref<'_, ByProbe> {
-        if self.summaries.borrow().is_none() {
-            self.summaries.replace(Some(self.read_storage()));
+    /// The evidence of `package` and `probes`, or of all where those are not named.
+    pub fn evidence(&self, package: Option<&str>, probes: &[String]) -> Vec<Evidence> {
+        let mut all = Vec::new();
+        for ((own_package, probe), history) in self.histories().borrow().iter() {
+            if package.is_none_or(|wanted| wanted == own_package)
+                && (probes.is_empty() || probes.contains(probe))
+            {
+                all.extend(Evidence::of(history));
+            }
         }
-        Ref::map(self.summaries.borrow(), |all| {
-            all.as_ref().expect("just read")
+        all
+    }
+
+    pub fn history(&self, package: &str, probe: &str) -> Ref<'_, History> {
+        let key = (package.to_owned(), probe.to_owned());
+        if !self.histories().borrow().contains_key(&key) {
+            self.histories()
+                .borrow_mut()
+                .insert(key.clone(), History::default());
+        }
+        Ref::map(self.histories().borrow(), |all| &all[&key])
+    }
+
+    fn history_mut(&self, package: &str, probe: &str) -> RefMut<'_, History> {
+        let key = (package.to_owned(), probe.to_owned());
+        RefMut::map(self.histories().borrow_mut(), |all| {
+            all.entry(key).or_default()
         })
     }
 
-    fn read_storage(&self) -> ByProbe {
+    fn histories(&self) -> &RefCell<Histories> {
+        self.histories
+            .get_or_init(|| RefCell::new(self.read_storage()))
+    }
+
+    fn read_storage(&self) -> Histories {
         let scan = self.storage.scan();
         for failure in scan.skipped {
             self.events.emit(Event::Skipped(failure));
         }
-        let mut summaries = ByProbe::new();
-        for summary in scan.summaries {
-            file_under_probe(&mut summaries, summary);
+        let mut by_probe: BTreeMap<_, (Vec<Summary>, Vec<Note>)> = BTreeMap::new();
+        for record in scan.summaries {
+            let (records, _) = by_probe
+                .entry((record.package.clone(), record.probe.clone()))
+                .or_default();
+            records.push(record);
         }
-        for record in self.unsaved.borrow().values() {
-            file_under_probe(&mut summaries, Summary::of(record, PathBuf::new()));
+        for note in scan.notes {
+            let (_, notes) = by_probe
+                .entry((note.package.clone(), note.probe.clone()))
+                .or_default();
+            notes.push(note);
         }
-        summaries
+        by_probe
+            .into_iter()
+            .map(|(key, (records, notes))| (key, History::new(records, notes)))
+            .collect()
     }
 }

@@ -2,27 +2,22 @@
 
 use anyhow::Result;
 use futures_util::future::try_join_all;
+use pep440_rs::Version;
 
-use crate::host::store::Store;
-use crate::model::evidence::crossing::Crossing;
-use crate::model::evidence::ranges::{Finding, ReleaseState};
-use crate::model::evidence::series::{Cell, Series};
-use crate::model::evidence::summary::Summary;
-use crate::model::package::lock::Locked;
-use crate::model::package::requirement::Requirement;
-use crate::model::package::target::{Selection, Selector, Target};
+use crate::model::evidence::ranges::ReleaseState;
+use crate::model::package::project::Release;
+use crate::model::package::target::{Selector, Target};
 use crate::model::search::bisection;
 use crate::model::search::bisection::Seen;
 use crate::model::trial::outcome::Outcome;
 use crate::model::trial::record::Operation;
-use crate::model::trial::side_trial::Purpose;
 use crate::python::index::interface::find_project;
 use crate::trial::batch::Batch;
+use crate::trial::focus::warn_of_displacement;
 use crate::trial::planner::{Planner, TrialRequest};
 use crate::trial::runner::Runner;
 use crate::trial::search::{Searchable, search};
-use crate::trial::series_builder::SeriesBuilder;
-use crate::trial::setup::Setup;
+use crate::trial::series_builder::{SeriesBuilder, TestedColumn};
 
 pub struct BisectRequest {
     pub trials: TrialRequest,
@@ -32,56 +27,63 @@ pub struct BisectRequest {
 #[derive(Default)]
 pub struct BisectResult {
     pub batch: Batch,
-    pub columns: Vec<BisectedColumn>,
+    pub columns: Vec<TestedColumn>,
+    /// The releases that were searched.
+    pub searched: Vec<Version>,
 }
 
-/// One probe on one Python.
-pub struct BisectedColumn {
-    pub finding: Finding,
-    pub series: Series,
-    pub crossings: Vec<TestedCrossing>,
-}
-
-pub struct TestedCrossing {
-    pub crossing: Crossing,
-    pub trials: Vec<Summary>,
-}
-
-impl BisectedColumn {
-    pub fn has_answer(&self) -> bool {
-        let mut ranges = self.finding.affected.iter();
-        ranges.any(|range| range.introduced.is_some() || range.fixed.is_some())
+impl BisectResult {
+    /// Whether the search itself found a bound. The store may know of others.
+    pub fn has_answer(column: &TestedColumn) -> bool {
+        let (Some(first), Some(last)) = (column.tested.first(), column.tested.last()) else {
+            return false;
+        };
+        let mut boundaries = column.series.boundaries().into_iter();
+        boundaries.any(|boundary| *first <= boundary.old.version && boundary.new.version <= *last)
     }
 
-    pub fn newest_outcome(&self) -> Option<Outcome> {
-        self.series.cells.values().next_back().map(Cell::outcome)
+    /// Of the newest release that each column tested.
+    pub fn newest_outcomes(&self) -> Vec<Outcome> {
+        let mut outcomes = Vec::new();
+        for column in &self.columns {
+            if let Some(newest) = column.tested.last() {
+                outcomes.push(column.series.cells[newest].outcome());
+            }
+        }
+        outcomes
     }
 }
 
 /// Answers whether a release is affected.
-struct BugSearch<'a>(SeriesBuilder<'a>);
+struct BugSearch<'a> {
+    builder: SeriesBuilder<'a>,
+    listed: &'a [Version],
+}
 
 impl Searchable for BugSearch<'_> {
     type Answer = bool;
 
+    /// A release that is only in the store is tried again: its dependencies may have moved.
     fn seen(&self) -> Vec<Seen<bool>> {
         let mut seen = Vec::new();
-        for release in self.0.releases {
-            seen.push(match self.0.series.cells.get(&release.version) {
-                None => Seen::Untested,
-                Some(cell) if cell.state == ReleaseState::Undecided => Seen::Blocked,
-                Some(cell) => Seen::Answer(cell.state.is_affected()),
+        for Release { version, .. } in self.builder.releases {
+            seen.push(match self.builder.series.cells.get(version) {
+                Some(cell) if self.builder.tested.contains_key(version) => match cell.state {
+                    ReleaseState::Undecided => Seen::Blocked,
+                    state => Seen::Answer(state.is_affected()),
+                },
+                _ => Seen::Untested,
             });
         }
         seen
     }
 
     async fn test(&mut self, position: usize) -> Result<()> {
-        self.0.test(position).await
+        self.builder.test(position).await
     }
 
     async fn confirm(&mut self) -> Result<bool> {
-        self.0.repeat_weak_bounds().await
+        self.builder.confirm_bounds(self.listed).await
     }
 }
 
@@ -112,14 +114,25 @@ pub async fn bisect(
     let setups = planner
         .setups(&request.trials, &columns, Operation::Bisect)
         .await?;
-    let searches = setups
-        .iter()
-        .map(|setup| bisect_column(runner, setup, &selection, start));
+    let listed = selection.all_versions();
+    let mut lines = Vec::new();
+    for setup in &setups {
+        warn_of_displacement(runner, setup);
+        let builder = SeriesBuilder::new(runner, setup, &project, &selection.chosen);
+        lines.push(BugSearch {
+            builder,
+            listed: &listed,
+        });
+    }
+    let next = |seen: &[Seen<bool>]| choose(seen, start);
+    try_join_all(lines.iter_mut().map(|line| search(line, next))).await?;
     let mut result = BisectResult::default();
-    for (column, batch) in try_join_all(searches).await? {
+    for line in lines {
+        let (column, batch) = line.builder.finish();
         result.columns.push(column);
         result.batch.extend(batch);
     }
+    result.searched = listed;
     Ok(result)
 }
 
@@ -129,76 +142,4 @@ fn choose(seen: &[Seen<bool>], start: Option<usize>) -> Option<usize> {
         Some(start) => bisection::outward(seen, start),
         None => bisection::between_ends(seen),
     }
-}
-
-async fn bisect_column(
-    runner: &Runner,
-    setup: &Setup,
-    selection: &Selection,
-    start: Option<usize>,
-) -> Result<(BisectedColumn, Batch)> {
-    let series = Series {
-        skipped: selection.all_versions(),
-        ..Series::default()
-    };
-    let mut line = BugSearch(SeriesBuilder::new(runner, setup, &selection.chosen, series));
-    search(&mut line, |seen| choose(seen, start)).await?;
-    let BugSearch(builder) = line;
-    let mut crossings = Vec::new();
-    for (old, new) in builder.series.boundaries() {
-        crossings.extend(cross(runner, &builder, old, new).await?);
-    }
-    let column = BisectedColumn {
-        finding: builder.finding(),
-        series: builder.series,
-        crossings,
-    };
-    Ok((column, builder.batch))
-}
-
-/// Runs each side of a boundary on the other's dependencies, if those differ.
-async fn cross(
-    runner: &Runner,
-    builder: &SeriesBuilder<'_>,
-    old: &Summary,
-    new: &Summary,
-) -> Result<Option<TestedCrossing>> {
-    let (old_pins, new_pins) = (
-        dependency_pins(&runner.store, old)?,
-        dependency_pins(&runner.store, new)?,
-    );
-    if old_pins == new_pins {
-        return Ok(None);
-    }
-    let mut running = Vec::new();
-    for (own, other, pins) in [(new, old, old_pins), (old, new, new_pins)] {
-        let Some(release) = builder
-            .releases
-            .iter()
-            .find(|release| release.version == own.version)
-        else {
-            continue;
-        };
-        let mut experiment = builder.setup.experiment.clone();
-        experiment.require(&pins);
-        let purpose = Purpose::Cross {
-            dependencies_of: other.version.clone(),
-        };
-        running.push(runner.run(builder.setup.on(release).on_the_side(purpose, experiment)));
-    }
-    let finished = try_join_all(running).await?;
-    let trials: Vec<_> = finished.into_iter().map(|trial| trial.summary).collect();
-    Ok(Some(TestedCrossing {
-        crossing: Crossing::of(old, new, &trials),
-        trials,
-    }))
-}
-
-fn dependency_pins(store: &Store, summary: &Summary) -> Result<Vec<Requirement>> {
-    let record = store.record(summary)?;
-    Ok(record
-        .lock
-        .dependencies_of(&record.package)
-        .map(Locked::pin)
-        .collect())
 }

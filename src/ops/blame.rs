@@ -3,6 +3,9 @@
 use anyhow::Result;
 use jiff::SignedDuration;
 
+use crate::host::store::Store;
+use crate::model::evidence::flakiness::{Flakiness, flakiness};
+use crate::model::evidence::ranges::RUNS_FOR_A_BOUND;
 use crate::model::failure::usage;
 use crate::model::trial::experiment::{AsOf, Experiment};
 use crate::model::trial::record::{Operation, Record};
@@ -11,6 +14,7 @@ use crate::model::trial::side_trial::{Blame, Purpose};
 use crate::python::index::interface::{LazyIndex, find_project};
 use crate::trial::batch::Batch;
 use crate::trial::culprit_search::{CulpritSearch, Ends, NoCulprit, held_to};
+use crate::trial::focus::{note_use, warn_of_displacement};
 use crate::trial::locked::LockedTrial;
 use crate::trial::planner::{Planner, TrialRequest};
 use crate::trial::runner::Runner;
@@ -47,20 +51,52 @@ pub async fn blame(
 ) -> Result<BlameResult> {
     let ends = match request {
         BlameRequest::Dates { trial, from, to } => {
-            let subject = planner.only_trial(trial, Operation::Blame).await?;
-            ends_at_dates(runner, subject, *from, *to).await?
+            let mut subject = planner.only_trial(trial, Operation::Blame).await?;
+            warn_of_displacement(runner, &subject.setup);
+            give_enough_runs(&runner.store, &mut subject.setup);
+            let ends = ends_at_dates(runner, subject, *from, *to).await?;
+            note_use(
+                runner,
+                &ends.subject.setup,
+                std::slice::from_ref(&ends.new.summary),
+                Vec::new(),
+            );
+            ends
         }
         BlameRequest::Records { old, new, ceiling } => {
             ends_of_records(&planner.index, runner, old, new, ceiling).await?
         }
     };
+    let setup = ends.subject.setup.clone();
     let mut search = CulpritSearch::new(&planner.index, runner, ends)?;
-    let inconclusive = Box::pin(search.find_culprits()).await?.err();
+    let mut inconclusive = Box::pin(search.find_culprits()).await?.err();
+    // The search itself may have shown that its few runs prove nothing.
+    if needs_more_runs(&runner.store, &setup) {
+        inconclusive = Some(NoCulprit::Conditional);
+    }
+    if inconclusive == Some(NoCulprit::Conditional) {
+        search.blame.culprits.clear();
+    }
     Ok(BlameResult {
         batch: search.batch,
         blame: search.blame,
         inconclusive,
     })
+}
+
+fn needs_more_runs(store: &Store, setup: &Setup) -> bool {
+    let history = store.history(&setup.experiment.package, &setup.probe.name);
+    let known = flakiness(
+        history.of_question(&setup.identity().question),
+        &setup.experiment,
+    );
+    known == Flakiness::Bug && setup.runs < RUNS_FOR_A_BOUND
+}
+
+fn give_enough_runs(store: &Store, setup: &mut Setup) {
+    if needs_more_runs(store, setup) {
+        setup.runs = RUNS_FOR_A_BOUND;
+    }
 }
 
 fn at_moment(subject: &Trial, moment: AsOf) -> Trial {
@@ -144,6 +180,7 @@ async fn ends_of_records(
     }
     let mut setup = Setup::of(new, Operation::Blame);
     setup.experiment.sandbox = setup.experiment.sandbox.capped_at(ceiling);
+    give_enough_runs(&runner.store, &mut setup);
     let mut subject = setup.on(&find_project(index, &new.package)
         .await?
         .release(&new.version)?);

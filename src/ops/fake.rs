@@ -1,6 +1,6 @@
 //! Sessions on a fake sandbox, index and store, for testing operations with no engine or network.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use crate::host::cache::Cache;
 use crate::host::fake_storage::FakeStorage;
 use crate::host::lazy::Lazy;
 use crate::host::store::Store;
-use crate::model::event::Events;
+use crate::model::event::{Event, Events};
 use crate::model::probe::header;
 use crate::model::trial::experiment::Adjustments;
 use crate::model::trial::run::Captured;
@@ -21,7 +21,7 @@ use crate::python::fake::{FakeIndex, FakeResolver};
 use crate::python::index::interface::Index;
 use crate::python::resolver::interface::Resolver;
 use crate::sandbox::base_choice::BaseChoice;
-use crate::sandbox::fake::{Behaviour, FakeRun, FakeSandbox};
+use crate::sandbox::fake::{FakeRun, FakeSandbox, FakeScript};
 use crate::sandbox::interface::Sandbox;
 use crate::trial::planner::{DEFAULT_RUNS, TrialRequest};
 
@@ -29,9 +29,10 @@ use crate::trial::planner::{DEFAULT_RUNS, TrialRequest};
 pub struct FakeMachine {
     pub index: FakeIndex,
     pub storage: Rc<FakeStorage>,
-    pub behaviour: Behaviour,
+    pub script_stand_in: FakeScript,
     /// Moves a second on at each reading.
-    now: Rc<Cell<Timestamp>>,
+    pub now: Rc<Cell<Timestamp>>,
+    pub warnings: Rc<RefCell<Vec<String>>>,
     /// Sessions need one, though nothing is downloaded.
     cache: Arc<Cache>,
     _folder: Rc<tempfile::TempDir>,
@@ -55,12 +56,13 @@ pub fn request(target: &str, script: &str) -> TrialRequest {
 }
 
 impl FakeMachine {
-    pub fn new(behaviour: impl Fn(&FakeRun) -> Result<Captured> + 'static) -> Self {
+    pub fn new(script_stand_in: impl Fn(&FakeRun) -> Result<Captured> + 'static) -> Self {
         let folder = tempfile::tempdir().unwrap();
         Self {
             index: FakeIndex::default(),
             storage: Rc::default(),
-            behaviour: Rc::new(behaviour),
+            warnings: Rc::default(),
+            script_stand_in: Rc::new(script_stand_in),
             now: Rc::new(Cell::new("2020-01-01T00:00:00Z".parse().unwrap())),
             cache: Arc::new(Cache::open(folder.path()).unwrap()),
             _folder: Rc::new(folder),
@@ -75,14 +77,19 @@ impl FakeMachine {
     }
 
     pub fn session(&self) -> Session {
-        let events = Events::to(|_| {});
+        let warnings = self.warnings.clone();
+        let events = Events::to(move |event| {
+            if let Event::Warning(text) = event {
+                warnings.borrow_mut().push(text);
+            }
+        });
         let index = Arc::new(self.index.clone());
         let clients = Clients {
             http: Lazy::new(async { anyhow::bail!("there is no network") }),
             resolver: ready(Rc::new(FakeResolver(index.clone())) as Rc<dyn Resolver>),
             index: ready(index as Arc<dyn Index>),
         };
-        let sandbox: Rc<dyn Sandbox> = Rc::new(FakeSandbox::new(self.behaviour.clone()));
+        let sandbox: Rc<dyn Sandbox> = Rc::new(FakeSandbox::new(self.script_stand_in.clone()));
         let store = Rc::new(Store::new(self.storage.clone(), true, events.clone()));
         let mut session = Session::from_parts(
             ready(sandbox),

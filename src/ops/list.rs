@@ -8,8 +8,7 @@ use anyhow::Result;
 use crate::host::catalogue;
 use crate::host::store::Store;
 use crate::model::event::{Event, Events};
-use crate::model::evidence::gather::Evidence;
-use crate::model::evidence::series::Cell;
+use crate::model::evidence::cell::Cell;
 use crate::model::failure::Failure;
 
 pub struct ListRequest {
@@ -60,24 +59,19 @@ pub fn list_probes(
             Err(error) => events.emit(Event::Skipped(Failure::of(&error))),
         }
     }
-    for evidence in Evidence::gather(store.summaries(package, &[])) {
+    for evidence in store.evidence(package, &[]) {
         let probe = listed(
             &mut listing,
             &evidence.latest.package,
             &evidence.latest.probe,
         );
-        probe.newest = evidence
+        let newest = evidence
             .cells()
             .into_iter()
-            .max_by_key(|Cell { summary, .. }| {
-                (
-                    !summary.unreleased,
-                    summary.version.clone(),
-                    summary.checked_at,
-                )
-            });
+            .max_by_key(|cell| cell.summary.unreleased.is_none());
+        probe.newest = newest.cloned();
         if probe.title.is_none() {
-            probe.title = evidence.latest.title;
+            probe.title = evidence.prose.title;
         }
     }
     Ok(listing.into_values().collect())

@@ -24,7 +24,7 @@ pub struct NewResult {
     pub path: PathBuf,
 }
 
-fn is_probe_name(name: &str) -> bool {
+pub fn is_probe_name(name: &str) -> bool {
     name.starts_with(char::is_alphanumeric)
         && name
             .chars()

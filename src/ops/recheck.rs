@@ -1,21 +1,33 @@
 //! Tests what has shipped since the stored records.
+//!
+//! Before it tests anything, a recheck notes in the store that news is owed. The note goes only
+//! when the news has been told, so whatever ends a recheck early, the next one tells it.
 
-use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use anyhow::Result;
+use pep440_rs::Version;
 
-use crate::model::evidence::changes::{Change, RecheckState, Stretch};
+use crate::host::store::Store;
+use crate::model::evidence::changes::Change;
+use crate::model::evidence::flakiness::Flakiness;
 use crate::model::evidence::gather::Evidence;
-use crate::model::evidence::series::{Cell, Series};
+use crate::model::evidence::history::History;
+use crate::model::evidence::note::{Note, NoteContent, OwedNews};
+use crate::model::evidence::ranges::RUNS_FOR_A_BOUND;
+use crate::model::evidence::series::Series;
+use crate::model::evidence::stretch::{
+    Stretch, backport, newer_releases, news_from, standing_record,
+};
+use crate::model::evidence::summary::Summary;
 use crate::model::failure::{Failure, usage};
-use crate::model::package::project::Release;
-use crate::model::search::bisection;
-use crate::model::search::bisection::Seen;
+use crate::model::package::project::{Project, Release};
+use crate::model::package::python::Python;
 use crate::model::trial::record::Operation;
 use crate::python::index::interface::{LazyIndex, find_project};
-use crate::trial::batch::{Batch, run_batch};
+use crate::trial::batch::Batch;
+use crate::trial::news_search::NewsSearch;
 use crate::trial::runner::Runner;
-use crate::trial::search::{Searchable, search};
 use crate::trial::series_builder::SeriesBuilder;
 use crate::trial::setup::Setup;
 
@@ -35,35 +47,16 @@ pub struct RecheckResult {
     pub batch: Batch,
     pub changes: Vec<Change>,
     pub probes: usize,
+    /// The notes that `changes` answer.
+    owed: Vec<Note>,
 }
 
-struct Recheck<'a> {
-    index: &'a LazyIndex,
-    runner: &'a Runner,
-    request: &'a RecheckRequest,
-    result: RecheckResult,
-}
-
-struct StretchSearch<'a> {
-    builder: SeriesBuilder<'a>,
-    stretch: &'a Stretch,
-}
-
-impl Searchable for StretchSearch<'_> {
-    type Answer = RecheckState;
-
-    fn seen(&self) -> Vec<Seen<RecheckState>> {
-        self.stretch.seen(&self.builder.series)
-    }
-
-    async fn test(&mut self, position: usize) -> Result<()> {
-        self.builder.test(position).await
-    }
-
-    /// A conditional bug is not called fixed on three clean runs.
-    async fn confirm(&mut self) -> Result<bool> {
-        self.builder.repeat_weak_bounds().await
-    }
+/// Call this once the changes have reached whoever is to hear them.
+pub fn mark_told(store: &Store, result: &RecheckResult) -> Result<()> {
+    result
+        .owed
+        .iter()
+        .try_for_each(|note| store.remove_note(note))
 }
 
 pub async fn recheck(
@@ -71,143 +64,200 @@ pub async fn recheck(
     runner: &Runner,
     request: &RecheckRequest,
 ) -> Result<RecheckResult> {
-    let all = Evidence::gather(
-        runner
-            .store
-            .summaries(request.package.as_deref(), &request.probes),
-    );
+    let store = &runner.store;
+    let all = store.evidence(request.package.as_deref(), &request.probes);
     if all.is_empty() && (request.package.is_some() || !request.probes.is_empty()) {
         return Err(usage(
-            format!("{} holds no such evidence", runner.store.root().display()),
+            format!("{} holds no such evidence", store.root().display()),
             "`probe list` shows what there is; `probe run` makes more",
         ));
     }
-    let mut recheck = Recheck {
-        index,
-        runner,
-        request,
-        result: RecheckResult {
-            probes: all.len(),
-            ..RecheckResult::default()
-        },
+    let mut result = RecheckResult {
+        probes: all.len(),
+        ..RecheckResult::default()
     };
     for evidence in all
-        .into_iter()
+        .iter()
         .filter(|evidence| evidence.latest.side_trial.is_none())
     {
-        for series in evidence.series.into_values() {
-            // One package's trouble must not hide another's news.
-            if let Err(error) = recheck.series(series).await {
+        // One package's trouble must not hide another's news.
+        let project = match find_project(index, &evidence.latest.package).await {
+            Ok(project) => project,
+            Err(error) => {
+                result.batch.failures.push(Failure::of(&error));
+                continue;
+            }
+        };
+        let mut recheck = ProbeRecheck {
+            runner,
+            request,
+            evidence,
+            project: &project,
+            result: &mut result,
+        };
+        recheck.settle_old_debts().await;
+        for python in evidence.series.keys() {
+            if let Err(error) = recheck.look_for_news(*python).await {
                 recheck.result.batch.failures.push(Failure::of(&error));
             }
         }
     }
-    Ok(recheck.result)
+    Ok(result)
 }
 
-fn next_stretch(series: &Series, line: &[Release]) -> Option<Stretch> {
-    Stretch::unfinished(series, line)
-        .or_else(|| Stretch::newer(series, line))
-        .or_else(|| Stretch::backport(series, line))
+struct ProbeRecheck<'a> {
+    runner: &'a Runner,
+    request: &'a RecheckRequest,
+    evidence: &'a Evidence,
+    project: &'a Project,
+    result: &'a mut RecheckResult,
 }
 
-impl Recheck<'_> {
-    async fn series(&mut self, mut series: Series) -> Result<()> {
-        let Some(top) = series.cells.values().next_back().cloned() else {
+impl ProbeRecheck<'_> {
+    fn history(&self) -> std::cell::Ref<'_, History> {
+        self.runner
+            .store
+            .history(&self.project.name, &self.evidence.latest.probe)
+    }
+
+    /// Finishes what earlier rechecks began, under whichever experiment that was.
+    async fn settle_old_debts(&mut self) {
+        let notes = self.history().notes.clone();
+        for note in notes {
+            if let NoteContent::News(owed) = note.content
+                && let Err(error) = self.settle(owed).await
+            {
+                self.result.batch.failures.push(Failure::of(&error));
+            }
+        }
+    }
+
+    async fn look_for_news(&mut self, python: Python) -> Result<()> {
+        self.retest_newest(python).await?;
+        let mut begun = Vec::new();
+        loop {
+            let series = self.history().series(&self.evidence.latest, python);
+            let line = self.line(&series);
+            let Some(owed) = newer_releases(&series, &line).or_else(|| backport(&series, &line))
+            else {
+                return Ok(());
+            };
+            // A search that failed leaves the same releases to be tested.
+            if begun.contains(&owed.up_to) || self.is_noted(&owed) {
+                return Ok(());
+            }
+            begun.push(owed.up_to.clone());
+            self.runner.store.add_note(&self.note(owed.clone()))?;
+            self.settle(owed).await?;
+        }
+    }
+
+    /// Evidence on a pre-release follows pre-releases.
+    fn line(&self, series: &Series) -> Vec<Release> {
+        let top = series.cells.keys().next_back();
+        self.project.line(top.is_some_and(Version::any_prerelease))
+    }
+
+    fn note(&self, owed: OwedNews) -> Note {
+        Note {
+            package: self.project.name.clone(),
+            probe: self.evidence.latest.probe.clone(),
+            content: NoteContent::News(owed),
+        }
+    }
+
+    fn is_noted(&self, owed: &OwedNews) -> bool {
+        self.history().notes.contains(&self.note(owed.clone()))
+    }
+
+    /// The setup of `record`, under today's rules and wording, with enough runs for this bug.
+    fn setup(&self, record: &Summary, series: &Series) -> Result<Setup> {
+        let mut setup = Setup::of(&*self.runner.store.record(record)?, Operation::Recheck);
+        let probe = Rc::make_mut(&mut setup.probe);
+        probe.claims = probe.claims.as_read_today();
+        if record.identity.question == self.evidence.latest.identity.question {
+            probe.prose = self.evidence.prose.clone();
+        }
+        setup.experiment.claims = probe.claims.clone();
+        if let Some(limits) = &series.limits {
+            setup.experiment.sandbox = limits.clone();
+        }
+        let fewest_runs = series.cells.values().map(|cell| cell.summary.runs).min();
+        let usual_runs = match series.flakiness {
+            Flakiness::NoneSeen => fewest_runs.unwrap_or(setup.runs),
+            _ => RUNS_FOR_A_BOUND,
+        };
+        setup.runs = self.request.runs.unwrap_or(usual_runs);
+        Ok(setup)
+    }
+
+    /// Tests the newest known release again: with `deps` if its environment has changed, and
+    /// always if its verdict rests on an older rule, or on a command that only explains.
+    async fn retest_newest(&mut self, python: Python) -> Result<()> {
+        let series = self.history().series(&self.evidence.latest, python);
+        let Some((version, top)) = series.cells.last_key_value() else {
             return Ok(());
         };
-        let project = find_project(self.index, &top.summary.package).await?;
-        let line = project.line(top.summary.version.any_prerelease());
-        let mut setup = Setup::of(
-            &*self.runner.store.record(&top.summary)?,
-            Operation::Recheck,
-        );
-        let fewest_runs = series.cells.values().map(|cell| cell.summary.runs).min();
-        setup.runs = self.request.runs.or(fewest_runs).unwrap_or(setup.runs);
-        if self.request.deps
-            && let Some(release) = line
-                .iter()
-                .find(|release| release.version == top.summary.version)
-        {
-            self.dependencies(&setup, release, &top, &mut series)
-                .await?;
-        }
-        let mut searched = BTreeSet::new();
-        while let Some(stretch) = next_stretch(&series, &line) {
-            let versions = Vec::from_iter(stretch.0.iter().map(|release| release.version.clone()));
-            if !searched.insert(versions) {
-                break;
-            }
-            series = self.stretch(&setup, &stretch, series).await?;
-        }
-        Ok(())
-    }
-
-    async fn stretch(
-        &mut self,
-        setup: &Setup,
-        stretch: &Stretch,
-        series: Series,
-    ) -> Result<Series> {
-        let mut known_blocked = Vec::new();
-        let mut untested = Vec::new();
-        for release in &stretch.0 {
-            match series.cells.get(&release.version).map(RecheckState::of) {
-                None => untested.push(setup.on(release)),
-                Some(RecheckState::Blocked) => known_blocked.push(&release.version),
-                Some(_) => {}
-            }
-        }
-        let was_unfinished = stretch
-            .0
-            .last()
-            .is_some_and(|last| series.cells.contains_key(&last.version));
-        let mut builder = SeriesBuilder::new(self.runner, setup, &stretch.0, series);
-        if self.request.all {
-            let batch = run_batch(self.runner, untested).await?;
-            for finished in batch.trials {
-                builder.add(finished);
-            }
-            builder.batch.failures = batch.failures;
-        }
-        let mut line = StretchSearch { builder, stretch };
-        let searched = search(&mut line, bisection::newest_first).await;
-        let SeriesBuilder { series, batch, .. } = line.builder;
-        if searched.is_ok() && batch.failures.is_empty() {
-            let mut changes = stretch.changes(&series);
-            changes.retain(|change| was_unfinished || !known_blocked.contains(&&change.version));
-            self.result.changes.extend(changes);
-        }
-        self.result.batch.extend(batch);
-        searched.map(|()| series)
-    }
-
-    async fn dependencies(
-        &mut self,
-        setup: &Setup,
-        release: &Release,
-        before: &Cell,
-        series: &mut Series,
-    ) -> Result<()> {
-        // With the runs of the record that it is compared with, and never an older record of the
-        // same lock.
-        let afresh = Setup {
-            reuse: false,
-            runs: before.summary.runs,
-            ..setup.clone()
+        let Ok(release) = self.project.release(version) else {
+            return Ok(());
         };
+        let is_outdated = top.summary.outcome_today.is_some() || top.newest.made_by.only_explains();
+        if !self.request.deps && !is_outdated {
+            return Ok(());
+        }
+        let before = standing_record(&series, top);
+        let mut setup = self.setup(top.own_trial(), &series)?;
+        // As many runs as the record that it is compared with, and never an older record.
+        setup.runs = setup.runs.max(before.runs);
+        setup.reuse = false;
         let locked = self
             .runner
-            .lock_preferring(afresh.on(release), Vec::new())
+            .lock_preferring(setup.on(&release), Vec::new())
             .await?;
-        if locked.environment.fingerprint() == before.summary.environment {
+        if locked.environment.fingerprint() == top.newest.environment && !is_outdated {
             return Ok(());
         }
-        let finished = self.runner.run_locked(locked).await?;
-        series.add(finished.summary.clone());
-        let change = Change::between(before, &series.cells[&release.version], Vec::new());
-        self.result.changes.extend(change);
-        self.result.batch.trials.push(finished);
+        let owed = news_from(&series, top, version);
+        self.runner.store.add_note(&self.note(owed.clone()))?;
+        self.result
+            .batch
+            .trials
+            .push(self.runner.run_locked(locked).await?);
+        self.settle(owed).await
+    }
+
+    /// Makes whatever trials the comparison still needs, and adds its changes to the result.
+    async fn settle(&mut self, owed: OwedNews) -> Result<()> {
+        let [before, like] = [&owed.before, &owed.like].map(|id| self.history().find(id).cloned());
+        if let (Some(before), Some(like)) = (before, like)
+            && before.version <= owed.up_to
+        {
+            let series = self.history().series(&like, like.python);
+            let setup = self.setup(&like, &series)?;
+            let line = self
+                .project
+                .line(before.version.any_prerelease() || owed.up_to.any_prerelease());
+            let stretch = Stretch::between(&series, &line, &before.version, &owed.up_to);
+            let builder = SeriesBuilder::new(self.runner, &setup, self.project, &stretch.releases);
+            let mut news = NewsSearch {
+                builder,
+                stretch: &stretch,
+            };
+            let searched = news.run(self.request.all).await;
+            let is_complete = news.builder.batch.failures.is_empty();
+            let changes = news.changes(&before, &owed);
+            self.result.batch.extend(news.builder.batch);
+            searched?;
+            if !is_complete {
+                return Ok(());
+            }
+            for change in changes {
+                if !self.result.changes.contains(&change) {
+                    self.result.changes.push(change);
+                }
+            }
+        }
+        self.result.owed.push(self.note(owed));
         Ok(())
     }
 }

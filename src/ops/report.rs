@@ -1,7 +1,6 @@
 //! Gathers the evidence that a report renders.
 
 use std::path::PathBuf;
-use std::rc::Rc;
 
 use anyhow::Result;
 use serde_json::Value;
@@ -9,6 +8,7 @@ use serde_json::Value;
 use crate::host::record_files::read_intact;
 use crate::host::store::Store;
 use crate::model::evidence::gather::Evidence;
+use crate::model::evidence::history::History;
 use crate::model::evidence::summary::Summary;
 use crate::model::failure::usage;
 use crate::model::trial::document::Document;
@@ -31,19 +31,20 @@ pub struct ReportResult<'a> {
 }
 
 pub fn gather<'a>(store: &'a Store, request: &ReportRequest) -> Result<ReportResult<'a>> {
-    let (summaries, single) = match request {
+    let (evidence, single) = match request {
         ReportRequest::Record(path) => {
             let document = read_intact(path)?;
-            (
+            let history = History::new(
                 vec![Summary::of(&document.record, path.clone())],
-                Some(document),
-            )
+                Vec::new(),
+            );
+            (Vec::from_iter(Evidence::of(&history)), Some(document))
         }
         ReportRequest::Stored { package, probes } => {
-            (store.summaries(package.as_deref(), probes), None)
+            (store.evidence(package.as_deref(), probes), None)
         }
     };
-    if summaries.is_empty() {
+    if evidence.is_empty() {
         return Err(usage(
             format!("{} holds no such evidence", store.root().display()),
             "`probe list` shows what there is; `probe run` makes more, \
@@ -51,7 +52,7 @@ pub fn gather<'a>(store: &'a Store, request: &ReportRequest) -> Result<ReportRes
         ));
     }
     Ok(ReportResult {
-        evidence: Evidence::gather(summaries),
+        evidence,
         single,
         store,
     })
@@ -61,8 +62,12 @@ impl ReportResult<'_> {
     pub fn record(&self, summary: &Summary) -> Result<Record> {
         match &self.single {
             Some(document) => Ok(document.record.clone()),
-            None => self.store.record(summary).map(Rc::unwrap_or_clone),
+            None => self.store.owned_record(summary),
         }
+    }
+
+    pub fn was_run_here(&self, summary: &Summary) -> bool {
+        self.store.was_run_here(summary)
     }
 
     pub fn json(&self, summary: &Summary) -> Result<Value> {

@@ -4,8 +4,11 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
+use crate::host::store::Store;
+use crate::model::evidence::cell::Cell;
+use crate::model::evidence::ranges::ReleaseState;
 use crate::model::evidence::summary::Summary;
-use crate::model::evidence::variation::Variation;
+use crate::model::evidence::variation::{RUNS_FOR_A_FACTOR, Variation};
 use crate::model::failure::usage;
 use crate::model::package::python::Python;
 use crate::model::trial::factors::Factor;
@@ -15,8 +18,9 @@ use crate::model::trial::side_trial::Purpose;
 use crate::python::index::interface::{LazyIndex, find_project};
 use crate::sandbox::base_choice::BaseChoice;
 use crate::trial::batch::{Batch, run_batch};
+use crate::trial::focus::{note_use, warn_of_displacement};
 use crate::trial::planner::{Planner, TrialRequest, ready_runtime};
-use crate::trial::runner::Runner;
+use crate::trial::runner::{FinishedTrial, Runner};
 use crate::trial::setup::Trial;
 
 pub struct RunRequest {
@@ -36,6 +40,8 @@ pub struct RunResult {
 pub struct PlainTrial {
     pub summary: Summary,
     pub variations: Vec<Variation>,
+    /// What the store's trials of the release add up to, where that is not this one's outcome.
+    pub known: Option<Cell>,
 }
 
 impl PlainTrial {
@@ -43,8 +49,14 @@ impl PlainTrial {
         self.variations.iter().any(Variation::flips)
     }
 
+    fn varies_by_itself(&self) -> bool {
+        self.variations
+            .iter()
+            .any(|variation| !variation.conditional.is_empty())
+    }
+
     pub fn outcome(&self) -> Outcome {
-        if self.flips() {
+        if self.flips() || self.varies_by_itself() {
             Outcome::Conditional
         } else {
             self.summary.outcome
@@ -52,35 +64,114 @@ impl PlainTrial {
     }
 
     pub fn is_conclusive(&self) -> bool {
-        self.flips() || self.summary.is_conclusive()
+        self.flips() || (self.summary.is_conclusive() && !self.varies_by_itself())
     }
 }
 
 pub async fn run(planner: &Planner, runner: &Runner, request: &RunRequest) -> Result<RunResult> {
     let factors = BTreeSet::from_iter(request.factors.iter().copied());
     let trials = plain_trials(planner, &request.trials, &factors).await?;
-    let mut batch = run_batch(runner, trials.clone()).await?;
-    let mut plain = Vec::new();
-    for finished in &batch.trials {
-        plain.push(PlainTrial {
-            summary: finished.summary.clone(),
-            variations: Vec::new(),
-        });
+    let first_release = trials
+        .iter()
+        .filter(|trial| trial.release.version == trials[0].release.version);
+    let setups = Vec::from_iter(first_release.map(|trial| &trial.setup));
+    for setup in &setups {
+        warn_of_displacement(runner, setup);
     }
-    if !factors.is_empty() && batch.failures.is_empty() {
-        for (trial, result) in trials.iter().zip(&mut plain) {
-            let settings = varied_trials(planner, &request.trials, trial, &factors).await?;
-            let varied = run_batch(runner, settings).await?;
-            result.variations =
-                Variation::all_in(varied.trials.iter().map(|finished| &finished.summary));
+    let mut batch = run_batch(runner, trials.clone()).await?;
+    let summaries = Vec::from_iter(batch.trials.iter().map(|trial| trial.summary.clone()));
+    for setup in setups {
+        let mut own = summaries.clone();
+        own.retain(|summary| {
+            summary.probe == setup.probe.name && summary.python == setup.experiment.python
+        });
+        note_use(runner, setup, &own, Vec::new());
+    }
+    let mut plain = Vec::new();
+    let can_vary = !factors.is_empty() && batch.failures.is_empty();
+    for (position, summary) in summaries.into_iter().enumerate() {
+        let mut variations = Vec::new();
+        if can_vary {
+            let settings =
+                varied_trials(planner, &request.trials, &trials[position], &factors).await?;
+            let varied = vary(runner, settings).await?;
+            variations = variations_in(&runner.store, &varied);
             batch.extend(varied);
         }
+        plain.push(PlainTrial {
+            known: known_otherwise(&runner.store, &summary),
+            summary,
+            variations,
+        });
     }
     Ok(RunResult {
         batch,
         plain,
         varied: !factors.is_empty(),
     })
+}
+
+fn known_otherwise(store: &Store, trial: &Summary) -> Option<Cell> {
+    let mut series = store
+        .history(&trial.package, &trial.probe)
+        .series(trial, trial.python);
+    let cell = series.cells.remove(&trial.version)?;
+    (cell.state != ReleaseState::Undecided && cell.outcome() != trial.outcome).then_some(cell)
+}
+
+/// Runs every setting, and then repeats one on each side of any factor that seems to flip.
+async fn vary(runner: &Runner, settings: Vec<Trial>) -> Result<Batch> {
+    let mut batch = run_batch(runner, settings.clone()).await?;
+    if !batch.failures.is_empty() {
+        return Ok(batch);
+    }
+    let (mut firsts, mut longer) = (Vec::new(), Vec::new());
+    for variation in variations_in(&runner.store, &batch) {
+        if !variation.seems_to_flip() || variation.confirmed {
+            continue;
+        }
+        for side in [&variation.reproduced, &variation.not_reproduced] {
+            let is_on_side = |trial: &FinishedTrial| matches!(trial.summary.purpose(), Some(Purpose::Vary { factor, setting }) if *factor == variation.factor && side.contains(setting));
+            if let Some(position) = batch.trials.iter().position(is_on_side) {
+                let mut trial = settings[position].clone();
+                trial.setup.runs = RUNS_FOR_A_FACTOR;
+                firsts.push(batch.trials[position].summary.clone());
+                longer.push(trial);
+            }
+        }
+    }
+    let repeated = run_batch(runner, longer).await?;
+    for finished in repeated.trials {
+        if let Some(first) = firsts
+            .iter()
+            .find(|first| first.side_trial == finished.summary.side_trial)
+        {
+            batch.replace(first, finished);
+        }
+    }
+    batch.failures.extend(repeated.failures);
+    Ok(batch)
+}
+
+/// What the batch's settings show, together with every stored trial of the same settings.
+fn variations_in(store: &Store, batch: &Batch) -> Vec<Variation> {
+    let Some(FinishedTrial { summary: first, .. }) = batch.trials.first() else {
+        return Vec::new();
+    };
+    let is_same_setting = |stored: &&Summary| {
+        let mut made = batch.trials.iter().map(|trial| &trial.summary);
+        made.any(|made| {
+            made.side_trial == stored.side_trial
+                && made.environment == stored.environment
+                && made.version == stored.version
+        })
+    };
+    let history = store.history(&first.package, &first.probe);
+    Variation::all_in(
+        history
+            .of_question(&first.identity.question)
+            .filter(is_same_setting),
+    )
 }
 
 async fn plain_trials(
@@ -102,10 +193,11 @@ async fn plain_trials(
         // Several Pythons are then the settings of a factor, not trials of their own.
         plain.pythons.truncate(1);
     }
-    if !factors.is_empty() {
-        request.require_claims("no outcome to flip")?;
+    if factors.is_empty() {
+        return planner.trials(&plain, Operation::Run).await;
     }
-    planner.trials(&plain, Operation::Run).await
+    request.require_claims("no outcome to flip")?;
+    planner.trials(&plain, Operation::Vary).await
 }
 
 async fn varied_trials(

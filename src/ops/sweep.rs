@@ -1,22 +1,24 @@
 //! Releases × Pythons × probes.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use anyhow::Result;
 use pep440_rs::Version;
 use serde::Serialize;
 
-use crate::model::evidence::ranges::Finding;
-use crate::model::evidence::series::Series;
+use crate::model::failure::Failure;
+use crate::model::package::project::Project;
 use crate::model::package::python::Python;
 use crate::model::package::target::{Sample, Selection};
 use crate::model::search::shard::Shard;
 use crate::model::trial::record::Operation;
 use crate::python::index::interface::find_project;
 use crate::trial::batch::{Batch, run_batch};
+use crate::trial::focus::warn_of_displacement;
 use crate::trial::planner::{Column, Planner, TrialRequest};
-use crate::trial::runner::{FinishedTrial, Runner};
-use crate::trial::series_builder::SeriesBuilder;
+use crate::trial::runner::Runner;
+use crate::trial::series_builder::{SeriesBuilder, TestedColumn};
 
 pub struct SweepRequest {
     pub trials: TrialRequest,
@@ -27,13 +29,7 @@ pub struct SweepRequest {
 
 pub struct SweepResult {
     pub batch: Batch,
-    pub columns: Vec<SweptColumn>,
-}
-
-/// One probe on one Python.
-pub struct SweptColumn {
-    pub finding: Finding,
-    pub series: Series,
+    pub columns: Vec<TestedColumn>,
 }
 
 /// A trial that a sweep would make.
@@ -48,6 +44,7 @@ pub struct PlannedCell {
 
 /// A shard's part of the matrix.
 struct Matrix<'a> {
+    project: Arc<Project>,
     selection: Selection,
     /// Only those with a cell, since each needs a base.
     columns: Vec<Column<'a>>,
@@ -81,6 +78,7 @@ async fn matrix<'a>(planner: &Planner, request: &'a SweepRequest) -> Result<Matr
         }
     }
     Ok(Matrix {
+        project,
         selection,
         columns,
         cells,
@@ -92,6 +90,7 @@ pub async fn plan(planner: &Planner, request: &SweepRequest) -> Result<Vec<Plann
         selection,
         columns,
         cells,
+        ..
     } = matrix(planner, request).await?;
     let mut planned = Vec::new();
     for (column, release) in cells {
@@ -113,6 +112,7 @@ pub async fn sweep(
     request: &SweepRequest,
 ) -> Result<SweepResult> {
     let Matrix {
+        project,
         selection,
         columns,
         cells,
@@ -120,33 +120,32 @@ pub async fn sweep(
     let setups = planner
         .setups(&request.trials, &columns, Operation::Sweep)
         .await?;
+    for setup in &setups {
+        warn_of_displacement(runner, setup);
+    }
     let trials = cells
         .iter()
         .map(|(column, release)| setups[*column].on(&selection.chosen[*release]));
     let mut batch = run_batch(runner, trials.collect()).await?;
-    let mut swept = Vec::new();
+    let listed = selection.all_versions();
+    let mut builders = Vec::new();
     for setup in &setups {
-        let mut series = Series {
-            skipped: selection.all_versions(),
-            ..Series::default()
-        };
-        let experiment = setup.experiment.hash();
-        for FinishedTrial { summary, .. } in &batch.trials {
-            if summary.experiment == experiment && summary.probe == setup.probe.name {
-                series.add(summary.clone());
+        let mut builder = SeriesBuilder::new(runner, setup, &project, &selection.chosen);
+        builder.add_batch(batch);
+        loop {
+            match builder.confirm_bounds(&listed).await {
+                Ok(true) => {}
+                Ok(false) => break,
+                Err(error) => builder.batch.failures.push(Failure::of(&error)),
             }
         }
-        let mut builder = SeriesBuilder::new(runner, setup, &selection.chosen, series);
-        builder.batch = batch;
-        while builder.batch.failures.is_empty() && builder.repeat_weak_bounds().await? {}
-        swept.push(SweptColumn {
-            finding: builder.finding(),
-            series: builder.series,
-        });
-        batch = builder.batch;
+        batch = std::mem::take(&mut builder.batch);
+        builders.push(builder);
     }
-    Ok(SweepResult {
-        batch,
-        columns: swept,
-    })
+    // Only now, since one column may have shown the bug to be conditional for all.
+    let columns = builders
+        .into_iter()
+        .map(|builder| builder.finish().0)
+        .collect();
+    Ok(SweepResult { batch, columns })
 }

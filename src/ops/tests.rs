@@ -1,10 +1,14 @@
 //! Operations from request to result, with no engine and no network.
 
+use jiff::SignedDuration;
 use serde_json::{Value, json};
 
 use crate::model::evidence::ranges::Finding;
+use crate::model::evidence::variation::Variation;
+use crate::model::package::python::Python;
 use crate::model::search::shard::Shard;
 use crate::model::trial::factors::Factor;
+use crate::model::trial::record::Unreleased;
 use crate::model::trial::run::Captured;
 use crate::ops::bisect::{BisectRequest, bisect};
 use crate::ops::blame::{BlameRequest, blame};
@@ -175,4 +179,110 @@ async fn varying_names_only_the_factor_that_matters() {
         Vec::from_iter(flips),
         [(Factor::Timezone, false), (Factor::Python, true)]
     );
+}
+
+async fn varied(machine: &FakeMachine, factor: Factor, pythons: &[u8]) -> Vec<Variation> {
+    let session = machine.session();
+    let mut trials = request("app@1.0", PROBE);
+    trials.pythons = pythons
+        .iter()
+        .map(|minor| Python { minor: *minor })
+        .collect();
+    let request = RunRequest {
+        trials,
+        factors: vec![factor],
+    };
+    let result = crate::ops::run::run(&session.planner, &session.runner, &request).await;
+    let mut variations = session.runner.store.evidence(None, &[])[0].variations();
+    variations.extend(
+        result
+            .unwrap()
+            .plain
+            .into_iter()
+            .flat_map(|plain| plain.variations),
+    );
+    variations
+}
+
+#[tokio::test]
+async fn a_coin_is_not_taken_for_the_hash_seed() {
+    // Three like results in a row give each setting a steady look.
+    let tosses = std::cell::Cell::new(0);
+    let mut machine = FakeMachine::new(move |_| {
+        let bug = tosses.replace(tosses.get() + 1) / 6 % 2 == 0;
+        Ok(Captured::printing(&json!({"bug": bug}).to_string(), 0))
+    });
+    machine.publish("app", "1.0", &[]);
+    let variations = varied(&machine, Factor::Hashseed, &[]).await;
+    assert!(!variations.is_empty() && !variations.iter().any(Variation::flips));
+}
+
+#[tokio::test]
+async fn a_bug_of_one_python_is_not_put_down_to_the_time_zone() {
+    let mut machine = FakeMachine::new(|run| {
+        Ok(Captured::printing(
+            &json!({"bug": run.python.minor == 13}).to_string(),
+            0,
+        ))
+    });
+    machine.publish("app", "1.0", &[]);
+    let variations = varied(&machine, Factor::Timezone, &[12, 13]).await;
+    assert!(variations.len() == 4 && !variations.iter().any(Variation::flips));
+}
+
+#[tokio::test]
+async fn a_store_from_a_clock_that_ran_ahead_does_not_outrank_the_last_command() {
+    let machine = machine("X.", 2);
+    let today = machine.now.get();
+    machine.now.set(today + SignedDuration::from_hours(1000));
+    let other = SweepRequest {
+        trials: request("app", &format!("{PROBE}pass")),
+        pre: false,
+        sample: None,
+        shard: Shard::WHOLE,
+    };
+    let session = machine.session();
+    sweep(&session.planner, &session.runner, &other)
+        .await
+        .unwrap();
+    machine.now.set(today);
+    let own = swept(&machine.session(), "app")
+        .await
+        .batch
+        .trials
+        .remove(0)
+        .summary;
+    let evidence = machine.session().runner.store.evidence(None, &[]);
+    assert_eq!(evidence[0].latest.identity, own.identity);
+}
+
+#[tokio::test]
+async fn commits_stand_after_the_release_that_they_follow() {
+    let session = machine("...", 3).session();
+    let store = &session.runner.store;
+    let release = swept(&session, "app").await.batch.trials.remove(0).summary;
+    for (commit, described) in [("a", "1.1.post10"), ("b", "1.1.post2")] {
+        let unreleased = Unreleased::Git {
+            commit: commit.repeat(40),
+            reference: "main".into(),
+            subdirectory: None,
+            described_version: described.parse().unwrap(),
+        };
+        let mut record = store.owned_record(&release).unwrap();
+        record.version = unreleased.mark(&"1.0.dev0".parse().unwrap());
+        record.unreleased = Some(unreleased);
+        store.add(record.sealed()).unwrap();
+    }
+    let page = crate::report::html::render(&store.evidence(None, &[]), &|summary| {
+        store.owned_record(summary)
+    })
+    .unwrap();
+    let rows = [
+        "1.0<",
+        "1.1<",
+        "1.0.dev0+git.gbbb",
+        "1.0.dev0+git.gaaa",
+        "1.2<",
+    ];
+    assert!(rows.is_sorted_by_key(|row| page.find(&format!("\"row\">{row}")).unwrap()));
 }

@@ -51,6 +51,20 @@ impl FakeIndex {
         });
     }
 
+    pub fn yank(&mut self, name: &str, version: &Version) {
+        self.edit(name, |files| {
+            for file in files.get_mut(version).into_iter().flatten() {
+                file.yanked = true;
+            }
+        });
+    }
+
+    pub fn delete(&mut self, name: &str, version: &Version) {
+        self.edit(name, |files| {
+            files.remove(version);
+        });
+    }
+
     fn edit(&mut self, name: &str, change: impl FnOnce(&mut BTreeMap<Version, Vec<File>>)) {
         let mut files = self
             .projects

@@ -8,5 +8,6 @@ pub mod index;
 pub mod local_base;
 pub mod resolver;
 pub mod sdist;
+pub mod sisters;
 pub mod version;
 pub mod wheel;

@@ -7,15 +7,18 @@ use minijinja::Environment;
 use minijinja::value::Serde;
 use serde_json::{Value, json};
 
+use crate::model::evidence::cell::Cell;
 use crate::model::evidence::gather::Evidence;
 use crate::model::evidence::ranges::Finding;
-use crate::model::evidence::series::Cell;
+use crate::model::evidence::series::Boundary;
 use crate::model::evidence::summary::Summary;
 use crate::model::package::python::Python;
+use crate::model::trial::outcome::Outcome;
 use crate::model::trial::record::Record;
+use crate::report::differences::{behaviour_changes, observation_changes};
 use crate::report::escape::{shortened, visible};
 use crate::report::load::Load;
-use crate::report::words;
+use crate::report::{cause_words, range_words, words};
 
 const TEMPLATE: &str = include_str!("page.html");
 const SHOWN_OUTPUT: usize = 4000;
@@ -39,23 +42,35 @@ fn probe(evidence: &Evidence, load: Load) -> Result<Value> {
     let findings = evidence.findings();
     let pythons: BTreeSet<_> = cells.iter().map(|cell| cell.summary.python).collect();
     let mut boundaries = Vec::new();
-    for series in evidence.series.values() {
-        for (old, new) in series.boundaries() {
+    let mut sentences = Vec::new();
+    for (finding, series) in findings.iter().zip(evidence.series.values()) {
+        sentences.push(
+            json!({"python": finding.python, "lines": range_words::finding(finding, series)}),
+        );
+        for Boundary { old, new } in series
+            .boundaries()
+            .into_iter()
+            .chain(series.output_changes())
+        {
             boundaries.push(boundary(old, new, load)?);
         }
     }
-    let latest = load(&evidence.latest)?;
+    let mut probe = load(&evidence.latest)?.probe;
+    probe.prose = evidence.prose.clone();
     let mut details = Vec::new();
     for cell in &cells {
-        details.push(detail(cell, &load(&cell.summary)?));
+        for (brief, record) in briefs(cell).into_iter().zip(cell.shown()) {
+            details.push(detail(brief, record, &load(record)?));
+        }
     }
     Ok(json!({
-        "package": latest.package,
-        "probe": latest.probe,
+        "package": evidence.latest.package,
+        "probe": probe,
         "pythons": pythons,
         "rows": rows(&cells, &findings, &pythons),
-        "findings": Vec::from_iter(findings.iter().map(finding)),
-        "explanations": words::explanations(evidence),
+        "findings": sentences,
+        "explanations": cause_words::explanations(evidence),
+        "also_tested": range_words::also_tested(evidence),
         "boundaries": boundaries,
         "details": details,
     }))
@@ -63,7 +78,7 @@ fn probe(evidence: &Evidence, load: Load) -> Result<Value> {
 
 struct Row {
     release: String,
-    cells: BTreeMap<Python, Value>,
+    cells: BTreeMap<Python, Vec<Value>>,
 }
 
 impl Row {
@@ -76,29 +91,41 @@ impl Row {
 }
 
 /// The matrix: a row for each release, with a null for each Python that it was not tested on.
-fn rows(cells: &[Cell], findings: &[Finding], pythons: &BTreeSet<Python>) -> Vec<Value> {
-    let mut by_version = BTreeMap::new();
+fn rows(cells: &[&Cell], findings: &[Finding], pythons: &BTreeSet<Python>) -> Vec<Value> {
+    let mut by_place = BTreeMap::new();
     for cell in cells {
-        let row = by_version
-            .entry(&cell.summary.version)
-            .or_insert_with(|| Row::new(words::release(&cell.summary)));
-        row.cells.insert(cell.summary.python, brief(cell));
+        let summary = &cell.summary;
+        let row = by_place.entry((summary.place(), &summary.version));
+        let row = row.or_insert_with(|| Row::new(words::release(summary)));
+        row.cells.insert(summary.python, briefs(cell));
     }
-    for version in findings.iter().flat_map(|finding| &finding.untested) {
-        by_version
-            .entry(version)
-            .or_insert_with(|| Row::new(format!("up to {version}")));
+    for finding in findings {
+        let up_to = if finding.gaps_are_complete {
+            ""
+        } else {
+            "up to "
+        };
+        for version in &finding.untested {
+            by_place
+                .entry(((version, false), version))
+                .or_insert_with(|| Row::new(format!("{up_to}{version}")));
+        }
     }
+    let ordered = Vec::from_iter(by_place.values());
+    // One row stands for a run of untested releases.
     let mut rows = Vec::new();
-    for row in by_version.values() {
-        let cells: Vec<_> = pythons.iter().map(|python| row.cells.get(python)).collect();
-        rows.push(json!({"release": row.release, "cells": cells}));
+    for stretch in ordered.chunk_by(|a, b| a.cells.is_empty() && b.cells.is_empty()) {
+        let release = match stretch {
+            [first, .., last] => format!("{} … {}", first.release, last.release),
+            _ => stretch[0].release.clone(),
+        };
+        let cells: Vec<_> = pythons
+            .iter()
+            .map(|python| stretch[0].cells.get(python))
+            .collect();
+        rows.push(json!({"release": release, "cells": cells}));
     }
     rows
-}
-
-fn finding(finding: &Finding) -> Value {
-    json!({"python": finding.python, "lines": words::finding(finding)})
 }
 
 /// What changed between two releases whose outcomes differ.
@@ -113,47 +140,60 @@ fn boundary(old: &Summary, new: &Summary, load: Load) -> Result<Value> {
         old.outcome_with_reason(),
         new.outcome_with_reason()
     );
-    let observation = words::observation_changes(
+    let observation = observation_changes(
         before.verdict.observation.as_ref(),
         after.verdict.observation.as_ref(),
     );
     let differences = before.lock.differences(&after.lock);
     Ok(json!({
-        "heading": heading.replace('_', " "),
-        "observation": observation,
-        "lock": Vec::from_iter(differences.iter().map(ToString::to_string)),
-    }))
+           "heading": heading.replace('_', " "),
+           "observation": observation,
+    "behaviour": behaviour_changes(&before, &after),
+           "lock": Vec::from_iter(differences.iter().map(ToString::to_string)),
+       }))
 }
 
-fn brief(cell: &Cell) -> Value {
-    json!({
-        "id": cell.summary.id,
-        "outcome": cell.outcome(),
-        "mark": words::mark(cell.outcome()),
-        "words": words::cell(cell).replace('_', " "),
-    })
+/// A link for each record that the cell shows.
+fn briefs(cell: &Cell) -> Vec<Value> {
+    let brief = |record: &Summary, outcome: Outcome, text: String| json!({"id": record.id, "outcome": outcome, "mark": words::mark(outcome), "words": text.replace('_', " ")});
+    let mut briefs = Vec::new();
+    match &cell.shown()[..] {
+        [only] => briefs.push(brief(only, cell.outcome(), words::cell(cell))),
+        several => {
+            for record in several {
+                briefs.push(brief(
+                    record,
+                    record.outcome,
+                    format!("{}, records disagree", record.outcome),
+                ));
+            }
+        }
+    }
+    briefs
 }
 
-fn detail(cell: &Cell, record: &Record) -> Value {
-    let release = words::release(&cell.summary);
+fn detail(brief: Value, summary: &Summary, record: &Record) -> Value {
+    let release = words::release(summary);
     let first_run = record.captured().next();
     json!({
-        "cell": brief(cell),
-        "heading": format!("{} {release} on Python {}", record.package, record.python),
-        "checked_at": record.checked_at.strftime("%Y-%m-%d %H:%M UTC").to_string(),
-        "environment": words::environment(record),
-        "unreleased": record.unreleased.as_ref().map(words::unreleased),
-        "identity": words::identity(record),
-        "blocked": record.verdict.blocked,
-        "control": record.verdict.control,
-        "symptoms": symptoms(record),
-        "workaround": words::workaround(record),
-        "runs": record.runs,
-        "observation": observation(record),
-        "stdout": first_run.as_ref().map(|run| output(&run.stdout)),
-        "stderr": first_run.as_ref().map(|run| output(&run.stderr)),
-        "lock": lock(record),
-    })
+           "cell": brief,
+    "cautions": words::cautions(summary),
+    "matched": record.matched_line(),
+           "heading": format!("{} {release} on Python {}", record.package, record.python),
+           "checked_at": record.checked_at.strftime("%Y-%m-%d %H:%M UTC").to_string(),
+           "environment": words::environment(record),
+           "unreleased": record.unreleased.as_ref().map(words::unreleased),
+           "identity": words::identity(record),
+           "blocked": record.verdict.blocked,
+           "control": record.verdict.control,
+           "symptoms": symptoms(record),
+           "workaround": words::workaround(record),
+           "runs": record.runs,
+           "observation": observation(record),
+           "stdout": first_run.as_ref().map(|run| output(&run.stdout)),
+           "stderr": first_run.as_ref().map(|run| output(&run.stderr)),
+           "lock": lock(record),
+       })
 }
 
 fn symptoms(record: &Record) -> Vec<String> {

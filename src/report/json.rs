@@ -12,19 +12,20 @@ use pep440_rs::Version;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::model::evidence::cell::Cell;
 use crate::model::evidence::changes::Change;
 use crate::model::evidence::crossing::Crossing;
+use crate::model::evidence::gather::Evidence;
 use crate::model::evidence::ranges::Finding;
-use crate::model::evidence::series::Cell;
 use crate::model::evidence::summary::Summary;
 use crate::model::evidence::variation::Variation;
 use crate::model::failure::Failure;
 use crate::model::package::python::Python;
+use crate::model::trial::caution::Caution;
 use crate::model::trial::envelope::Envelope;
 use crate::model::trial::factors::Factor;
 use crate::model::trial::outcome::{Outcome, OutcomeWithReason};
 use crate::model::trial::side_trial::Culprit;
-use crate::ops::bisect::{BisectResult, TestedCrossing};
 use crate::ops::blame::BlameResult;
 use crate::ops::doctor::{Check, Health};
 use crate::ops::gc::GcResult;
@@ -32,13 +33,14 @@ use crate::ops::list::ListedProbe;
 use crate::ops::new::NewResult;
 use crate::ops::recheck::RecheckResult;
 use crate::ops::run::RunResult;
-use crate::ops::sweep::{PlannedCell, SweepResult};
+use crate::ops::sweep::PlannedCell;
 use crate::ops::verify::{Comparison, VerifyResult};
+use crate::report::cause_words;
 use crate::report::exit::Exit;
 use crate::report::terminal::verify::output_difference;
-use crate::report::words;
 use crate::trial::batch::Batch;
 use crate::trial::runner::FinishedTrial;
+use crate::trial::series_builder::{TestedColumn, TestedCrossing};
 
 /// One object: `records`, `errors`, and the keys of `fields`.
 pub struct JsonObject<'a> {
@@ -91,7 +93,7 @@ struct PlanJson<'a> {
 }
 
 #[derive(Serialize)]
-struct BisectJson<'a> {
+struct SearchJson<'a> {
     findings: Vec<&'a Finding>,
     crossings: Vec<CrossingJson<'a>>,
 }
@@ -182,6 +184,7 @@ struct LatestJson<'a> {
     outcome: Outcome,
     checked_at: Timestamp,
     id: &'a str,
+    cautions: &'a [Caution],
     path: Option<String>,
 }
 
@@ -310,31 +313,24 @@ pub fn plan(cells: &[PlannedCell]) -> JsonObject<'static> {
     JsonObject::plain(PlanJson { cells })
 }
 
-pub fn sweep(result: &SweepResult) -> JsonObject<'_> {
-    let findings = result
-        .columns
-        .iter()
-        .map(|column| &column.finding)
-        .collect();
-    JsonObject::of_batch(&result.batch, FindingsJson { findings })
-}
-
-pub fn bisect<'a>(
-    result: &'a BisectResult,
+/// Of a sweep or a bisect.
+pub fn searched<'a>(
+    batch: &'a Batch,
+    columns: &[TestedColumn],
     load: &dyn Fn(&Summary) -> Result<Value>,
 ) -> Result<JsonObject<'a>> {
-    let mut own = BisectJson {
+    let mut own = SearchJson {
         findings: Vec::new(),
         crossings: Vec::new(),
     };
-    for column in &result.columns {
+    for column in columns {
         own.findings.push(&column.finding);
         for TestedCrossing { crossing, trials } in &column.crossings {
             let records = trials.iter().map(load).collect::<Result<_>>()?;
             own.crossings.push(CrossingJson { crossing, records });
         }
     }
-    Ok(JsonObject::of_batch(&result.batch, own))
+    Ok(JsonObject::of_batch(batch, own))
 }
 
 pub fn recheck(result: &RecheckResult) -> JsonObject<'_> {
@@ -361,7 +357,7 @@ pub fn blame(result: &BlameResult) -> JsonObject<'_> {
         },
         before: blame.before,
         after: blame.after,
-        inconclusive: inconclusive.map(words::no_culprit),
+        inconclusive: inconclusive.map(cause_words::no_culprit),
     };
     JsonObject::of_batch(batch, own)
 }
@@ -406,8 +402,13 @@ pub fn verify(result: &VerifyResult) -> JsonObject<'_> {
     JsonObject::of_trials([&result.finished], own, &[])
 }
 
-pub fn report<'a>(cells: &'a [Cell], findings: &[Finding]) -> JsonObject<'a> {
-    let records = cells.iter().map(|cell| &cell.summary).collect();
+pub fn report(all: &[Evidence]) -> JsonObject<'_> {
+    let records = all
+        .iter()
+        .flat_map(Evidence::cells)
+        .flat_map(Cell::shown)
+        .collect();
+    let findings = Vec::from_iter(all.iter().flat_map(Evidence::findings));
     JsonObject::new(
         records,
         FindingsJson {
@@ -459,6 +460,7 @@ fn latest(cell: &Cell) -> LatestJson<'_> {
         outcome: cell.outcome(),
         checked_at: summary.checked_at,
         id: &summary.id,
+        cautions: &summary.cautions,
         path: summary.saved_at(),
     }
 }

@@ -2,11 +2,12 @@
 //!
 //! An affected release fails, a blocked one errs, and one with no claim is skipped.
 
+use crate::model::evidence::cell::Cell;
 use crate::model::evidence::gather::Evidence;
-use crate::model::evidence::series::Cell;
+use crate::model::probe::file::Prose;
 use crate::model::trial::outcome::Outcome;
 use crate::report::escape::xml;
-use crate::report::words;
+use crate::report::{range_words, words};
 
 fn element(cell: &Cell) -> Option<&'static str> {
     match cell.outcome() {
@@ -39,12 +40,12 @@ fn test_suite(evidence: &Evidence) -> String {
          errors=\"{errors}\" skipped=\"{skipped}\">\n"
     );
     for cell in &cells {
-        text += &test_case(&suite, cell);
+        text += &test_case(&suite, cell, &evidence.prose);
     }
     text + "  </testsuite>\n"
 }
 
-fn count_elements(cells: &[Cell], name: &str) -> usize {
+fn count_elements(cells: &[&Cell], name: &str) -> usize {
     cells
         .iter()
         .filter(|cell| element(cell) == Some(name))
@@ -52,7 +53,7 @@ fn count_elements(cells: &[Cell], name: &str) -> usize {
 }
 
 /// `suite` is already escaped.
-fn test_case(suite: &str, cell: &Cell) -> String {
+fn test_case(suite: &str, cell: &Cell, prose: &Prose) -> String {
     let summary = &cell.summary;
     let mut text = format!(
         "    <testcase classname=\"{suite}\" name=\"{} on Python {}\">",
@@ -63,9 +64,13 @@ fn test_case(suite: &str, cell: &Cell) -> String {
         let message = xml(&words::cell(cell));
         let detail = match &summary.blocked {
             Some(blocked) => xml(&blocked.detail),
-            None => xml(summary.title.as_deref().unwrap_or_default()),
+            None => xml(prose.title.as_deref().unwrap_or_default()),
         };
         text += &format!("<{name} message=\"{message}\">{detail}</{name}>");
+    }
+    let remarks = range_words::remarks([cell]);
+    if !remarks.is_empty() {
+        text += &format!("<system-err>{}</system-err>", xml(&remarks.join("\n")));
     }
     text + "</testcase>\n"
 }

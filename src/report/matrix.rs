@@ -2,13 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::Result;
 use pep440_rs::Version;
 
 use crate::model::evidence::gather::Evidence;
 use crate::model::evidence::ranges::Finding;
-use crate::model::evidence::series::Series;
+use crate::model::evidence::series::{Boundary, Series};
+use crate::report::differences::behaviour_changes;
 use crate::report::escape::{one_line, shortened};
-use crate::report::words;
+use crate::report::load::Load;
+use crate::report::{cause_words, range_words, words};
 
 const MOST_CAUSES: usize = 5;
 
@@ -45,9 +48,9 @@ struct Row<'a> {
 }
 
 /// The tested releases, with a row for each stretch of untested ones, and then the ranges in words.
-pub fn render(columns: &[(&Finding, &Series)]) -> String {
+pub fn render(columns: &[(&Finding, &Series)], load: Load) -> Result<String> {
     let Some((first, _)) = columns.first() else {
-        return "there is nothing to test\n".into();
+        return Ok("there is nothing to test\n".into());
     };
     let mut header = vec![first.package.clone()];
     for (finding, _) in columns {
@@ -65,11 +68,29 @@ pub fn render(columns: &[(&Finding, &Series)]) -> String {
     let mut text = table(&grid);
     for (finding, series) in columns {
         text += &format!("\n{}\n", heading(finding));
-        for line in words::finding(finding).iter().chain(&blockers(series)) {
+        for line in lines_under(finding, series, load)? {
             text += &format!("  {line}\n");
         }
     }
-    text
+    Ok(text)
+}
+
+fn lines_under(finding: &Finding, series: &Series, load: Load) -> Result<Vec<String>> {
+    let mut lines = range_words::finding(finding, series);
+    for Boundary { old, new } in series.output_changes() {
+        lines.push(format!("from {} to {}:", old.version, new.version));
+        for line in behaviour_changes(&load(old)?, &load(new)?) {
+            lines.push(format!("  {line}"));
+        }
+    }
+    for boundary in series.boundaries() {
+        let crossing = series.cross(boundary);
+        if crossing.was_tried() {
+            lines.push(cause_words::crossing(&crossing));
+        }
+    }
+    lines.extend(blockers(series));
+    Ok(lines)
 }
 
 fn rows<'a>(columns: &[(&'a Finding, &'a Series)], gaps_are_complete: bool) -> Vec<Row<'a>> {
@@ -125,38 +146,44 @@ fn blockers(series: &Series) -> Vec<String> {
         .collect()
 }
 
-pub fn of_evidence(evidence: &Evidence) -> String {
+pub fn of_evidence(evidence: &Evidence, load: Load) -> Result<String> {
     let mut text = String::new();
-    if let Some(title) = &evidence.latest.title {
+    if let Some(title) = &evidence.prose.title {
         text += &format!("{}\n\n", one_line(title));
     }
     let findings = evidence.findings();
     if !findings.is_empty() {
         let columns: Vec<_> = findings.iter().zip(evidence.series.values()).collect();
-        text += &render(&columns);
+        text += &render(&columns, load)?;
     }
     for remark in remarks(evidence) {
         text += &format!("  {}\n", one_line(&remark));
     }
-    text
+    Ok(text)
 }
 
 /// What the evidence holds that has no place in the matrix.
 fn remarks(evidence: &Evidence) -> Vec<String> {
     let mut lines = Vec::new();
-    for summary in &evidence.unreleased {
-        lines.push(format!(
-            "{} {} on Python {}: {}",
-            summary.package,
-            words::release(summary),
-            summary.python,
-            summary.outcome_with_reason()
-        ));
+    for cell in evidence.cells() {
+        let summary = &cell.summary;
+        if summary.unreleased.is_some() {
+            lines.push(format!(
+                "{} {} on Python {}: {}",
+                summary.package,
+                words::release(summary),
+                summary.python,
+                words::cell(cell)
+            ));
+        }
     }
-    lines.extend(words::explanations(evidence));
+    lines.extend(range_words::remarks(&evidence.unreleased));
+    lines.extend(cause_words::blames(evidence));
+    lines.extend(evidence.variations().iter().map(words::variation));
+    lines.extend(range_words::also_tested(evidence));
     if evidence.set_aside > 0 {
         let records = words::count(evidence.set_aside, "record");
-        lines.push(format!("{records} of other experiments left out"));
+        lines.push(format!("{records} of other code or claims left out"));
     }
     lines
 }

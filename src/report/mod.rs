@@ -1,6 +1,8 @@
 //! Pure: results in; text, posts, pages, kits and the public JSON out.
 
+mod cause_words;
 pub mod csv;
+mod differences;
 pub mod escape;
 pub mod exit;
 mod hints;
@@ -13,6 +15,7 @@ pub mod markdown;
 pub mod matrix;
 pub mod post;
 pub mod post_json;
+mod range_words;
 mod recipe;
 pub mod terminal;
 pub mod trial;

@@ -29,13 +29,15 @@ pub struct FakeRun<'a> {
     pub script: &'a str,
     pub python: Python,
     pub job: &'a Job,
+    /// Its own for each trial of a session.
+    pub environment_id: &'a str,
 }
 
-pub type Behaviour = Rc<dyn Fn(&FakeRun) -> Result<Captured>>;
+pub type FakeScript = Rc<dyn Fn(&FakeRun) -> Result<Captured>>;
 
 pub struct FakeSandbox {
     facts: EngineFacts,
-    behaviour: Behaviour,
+    script_stand_in: FakeScript,
     /// By the environment's id.
     prepared: RefCell<HashMap<String, Contents>>,
 }
@@ -55,7 +57,7 @@ fn environment(id: String) -> Environment {
 }
 
 impl FakeSandbox {
-    pub fn new(behaviour: Behaviour) -> Self {
+    pub fn new(script_stand_in: FakeScript) -> Self {
         let (cpus, memory) = (1, GIB);
         let facts = EngineFacts {
             description: "fake".into(),
@@ -66,7 +68,7 @@ impl FakeSandbox {
         };
         Self {
             facts,
-            behaviour,
+            script_stand_in,
             prepared: RefCell::default(),
         }
     }
@@ -87,11 +89,12 @@ impl JobRunner for FakeSandbox {
             script,
             python,
         } = &prepared[&environment.id];
-        let run = (self.behaviour)(&FakeRun {
+        let run = (self.script_stand_in)(&FakeRun {
             installed,
             script,
             python: *python,
             job,
+            environment_id: &environment.id,
         })?;
         let limits = &job.limits;
         let inside = Inside {

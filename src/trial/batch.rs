@@ -8,6 +8,7 @@ use anyhow::Result;
 use futures_util::{StreamExt, stream};
 
 use crate::model::event::{Event, TrialName};
+use crate::model::evidence::summary::Summary;
 use crate::model::failure::Failure;
 use crate::sandbox::interface::Sandbox;
 use crate::trial::locked::LockedTrial;
@@ -28,6 +29,18 @@ pub struct Batch {
 }
 
 impl Batch {
+    /// Puts a longer trial in the place of a first one.
+    pub fn replace(&mut self, first: &Summary, longer: FinishedTrial) {
+        match self
+            .trials
+            .iter_mut()
+            .find(|trial| trial.summary.id == first.id)
+        {
+            Some(replaced) => *replaced = longer,
+            None => self.trials.push(longer),
+        }
+    }
+
     pub fn extend(&mut self, other: Self) {
         self.trials.extend(other.trials);
         self.failures.extend(other.failures);

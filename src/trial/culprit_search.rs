@@ -6,7 +6,7 @@ use anyhow::Result;
 use pep440_rs::Version;
 
 use crate::model::event::Event;
-use crate::model::package::lock::{Lock, Locked};
+use crate::model::package::lock::{Lock, Locked, Versions};
 use crate::model::package::project::Project;
 use crate::model::package::requirement::Requirement;
 use crate::model::search::bisection::Seen;
@@ -22,8 +22,6 @@ use crate::trial::setup::Trial;
 
 /// How many independent causes are looked for, one after another.
 const ROUNDS: usize = 3;
-
-type Versions = BTreeMap<String, Version>;
 
 /// Where a search starts.
 pub struct Ends {
@@ -73,12 +71,6 @@ struct CulpritReleases<'s, 'a> {
     releases: Vec<Version>,
     seen: Vec<Seen<bool>>,
     locks: BTreeMap<usize, Lock>,
-}
-
-fn versions(lock: &Lock) -> Versions {
-    lock.installed()
-        .map(|entry| (entry.name.clone(), entry.version.clone()))
-        .collect()
 }
 
 fn bound(name: &str, operator: &str, version: &Version) -> Requirement {
@@ -143,7 +135,7 @@ impl<'a> CulpritSearch<'a> {
     fn keep(&mut self, finished: FinishedTrial) -> Result<OutcomeWithReason> {
         let outcome = finished.summary.outcome_with_reason();
         let record = self.runner.store.record(&finished.summary)?;
-        self.outcomes.insert(versions(&record.lock), outcome);
+        self.outcomes.insert(record.lock.versions(), outcome);
         self.batch.trials.push(finished);
         Ok(outcome)
     }
@@ -198,7 +190,7 @@ impl<'a> CulpritSearch<'a> {
 
     /// The old environment with `moved` at the given versions, and only what they force moved too.
     async fn lock_mix(&self, moved: &Versions) -> Result<Option<Lock>> {
-        let (old, new) = (versions(&self.old), versions(&self.new));
+        let (old, new) = (self.old.versions(), self.new.versions());
         let mut trial = self.subject.clone();
         let experiment = &mut trial.setup.experiment;
         experiment.as_of = None;
@@ -223,7 +215,7 @@ impl<'a> CulpritSearch<'a> {
         let Some(lock) = self.lock_mix(moved).await? else {
             return Ok(None);
         };
-        let outcome = match self.outcomes.get(&versions(&lock)) {
+        let outcome = match self.outcomes.get(&lock.versions()) {
             Some(known) => *known,
             None => self.run_lock(&lock).await?,
         };
@@ -255,7 +247,7 @@ impl<'a> CulpritSearch<'a> {
     }
 
     fn new_versions_of(&self, names: &[String]) -> Versions {
-        let mut versions = versions(&self.new);
+        let mut versions = self.new.versions();
         versions.retain(|name, _| names.contains(name));
         versions
     }
@@ -286,8 +278,8 @@ impl<'a> CulpritSearch<'a> {
         let project = find_project(self.index, name).await?;
         let releases = releases_between(
             &project,
-            &versions(&self.old)[name],
-            &versions(&self.new)[name],
+            &self.old.versions()[name],
+            &self.new.versions()[name],
         );
         let mut line = CulpritReleases {
             search: self,

@@ -24,6 +24,7 @@ use crate::python::resolver::filter::IndexFilter;
 use crate::python::resolver::interface::{LazyResolver, Pick, ResolveRequest};
 use crate::python::resolver::relax::{RelaxingResolver, swaps, wants_compiler};
 use crate::python::sdist::BuildSystem;
+use crate::python::sisters::mark_sisters;
 use crate::python::wheel::Metadata;
 use crate::sandbox::environment::Runtime;
 use crate::trial::locked::{LockedEnvironment, LockedTrial};
@@ -111,6 +112,12 @@ impl Locker {
         };
         let mut resolution = self.resolve(outer, &request, filter).await?;
         resolution.lock.add_build(&experiment.package, &tools);
+        mark_sisters(
+            &*self.index.get().await?,
+            &mut resolution.lock,
+            &experiment.package,
+        )
+        .await?;
         let names: Vec<_> = resolution
             .lock
             .installed()
@@ -138,6 +145,7 @@ impl Locker {
             file: code.file.clone(),
             sha256: code.content.sha256.clone(),
             build_for: None,
+            sister: false,
             alternates: Vec::new(),
         };
         let BuiltSource { tools, metadata } = if entry.is_wheel() {
@@ -347,6 +355,7 @@ async fn lock_entry(index: &dyn Index, pick: &Pick, python: Python) -> Result<Lo
         file: pick.file.name.clone(),
         sha256: index.sha256(&pick.file).await?,
         build_for: None,
+        sister: false,
         alternates,
     })
 }

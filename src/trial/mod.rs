@@ -2,8 +2,10 @@
 
 pub mod batch;
 pub mod culprit_search;
+pub mod focus;
 pub mod locked;
 pub mod locker;
+pub mod news_search;
 pub mod planner;
 mod recording;
 pub mod runner;

@@ -9,6 +9,7 @@ use crate::host::store::Store;
 use crate::model::event::{Event, Events, Stage};
 use crate::model::evidence::summary::Summary;
 use crate::model::package::requirement::Requirement;
+use crate::model::trial::outcome::Reason;
 use crate::model::trial::step::{StepResult, or_blocked};
 use crate::sandbox::environment::{Environment, EnvironmentSpec, Fixture};
 use crate::sandbox::interface::{LazySandbox, Sandbox};
@@ -79,26 +80,36 @@ impl Runner {
         if !setup.reuse {
             return None;
         }
-        let (experiment, environment) = (setup.experiment.hash(), locked.environment.fingerprint());
+        let (identity, environment) = (setup.identity(), locked.environment.fingerprint());
+        let dependencies = locked
+            .environment
+            .lock
+            .dependency_versions(&setup.experiment.package);
         let is_same_trial = |stored: &&Summary| {
-            let hit_limit = stored
-                .blocked
-                .as_ref()
-                .is_some_and(|blocked| blocked.reason.is_resource_limit());
             stored.version == locked.version
-                && stored.experiment == experiment
                 && stored.environment == environment
+                && stored.inputs == setup.experiment
+                && stored.identity == identity
+                && stored.dependencies == dependencies
                 && stored.runs == setup.runs
                 && stored.side_trial == *side_trial
-                && !hit_limit
         };
-        let stored = self
+        let can_stand_in = |stored: &&Summary| {
+            let hit_limit = stored
+                .outcome_with_reason()
+                .reason
+                .is_some_and(Reason::is_resource_limit);
+            let would_count = setup.made_by.only_explains() || !stored.made_by.only_explains();
+            would_count && !hit_limit && stored.outcome_today.is_none()
+        };
+        let history = self
             .store
-            .of_probe(&setup.experiment.package, &setup.probe.name);
-        stored
+            .history(&setup.experiment.package, &setup.probe.name);
+        history
+            .records()
             .iter()
             .filter(is_same_trial)
-            .max_by_key(|stored| stored.checked_at)
+            .rfind(can_stand_in)
             .cloned()
     }
 

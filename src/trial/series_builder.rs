@@ -1,47 +1,105 @@
-//! One setup on a line of releases: the trials made so far, and what they add up to.
+//! One setup on a line of releases: its trials, read together with all that the store knows.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use futures_util::future::try_join_all;
 use pep440_rs::Version;
 
+use crate::model::evidence::crossing::Crossing;
+use crate::model::evidence::flakiness::Flakiness;
 use crate::model::evidence::ranges::{Finding, RUNS_FOR_A_BOUND};
-use crate::model::evidence::series::Series;
-use crate::model::package::project::Release;
+use crate::model::evidence::series::{Boundary, Series};
+use crate::model::evidence::summary::Summary;
+use crate::model::package::project::{Project, Release};
+use crate::model::package::requirement::Requirement;
+use crate::model::trial::side_trial::Purpose;
 use crate::trial::batch::{Batch, run_batch};
+use crate::trial::focus::note_use;
 use crate::trial::runner::{FinishedTrial, Runner};
-use crate::trial::setup::Setup;
+use crate::trial::setup::{Setup, Trial};
 
 pub struct SeriesBuilder<'a> {
     runner: &'a Runner,
-    pub setup: &'a Setup,
+    setup: &'a Setup,
+    project: &'a Project,
     pub releases: &'a [Release],
+    /// As the store has it now.
     pub series: Series,
+    /// May hold other setups' trials too.
     pub batch: Batch,
-    /// Bounds that have been given their extra runs.
+    /// The latest trial of each release that this builder has made or reused.
+    pub tested: BTreeMap<Version, Summary>,
+    /// A record of the experiment, by which the store finds the rest.
+    like: Option<Summary>,
+    /// Releases that have been given their extra runs.
     repeated: BTreeSet<Version>,
+    pub crossed: Vec<Summary>,
+}
+
+/// One probe on one Python, as a search leaves it.
+pub struct TestedColumn {
+    pub finding: Finding,
+    pub series: Series,
+    /// The releases that the command itself tested.
+    pub tested: Vec<Version>,
+    pub crossings: Vec<TestedCrossing>,
+}
+
+pub struct TestedCrossing {
+    pub crossing: Crossing,
+    pub trials: Vec<Summary>,
 }
 
 impl<'a> SeriesBuilder<'a> {
     pub fn new(
         runner: &'a Runner,
         setup: &'a Setup,
+        project: &'a Project,
         releases: &'a [Release],
-        series: Series,
     ) -> Self {
-        Self {
+        let (identity, history) = (
+            setup.identity(),
+            runner.store.history(&project.name, &setup.probe.name),
+        );
+        let mut plain = history
+            .records()
+            .iter()
+            .filter(|record| record.side_trial.is_none());
+        let like = plain.find(|record| record.identity == identity).cloned();
+        let mut builder = Self {
             runner,
             setup,
+            project,
             releases,
-            series,
+            series: Series::default(),
             batch: Batch::default(),
+            tested: BTreeMap::new(),
+            like,
             repeated: BTreeSet::new(),
+            crossed: Vec::new(),
+        };
+        builder.read_store();
+        builder
+    }
+
+    fn read_store(&mut self) {
+        if let Some(like) = &self.like {
+            let history = self.runner.store.history(&like.package, &like.probe);
+            self.series = history.series(like, self.setup.experiment.python);
         }
     }
 
-    pub fn add(&mut self, finished: FinishedTrial) {
-        self.series.add(finished.summary.clone());
-        self.batch.trials.push(finished);
+    /// Takes on a batch, of which this setup's trials count as tested.
+    pub fn add_batch(&mut self, batch: Batch) {
+        for FinishedTrial { summary, .. } in &batch.trials {
+            if summary.probe == self.setup.probe.name && summary.inputs == self.setup.experiment {
+                self.like = Some(summary.clone());
+                self.tested.insert(summary.version.clone(), summary.clone());
+            }
+        }
+        self.batch.extend(batch);
+        self.read_store();
     }
 
     pub async fn test(&mut self, position: usize) -> Result<()> {
@@ -49,22 +107,44 @@ impl<'a> SeriesBuilder<'a> {
             .runner
             .run(self.setup.on(&self.releases[position]))
             .await?;
-        self.add(finished);
+        self.add_batch(Batch {
+            trials: vec![finished],
+            failures: Vec::new(),
+        });
         Ok(())
     }
 
-    /// Gives each clean release that bounds a conditional bug enough runs to count, in place of
-    /// its first trial. Gives whether there was any.
+    pub async fn test_all_untested(&mut self) -> Result<()> {
+        let untested = self
+            .releases
+            .iter()
+            .filter(|release| !self.series.cells.contains_key(&release.version));
+        let trials: Vec<_> = untested.map(|release| self.setup.on(release)).collect();
+        if !trials.is_empty() {
+            self.add_batch(run_batch(self.runner, trials).await?);
+        }
+        Ok(())
+    }
+
+    /// Gives each clean release that bounds a conditional bug enough runs to count.
     pub async fn repeat_weak_bounds(&mut self) -> Result<bool> {
-        let weak = self.series.timeline().weak_bounds();
+        self.repeat(&self.series.timeline().weak_bounds()).await
+    }
+
+    /// Runs each of these releases [`RUNS_FOR_A_BOUND`] times, in place of its first trial.
+    /// Gives whether any was still to be run, and all went well.
+    pub async fn repeat(&mut self, versions: &[Version]) -> Result<bool> {
         let longer = Setup {
             runs: RUNS_FOR_A_BOUND,
             ..self.setup.clone()
         };
         let mut trials = Vec::new();
-        for release in self.releases {
-            if weak.contains(&release.version) && self.repeated.insert(release.version.clone()) {
-                trials.push(longer.on(release));
+        for Release { version, .. } in self.releases {
+            if versions.contains(version)
+                && let Ok(release) = self.project.release(version)
+                && self.repeated.insert(version.clone())
+            {
+                trials.push(longer.on(&release));
             }
         }
         if trials.is_empty() {
@@ -73,33 +153,144 @@ impl<'a> SeriesBuilder<'a> {
         self.runner.events.note(format!(
             "the bug is conditional, so a release that sets a bound gets {RUNS_FOR_A_BOUND} runs"
         ));
-        let more = run_batch(self.runner, trials).await?;
-        for finished in more.trials {
-            let first = self.series.cells[&finished.summary.version]
-                .summary
-                .id
-                .clone();
-            self.series.add(finished.summary.clone());
-            match self
-                .batch
-                .trials
-                .iter_mut()
-                .find(|trial| trial.summary.id == first)
-            {
-                Some(replaced) => *replaced = finished,
-                None => self.batch.trials.push(finished),
+        let mut more = run_batch(self.runner, trials).await?;
+        for finished in std::mem::take(&mut more.trials) {
+            let first = self
+                .tested
+                .insert(finished.summary.version.clone(), finished.summary.clone());
+            match first {
+                Some(first) => self.batch.replace(&first, finished),
+                None => more.trials.push(finished),
             }
         }
-        self.batch.failures.extend(more.failures);
+        self.add_batch(more);
         Ok(self.batch.failures.is_empty())
     }
 
-    pub fn finding(&self) -> Finding {
+    /// Runs each side of a boundary on the other's dependencies, if those differ.
+    /// Gives whether there was anything new to run.
+    pub async fn cross(&mut self, Boundary { old, new }: Boundary<'_>) -> Result<bool> {
+        if old.dependencies == new.dependencies {
+            return Ok(false);
+        }
+        let mut running = Vec::new();
+        for (own, other) in [(new, old), (old, new)] {
+            // A release that has left the index cannot be run again.
+            if let Ok(release) = self.project.release(&own.version) {
+                let trial = self.crossed_trial(&release, own, other);
+                let is_made = |made: &Summary| {
+                    made.version == own.version
+                        && made.inputs == trial.setup.experiment
+                        && made.runs == trial.setup.runs
+                };
+                if !self.crossed.iter().any(is_made) {
+                    running.push(self.runner.run(trial));
+                }
+            }
+        }
+        let finished = try_join_all(running).await?;
+        let ran_any = !finished.is_empty();
+        self.crossed
+            .extend(finished.into_iter().map(|trial| trial.summary));
+        self.read_store();
+        Ok(ran_any)
+    }
+
+    fn crossed_trial(&self, release: &Release, own: &Summary, other: &Summary) -> Trial {
+        let mut experiment = self.setup.experiment.clone();
+        for (name, version) in &other.dependencies {
+            experiment.require([&Requirement::pin(name, version)]);
+        }
+        for (name, version) in &own.dependencies {
+            if !other.dependencies.contains_key(name) {
+                experiment.constraints.push(Requirement::pin(name, version));
+            }
+        }
+        let purpose = Purpose::Cross {
+            dependencies_of: other.version.clone(),
+        };
+        let mut trial = self.setup.on(release).on_the_side(purpose, experiment);
+        if self.series.flakiness != Flakiness::NoneSeen {
+            trial.setup.runs = trial.setup.runs.max(RUNS_FOR_A_BOUND);
+        }
+        trial
+    }
+
+    /// Crosses one bound that this builder had a hand in, if any is left.
+    pub async fn cross_next_bound(&mut self) -> Result<bool> {
+        let series = self.series.clone();
+        for boundary in series.boundaries() {
+            let is_ours = [boundary.old, boundary.new]
+                .iter()
+                .any(|side| self.tested.contains_key(&side.version));
+            if is_ours && self.cross(boundary).await? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Makes the bounds as sure as they can be. Gives whether that took any trial.
+    pub async fn confirm_bounds(&mut self, listed: &[Version]) -> Result<bool> {
+        self.note_use(listed);
+        if !self.batch.failures.is_empty() {
+            return Ok(false);
+        }
+        Ok(self.repeat_weak_bounds().await? || self.cross_next_bound().await?)
+    }
+
+    /// Tells the store of the trials used, and of `listed` and the releases between all its cells.
+    pub fn note_use(&mut self, listed: &[Version]) {
+        let mut releases = BTreeSet::from_iter(listed.iter().cloned());
+        let known = || listed.iter().chain(self.series.cells.keys());
+        if let (Some(first), Some(last)) = (known().min(), known().max()) {
+            let between = self
+                .project
+                .files
+                .range::<Version, _>(first..=last)
+                .map(|(version, _)| version);
+            releases.extend(between.filter(|version| !version.any_prerelease()).cloned());
+            releases.extend([first.clone(), last.clone()]);
+        }
+        let used = Vec::from_iter(self.tested.values().cloned());
+        note_use(
+            self.runner,
+            self.setup,
+            &used,
+            releases.into_iter().collect(),
+        );
+        self.read_store();
+    }
+
+    /// The findings are the store's, so that `report` gives the same.
+    pub fn finish(mut self) -> (TestedColumn, Batch) {
+        self.read_store();
+        let mut crossings = Vec::new();
+        for boundary in self.series.boundaries() {
+            let sides = [&boundary.old.version, &boundary.new.version];
+            let mut trials = self.crossed.clone();
+            trials.retain(|trial| {
+                let crosses_these = |purpose: &Purpose| matches!(purpose, Purpose::Cross { dependencies_of } if sides.contains(&dependencies_of));
+                sides.contains(&&trial.version) && trial.purpose().is_some_and(crosses_these)
+            });
+            if !trials.is_empty() {
+                crossings.push(TestedCrossing {
+                    crossing: self.series.cross(boundary),
+                    trials,
+                });
+            }
+        }
         let Setup {
             experiment, probe, ..
         } = self.setup;
-        self.series
-            .timeline()
-            .finding(&experiment.package, &probe.name, experiment.python)
+        let column = TestedColumn {
+            finding: self
+                .series
+                .finding(&experiment.package, &probe.name, experiment.python),
+            series: self.series,
+            tested: self.tested.into_keys().collect(),
+            crossings,
+        };
+        (column, self.batch)
     }
 }

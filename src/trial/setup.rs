@@ -6,6 +6,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use crate::model::event::TrialName;
+use crate::model::evidence::identity::Identity;
 use crate::model::package::project::Release;
 use crate::model::probe::file::Probe;
 use crate::model::trial::experiment::Experiment;
@@ -55,6 +56,10 @@ impl Setup {
             reuse: true,
             made_by,
         }
+    }
+
+    pub fn identity(&self) -> Identity {
+        Identity::of(&self.experiment, &self.probe.script)
     }
 
     pub fn on(&self, release: &Release) -> Trial {

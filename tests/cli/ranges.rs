@@ -69,7 +69,12 @@ fn a_sweep_finds_every_range_and_reuses_what_it_has() {
       blocked 1.2: exit code 1: ImportError: broken
     ");
     assert_eq!(sweep("--pre --json").json()["reused"], 5);
-    assert_eq!(bounds(&sweep("--sample major --json")), json!([]));
+    let sampled = sweep("--sample major --json");
+    assert_eq!(
+        fields(&sampled.json()["records"], &["version"]),
+        json!([["1.4"]])
+    );
+    assert_eq!(bounds(&sampled), bounds(&world.probe("report --json")));
 }
 
 /// How many records a sweep with `flags` reuses, after a sweep of one run and a change of title.
@@ -254,7 +259,7 @@ fn bisect_steps_around_blocked_releases_and_shows_the_gap() {
     bisect(&world, "tiny@1.7", "")
         .exits(0)
         .says("introduced by 1.5, after 1.3; fixed in 1.9")
-        .says("not tested or inferred: 1.0");
+        .says("inferred from the releases on each side: 1.1");
 }
 
 #[test]

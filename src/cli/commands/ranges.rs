@@ -6,18 +6,20 @@ use crate::cli::app::App;
 use crate::cli::args;
 use crate::cli::flags::{OriginFlags, TrialFlags};
 use crate::cli::request::trial_request;
-use crate::model::evidence::series::Series;
 use crate::model::search::shard::Shard;
 use crate::ops;
-use crate::ops::bisect::{BisectRequest, BisectedColumn};
+use crate::ops::bisect::{BisectRequest, BisectResult};
 use crate::ops::sweep::SweepRequest;
 use crate::report::exit::Exit;
 use crate::report::json;
 use crate::report::terminal::searches;
+use crate::trial::series_builder::TestedColumn;
 
-fn advise(app: &App, series: &Series, flags: &TrialFlags) {
-    for note in searches::advice(series, flags.as_of.is_some()) {
-        app.output.note(note);
+fn advise(app: &App, columns: &[TestedColumn], flags: &TrialFlags) {
+    for column in columns {
+        for note in searches::advice(column, flags.as_of.is_some()) {
+            app.output.note(note);
+        }
     }
 }
 
@@ -36,16 +38,13 @@ pub async fn sweep(app: &App, args: args::Sweep) -> Result<Exit> {
         return Ok(Exit::Done);
     }
     let result = ops::sweep::sweep(&session.planner, &session.runner, &request).await?;
-    let text = || Ok(searches::sweep(&result));
-    let failed = app.output.trials(
-        &session.runner.store,
-        &result.batch,
-        &json::sweep(&result),
-        text,
-    )?;
-    for column in &result.columns {
-        advise(app, &column.series, &args.trial);
-    }
+    let store = &session.runner.store;
+    let object = json::searched(&result.batch, &result.columns, &|summary| {
+        store.json(summary)
+    })?;
+    let text = || searches::sweep(&result, &|summary| store.owned_record(summary));
+    let failed = app.output.trials(store, &result.batch, &object, text)?;
+    advise(app, &result.columns, &args.trial);
     let outcomes = result
         .batch
         .trials
@@ -62,17 +61,13 @@ pub async fn bisect(app: &App, args: args::Bisect) -> Result<Exit> {
     let session = app.open_session()?;
     let result = ops::bisect::bisect(&session.planner, &session.runner, &request).await?;
     let store = &session.runner.store;
-    let object = json::bisect(&result, &|summary| store.json(summary))?;
-    let failed = app.output.trials(store, &result.batch, &object, || {
-        Ok(searches::bisect(&result))
+    let object = json::searched(&result.batch, &result.columns, &|summary| {
+        store.json(summary)
     })?;
-    for column in &result.columns {
-        advise(app, &column.series, &args.trial);
-    }
-    let newest = result
-        .columns
-        .iter()
-        .filter_map(BisectedColumn::newest_outcome);
-    let otherwise = Exit::Inconclusive.when(!result.columns.iter().all(BisectedColumn::has_answer));
+    let text = || searches::bisect(&result, &|summary| store.owned_record(summary));
+    let failed = app.output.trials(store, &result.batch, &object, text)?;
+    advise(app, &result.columns, &args.trial);
+    let newest = result.newest_outcomes();
+    let otherwise = Exit::Inconclusive.when(!result.columns.iter().all(BisectResult::has_answer));
     Ok(failed.max(app.output.expect(args.trial.expect, newest, otherwise)))
 }

@@ -12,10 +12,10 @@ use crate::cli::args;
 use crate::model::evidence::changes::Change;
 use crate::model::failure::{Failure, Fault};
 use crate::ops;
-use crate::ops::recheck::{RecheckRequest, RecheckResult};
+use crate::ops::recheck::{RecheckRequest, RecheckResult, mark_told};
 use crate::report::exit::Exit;
 use crate::report::json::ChangesJson;
-use crate::report::terminal::searches;
+use crate::report::terminal::news;
 use crate::report::words;
 
 pub async fn recheck(app: &App, args: args::Recheck) -> Result<Exit> {
@@ -54,11 +54,12 @@ async fn round(app: &App, request: &RecheckRequest, on_change: Option<&str>) -> 
         batch,
         changes,
         probes,
+        ..
     } = &result;
     let object = crate::report::json::recheck(&result);
     let failed = app
         .output
-        .trials(store, batch, &object, || Ok(searches::recheck(&result)))?;
+        .trials(store, batch, &object, || Ok(news::recheck(&result)))?;
     if *probes == 0 {
         app.output.note(&format!(
             "{} holds no evidence to recheck; `probe run` makes some",
@@ -75,7 +76,11 @@ async fn round(app: &App, request: &RecheckRequest, on_change: Option<&str>) -> 
         && !changes.is_empty()
         && let Err(error) = announce(command, changes).await
     {
-        app.output.warn(&format!("--on-change failed: {error}"));
+        app.output.warn(&format!(
+            "--on-change failed ({error}), so the next recheck tells these changes again"
+        ));
+    } else {
+        mark_told(store, &result)?;
     }
     Ok(failed.max(Exit::Unexpected.when(!changes.is_empty())))
 }

@@ -13,7 +13,7 @@ use crate::model::failure::{Failure, usage};
 use crate::model::limits::SCRIPT_BYTES;
 use crate::model::probe::script;
 use crate::ops;
-use crate::ops::report::ReportRequest;
+use crate::ops::report::{ReportRequest, ReportResult};
 use crate::report::exit::Exit;
 use crate::report::load::Load;
 use crate::report::post::Post;
@@ -38,8 +38,12 @@ fn request(args: &args::Report) -> Result<ReportRequest> {
     })
 }
 
-fn render_each(all: &[Evidence], render: fn(&Evidence) -> String) -> String {
-    Vec::from_iter(all.iter().map(render)).join("\n")
+fn render_each(all: &[Evidence], render: impl Fn(&Evidence) -> Result<String>) -> Result<String> {
+    Ok(all
+        .iter()
+        .map(render)
+        .collect::<Result<Vec<_>>>()?
+        .join("\n"))
 }
 
 pub fn report(app: &App, args: &args::Report) -> Result<Exit> {
@@ -49,27 +53,27 @@ pub fn report(app: &App, args: &args::Report) -> Result<Exit> {
     let load: Load = &|summary| result.record(summary);
     match (args.format, app.output.json) {
         (Format::Json, _) | (Format::Text, true) => {
-            let cells = Vec::from_iter(all.iter().flat_map(Evidence::cells));
-            let findings = Vec::from_iter(all.iter().flat_map(Evidence::findings));
             app.output
-                .object(&json::report(&cells, &findings), &|summary| {
-                    result.json(summary)
-                })?;
+                .object(&json::report(all), &|summary| result.json(summary))?;
         }
         (Format::Text, false) => match &result.single {
             Some(document) => app
                 .output
                 .text(&trial::render(&document.record, args.subject.as_deref()))?,
-            None => app.output.text(&render_each(all, matrix::of_evidence))?,
+            None => app.output.text(&render_each(all, |evidence| {
+                matrix::of_evidence(evidence, load)
+            })?)?,
         },
-        (Format::Post, false) | (Format::PostJson, _) => return posts(app, args, all, load),
+        (Format::Post, false) | (Format::PostJson, _) => return posts(app, args, &result),
         (_, true) => {
             return Err(usage(
                 "--json and that --format ask for different output",
                 "leave one out",
             ));
         }
-        (Format::Markdown, _) => app.output.document(&render_each(all, markdown::render))?,
+        (Format::Markdown, _) => app.output.document(&render_each(all, |evidence| {
+            Ok(markdown::render(evidence))
+        })?)?,
         (Format::Html, _) => app.output.document(&html::render(all, load)?)?,
         (Format::Csv, _) => app.output.document(&csv::render(all)?)?,
         (Format::Junit, _) => app.output.document(&junit::render(all))?,
@@ -83,15 +87,21 @@ fn read_notes(path: &Path) -> Result<String> {
         .map_err(|why| usage(format!("{}: {why}", path.display()), "save it as UTF-8"))
 }
 
-fn posts(app: &App, args: &args::Report, all: &[Evidence], load: Load) -> Result<Exit> {
+fn posts(app: &App, args: &args::Report, result: &ReportResult) -> Result<Exit> {
+    let load: Load = &|summary| result.record(summary);
+    let mut claimless = Vec::new();
     let options = post::Options {
         brief: args.brief,
         notes: args.notes.as_deref().map(read_notes).transpose()?,
     };
     let (mut texts, mut failures) = (Vec::new(), Vec::new());
-    for evidence in all {
-        let post = match Post::of(evidence, load) {
-            Ok(post) => post,
+    for evidence in &result.evidence {
+        let post = match Post::of(evidence, load, &|summary| result.was_run_here(summary)) {
+            Ok(Some(post)) => post,
+            Ok(None) => {
+                claimless.push(evidence.latest.probe.as_str());
+                continue;
+            }
             Err(error) => {
                 failures.push(Failure::of(&error));
                 continue;
@@ -109,6 +119,19 @@ fn posts(app: &App, args: &args::Report, all: &[Evidence], load: Load) -> Result
             Format::Post => body,
             _ => format!("{}\n", post_json::render(&post, &options)),
         });
+    }
+    if !claimless.is_empty() {
+        let message = format!(
+            "{} claims no bug, so its records only observe and there is nothing to post",
+            claimless.join(", ")
+        );
+        if claimless.len() == result.evidence.len() {
+            return Err(usage(
+                message,
+                "add a claim with --bug or --fails-with, or in the header, and run it again",
+            ));
+        }
+        app.output.note(&message);
     }
     let between = if args.format == Format::Post {
         "\n---\n\n"

@@ -2,7 +2,6 @@
 
 use std::io;
 use std::io::{IsTerminal, Write};
-use std::rc::Rc;
 
 use anyhow::Result;
 
@@ -29,11 +28,7 @@ pub async fn run(app: &App, args: args::Run) -> Result<Exit> {
     let session = app.open_session()?;
     let result = ops::run::run(&session.planner, &session.runner, &request).await?;
     let store = &session.runner.store;
-    let text = || {
-        searches::run(&result, &|summary| {
-            store.record(summary).map(Rc::unwrap_or_clone)
-        })
-    };
+    let text = || searches::run(&result, &|summary| store.owned_record(summary));
     let failed = app
         .output
         .trials(store, &result.batch, &json::run(&result), text)?;

@@ -1,28 +1,34 @@
-//! What a recheck should test, and which of its results are news.
+//! What is news about two results that a recheck compares.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use pep440_rs::Version;
 use serde::Serialize;
 
-use crate::model::evidence::ranges::ReleaseState;
-use crate::model::evidence::series::{Cell, Series};
-use crate::model::package::project::Release;
+use crate::model::evidence::crossing::{Cause, Responsible};
+use crate::model::evidence::flakiness::Flakiness;
+use crate::model::evidence::ranges::RUNS_FOR_A_BOUND;
+use crate::model::evidence::series::{Boundary, Series};
+use crate::model::evidence::summary::Summary;
 use crate::model::package::python::Python;
-use crate::model::package::target::Sample;
-use crate::model::search::bisection;
-use crate::model::search::bisection::Seen;
-use crate::model::trial::outcome::WorkaroundStatus;
-use crate::model::trial::record::Operation;
+use crate::model::trial::caution::Caution;
+use crate::model::trial::outcome::{Outcome, WorkaroundStatus};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ChangeKind {
     Fixed,
     Regressed,
+    /// Some symptoms went, and others stayed.
+    PartlyFixed,
+    NewSymptom,
+    /// The bug has shown on a release that had been taken for clean.
+    Conditional,
     Blocked,
     WorkaroundBroken,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Change {
     pub probe: String,
     pub kind: ChangeKind,
@@ -33,13 +39,20 @@ pub struct Change {
     pub after: Version,
     /// Releases in between, any of which may be where it really changed.
     pub untested: Vec<Version>,
+    /// Those that came or went.
+    pub symptoms: Vec<String>,
+    /// `null` for `blocked` and `conditional`.
+    pub cause: Option<Cause>,
+    pub cautions: Vec<Caution>,
     pub record: String,
 }
 
-/// What a recheck tells apart.
+/// What a search compares releases by: equal for those between which there is no news.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum RecheckState {
+pub enum Behaviour {
     Affected {
+        /// A hash of their names.
+        symptoms: u64,
         workaround_works: bool,
     },
     Clean,
@@ -48,187 +61,141 @@ pub enum RecheckState {
     Blocked,
 }
 
-impl RecheckState {
-    pub fn of(cell: &Cell) -> Self {
-        match cell.state {
-            state if state.is_affected() => Self::Affected {
-                workaround_works: cell.summary.workaround == Some(WorkaroundStatus::Works),
-            },
-            ReleaseState::Clean { .. } => Self::Clean,
-            _ if cell.summary.blocked.is_some() => Self::Blocked,
-            _ => Self::Ran,
-        }
-    }
-
-    fn change_to(self, next: Self) -> Option<ChangeKind> {
-        match (self, next) {
-            (Self::Blocked, _) => None,
-            (_, Self::Blocked) => Some(ChangeKind::Blocked),
-            (Self::Affected { .. }, Self::Clean) => Some(ChangeKind::Fixed),
-            (Self::Clean, Self::Affected { .. }) => Some(ChangeKind::Regressed),
-            (
-                Self::Affected {
-                    workaround_works: true,
-                },
-                Self::Affected {
-                    workaround_works: false,
-                },
-            ) => Some(ChangeKind::WorkaroundBroken),
-            _ => None,
-        }
-    }
+fn workaround_works(record: &Summary) -> bool {
+    record.workaround == Some(WorkaroundStatus::Works)
 }
 
-impl Change {
-    pub fn between(before: &Cell, after: &Cell, untested: Vec<Version>) -> Option<Self> {
-        let summary = &after.summary;
-        Some(Self {
-            probe: summary.probe.clone(),
-            kind: RecheckState::of(before).change_to(RecheckState::of(after))?,
-            version: summary.version.clone(),
-            package: summary.package.clone(),
-            python: summary.python,
-            after: before.summary.version.clone(),
-            untested,
-            record: summary.id.clone(),
-        })
-    }
-}
-
-/// Consecutive releases to search. The first has evidence, and the rest are compared with it.
-#[derive(Clone, Debug)]
-pub struct Stretch(pub Vec<Release>);
-
-impl Stretch {
-    fn of(line: &[Release], from: &Version, to: &Version) -> Self {
-        let within = line
-            .iter()
-            .filter(|release| *from <= release.version && release.version <= *to);
-        Self(within.cloned().collect())
-    }
-
-    /// Blocked releases are stepped around, unless being blocked is the news.
-    pub fn seen(&self, series: &Series) -> Vec<Seen<RecheckState>> {
-        let mut seen = Vec::new();
-        for release in &self.0 {
-            let state = series.cells.get(&release.version).map(RecheckState::of);
-            seen.push(match state {
-                None => Seen::Untested,
-                Some(RecheckState::Blocked) => Seen::Blocked,
-                Some(state) => Seen::Answer(state),
-            });
-        }
-        // If the newest release is blocked, the news is where the blocking began.
-        if seen.last() == Some(&Seen::Blocked) {
-            for state in seen.iter_mut().rev() {
-                match state {
-                    Seen::Answer(_) => break,
-                    Seen::Blocked => *state = Seen::Answer(RecheckState::Blocked),
-                    Seen::Untested => {}
+impl Behaviour {
+    pub fn of(record: &Summary) -> Self {
+        match record.shows_bug() {
+            Some(true) => {
+                let mut names = DefaultHasher::new();
+                Vec::from_iter(record.symptoms()).hash(&mut names);
+                Self::Affected {
+                    symptoms: names.finish(),
+                    workaround_works: workaround_works(record),
                 }
             }
+            Some(false) => Self::Clean,
+            None if record.outcome == Outcome::Observed => Self::Ran,
+            None => Self::Blocked,
         }
-        seen
     }
+}
 
-    pub fn next(&self, series: &Series) -> Option<&Release> {
-        bisection::newest_first(&self.seen(series)).map(|at| &self.0[at])
-    }
+/// Whether a symptom showed, if the trial had enough runs to tell.
+fn shows_symptom(series: &Series, record: &Summary, name: &str) -> Option<bool> {
+    record.shows_bug()?;
+    let shows = record.symptoms().any(|shown| shown == name);
+    let too_few_runs = series.flakiness != Flakiness::NoneSeen && record.runs < RUNS_FOR_A_BOUND;
+    (shows || !too_few_runs).then_some(shows)
+}
 
-    pub fn changes(&self, series: &Series) -> Vec<Change> {
-        let Self(releases) = self;
-        let mut changes = Vec::new();
-        for (low, high) in bisection::boundaries(&self.seen(series)) {
-            let before = &series.cells[&releases[low].version];
-            let after = &series.cells[&releases[high].version];
-            let untested = releases[low + 1..high]
-                .iter()
-                .map(|release| release.version.clone())
-                .collect();
-            changes.extend(Change::between(before, after, untested));
+/// The symptoms that `with` showed, and `without` surely did not.
+fn symptoms_only_in(series: &Series, with: &Summary, without: &Summary) -> Vec<String> {
+    let absent = with
+        .symptoms()
+        .filter(|name| shows_symptom(series, without, name) == Some(false));
+    absent.cloned().collect()
+}
+
+fn kinds_between(
+    series: &Series,
+    Boundary { old, new }: Boundary,
+) -> Vec<(ChangeKind, Vec<String>)> {
+    let (gone, come) = (
+        symptoms_only_in(series, old, new),
+        symptoms_only_in(series, new, old),
+    );
+    let mut kinds = Vec::new();
+    match (Behaviour::of(old), Behaviour::of(new)) {
+        (Behaviour::Blocked, _) => {}
+        (_, Behaviour::Blocked) if new.blocked.is_some() => {
+            kinds.push((ChangeKind::Blocked, Vec::new()))
         }
-        changes
-    }
-
-    /// From the newest verdict to the newest release, if that release has no record.
-    pub fn newer(series: &Series, line: &[Release]) -> Option<Self> {
-        let newest = &newest_unyanked(line)?.version;
-        let top = series.cells.keys().next_back()?;
-        if top >= newest {
-            return None;
+        (Behaviour::Affected { .. }, Behaviour::Clean)
+            if series.surely_shows_bug(new).is_some() =>
+        {
+            kinds.push((ChangeKind::Fixed, old.symptoms().cloned().collect()));
         }
-        let verdict = series
-            .cells
-            .iter()
-            .rfind(|(_, cell)| RecheckState::of(cell) != RecheckState::Blocked);
-        let from = verdict.map_or(top, |(version, _)| version);
-        Some(Self::of(line, from, newest))
-    }
-
-    /// A search that an earlier recheck began and was kept from finishing, and so from reporting.
-    pub fn unfinished(series: &Series, line: &[Release]) -> Option<Self> {
-        let top = series.cells.keys().next_back()?;
-        let cells: Vec<_> = series.cells.values().collect();
-        for [lower, upper] in cells.array_windows() {
-            if upper.summary.made_by != Operation::Recheck
-                || RecheckState::of(lower) == RecheckState::Blocked
-            {
-                continue;
-            }
-            let stretch = Self::of(line, &lower.summary.version, top);
-            if let Some(next) = stretch.next(series)
-                && next.version < upper.summary.version
-            {
-                return Some(stretch);
-            }
-        }
-        None
-    }
-
-    /// An older series whose newest release has no record and may carry a backport.
-    pub fn backport(series: &Series, line: &[Release]) -> Option<Self> {
-        let top = series.cells.keys().next_back()?;
-        for releases in line.chunk_by(|a, b| same_minor(&a.version, &b.version)) {
-            let Some(newest) = newest_unyanked(releases) else {
-                continue;
+        (Behaviour::Clean, Behaviour::Affected { .. }) => {
+            let was_chance =
+                old.environment == new.environment || series.surely_shows_bug(old).is_none();
+            let kind = if was_chance {
+                ChangeKind::Conditional
+            } else {
+                ChangeKind::Regressed
             };
-            if newest.version >= *top || series.cells.contains_key(&newest.version) {
-                continue;
+            kinds.push((kind, new.symptoms().cloned().collect()));
+        }
+        (Behaviour::Affected { .. }, Behaviour::Affected { .. })
+            if old.environment != new.environment =>
+        {
+            if !gone.is_empty() {
+                kinds.push((ChangeKind::PartlyFixed, gone));
             }
-            let mut earlier = series.cells.range(..&newest.version);
-            if let Some((version, before)) =
-                earlier.rfind(|(_, cell)| cell.state != ReleaseState::Undecided)
-                && may_carry_backport(newest, before, line)
-            {
-                return Some(Self::of(line, version, &newest.version));
+            if !come.is_empty() {
+                kinds.push((ChangeKind::NewSymptom, come));
+            }
+            if workaround_works(old) && !workaround_works(new) {
+                kinds.push((ChangeKind::WorkaroundBroken, Vec::new()));
             }
         }
-        None
+        _ => {}
     }
+    kinds
 }
 
-/// Whether `release` is worth testing, given the nearest verdict `before` it.
-fn may_carry_backport(release: &Release, before: &Cell, line: &[Release]) -> bool {
-    let shipped_since = release.uploaded > Some(before.summary.checked_at);
-    if shipped_since {
-        return true;
-    }
-    if !same_minor(&before.summary.version, &release.version) {
-        return false;
-    }
-    // A release that a search merely passed through is no sign that anyone follows its series.
-    let followed = matches!(before.summary.made_by, Operation::Run | Operation::Sweep)
-        && before.state.is_affected();
-    let out_of_order = line
-        .iter()
-        .any(|other| other.version > release.version && other.uploaded < release.uploaded);
-    followed || out_of_order
+fn cause(
+    series: &Series,
+    boundary: Boundary,
+    kind: ChangeKind,
+    symptoms: &[String],
+) -> Option<Cause> {
+    let crossing = match kind {
+        ChangeKind::Blocked | ChangeKind::Conditional => return None,
+        _ if boundary.old.version == boundary.new.version => {
+            let differences = boundary.old.surroundings_against(boundary.new);
+            return Some(Cause {
+                responsible: Responsible::Dependency,
+                differences,
+            });
+        }
+        ChangeKind::Fixed | ChangeKind::Regressed => series.cross(boundary),
+        ChangeKind::PartlyFixed | ChangeKind::NewSymptom => series.cross_by(boundary, |record| {
+            shows_symptom(series, record, &symptoms[0])
+        }),
+        ChangeKind::WorkaroundBroken => series.cross_by(boundary, |record| {
+            record.shows_bug()?.then(|| workaround_works(record))
+        }),
+    };
+    Some(crossing.cause())
 }
 
-fn newest_unyanked(releases: &[Release]) -> Option<&Release> {
-    releases.iter().rfind(|release| !release.yanked)
-}
-
-fn same_minor(a: &Version, b: &Version) -> bool {
-    Sample::Minor.series(a) == Sample::Minor.series(b)
+/// The news between two records of `series`, which may be of one release.
+pub fn changes_across(series: &Series, boundary: Boundary) -> Vec<Change> {
+    let Boundary { old, new } = boundary;
+    let mut untested = Vec::new();
+    for (version, _) in series.timeline().states {
+        if old.version < version && version < new.version {
+            untested.push(version);
+        }
+    }
+    let mut changes = Vec::new();
+    for (kind, symptoms) in kinds_between(series, boundary) {
+        changes.push(Change {
+            probe: new.probe.clone(),
+            kind,
+            version: new.version.clone(),
+            package: new.package.clone(),
+            python: new.python,
+            after: old.version.clone(),
+            untested: untested.clone(),
+            cause: cause(series, boundary, kind, &symptoms),
+            symptoms,
+            cautions: new.cautions.clone(),
+            record: new.id.clone(),
+        });
+    }
+    changes
 }

@@ -1,161 +1,182 @@
-//! Stored records, sorted into what can be compared.
+//! A probe's history, sorted into what a report shows.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use pep440_rs::Version;
 
+use crate::model::evidence::cell::Cell;
 use crate::model::evidence::crossing::Crossing;
-use crate::model::evidence::ranges::Finding;
-use crate::model::evidence::series::{Cell, Series};
+use crate::model::evidence::flakiness::Flakiness;
+use crate::model::evidence::history::History;
+use crate::model::evidence::ranges::{Finding, RUNS_FOR_A_BOUND};
+use crate::model::evidence::series::Series;
 use crate::model::evidence::summary::Summary;
 use crate::model::evidence::variation::Variation;
 use crate::model::package::python::Python;
-use crate::model::trial::factors::Factor;
-use crate::model::trial::record::Operation;
+use crate::model::probe::file::Prose;
+use crate::model::trial::experiment::Experiment;
 use crate::model::trial::side_trial::{Blame, Purpose};
 
-/// One probe's latest experiment, on each Python that it was run on.
+/// One probe's current experiment, on each Python that it was run on.
 #[derive(Clone, Debug)]
 pub struct Evidence {
+    /// A record of the current experiment.
     pub latest: Summary,
+    /// The probe's latest wording, which stands for all of its records.
+    pub prose: Prose,
     pub series: BTreeMap<Python, Series>,
-    pub unreleased: Vec<Summary>,
+    pub unreleased: Vec<Cell>,
+    /// What `--vary`, `bisect` and `blame` tried on the side, under any experiment on the script.
     pub side_trials: Vec<Summary>,
-    /// How many records of the probe belong to other experiments.
+    /// The hashes of the current experiment, under each Python and limit that it has had.
+    pub experiments: BTreeSet<String>,
+    /// The other experiments on the same code and claims.
+    pub also_tested: Vec<OtherExperiment>,
+    /// Trials by commands that only explain, of releases that have no cell.
+    pub only_checked: Vec<Summary>,
+    /// How many records of the probe belong to other code or claims.
     pub set_aside: usize,
 }
 
-impl Evidence {
-    /// The evidence for each probe, in order of package and name.
-    pub fn gather(mut summaries: Vec<Summary>) -> Vec<Self> {
-        summaries.sort_by(|a, b| (a.checked_at, &a.id).cmp(&(b.checked_at, &b.id)));
-        summaries.dedup_by(|a, b| a.id == b.id);
-        let mut probes: BTreeMap<_, Vec<Summary>> = BTreeMap::new();
-        for summary in summaries {
-            probes
-                .entry((summary.package.clone(), summary.probe.clone()))
-                .or_default()
-                .push(summary);
-        }
-        probes.into_values().filter_map(Self::of_probe).collect()
-    }
+#[derive(Clone, Debug)]
+pub struct OtherExperiment {
+    pub inputs: Experiment,
+    pub findings: Vec<Finding>,
+}
 
-    fn of_probe(records: Vec<Summary>) -> Option<Self> {
-        let latest = latest_of(&records)?.clone();
-        let experiments: BTreeSet<_> = records
-            .iter()
-            .filter(|record| is_comparable(record, &latest))
-            .map(|record| record.experiment.clone())
-            .collect();
-        let mut evidence = Self {
-            latest,
-            series: BTreeMap::new(),
-            unreleased: Vec::new(),
-            side_trials: Vec::new(),
-            set_aside: 0,
-        };
-        for record in records {
-            if is_comparable(&record, &evidence.latest) {
-                evidence.add_comparable(record);
-            } else if is_side_trial_of(&record, &experiments, &evidence.latest) {
-                evidence.side_trials.push(record);
-            } else {
-                evidence.set_aside += 1;
+fn series_by_python(history: &History, like: &Summary) -> BTreeMap<Python, Series> {
+    let (mut trials, _) = history.members(like);
+    trials.retain(|trial| trial.unreleased.is_none());
+    let pythons = BTreeSet::from_iter(trials.iter().map(|trial| trial.python));
+    pythons
+        .into_iter()
+        .map(|python| (python, history.series(like, python)))
+        .collect()
+}
+
+fn findings_of(like: &Summary, series: &BTreeMap<Python, Series>) -> Vec<Finding> {
+    series
+        .iter()
+        .map(|(python, series)| series.finding(&like.package, &like.probe, *python))
+        .collect()
+}
+
+fn unreleased_cells(trials: &[&Summary]) -> Vec<Cell> {
+    let mut groups: BTreeMap<_, Vec<&Summary>> = BTreeMap::new();
+    for trial in trials.iter().filter(|trial| trial.unreleased.is_some()) {
+        groups
+            .entry((&trial.version, trial.python))
+            .or_default()
+            .push(trial);
+    }
+    groups
+        .values()
+        .map(|trials| Cell::of(trials, &[], None))
+        .collect()
+}
+
+fn other_experiments(history: &History, current: &Summary) -> Vec<OtherExperiment> {
+    let mut families = BTreeSet::from([&current.identity.family]);
+    let mut others = Vec::new();
+    for record in history.of_question(&current.identity.question) {
+        if record.side_trial.is_none() && families.insert(&record.identity.family) {
+            let findings = findings_of(record, &series_by_python(history, record));
+            others.push(OtherExperiment {
+                inputs: record.inputs.clone(),
+                findings,
+            });
+        }
+    }
+    others
+}
+
+impl Evidence {
+    /// `None` for a history with no records.
+    pub fn of(history: &History) -> Option<Self> {
+        let latest = history.current()?;
+        let (trials, checks) = history.members(latest);
+        let series = series_by_python(history, latest);
+        let of_question = history.of_question(&latest.identity.question);
+        let mut only_checked = BTreeMap::new();
+        for check in &checks {
+            let has_cell = series
+                .get(&check.python)
+                .is_some_and(|series| series.cells.contains_key(&check.version));
+            if !has_cell && check.unreleased.is_none() {
+                only_checked.insert((&check.version, check.python), (*check).clone());
             }
         }
-        let depends_on_seed = evidence
-            .variations()
-            .iter()
-            .any(|variation| variation.factor == Factor::Hashseed && variation.flips());
-        for series in evidence.series.values_mut() {
-            series.known_conditional = depends_on_seed;
-        }
-        Some(evidence)
+        Some(Self {
+            latest: latest.clone(),
+            prose: history.latest_request()?.prose.clone(),
+            unreleased: unreleased_cells(&trials),
+            experiments: trials
+                .iter()
+                .chain(&checks)
+                .map(|record| record.experiment.clone())
+                .collect(),
+            also_tested: other_experiments(history, latest),
+            only_checked: only_checked.into_values().collect(),
+            set_aside: history.records().len() - of_question.clone().count(),
+            side_trials: of_question
+                .filter(|record| record.side_trial.is_some())
+                .cloned()
+                .collect(),
+            series,
+        })
     }
 
-    fn add_comparable(&mut self, record: Summary) {
-        if record.unreleased {
-            self.unreleased.retain(|earlier| {
-                earlier.version != record.version || earlier.python != record.python
-            });
-            self.unreleased.push(record);
-        } else {
-            self.series.entry(record.python).or_default().add(record);
-        }
-    }
-
-    /// Every cell, by release and then Python, with unreleased code last.
-    pub fn cells(&self) -> Vec<Cell> {
-        let mut cells = Vec::new();
-        for series in self.series.values() {
-            cells.extend(series.cells.values().cloned());
-        }
-        cells.sort_by(|a, b| a.summary.version.cmp(&b.summary.version));
-        cells.extend(self.unreleased.iter().cloned().map(Cell::of));
+    /// Every cell, by release and then Python, with unreleased code in its place among them.
+    pub fn cells(&self) -> Vec<&Cell> {
+        let released = self
+            .series
+            .values()
+            .flat_map(|series| series.cells.values());
+        let mut cells = Vec::from_iter(released.chain(&self.unreleased));
+        cells.sort_by_key(|cell| cell.summary.place());
         cells
     }
 
     pub fn findings(&self) -> Vec<Finding> {
-        let Summary { package, probe, .. } = &self.latest;
-        self.series
-            .iter()
-            .map(|(python, series)| series.timeline().finding(package, probe, *python))
-            .collect()
+        findings_of(&self.latest, &self.series)
     }
 
     pub fn variations(&self) -> Vec<Variation> {
         Variation::all_in(&self.side_trials)
     }
 
+    /// The bounds that were tested across their dependencies.
     pub fn crossings(&self) -> Vec<Crossing> {
         let mut crossings = Vec::new();
-        for (old, new) in self.series.values().flat_map(Series::boundaries) {
-            let crossing = Crossing::of(old, new, &self.side_trials);
-            if crossing.new_on_old_dependencies.is_some()
-                || crossing.old_on_new_dependencies.is_some()
-            {
-                crossings.push(crossing);
-            }
+        for series in self.series.values() {
+            crossings.extend(
+                series
+                    .boundaries()
+                    .into_iter()
+                    .map(|boundary| series.cross(boundary)),
+            );
         }
+        crossings.retain(Crossing::was_tried);
         crossings
     }
 
-    /// The latest blame of each release whose constraint restored the old outcome.
+    /// The latest blame of each release whose constraint restored the old outcome, unless the bug
+    /// has since been seen to come and go in fewer runs than it had.
     pub fn blames(&self) -> BTreeMap<&Version, &Blame> {
+        let is_flaky = self
+            .series
+            .values()
+            .any(|series| series.flakiness == Flakiness::Bug);
         let mut blames = BTreeMap::new();
-        for trial in &self.side_trials {
-            if let Some(Purpose::Proof(blame)) = trial.purpose()
-                && trial.outcome_with_reason() == blame.before
+        for proof in &self.side_trials {
+            if let Some(Purpose::Proof(blame)) = proof.purpose()
+                && proof.outcome_with_reason() == blame.before
+                && proof.outcome_today.is_none()
+                && (!is_flaky || proof.runs >= RUNS_FOR_A_BOUND)
             {
-                blames.insert(&trial.version, blame);
+                blames.insert(&proof.version, blame);
             }
         }
         blames
     }
-}
-
-/// The record whose experiment is the current one, among `records` given oldest first.
-fn latest_of(records: &[Summary]) -> Option<&Summary> {
-    let own: Vec<_> = records
-        .iter()
-        .filter(|record| record.side_trial.is_none())
-        .collect();
-    // Repeating an old record does not make its experiment the current one.
-    let original = own
-        .iter()
-        .rfind(|record| record.made_by != Operation::Verify);
-    original.or(own.last()).copied().or(records.last())
-}
-
-fn is_comparable(record: &Summary, latest: &Summary) -> bool {
-    record.family == latest.family && record.side_trial == latest.side_trial
-}
-
-fn is_side_trial_of(record: &Summary, experiments: &BTreeSet<String>, latest: &Summary) -> bool {
-    let Some(side_trial) = &record.side_trial else {
-        return false;
-    };
-    // A blame compares sets of dependencies, so it speaks for any one of them.
-    let is_blame = matches!(side_trial.purpose, Purpose::Proof(_));
-    experiments.contains(&side_trial.of) || (is_blame && record.question == latest.question)
 }

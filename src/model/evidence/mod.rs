@@ -1,9 +1,16 @@
-//! How records combine into findings.
+//! How records combine into findings. docs/evidence.md gives the rules.
 
+pub mod cell;
 pub mod changes;
+pub mod common_limits;
 pub mod crossing;
+pub mod flakiness;
 pub mod gather;
+pub mod history;
+pub mod identity;
+pub mod note;
 pub mod ranges;
 pub mod series;
+pub mod stretch;
 pub mod summary;
 pub mod variation;

@@ -3,6 +3,7 @@
 use pep440_rs::Version;
 use serde::Serialize;
 
+use crate::model::evidence::crossing::{Cause, Responsible};
 use crate::model::package::python::Python;
 
 /// Once a bug is seen to be conditional, a release needs this many clean runs to set a bound.
@@ -12,6 +13,8 @@ pub const RUNS_FOR_A_BOUND: u32 = 20;
 pub enum ReleaseState {
     Reproduced,
     Conditional,
+    /// Reproduced in one environment, and clean in another.
+    Disputed,
     Clean {
         runs: u32,
     },
@@ -33,6 +36,9 @@ pub struct Range {
     pub last_affected: Version,
     /// Blocked or skipped releases between affected ones.
     pub inferred: Vec<Version>,
+    /// Whose change lies behind each bound that is established.
+    pub introduced_cause: Option<Cause>,
+    pub fixed_cause: Option<Cause>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -42,33 +48,41 @@ pub struct Finding {
     pub python: Python,
     pub affected: Vec<Range>,
     pub conditional: Vec<Version>,
+    /// Reproduced in one environment, and clean in another.
+    pub disagreeing: Vec<Version>,
     pub clean: Vec<Version>,
     /// Every blocked or skipped release, whether or not it touches a range.
     pub untested: Vec<Version>,
-    /// `false` where only records were read, which show that a gap is there
-    /// but not all that is in it.
+    /// `false` where records show that a gap is there, but not all that is in it.
     pub gaps_are_complete: bool,
+    /// For a probe that claims nothing.
+    pub changed: Vec<OutputChange>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct OutputChange {
+    pub from: Version,
+    pub to: Version,
 }
 
 /// Releases in version order, each with its state.
 #[derive(Clone, Debug, Default)]
 pub struct Timeline {
     pub states: Vec<(Version, ReleaseState)>,
-    /// Whether something other than these states showed the bug to be conditional.
-    pub known_conditional: bool,
-    pub gaps_are_complete: bool,
+    /// Whether the bug has been seen to come and go between runs.
+    pub is_conditional: bool,
 }
 
 impl ReleaseState {
     pub fn is_affected(self) -> bool {
-        matches!(self, Self::Reproduced | Self::Conditional)
+        matches!(self, Self::Reproduced | Self::Conditional | Self::Disputed)
     }
 
     pub fn is_clean(self) -> bool {
         matches!(self, Self::Clean { .. })
     }
 
-    fn is_weak(self) -> bool {
+    pub fn is_weak(self) -> bool {
         matches!(self, Self::Clean { runs } if runs < RUNS_FOR_A_BOUND)
     }
 }
@@ -86,25 +100,20 @@ impl Range {
             .filter(|version| **version > self.last_affected)
     }
 
-    /// The release that fixed it, if nothing untested stands in between.
+    /// The release that fixed it, if nothing untested stands in between and the change was its own.
     pub fn fixed_exactly(&self) -> Option<&Version> {
-        if self.untested_after().next().is_some() {
-            return None;
+        let by_package = self.fixed_cause.as_ref()?.responsible == Responsible::Package;
+        let is_adjacent = self.untested_after().next().is_none();
+        if by_package && is_adjacent {
+            self.fixed.as_ref()
+        } else {
+            None
         }
-        self.fixed.as_ref()
     }
 }
 
 impl Timeline {
-    fn is_conditional(&self) -> bool {
-        self.known_conditional
-            || self
-                .states
-                .iter()
-                .any(|(_, state)| *state == ReleaseState::Conditional)
-    }
-
-    fn versions(&self, wanted: impl Fn(ReleaseState) -> bool) -> Vec<Version> {
+    pub fn versions(&self, wanted: impl Fn(ReleaseState) -> bool) -> Vec<Version> {
         self.states
             .iter()
             .filter(|(_, state)| wanted(*state))
@@ -114,7 +123,7 @@ impl Timeline {
 
     /// Clean releases that would set a bound, but have too few runs for a conditional bug.
     pub fn weak_bounds(&self) -> Vec<Version> {
-        if !self.is_conditional() {
+        if !self.is_conditional {
             return Vec::new();
         }
         let decided: Vec<_> = self
@@ -136,7 +145,7 @@ impl Timeline {
     }
 
     pub fn ranges(&self) -> Vec<Range> {
-        let conditional = self.is_conditional();
+        let conditional = self.is_conditional;
         let mut ranges = Vec::new();
         let mut open: Option<Range> = None;
         let mut last_clean = None;
@@ -151,6 +160,8 @@ impl Timeline {
                     first_affected: version.clone(),
                     last_affected: version.clone(),
                     inferred: Vec::new(),
+                    introduced_cause: None,
+                    fixed_cause: None,
                 });
                 range.last_affected = version.clone();
                 range.inferred.append(&mut unknown);
@@ -198,26 +209,14 @@ impl Timeline {
         (inferred, unknown)
     }
 
-    pub fn finding(&self, package: &str, probe: &str, python: Python) -> Finding {
-        Finding {
-            package: package.to_owned(),
-            probe: probe.to_owned(),
-            python,
-            affected: self.ranges(),
-            conditional: self.versions(|state| state == ReleaseState::Conditional),
-            gaps_are_complete: self.gaps_are_complete,
-            clean: self.versions(ReleaseState::is_clean),
-            untested: self.versions(|state| {
-                matches!(state, ReleaseState::Undecided | ReleaseState::Untested)
-            }),
-        }
-    }
-
     /// Releases 0, 1, 2…: `X` reproduced, `~` conditional, `.` clean,
     /// `:` clean twenty times, `!` blocked.
     #[cfg(test)]
     pub fn drawn(picture: &str) -> Self {
-        let mut timeline = Self::default();
+        let mut timeline = Self {
+            is_conditional: picture.contains('~'),
+            ..Self::default()
+        };
         for (at, mark) in picture.chars().enumerate() {
             let state = match mark {
                 'X' => ReleaseState::Reproduced,

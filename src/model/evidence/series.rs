@@ -1,134 +1,197 @@
-//! What the records of one experiment say of each release.
+//! What the records of one experiment, on one Python, say of each release.
 
 use std::collections::BTreeMap;
 
 use pep440_rs::Version;
 
-use crate::model::evidence::ranges::{ReleaseState, Timeline};
+use crate::model::evidence::cell::Cell;
+use crate::model::evidence::crossing::Crossing;
+use crate::model::evidence::flakiness::Flakiness;
+use crate::model::evidence::ranges::{
+    Finding, OutputChange, RUNS_FOR_A_BOUND, ReleaseState, Timeline,
+};
 use crate::model::evidence::summary::Summary;
-use crate::model::trial::outcome::{Outcome, OutcomeWithReason};
+use crate::model::package::python::Python;
+use crate::model::trial::outcome::Reason;
+use crate::model::trial::resources::Limits;
 
-/// All that is known of one release under one experiment.
-#[derive(Clone, Debug)]
-pub struct Cell {
-    /// The record that best stands for it.
-    pub summary: Summary,
-    /// Conditional also where separate trials of one environment disagreed.
-    pub state: ReleaseState,
-}
-
-/// The releases tested under one experiment.
 #[derive(Clone, Debug, Default)]
 pub struct Series {
     pub cells: BTreeMap<Version, Cell>,
-    /// Releases that the index lists; those with no cell are untested.
-    /// Empty where only records were read.
-    pub skipped: Vec<Version>,
-    pub known_conditional: bool,
+    /// Unbroken runs of releases that the index has listed. Those with no cell are untested.
+    pub listings: Vec<Vec<Version>>,
+    pub flakiness: Flakiness,
+    /// The limits that verdicts are compared under, where a limit makes the symptom.
+    pub limits: Option<Limits>,
+    /// Trials of one release on the dependencies of another.
+    pub crossed: Vec<Summary>,
 }
 
-impl Cell {
-    pub(super) fn of(summary: Summary) -> Self {
-        Self {
-            state: summary.state(),
-            summary,
-        }
-    }
-
-    pub fn outcome(&self) -> Outcome {
-        if self.state == ReleaseState::Conditional {
-            Outcome::Conditional
-        } else {
-            self.summary.outcome
-        }
-    }
-
-    pub fn outcome_with_reason(&self) -> OutcomeWithReason {
-        if self.state == ReleaseState::Conditional {
-            self.outcome().into()
-        } else {
-            self.summary.outcome_with_reason()
-        }
-    }
-
-    /// A later trial in another environment replaces this one. In the same environment both
-    /// count: a symptom once seen is not undone by clean runs, nor a verdict by a limit.
-    fn update(&mut self, later: Summary) {
-        use ReleaseState::{Clean, Conditional, Reproduced, Undecided};
-
-        if later.environment != self.summary.environment || self.state == Undecided {
-            *self = Self::of(later);
-            return;
-        }
-        let hit_limit = later
-            .blocked
-            .as_ref()
-            .is_some_and(|blocked| blocked.reason.is_resource_limit());
-        match (self.state, later.state()) {
-            (_, Undecided) if hit_limit => {}
-            // Of two clean trials, the one with more runs says more.
-            (Clean { runs: before }, Clean { runs }) if before > runs => {}
-            (Reproduced | Conditional, Clean { .. }) => self.state = Conditional,
-            (Clean { .. } | Conditional, Reproduced) => {
-                self.state = Conditional;
-                // A record that is itself conditional shows both sides, so it stays.
-                if self.summary.outcome != Outcome::Conditional {
-                    self.summary = later;
-                }
-            }
-            _ => *self = Self::of(later),
-        }
-    }
+/// Neighbouring verdicts that differ, as the two records that compare best.
+#[derive(Clone, Copy)]
+pub struct Boundary<'a> {
+    pub old: &'a Summary,
+    pub new: &'a Summary,
 }
 
 impl Series {
-    /// Adds a trial that is later than those before it.
-    pub fn add(&mut self, summary: Summary) {
-        if let Some(cell) = self.cells.get_mut(&summary.version) {
-            cell.update(summary);
-        } else {
-            self.cells
-                .insert(summary.version.clone(), Cell::of(summary));
-        }
-    }
-
-    /// The cells in order, with the gaps that `skipped` and each record's previous release reveal.
+    /// The cells in order, with the gaps that listings and each record's previous release reveal.
     pub fn timeline(&self) -> Timeline {
-        let first = self.cells.keys().next();
         let mut states = BTreeMap::new();
-        for cell in self.cells.values() {
-            if let Some(previous) = &cell.summary.previous_release
-                && Some(previous) > first
-            {
-                states.insert(previous.clone(), ReleaseState::Untested);
-            }
-        }
-        for version in &self.skipped {
+        for version in self.listings.iter().flatten() {
             states.insert(version.clone(), ReleaseState::Untested);
         }
+        let first = self.cells.keys().next();
         for (version, cell) in &self.cells {
+            for record in [&cell.summary, &cell.newest] {
+                if let Some(previous) = &record.previous_release
+                    && Some(previous) > first
+                {
+                    states
+                        .entry(previous.clone())
+                        .or_insert(ReleaseState::Untested);
+                }
+            }
             states.insert(version.clone(), cell.state);
         }
         Timeline {
             states: states.into_iter().collect(),
-            known_conditional: self.known_conditional,
-            gaps_are_complete: !self.skipped.is_empty(),
+            is_conditional: self.flakiness == Flakiness::Bug,
         }
     }
 
-    /// Neighbouring releases with a verdict, one affected and the other clean.
-    pub fn boundaries(&self) -> Vec<(&Summary, &Summary)> {
-        let decided: Vec<_> = self
-            .cells
-            .values()
-            .filter(|cell| cell.state != ReleaseState::Undecided)
-            .collect();
+    /// Whether every release between two tested ones is known by name.
+    pub fn gaps_are_complete(&self) -> bool {
+        let cells = Vec::from_iter(self.cells.values().map(|cell| &cell.summary));
+        cells.array_windows().all(|[lower, upper]| {
+            let spans_both = |listing: &Vec<Version>| {
+                listing.first() <= Some(&lower.version) && Some(&upper.version) <= listing.last()
+            };
+            upper.previous_release.as_ref() <= Some(&lower.version)
+                || self.listings.iter().any(spans_both)
+        })
+    }
+
+    pub fn finding(&self, package: &str, probe: &str, python: Python) -> Finding {
+        let timeline = self.timeline();
+        let mut affected = timeline.ranges();
+        for range in &mut affected {
+            if let Some(clean) = &range.last_clean {
+                range.introduced_cause = Some(
+                    self.cross(self.boundary(clean, &range.first_affected))
+                        .cause(),
+                );
+            }
+            if let Some(fixed) = &range.fixed {
+                range.fixed_cause = Some(
+                    self.cross(self.boundary(&range.last_affected, fixed))
+                        .cause(),
+                );
+            }
+        }
+        let mut changed = Vec::new();
+        for Boundary { old, new } in self.output_changes() {
+            changed.push(OutputChange {
+                from: old.version.clone(),
+                to: new.version.clone(),
+            });
+        }
+        Finding {
+            package: package.to_owned(),
+            probe: probe.to_owned(),
+            python,
+            affected,
+            conditional: timeline.versions(|state| state == ReleaseState::Conditional),
+            disagreeing: timeline.versions(|state| state == ReleaseState::Disputed),
+            clean: timeline.versions(ReleaseState::is_clean),
+            untested: timeline.versions(|state| !state.is_clean() && !state.is_affected()),
+            gaps_are_complete: self.gaps_are_complete(),
+            changed,
+        }
+    }
+
+    /// The bounds of every range, in order.
+    pub fn boundaries(&self) -> Vec<Boundary<'_>> {
         let mut boundaries = Vec::new();
-        for &[old, new] in decided.array_windows() {
-            if old.state.is_affected() != new.state.is_affected() {
-                boundaries.push((&old.summary, &new.summary));
+        for range in self.timeline().ranges() {
+            if let Some(clean) = &range.last_clean {
+                boundaries.push(self.boundary(clean, &range.first_affected));
+            }
+            if let Some(fixed) = &range.fixed {
+                boundaries.push(self.boundary(&range.last_affected, fixed));
             }
         }
         boundaries
+    }
+
+    /// Two records in the same surroundings if there are such, else the latest two.
+    fn boundary(&self, old: &Version, new: &Version) -> Boundary<'_> {
+        let (old_records, new_records) = (self.sides_of(old), self.sides_of(new));
+        for new in &new_records {
+            if let Some(old) = old_records.iter().find(|old| old.has_surroundings_of(new)) {
+                return Boundary { old, new };
+            }
+        }
+        Boundary {
+            old: old_records[0],
+            new: new_records[0],
+        }
+    }
+
+    /// The records that could stand for a release at a bound, the latest first.
+    fn sides_of(&self, version: &Version) -> Vec<&Summary> {
+        let cell = &self.cells[version];
+        let records = cell.readings.iter().rev().map(|reading| &reading.summary);
+        records
+            .filter(|record| self.surely_shows_bug(record) == Some(cell.state.is_affected()))
+            .collect()
+    }
+
+    /// As [`Summary::shows_bug`], but a conditional bug's absence takes enough runs to tell.
+    pub fn surely_shows_bug(&self, record: &Summary) -> Option<bool> {
+        let too_few_runs = self.flakiness == Flakiness::Bug && record.runs < RUNS_FOR_A_BOUND;
+        record.shows_bug().filter(|shows| *shows || !too_few_runs)
+    }
+
+    /// Whose change made the bug come or go.
+    pub fn cross(&self, boundary: Boundary) -> Crossing {
+        self.cross_by(boundary, |record| self.surely_shows_bug(record))
+    }
+
+    /// Whose change flipped `property`, which is `None` for a trial that does not tell.
+    pub fn cross_by(
+        &self,
+        Boundary { old, new }: Boundary,
+        property: impl Fn(&Summary) -> Option<bool>,
+    ) -> Crossing {
+        let mut trials = Vec::from_iter(&self.crossed);
+        for side in [old, new] {
+            let readings = &self.cells[&side.version].readings;
+            trials.extend(readings.iter().map(|reading| &reading.summary));
+        }
+        Crossing::of(old, new, &trials, property)
+    }
+
+    /// For a probe that claims nothing: neighbours whose exit code or stdout differs.
+    /// Output that differs between runs of one release is not compared.
+    pub fn output_changes(&self) -> Vec<Boundary<'_>> {
+        let mut steady = Vec::new();
+        for Cell { summary, .. } in self.cells.values() {
+            let hit_limit = summary
+                .outcome_with_reason()
+                .reason
+                .is_some_and(Reason::is_resource_limit);
+            let ran_steadily =
+                summary.output.is_some() && summary.identical != Some(false) && !hit_limit;
+            if summary.inputs.claims.bug.is_empty() && ran_steadily {
+                steady.push(summary);
+            }
+        }
+        let neighbours = steady
+            .array_windows()
+            .map(|[old, new]| Boundary { old, new });
+        neighbours
+            .filter(|pair| pair.old.output != pair.new.output)
+            .collect()
     }
 }

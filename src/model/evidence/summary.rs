@@ -1,96 +1,135 @@
 //! The part of a record that is kept in memory.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::rc::Rc;
 
 use jiff::Timestamp;
 use pep440_rs::Version;
 
-use crate::model::digest;
-use crate::model::evidence::ranges::ReleaseState;
+use crate::model::evidence::identity::Identity;
+use crate::model::package::base::Arch;
+use crate::model::package::lock::{Difference, Versions};
 use crate::model::package::python::Python;
+use crate::model::probe::file::Prose;
+use crate::model::trial::caution::Caution;
+use crate::model::trial::experiment::Experiment;
 use crate::model::trial::outcome::{Blocked, Outcome, OutcomeWithReason, WorkaroundStatus};
-use crate::model::trial::record::{Operation, Record};
+use crate::model::trial::record::{Operation, Record, Unreleased};
 use crate::model::trial::side_trial::{Purpose, SideTrial};
 
 /// What lists, ranges and reuse need of a record, so that thousands fit in memory.
+/// Cloning it copies a pointer.
 #[derive(Clone, Debug)]
-pub struct Summary {
+pub struct Summary(Rc<SummaryFields>);
+
+#[derive(Debug)]
+pub struct SummaryFields {
     pub id: String,
+    /// Empty for a record that was not saved.
     pub path: PathBuf,
     pub checked_at: Timestamp,
     pub made_by: Operation,
     pub package: String,
     pub probe: String,
-    pub title: Option<String>,
+    pub prose: Prose,
+    /// The hash of `inputs`.
     pub experiment: String,
-    pub family: String,
-    /// Shared by experiments with the same code and claims.
-    pub question: String,
+    pub inputs: Experiment,
+    pub identity: Identity,
+    /// A hash of the base, the platform and every installed file.
     pub environment: String,
+    /// The base's digest and the platform.
+    pub machine: (String, Arch),
+    pub dependencies: Versions,
     pub side_trial: Option<SideTrial>,
     pub version: Version,
     pub previous_release: Option<Version>,
     pub yanked: bool,
-    pub unreleased: bool,
+    pub unreleased: Option<Unreleased>,
     pub python: Python,
     pub runs: u32,
     pub outcome: Outcome,
+    /// What today's rules would make of it, where they would judge it otherwise.
+    pub outcome_today: Option<OutcomeWithReason>,
+    /// Whether the symptom came from a resource limit, so that a higher one might end it.
+    pub rests_on_limit: bool,
     pub blocked: Option<Blocked>,
+    pub cautions: Vec<Caution>,
+    /// How many runs showed each symptom.
+    pub symptom_runs: BTreeMap<String, usize>,
     pub identical: Option<bool>,
     pub workaround: Option<WorkaroundStatus>,
-    pub stdout_sha256: Option<String>,
+    /// The exit code and the hash of stdout, of the first run.
+    pub output: Option<(i64, String)>,
+}
+
+impl std::ops::Deref for Summary {
+    type Target = SummaryFields;
+
+    fn deref(&self) -> &SummaryFields {
+        &self.0
+    }
 }
 
 impl Summary {
     pub fn of(record: &Record, path: PathBuf) -> Self {
-        Self {
+        let (verdict, inputs) = (&record.verdict, &record.experiment.inputs);
+        Self(Rc::new(SummaryFields {
             id: record.id.clone(),
             path,
             checked_at: record.checked_at,
             made_by: record.tool.command.clone(),
             package: record.package.clone(),
             probe: record.probe.name.clone(),
-            title: record.probe.prose.title.clone(),
+            prose: record.probe.prose.clone(),
             experiment: record.experiment.sha256.clone(),
-            family: record.experiment.inputs.family(),
-            question: digest::of_json(&(
-                &record.experiment.inputs.code_sha256,
-                &record.probe.claims,
-            )),
+            inputs: inputs.clone(),
+            identity: Identity::of(inputs, &record.probe.script),
             environment: record.environment(),
+            machine: (record.base.digest.clone(), record.platform),
+            dependencies: record.lock.dependency_versions(&record.package),
             side_trial: record.side_trial.clone(),
             version: record.version.clone(),
             previous_release: record.previous_release.clone(),
             yanked: record.yanked,
-            unreleased: record.unreleased.is_some(),
+            unreleased: record.unreleased.clone(),
             python: record.python,
             runs: record.runs_requested,
-            outcome: record.verdict.outcome,
-            blocked: record.verdict.blocked.clone(),
-            identical: record.verdict.identical,
-            workaround: record.verdict.workaround_status(),
-            stdout_sha256: record.runs.first().map(|run| run.stdout_sha256.clone()),
-        }
-    }
-
-    /// Whether it is of `package` and one of `probes`, where those are named.
-    pub fn is_of(&self, package: Option<&str>, probes: &[String]) -> bool {
-        package.is_none_or(|name| name == self.package)
-            && (probes.is_empty() || probes.contains(&self.probe))
-    }
-
-    pub fn state(&self) -> ReleaseState {
-        match self.outcome {
-            Outcome::Reproduced => ReleaseState::Reproduced,
-            Outcome::Conditional => ReleaseState::Conditional,
-            Outcome::NotReproduced => ReleaseState::Clean { runs: self.runs },
-            Outcome::Observed | Outcome::Blocked => ReleaseState::Undecided,
-        }
+            outcome: verdict.outcome,
+            outcome_today: record.outcome_today(),
+            rests_on_limit: record.rests_on_limit(),
+            blocked: verdict.blocked.clone(),
+            cautions: record.cautions.clone(),
+            symptom_runs: verdict.symptom_runs.clone(),
+            identical: verdict.identical,
+            workaround: verdict.workaround_status(),
+            output: record
+                .runs
+                .first()
+                .map(|run| (run.exit_code, run.stdout_sha256.clone())),
+        }))
     }
 
     /// `None` for a record that was not saved.
     pub fn saved_at(&self) -> Option<String> {
         (!self.path.as_os_str().is_empty()).then(|| self.path.display().to_string())
+    }
+
+    /// Whether the bug showed, if the trial gave a verdict on that which still stands.
+    pub fn shows_bug(&self) -> Option<bool> {
+        match self.outcome {
+            _ if self.outcome_today.is_some() => None,
+            Outcome::Reproduced | Outcome::Conditional => Some(true),
+            Outcome::NotReproduced => Some(false),
+            Outcome::Observed | Outcome::Blocked => None,
+        }
+    }
+
+    /// Those that any run showed.
+    pub fn symptoms(&self) -> impl Iterator<Item = &String> {
+        let shown = self.symptom_runs.iter().filter(|(_, runs)| **runs > 0);
+        shown.map(|(name, _)| name)
     }
 
     pub fn is_conclusive(&self) -> bool {
@@ -108,8 +147,33 @@ impl Summary {
 
     /// What it was for, if it is a side trial.
     pub fn purpose(&self) -> Option<&Purpose> {
-        self.side_trial
-            .as_ref()
-            .map(|side_trial| &side_trial.purpose)
+        self.side_trial.as_ref().map(|side| &side.purpose)
+    }
+
+    /// Whether the two differ in nothing that is installed but the release and its sisters.
+    pub fn has_surroundings_of(&self, other: &Self) -> bool {
+        self.machine == other.machine && self.dependencies == other.dependencies
+    }
+
+    /// What differs in `newer`'s surroundings, in words.
+    pub fn surroundings_against(&self, newer: &Self) -> Vec<String> {
+        let differences = Difference::all_between(&self.dependencies, &newer.dependencies);
+        let mut words: Vec<_> = differences.iter().map(ToString::to_string).collect();
+        if self.machine != newer.machine {
+            words.push("the base".into());
+        }
+        words
+    }
+
+    /// Where it stands among the releases: unreleased code comes after the one that it follows.
+    /// A commit's own version, such as `2.1.dev0`, may sort before its last tag.
+    pub fn place(&self) -> (&Version, bool) {
+        match &self.unreleased {
+            None => (&self.version, false),
+            Some(Unreleased::Git {
+                described_version, ..
+            }) if described_version.release() != [0] => (described_version, true),
+            Some(_) => (&self.version, true),
+        }
     }
 }

@@ -19,6 +19,9 @@ pub struct Locked {
     /// The package whose build needs this one, which is then not installed for the probe.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub build_for: Option<String>,
+    /// Whether it is released in step with the package under test, which pins it exactly.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub sister: bool,
     /// The release's other Linux wheels for this Python, for other machines.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub alternates: Vec<Alternate>,
@@ -48,6 +51,26 @@ pub struct Difference {
     pub name: String,
     pub from: Option<Version>,
     pub to: Option<Version>,
+}
+
+/// Packages by name.
+pub type Versions = BTreeMap<String, Version>;
+
+impl Difference {
+    pub fn all_between(old: &Versions, new: &Versions) -> Vec<Self> {
+        let mut differences = Vec::new();
+        for name in BTreeSet::from_iter(old.keys().chain(new.keys())) {
+            let (from, to) = (old.get(name), new.get(name));
+            if from != to {
+                differences.push(Self {
+                    name: name.clone(),
+                    from: from.cloned(),
+                    to: to.cloned(),
+                });
+            }
+        }
+        differences
+    }
 }
 
 impl Locked {
@@ -149,36 +172,27 @@ impl Lock {
         digest::of_json(&files)
     }
 
-    pub fn versions(&self) -> BTreeMap<&str, &Version> {
+    pub fn versions(&self) -> Versions {
         self.installed()
-            .map(|entry| (entry.name.as_str(), &entry.version))
+            .map(|entry| (entry.name.clone(), entry.version.clone()))
             .collect()
     }
 
-    /// What is installed besides `package` and the siblings that are released in step with it.
+    /// What is installed besides `package` and its sisters.
     pub fn dependencies_of(&self, package: &str) -> impl Iterator<Item = &Locked> {
-        let own = self.versions().get(package).copied();
-        let stem = package.split('-').next().unwrap_or(package).to_owned();
         self.installed()
-            .filter(move |entry| !(Some(&entry.version) == own && entry.name.starts_with(&stem)))
+            .filter(move |entry| entry.name != package && !entry.sister)
+    }
+
+    pub fn dependency_versions(&self, package: &str) -> Versions {
+        let dependencies = self.dependencies_of(package);
+        dependencies
+            .map(|entry| (entry.name.clone(), entry.version.clone()))
+            .collect()
     }
 
     pub fn differences(&self, newer: &Self) -> Vec<Difference> {
-        let (before, after) = (self.versions(), newer.versions());
-        let names: BTreeSet<&str> = before.keys().chain(after.keys()).copied().collect();
-        let mut differences = Vec::new();
-        for name in names {
-            let from = before.get(name).copied();
-            let to = after.get(name).copied();
-            if from != to {
-                differences.push(Difference {
-                    name: name.to_owned(),
-                    from: from.cloned(),
-                    to: to.cloned(),
-                });
-            }
-        }
-        differences
+        Difference::all_between(&self.versions(), &newer.versions())
     }
 }
 

@@ -106,15 +106,6 @@ impl Experiment {
         digest::of_json(self)
     }
 
-    /// Shared by experiments that differ only in their Python: the columns of one matrix.
-    pub fn family(&self) -> String {
-        Self {
-            python: Python::DEFAULT,
-            ..self.clone()
-        }
-        .hash()
-    }
-
     /// The package with its extras, as pip spells it.
     pub fn package_with_extras(&self) -> String {
         match Vec::from_iter(self.extras.iter().map(String::as_str)).join(",") {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::package::python::Python;
 use crate::model::trial::experiment::Experiment;
 
-const HASH_SEED: &str = "PYTHONHASHSEED";
+pub const HASH_SEED: &str = "PYTHONHASHSEED";
 const HASH_SEEDS: u32 = 10;
 
 /// POSIX rules rather than names, so that they hold on a base with no zone files.

@@ -82,6 +82,8 @@ pub enum Operation {
     Recheck,
     Blame,
     Verify,
+    /// `run --vary`.
+    Vary,
     Shell,
     /// One that a later release added.
     #[serde(untagged)]
@@ -89,6 +91,13 @@ pub enum Operation {
 }
 
 crate::model::json_name::display_as_json!(Operation);
+
+impl Operation {
+    /// Whether its trials explain or check what is known, and so never extend a range.
+    pub fn only_explains(&self) -> bool {
+        matches!(self, Self::Blame | Self::Vary | Self::Verify)
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct HashedExperiment {

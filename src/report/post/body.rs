@@ -2,17 +2,17 @@
 
 use url::Url;
 
-use crate::model::evidence::ranges::Range;
+use crate::model::evidence::ranges::{Range, ReleaseState};
 use crate::model::package::base::Arch;
 use crate::model::probe::file::{Provenance, Scope};
-use crate::model::trial::outcome::Outcome;
+use crate::model::trial::outcome::{Outcome, WorkaroundStatus};
 use crate::model::trial::record::Record;
 use crate::model::units::show_size;
 use crate::report::escape::{markdown, visible};
 use crate::report::markdown::table;
 use crate::report::post::repeat;
 use crate::report::post::subject::Post;
-use crate::report::words;
+use crate::report::{cause_words, range_words, words};
 
 /// Forums cut or refuse longer comments.
 pub const AIM: usize = 10_000;
@@ -46,6 +46,10 @@ impl Post<'_> {
                  Nothing is implied about releases between or beyond them.\n";
 
         text += &bullet_section("Confirmed", &self.confirmed());
+        let other = self.other_results();
+        if !other.is_empty() {
+            text += &bullet_section("Cautions and other results", &other);
+        }
         text += &bullet_section("Not yet confirmed", &self.not_yet_confirmed());
         text += &text_section("Next verification", &markdown(&self.next_verification()));
         if let Some(notes) = &options.notes {
@@ -71,18 +75,12 @@ impl Post<'_> {
             ),
             None => record.version.to_string(),
         };
-        let cause = match &record.probe.prose.cause {
-            Some(cause) => format!(
-                "{} (the probe author's statement)",
-                cause.trim_end_matches('.')
-            ),
-            None => "not established".into(),
-        };
+
         let fixed_in = match self.range.as_ref().and_then(Range::fixed_exactly) {
             Some(version) => version.to_string(),
             None => "not established".into(),
         };
-        let workaround = words::workaround(record).unwrap_or_else(|| "none tested".into());
+
         let checked = record.checked_at.strftime("%Y-%m-%d").to_string();
         let cpu = if record.platform == Arch::Amd64 {
             "x86_64"
@@ -95,9 +93,9 @@ impl Post<'_> {
         };
         [
             ("Status", self.status()),
-            ("Cause", cause),
+            ("Cause", self.cause()),
             ("Fixed in", fixed_in),
-            ("Workaround", workaround),
+            ("Workaround", self.workaround()),
             ("Checked", checked),
             ("Package", record.package.clone()),
             ("Version", version),
@@ -108,6 +106,58 @@ impl Post<'_> {
             ("Package manager", manager),
             ("Limits", self.limits().join("; ")),
         ]
+    }
+
+    /// What was measured comes before what the author thinks.
+    fn cause(&self) -> String {
+        if let Some((version, blame)) = self.blame() {
+            let culprits = cause_words::culprits(blame).join(" and ");
+            let effect = if blame.after.outcome == Outcome::Reproduced {
+                "brings"
+            } else {
+                "ends"
+            };
+            let package = &self.record.package;
+            return format!(
+                "a dependency: on {package} {version}, moving {culprits} {effect} the bug"
+            );
+        }
+        match &self.record.probe.prose.cause {
+            Some(cause) => format!(
+                "{} (the probe author's statement)",
+                cause.trim_end_matches('.')
+            ),
+            None => "not established".into(),
+        }
+    }
+
+    fn workaround(&self) -> String {
+        let mut ways = Vec::new();
+        if let Some((version, blame)) = self.blame() {
+            let wanted = match blame.before.outcome {
+                Outcome::NotReproduced => blame.constraints.clone(),
+                _ => Vec::from_iter(
+                    blame
+                        .culprits
+                        .iter()
+                        .map(|culprit| format!("{}=={}", culprit.name, culprit.to)),
+                ),
+            };
+            ways.push(format!(
+                "works on {version}: install {}",
+                wanted.join(" and ")
+            ));
+        }
+        let is_needed =
+            self.record.verdict.workaround_status() != Some(WorkaroundStatus::NotNeeded);
+        if ways.is_empty() || is_needed {
+            ways.extend(words::workaround(&self.record));
+        }
+        if ways.is_empty() {
+            "none tested".into()
+        } else {
+            ways.join("; ")
+        }
     }
 
     fn status(&self) -> String {
@@ -124,6 +174,9 @@ impl Post<'_> {
                 blocked.reason
             ),
             (Outcome::Reproduced, _) => format!("Reproduced on {package} {version} in every run"),
+            (Outcome::Conditional, _) if self.headline.state == ReleaseState::Disputed => {
+                format!("Reproduced on {package} {version} in one environment and not in another")
+            }
             (Outcome::Conditional, _) => {
                 format!("Reproduced on {package} {version} in some runs and not in others")
             }
@@ -135,12 +188,18 @@ impl Post<'_> {
         if let Some(fixed) = &self.fixed
             && let Some(range) = &self.range
         {
-            let gap = if range.fixed_exactly().is_some() {
+            let gap = if range.untested_after().next().is_none() {
                 ""
             } else {
                 ", with no verdict on the releases in between"
             };
             status += &format!("; not reproduced on {}{gap}", fixed.version);
+            status.extend(
+                range
+                    .fixed_cause
+                    .as_ref()
+                    .map(range_words::unless_the_package),
+            );
         }
         status += ".";
         if self.record.probe.prose.scope == Scope::Mechanism {
@@ -149,7 +208,24 @@ impl Post<'_> {
         if verdict.identical == Some(false) {
             status += " The runs were not identical.";
         }
+        for caution in self.cautions() {
+            status += &format!(" Caution: {caution}.");
+        }
+        if !self.was_run_here {
+            status += " This rests on stored records that were not rerun for this post.";
+        }
         status
+    }
+
+    /// Of the headline release, and of the one that ends its range.
+    fn cautions(&self) -> Vec<String> {
+        let mut cautions = words::cautions(&self.headline.summary);
+        for fixed in self.fixed.iter() {
+            for caution in &fixed.cautions {
+                cautions.push(format!("on {}, {}", fixed.version, words::caution(caution)));
+            }
+        }
+        cautions
     }
 
     pub fn environment(&self) -> String {

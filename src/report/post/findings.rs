@@ -1,15 +1,19 @@
 //! What a post says was and was not confirmed. The lines are Markdown.
 
+use pep440_rs::Version;
+
 use crate::model::digest;
-use crate::model::package::requirement::Requirement;
+use crate::model::evidence::crossing::Responsible;
+use crate::model::evidence::ranges::Range;
 use crate::model::probe::claims;
 use crate::model::probe::file::Scope;
 use crate::model::trial::observation;
 use crate::model::trial::outcome::{Outcome, WorkaroundStatus};
 use crate::model::trial::record::Record;
+use crate::report::differences::observation_changes;
 use crate::report::escape::{code, markdown, shortened};
 use crate::report::post::subject::Post;
-use crate::report::words;
+use crate::report::{cause_words, range_words, words};
 
 const MOST_VALUES: usize = 8;
 
@@ -26,10 +30,20 @@ impl Post<'_> {
         if let Some(fixed) = &self.fixed {
             lines.push(confirmed_fix(record, fixed));
         }
-        for explanation in words::explanations(self.evidence) {
+        for explanation in cause_words::explanations(self.evidence) {
             lines.push(format!("{}.", markdown(&capitalised(&explanation))));
         }
         lines
+    }
+
+    /// All that qualifies the table, and the other experiments on the same script.
+    pub fn other_results(&self) -> Vec<String> {
+        let mut lines = range_words::remarks(self.evidence.cells());
+        lines.extend(range_words::also_tested(self.evidence));
+        lines
+            .iter()
+            .map(|line| format!("{}.", markdown(&capitalised(line))))
+            .collect()
     }
 
     pub fn not_yet_confirmed(&self) -> Vec<String> {
@@ -56,7 +70,10 @@ impl Post<'_> {
         if prose.scope == Scope::Mechanism {
             doubts.push("The reported symptom itself: only its mechanism was tested.");
         }
-        if prose.cause.is_some() {
+        if !self.was_run_here {
+            doubts.push("That the records hold on this machine: they were not rerun; `probe verify` does that.");
+        }
+        if prose.cause.is_some() && self.blame().is_none() {
             doubts.push("The cause, which is the probe author's reading and was not measured.");
         }
         doubts.into_iter().map(String::from).collect()
@@ -67,37 +84,18 @@ impl Post<'_> {
             return Vec::new();
         };
         let mut doubts = Vec::new();
-        if range.introduced.is_none() || range.untested_before().next().is_some() {
+        let start = range
+            .introduced_cause
+            .as_ref()
+            .map(|cause| cause.responsible);
+        if start != Some(Responsible::Package) || range.untested_before().next().is_some() {
             doubts.push("Which release introduced it.".into());
         }
         match &range.fixed {
             None => doubts.push("Whether any later release fixes it.".into()),
-            Some(fixed) if range.fixed_exactly().is_none() => doubts.push(format!(
-                "Which release fixed it: one after {}, and no later than {fixed}.",
-                self.record.version
-            )),
-            Some(_) => {}
-        }
-        if let Some(fixed) = &self.fixed
-            && self.dependencies_may_explain(fixed)
-        {
-            doubts.push(format!(
-                "That the package made the difference on {}: its dependencies differ too.",
-                fixed.version
-            ));
+            Some(fixed) => doubts.extend(doubt_about_the_fix(range, fixed)),
         }
         doubts
-    }
-
-    /// Whether the dependencies changed along with the fix, and no crossing tested them apart.
-    fn dependencies_may_explain(&self, fixed: &Record) -> bool {
-        if dependency_pins(fixed) == dependency_pins(&self.record) {
-            return false;
-        }
-        let crossings = self.evidence.crossings();
-        !crossings
-            .iter()
-            .any(|crossing| crossing.to == fixed.version)
     }
 
     pub fn next_verification(&self) -> String {
@@ -118,6 +116,10 @@ impl Post<'_> {
                     "Run the probe on later releases of {package}, to catch a regression."
                 );
             }
+            let responsible = range.fixed_cause.as_ref().map(|cause| cause.responsible);
+            if responsible == Some(Responsible::Dependency) {
+                return format!("Run `probe blame {package}@{version}`, to name the dependency.");
+            }
             if let Some(fixed) = &range.fixed {
                 return format!(
                     "Bisect {package} between {version} and {fixed}, \
@@ -126,6 +128,22 @@ impl Post<'_> {
             }
         }
         format!("Run the probe on the first release of {package} after {version}.")
+    }
+}
+
+fn doubt_about_the_fix(range: &Range, fixed: &Version) -> Option<String> {
+    match range.fixed_cause.as_ref()?.responsible {
+        Responsible::Package if range.fixed_exactly().is_some() => None,
+        Responsible::Package => Some(format!(
+            "Which release fixed it: one after {}, and no later than {fixed}.",
+            range.last_affected
+        )),
+        Responsible::Dependency => Some(
+            "That any release of the package fixes it: a dependency made the difference.".into(),
+        ),
+        Responsible::Unknown => Some(format!(
+            "That the package made the difference on {fixed}: its dependencies differ too."
+        )),
     }
 }
 
@@ -166,6 +184,12 @@ fn confirmed_claims(record: &Record) -> Vec<String> {
             markdown(name),
             words::symptom(record, name),
             code(&claim.to_string())
+        ));
+    }
+    if let Some(matched) = record.matched_line() {
+        lines.push(format!(
+            "The line that matched: {}.",
+            code(&shortened(&matched, 300))
         ));
     }
     if let Some(expected) = &prose.expected {
@@ -220,7 +244,7 @@ fn observed_values(record: &Record) -> Vec<String> {
 fn confirmed_fix(affected: &Record, fixed: &Record) -> String {
     let runs = words::count(fixed.runs.len(), "run");
     let mut line = format!("On {} no symptom showed in {runs}", fixed.version);
-    let changes = words::observation_changes(
+    let changes = observation_changes(
         affected.verdict.observation.as_ref(),
         fixed.verdict.observation.as_ref(),
     );
@@ -262,11 +286,6 @@ fn doubts_about_the_experiment(record: &Record) -> Vec<String> {
         ));
     }
     doubts
-}
-
-fn dependency_pins(record: &Record) -> Vec<Requirement> {
-    let dependencies = record.lock.dependencies_of(&record.package);
-    dependencies.map(|locked| locked.pin()).collect()
 }
 
 fn capitalised(text: &str) -> String {

@@ -49,7 +49,13 @@ fn dockerfile(record: &Record) -> String {
     } else {
         " --no-deps"
     };
-    let install = wrapped(format!("RUN pip install --no-cache-dir{no_deps}"), &wanted);
+    // Bytecode made beforehand would hide the warnings that compiling gives.
+    let hides_warnings = record.experiment.inputs.sandbox.warnings == "ignore";
+    let no_compile = if hides_warnings { "" } else { " --no-compile" };
+    let install = wrapped(
+        format!("RUN pip install --no-cache-dir{no_deps}{no_compile}"),
+        &wanted,
+    );
     format!("{text}{install}\nCOPY probe.py {SCRIPT_PATH}\n")
 }
 

@@ -1,14 +1,16 @@
 //! What a post is about: one release's record, and the affected range around it.
 
 use anyhow::Result;
+use pep440_rs::Version;
 
+use crate::model::evidence::cell::Cell;
 use crate::model::evidence::gather::Evidence;
 use crate::model::evidence::ranges::Range;
-use crate::model::evidence::series::Cell;
+use crate::model::evidence::summary::Summary;
 use crate::model::evidence::variation::Variation;
-use crate::model::failure::usage;
 use crate::model::trial::outcome::Outcome;
 use crate::model::trial::record::Record;
+use crate::model::trial::side_trial::Blame;
 use crate::report::escape::one_line;
 use crate::report::load::Load;
 
@@ -21,53 +23,68 @@ pub struct Post<'a> {
     pub range: Option<Range>,
     /// Of the first release seen clean after that range.
     pub(super) fixed: Option<Record>,
+    pub(super) headline: &'a Cell,
+    /// Whether this machine is known to have made or repeated every record that the post rests on.
+    pub(super) was_run_here: bool,
 }
 
 impl<'a> Post<'a> {
-    pub fn of(evidence: &'a Evidence, load: Load) -> Result<Self> {
-        let variations = evidence.variations();
-        let cells = evidence.cells();
-        let headline = headline(&cells, &variations);
-        let mut record = load(&headline.summary)?;
-        if record.probe.claims.bug.is_empty() {
-            return Err(usage(
-                format!(
-                    "{} claims no bug, so its records only observe \
-                     and there is nothing to post",
-                    record.probe.name
-                ),
-                "add a claim with --bug or --fails-with, or in the header, and run it again",
-            ));
+    /// `None` for a probe that claims no bug.
+    pub fn of(
+        evidence: &'a Evidence,
+        load: Load,
+        was_run_here: &dyn Fn(&Summary) -> bool,
+    ) -> Result<Option<Self>> {
+        if evidence.latest.inputs.claims.bug.is_empty() {
+            return Ok(None);
         }
-        // Prose is no part of an experiment, so the latest wording stands for all of its records.
-        record.probe.prose = load(&evidence.latest)?.probe.prose;
-
-        let outcome = if is_flipped(headline, &variations) {
-            Outcome::Conditional
-        } else {
-            headline.outcome()
-        };
-        let mut range = None;
-        let mut fixed = None;
-        if record.unreleased.is_none()
-            && let Some(series) = evidence.series.get(&record.python)
+        let mut variations = evidence.variations();
+        variations.retain(|variation| evidence.experiments.contains(&variation.of));
+        let headline = headline(&evidence.cells(), &variations);
+        let mut shown = &headline.summary;
+        let (mut range, mut fixed) = (None, None);
+        if shown.unreleased.is_none()
+            && let Some(series) = evidence.series.get(&shown.python)
         {
-            let mut ranges = series.timeline().ranges().into_iter();
-            range = ranges.find(|range| range.last_affected == record.version);
-            if let Some(range) = &range
-                && let Some(version) = &range.fixed
-                && let Some(cell) = series.cells.get(version)
+            let finding = series.finding(&shown.package, &shown.probe, shown.python);
+            range = finding
+                .affected
+                .into_iter()
+                .find(|range| range.last_affected == shown.version);
+            let mut boundaries = series.boundaries().into_iter();
+            if range.is_some()
+                && let Some(end) = boundaries.find(|boundary| boundary.old.version == shown.version)
             {
-                fixed = Some(load(&cell.summary)?);
+                (shown, fixed) = (end.old, Some(end.new));
             }
         }
-        Ok(Self {
+        let mut record = load(shown)?;
+        record.probe.prose = evidence.prose.clone();
+        Ok(Some(Self {
             evidence,
             record,
-            outcome,
+            outcome: if is_flipped(headline, &variations) {
+                Outcome::Conditional
+            } else {
+                headline.outcome()
+            },
             range,
-            fixed,
-        })
+            headline,
+            was_run_here: was_run_here(shown) && fixed.is_none_or(was_run_here),
+            fixed: fixed.map(load).transpose()?,
+        }))
+    }
+
+    /// The proved blame that says most about the headline release, if it is of the bug.
+    pub(super) fn blame(&self) -> Option<(&'a Version, &'a Blame)> {
+        let mut of_bug = self.evidence.blames();
+        of_bug.retain(|_, blame| {
+            let outcomes = [blame.before.outcome, blame.after.outcome];
+            outcomes.contains(&Outcome::Reproduced) && outcomes.contains(&Outcome::NotReproduced)
+        });
+        of_bug
+            .into_iter()
+            .max_by_key(|(version, _)| **version == self.record.version)
     }
 
     pub fn label(&self) -> &'static str {
@@ -94,10 +111,10 @@ impl<'a> Post<'a> {
 }
 
 /// The cell that a post leads with. Earlier criteria outrank later ones.
-fn headline<'a>(cells: &'a [Cell], variations: &[Variation]) -> &'a Cell {
-    let best = cells.iter().max_by_key(|cell| {
+fn headline<'a>(cells: &[&'a Cell], variations: &[Variation]) -> &'a Cell {
+    let best = cells.iter().copied().max_by_key(|cell| {
         let summary = &cell.summary;
-        let is_released = !summary.unreleased;
+        let is_released = summary.unreleased.is_none();
         let is_affected = cell.state.is_affected() || is_flipped(cell, variations);
         let has_verdict = summary.blocked.is_none();
         (
@@ -115,7 +132,11 @@ fn headline<'a>(cells: &'a [Cell], variations: &[Variation]) -> &'a Cell {
 fn is_flipped(cell: &Cell, variations: &[Variation]) -> bool {
     let summary = &cell.summary;
     summary.blocked.is_none()
-        && variations
-            .iter()
-            .any(|variation| variation.flips() && variation.version == summary.version)
+        && variations.iter().any(|variation| {
+            variation.flips()
+                && variation.version == summary.version
+                && variation
+                    .python
+                    .is_none_or(|python| python == summary.python)
+        })
 }

@@ -1,6 +1,7 @@
 //! Each operation's result, as text for a person.
 
 pub mod events;
+pub mod news;
 pub mod searches;
 pub mod upkeep;
 pub mod verify;

@@ -1,32 +1,47 @@
-//! The results of `run`, `sweep`, `bisect`, `recheck` and `blame`.
+//! The results of `run`, `sweep`, `bisect` and `blame`.
+
+use std::collections::BTreeSet;
 
 use anyhow::Result;
+use pep440_rs::Version;
 
 use crate::model::evidence::ranges::ReleaseState;
-use crate::model::evidence::series::Series;
-use crate::model::evidence::summary::Summary;
-use crate::model::trial::outcome::Reason;
-use crate::ops::bisect::{BisectResult, BisectedColumn};
+use crate::model::evidence::summary::SummaryFields;
+use crate::model::trial::outcome::{Blocked, Reason};
+use crate::ops::bisect::BisectResult;
 use crate::ops::blame::BlameResult;
-use crate::ops::recheck::RecheckResult;
 use crate::ops::run::{PlainTrial, RunResult};
 use crate::ops::sweep::{PlannedCell, SweepResult};
 use crate::report::load::Load;
 use crate::report::trial::labelled;
-use crate::report::{matrix, trial, words};
+use crate::report::{cause_words, matrix, range_words, trial, words};
+use crate::trial::series_builder::TestedColumn;
 
 pub fn run(result: &RunResult, load: Load) -> Result<String> {
     let mut texts = Vec::new();
     for PlainTrial {
         summary,
         variations,
+        known,
     } in &result.plain
     {
         let (record, saved_at) = (load(summary)?, summary.saved_at());
-        texts.push(match &variations[..] {
+        let mut text = match &variations[..] {
             [] => trial::render(&record, saved_at.as_deref()),
             _ => trial::varied(&record, saved_at.as_deref(), variations),
-        });
+        };
+        if let Some(cell) = known
+            && variations.is_empty()
+        {
+            let mut lines = vec![format!(
+                "with the store's other trials, {} is {}",
+                summary.version,
+                cell.outcome()
+            )];
+            lines.extend(range_words::remarks([cell]));
+            text += &labelled("caution", lines);
+        }
+        texts.push(text);
     }
     Ok(texts.join("\n"))
 }
@@ -44,30 +59,26 @@ pub fn plan(cells: &[PlannedCell]) -> String {
     matrix::table(&rows)
 }
 
-pub fn sweep(result: &SweepResult) -> String {
+pub fn sweep(result: &SweepResult, load: Load) -> Result<String> {
     let columns = result
         .columns
         .iter()
         .map(|column| (&column.finding, &column.series));
-    matrix::render(&Vec::from_iter(columns))
+    matrix::render(&Vec::from_iter(columns), load)
 }
 
-/// What to try about a matrix's blocked and conditional cells.
-pub fn advice(series: &Series, is_dated: bool) -> Vec<&'static str> {
+/// What to try about the blocked and conditional releases that a command tested.
+pub fn advice(column: &TestedColumn, is_dated: bool) -> Vec<&'static str> {
     let mut notes = Vec::new();
-    for cell in series.cells.values() {
-        let reason = cell.summary.outcome_with_reason().reason;
-        if !is_dated
-            && matches!(
-                reason,
-                Some(Reason::Crashed | Reason::Unresolvable | Reason::BuildFailed)
-            )
-        {
+    for version in &column.tested {
+        let cell = &column.series.cells[version];
+        if !is_dated && cell.newest.blocked.as_ref().is_some_and(may_be_dated) {
             notes.push(
                 "blocked releases may run with the dependencies of their day: try --as-of release",
             );
         }
-        if cell.state == ReleaseState::Conditional || cell.summary.identical == Some(false) {
+        let has_claim = !cell.summary.inputs.claims.bug.is_empty();
+        if has_claim && cell.state == ReleaseState::Conditional {
             notes.push(
                 "some runs differed; `probe run --vary hashseed,timezone,locale,python` \
                  looks for the condition",
@@ -77,26 +88,44 @@ pub fn advice(series: &Series, is_dated: bool) -> Vec<&'static str> {
     notes
 }
 
-pub fn bisect(result: &BisectResult) -> String {
-    Vec::from_iter(result.columns.iter().map(bisected_column)).join("\n")
+/// Whether later dependencies are a likely cause: nothing installs, or an import fails.
+fn may_be_dated(blocked: &Blocked) -> bool {
+    const OF_CHANGED_LIBRARIES: [&str; 4] = [
+        "cannot import name",
+        "No module named",
+        "has no attribute",
+        "unexpected keyword",
+    ];
+    match blocked.reason {
+        Reason::Unresolvable | Reason::BuildFailed => true,
+        Reason::Crashed => OF_CHANGED_LIBRARIES
+            .iter()
+            .any(|sign| blocked.detail.contains(sign)),
+        _ => false,
+    }
 }
 
-fn bisected_column(column: &BisectedColumn) -> String {
-    let BisectedColumn {
-        finding,
-        series,
-        crossings,
-    } = column;
-    let mut lines: Vec<_> = crossings
-        .iter()
-        .map(|tested| words::crossing(&tested.crossing))
-        .collect();
-    lines.push(format!(
+pub fn bisect(result: &BisectResult, load: Load) -> Result<String> {
+    let mut texts = Vec::new();
+    for column in &result.columns {
+        let mut text = matrix::render(&[(&column.finding, &column.series)], load)?;
+        for line in search_lines(column, &result.searched) {
+            text += &format!("  {line}\n");
+        }
+        texts.push(text);
+    }
+    Ok(texts.join("\n"))
+}
+
+/// What the search tested, and what it took for granted.
+fn search_lines(column: &TestedColumn, searched: &[Version]) -> Vec<String> {
+    let TestedColumn { series, tested, .. } = column;
+    let mut lines = vec![format!(
         "tested {} of {}: {}",
-        series.cells.len(),
-        words::count(series.skipped.len(), "release"),
-        words::list(series.cells.keys())
-    ));
+        tested.len(),
+        words::count(searched.len(), "release"),
+        words::list(tested)
+    )];
     let (inferred, unknown) = series.timeline().inferred_and_unknown();
     for (label, releases) in [
         ("inferred from the releases on each side", inferred),
@@ -106,29 +135,20 @@ fn bisected_column(column: &BisectedColumn) -> String {
             lines.push(format!("{label}: {}", words::brief_list(releases)));
         }
     }
-    if !column.has_answer() {
-        let remedy = if finding.affected.is_empty() {
-            "start from a release that is affected"
-        } else {
+    if !BisectResult::has_answer(column) {
+        let any_affected = tested
+            .iter()
+            .any(|version| series.cells[version].state.is_affected());
+        let remedy = if any_affected {
             "widen the range"
+        } else {
+            "start from a release that is affected"
         };
         lines.push(format!(
-            "no boundary found; {remedy}, or test each release with `probe sweep`"
+            "no boundary found by this search; {remedy}, or test each release with `probe sweep`"
         ));
     }
-    let mut text = matrix::render(&[(finding, series)]);
-    for line in lines {
-        text += &format!("  {line}\n");
-    }
-    text
-}
-
-pub fn recheck(result: &RecheckResult) -> String {
-    result
-        .changes
-        .iter()
-        .map(|change| words::change(change) + "\n")
-        .collect()
+    lines
 }
 
 pub fn blame(result: &BlameResult) -> String {
@@ -137,13 +157,13 @@ pub fn blame(result: &BlameResult) -> String {
         blame,
         inconclusive,
     } = result;
-    let Summary {
+    let SummaryFields {
         package,
         version,
         probe,
         python,
         ..
-    } = &batch.trials[0].summary;
+    } = &*batch.trials[0].summary;
     let mut text = format!("{package} {version}, {probe} on Python {python}\n");
     text += &labelled(
         "before",
@@ -155,10 +175,15 @@ pub fn blame(result: &BlameResult) -> String {
     } else {
         "culprit"
     };
-    text += &labelled(label, words::culprits(blame));
+    text += &labelled(label, cause_words::culprits(blame));
+    let ends = batch.trials.iter().take(2);
+    text += &labelled(
+        "caution",
+        BTreeSet::from_iter(ends.flat_map(|trial| words::cautions(&trial.summary))),
+    );
     text += &labelled("trials", [batch.trials.len().to_string()]);
     if let Some(why) = inconclusive {
-        return text + &labelled("no answer", [words::no_culprit(*why)]);
+        return text + &labelled("no answer", [cause_words::no_culprit(*why)]);
     }
     let constraints = blame.constraints.join(" ");
     text + &labelled(

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::model::evidence::series::Cell;
+use crate::model::evidence::cell::Cell;
 use crate::model::units::show_size;
 use crate::ops::doctor::Check;
 use crate::ops::gc::GcResult;
@@ -46,7 +46,7 @@ fn newest_evidence(cell: &Cell) -> String {
     format!(
         "{} {} on {}, {}",
         words::mark(cell.outcome()),
-        cell.outcome_with_reason(),
+        words::cell(cell),
         words::release(&cell.summary),
         cell.summary.checked_at.strftime("%Y-%m-%d")
     )
