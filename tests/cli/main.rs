@@ -7,6 +7,7 @@ mod evidence;
 mod faults;
 mod indexes;
 mod input;
+mod laws;
 mod locking;
 mod machine;
 mod packaging;

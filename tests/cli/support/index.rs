@@ -29,6 +29,8 @@ pub struct State {
     pub statuses: VecDeque<u16>,
     /// Requests whose path holds this get a 503.
     pub outage: Option<String>,
+    /// A package whose page is answered with 200 and this text.
+    pub wrong_page: Option<(&'static str, &'static str)>,
     /// What happens to the next downloads.
     pub damage: VecDeque<Damage>,
     pub requests: Vec<String>,
@@ -242,6 +244,9 @@ impl State {
         let files = Vec::from_iter(self.files.iter().filter(|file| file.package == package));
         if files.is_empty() {
             return None;
+        }
+        if let Some((_, text)) = self.wrong_page.filter(|(name, _)| *name == package) {
+            return Some(("text/html", text.into()));
         }
         if self.bare_html {
             let links: String = files
