@@ -11,6 +11,8 @@ mod ops;
 mod python;
 mod report;
 mod sandbox;
+#[cfg(test)]
+mod simulator;
 mod trial;
 
 pub use cli::main;

@@ -1,0 +1,72 @@
+//! Random histories of commands, on fakes, in worlds whose truth is known. After each step the
+//! five laws of docs/evidence.md are checked against that truth.
+
+mod commands;
+mod history;
+mod news;
+mod snapshot;
+mod soundness;
+mod stability;
+mod world;
+
+use std::collections::BTreeMap;
+
+use history::Simulation;
+
+use crate::host::system::variable;
+use crate::ops::fake::FakeMachine;
+
+const QUICK_HISTORIES: u64 = 300;
+
+/// How many broken histories end the run: by default, enough to choose a short one to read.
+fn most_broken() -> usize {
+    variable("PROBE_SIMULATE_UNTIL").map_or(10, |count| count.parse().unwrap())
+}
+
+/// `PROBE_SIMULATE=A..B` runs those seeds in place of the first few hundred.
+fn seeds() -> std::ops::Range<u64> {
+    let Some(asked) = variable("PROBE_SIMULATE") else {
+        return 0..QUICK_HISTORIES;
+    };
+    let (first, end) = asked
+        .split_once("..")
+        .expect("PROBE_SIMULATE is written A..B");
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
+#[test]
+fn no_history_breaks_a_law() {
+    let (seeds, mut checked) = (seeds(), BTreeMap::new());
+    let blank = FakeMachine::new(|_| anyhow::bail!("each world brings its own script"));
+    let mut broken = Vec::new();
+    for seed in seeds.clone() {
+        let mut simulation = Simulation::new(seed, &blank);
+        if let Err(law) = simulation.run() {
+            broken.push((simulation.log(), format!("seed {seed}: {law:#}")));
+        }
+        if broken.len() == most_broken() {
+            break;
+        }
+        for (what, count) in simulation.checked.take() {
+            *checked.entry(what).or_insert(0) += count;
+        }
+    }
+    if let Some((log, law)) = broken.iter().min_by_key(|(log, _)| log.len()) {
+        let first_lines = Vec::from_iter(broken.iter().filter_map(|(_, law)| law.lines().next()));
+        panic!(
+            "{}\n\nThe shortest:\n{}\n{law}",
+            first_lines.join("\n"),
+            log.join("\n")
+        );
+    }
+    println!(
+        "{} histories broke no law. Checked: {checked:#?}",
+        seeds.end - seeds.start
+    );
+    // A simulator whose commands found nothing would pass as well.
+    if seeds.end - seeds.start >= QUICK_HISTORIES {
+        for what in soundness::KINDS_OF_CLAIM.iter().chain(&[news::OWED_NEWS]) {
+            assert!(checked.contains_key(what), "no {what} was ever checked");
+        }
+    }
+}
