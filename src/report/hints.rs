@@ -9,6 +9,7 @@ use crate::model::trial::record::Record;
 use crate::model::trial::refusal;
 use crate::model::trial::run::{Captured, last_lines};
 use crate::model::units::show_size;
+use crate::report::near_miss;
 
 /// Text in a traceback that shows that an import failed.
 const IMPORT_SIGNS: [&str; 4] = [
@@ -48,6 +49,12 @@ pub fn for_trial(record: &Record) -> Vec<String> {
         hints.push("--prints TEXT, --should-print TEXT or --bug CLAIM, to get a verdict".into());
     } else if verdict.outcome == Outcome::NotReproduced {
         hints.extend(after_clean_runs(record));
+    } else if verdict.outcome == Outcome::Reproduced {
+        hints.extend(
+            record
+                .telling_run()
+                .and_then(|run| near_miss::of_symptom(record, &run)),
+        );
     }
     hints
 }
@@ -70,6 +77,11 @@ fn after_clean_runs(record: &Record) -> Option<String> {
             );
         }
     }
+    if let Some(hint) =
+        near_miss::of_claim(record, &run).or_else(|| near_miss::uncalled_test(record))
+    {
+        return Some(hint);
+    }
     let mut kinds = record.cautions.iter().map(|caution| caution.kind);
     kinds
         .any(|kind| kind == CautionKind::WarningsSilenced)
@@ -78,6 +90,14 @@ fn after_clean_runs(record: &Record) -> Option<String> {
 
 fn after_crash(record: &Record, run: &Captured) -> Vec<String> {
     if compile_error(run).is_some() {
+        if record
+            .probe
+            .script
+            .lines()
+            .any(|line| line.starts_with(">>>"))
+        {
+            return vec!["removing the `>>>` prompts and the pasted output from the script".into()];
+        }
         return vec![format!(
             "correcting that line, or another --python if its syntax is not that of {}",
             record.python
@@ -106,7 +126,7 @@ fn after_crash(record: &Record, run: &Captured) -> Vec<String> {
              so paste its code in"
         ),
         Some(module) => format!("--with PACKAGE, for the one that provides `{module}`"),
-        None => claim_or_explore(record, run),
+        None => near_miss::of_claim(record, run).unwrap_or_else(|| claim_or_explore(record, run)),
     });
     hints
 }

@@ -13,6 +13,7 @@ pub mod kit;
 pub mod load;
 pub mod markdown;
 pub mod matrix;
+mod near_miss;
 pub mod post;
 pub mod post_json;
 mod range_words;

@@ -6,6 +6,7 @@ use std::fmt::Display;
 use crate::model::evidence::cell::Cell;
 use crate::model::evidence::summary::Summary;
 use crate::model::evidence::variation::Variation;
+use crate::model::probe::symptom::{ReadyMade, Symptom};
 use crate::model::trial::caution::Caution;
 use crate::model::trial::outcome::{Outcome, WorkaroundStatus};
 use crate::model::trial::record::{Record, Unreleased};
@@ -132,9 +133,20 @@ pub fn identity(record: &Record) -> String {
 }
 
 pub fn symptom(record: &Record, name: &str) -> String {
-    match record.verdict.symptom_runs.get(name).copied().unwrap_or(0) {
-        0 => "not seen".into(),
-        seen => format!("seen in {seen} of {}", count(record.runs.len(), "run")),
+    let seen = record.verdict.symptom_runs.get(name).copied().unwrap_or(0);
+    let runs = count(record.runs.len(), "run");
+    let symptom = record
+        .probe
+        .claims
+        .bug
+        .get(name)
+        .and_then(Symptom::ready_made);
+    // This one symptom is the want of something, so "seen" would read backwards.
+    match (seen, matches!(symptom, Some(ReadyMade::ShouldPrint { .. }))) {
+        (0, false) => "not seen".into(),
+        (0, true) => "never missing".into(),
+        (_, false) => format!("seen in {seen} of {runs}"),
+        (_, true) => format!("missing in {seen} of {runs}"),
     }
 }
 

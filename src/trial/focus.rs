@@ -23,6 +23,14 @@ pub fn warn_of_displacement(runner: &Runner, setup: &Setup) {
              They are kept, but `report` and `recheck` will follow this script in their place; \
              to follow both, name this one with --name"
         ));
+    } else if runner.store.saves
+        && !setup.made_by.only_explains()
+        && current.identity.family != setup.identity().family
+    {
+        runner.events.note(format!(
+            "{package}/{name} was last run with other requirements, variables or dates. Once this \
+             has run, `report` and `recheck` follow it, and list the other as also tested"
+        ));
     }
 }
 

@@ -455,3 +455,39 @@ fn the_page_shows_a_change_from_success_to_a_traceback() {
         .says("exit code 0 in 1.0, 1 in 1.1")
         .says("1.1 ends with: ValueError: gone wrong");
 }
+
+#[test]
+fn a_post_says_where_the_bug_came_in() {
+    let world = World::with(".X.");
+    once(&world, "sweep tiny").exits(0);
+    post(&world).says("introduced in 1.1; fixed in 1.2");
+}
+
+#[test]
+fn an_experiment_that_cannot_be_installed_displaces_nothing() {
+    let world = World::with("X.");
+    once(&world, "sweep tiny").exits(0);
+    once(&world, "run tiny@1.0 --with tiny>99").exits(3);
+    post(&world).says("\nFixed in: 1.1\n");
+}
+
+#[test]
+fn a_change_of_experiment_is_announced() {
+    let world = World::with("X.");
+    once(&world, "sweep tiny").exits(0);
+    once(&world, "run tiny@1.0 --env A=1")
+        .exits(0)
+        .says("`report` and `recheck` follow it");
+}
+
+#[test]
+fn a_post_about_a_hang_names_the_limit() {
+    let world = World::with("X");
+    world.write("s.py", "import tiny, time; time.sleep(99)");
+    world
+        .probe("run tiny --script s.py --runs 1 --hangs --timeout 1")
+        .exits(0);
+    post(&world)
+        .says("in every run, at a limit of 1 s")
+        .never_says("never hangs");
+}

@@ -83,7 +83,7 @@ fn a_dead_thread_is_a_failure_whatever_hook_gets_it() {
 
 #[test]
 fn a_thread_that_dies_of_something_else_is_not_clean() {
-    crashes(THREAD_DIES, "--fails-with other").says("a thread died of KeyError");
+    crashes(THREAD_DIES, "--fails-with other").says("a thread or task died of KeyError");
 }
 
 #[test]
@@ -385,4 +385,55 @@ fn pandas_dies_of_sigsegv() {
         .says("● reproduced")
         .says("ended by SIGSEGV")
         .says("line 2 in <module>");
+}
+
+const TASK_DIES: &str = "import asyncio\nasync def work(): {}['gone']\n\
+    async def main(): asyncio.ensure_future(work()); await asyncio.sleep(0.01)\nasyncio.run(main())";
+
+#[test]
+fn a_dead_task_is_a_failure() {
+    reproduces(TASK_DIES, "--fails-with gone").never_says("caution");
+}
+
+#[test]
+fn a_task_that_dies_of_something_else_is_not_clean() {
+    crashes(TASK_DIES, "--fails-with other").says("died of KeyError");
+}
+
+#[test]
+fn a_dead_task_is_a_caution_under_other_claims() {
+    once(TASK_DIES, "--bug false").says("An asyncio task died of `KeyError: 'gone'`");
+}
+
+#[test]
+fn a_text_in_another_case_is_pointed_out() {
+    crashes("[][0]", "--fails-with indexerror").says("in another case");
+}
+
+#[test]
+fn a_part_of_a_line_is_pointed_out() {
+    reproduces("print('result: a')", "--should-print result")
+        .says("only as a part of one")
+        .says("missing in 1 of 1 run");
+}
+
+#[test]
+fn a_typo_that_matches_the_claim_is_pointed_out() {
+    reproduces("tiny.BUGG", "--fails-with AttributeError").says("checking the script for a typo");
+}
+
+#[test]
+fn a_test_that_nothing_calls_is_pointed_out() {
+    once(
+        "def test_x():\n    assert False",
+        "--fails-with AssertionError",
+    )
+    .says("calling `test_x()`");
+}
+
+#[test]
+fn pasted_prompts_are_pointed_out() {
+    crashes(">>> 1 / 0", "--fails-with Zero")
+        .says("removing the `>>>` prompts")
+        .never_says("--python");
 }

@@ -134,7 +134,7 @@ impl History {
     }
 
     /// A record of the current experiment. A command that only explains does not change that,
-    /// unless its script has no other.
+    /// unless its script has no other. Nor does an experiment of which nothing could be installed.
     pub fn current(&self) -> Option<&Summary> {
         let question = &self.latest_request()?.record.identity.question;
         let mut requests = self.requests();
@@ -142,9 +142,16 @@ impl History {
         let sets_ranges = |request: &Request| {
             request.record.side_trial.is_none() && !request.command.only_explains()
         };
-        let best = requests
-            .iter()
-            .max_by_key(|request| (sets_ranges(request), request.rank()));
+        let mut ever_ran = HashSet::new();
+        for request in requests.iter().filter(|request| sets_ranges(request)) {
+            if !request.record.had_no_environment() {
+                ever_ran.insert(&request.record.identity.family);
+            }
+        }
+        let best = requests.iter().max_by_key(|request| {
+            let has_run = ever_ran.contains(&request.record.identity.family);
+            (sets_ranges(request), has_run, request.rank())
+        });
         best.map(|request| request.record)
     }
 

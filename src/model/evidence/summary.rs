@@ -14,7 +14,7 @@ use crate::model::package::python::Python;
 use crate::model::probe::file::Prose;
 use crate::model::trial::caution::Caution;
 use crate::model::trial::experiment::Experiment;
-use crate::model::trial::outcome::{Blocked, Outcome, OutcomeWithReason, WorkaroundStatus};
+use crate::model::trial::outcome::{Blocked, Outcome, OutcomeWithReason, Reason, WorkaroundStatus};
 use crate::model::trial::record::{Operation, Record, Unreleased};
 use crate::model::trial::side_trial::{Purpose, SideTrial};
 
@@ -73,6 +73,11 @@ impl std::ops::Deref for Summary {
 }
 
 impl Summary {
+    pub fn had_no_environment(&self) -> bool {
+        let reason = self.blocked.as_ref().map(|blocked| blocked.reason);
+        matches!(reason, Some(Reason::Unresolvable | Reason::BuildFailed))
+    }
+
     pub fn of(record: &Record, path: PathBuf) -> Self {
         let (verdict, inputs) = (&record.verdict, &record.experiment.inputs);
         Self(Rc::new(SummaryFields {

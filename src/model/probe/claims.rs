@@ -1,7 +1,9 @@
 //! Claims: ready-made symptoms, and CEL expressions over a run and its observation.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -119,6 +121,17 @@ pub fn check(claim: &str) -> Result<(), String> {
     compile(claim).map(drop)
 }
 
+/// Every run of every trial meets the same few claims.
+fn compile_once(claim: &str) -> Result<Rc<Program>, String> {
+    thread_local!(static COMPILED: RefCell<HashMap<String, Rc<Program>>> = RefCell::default());
+    if let Some(program) = COMPILED.with_borrow(|compiled| compiled.get(claim).cloned()) {
+        return Ok(program);
+    }
+    let program = Rc::new(compile(claim)?);
+    COMPILED.with_borrow_mut(|compiled| compiled.insert(claim.into(), program.clone()));
+    Ok(program)
+}
+
 fn compile(claim: &str) -> Result<Program, String> {
     // The parser recurses, and a record's claims are a stranger's text.
     if claim.len() > CLAIM_BYTES || deepest_nesting(claim) > CLAIM_NESTING {
@@ -206,7 +219,7 @@ impl<'a> Facts<'a> {
     }
 
     pub fn holds(&self, claim: &str) -> Result<bool, String> {
-        let program = compile(claim)?;
+        let program = compile_once(claim)?;
         match catch_unwind(AssertUnwindSafe(|| program.execute(&self.context))) {
             Ok(Ok(cel::Value::Bool(holds))) => Ok(holds),
             Ok(Ok(other)) => Err(format!("it gives a {}, not true or false", other.type_of())),

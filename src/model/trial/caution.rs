@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::package::lock::Relaxed;
 use crate::model::probe::claims::Claims;
 use crate::model::trial::facts::RunFacts;
-use crate::model::trial::failure_text::compile_error;
+use crate::model::trial::failure_text::{compile_error, task_deaths};
 use crate::model::trial::outcome::Outcome;
 use crate::model::trial::refusal;
 use crate::model::trial::run::{Outputs, Run};
@@ -142,6 +142,13 @@ fn thread_failed(judged: &JudgedRuns, facts: &[&RunFacts]) -> Option<String> {
     for exception in facts.iter().flat_map(|facts| &facts.thread_exceptions) {
         if !claimed.is_some_and(|text| exception.says.iter().any(|said| said.contains(text))) {
             return Some(format!("A thread died of `{}`.", exception.headline()));
+        }
+    }
+    for run in judged.runs {
+        for said in task_deaths(&run.restored(judged.outputs)) {
+            if !claimed.is_some_and(|text| said.contains(text)) {
+                return Some(format!("An asyncio task died of `{said}`."));
+            }
         }
     }
     None

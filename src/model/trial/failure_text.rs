@@ -11,6 +11,10 @@ use crate::model::trial::traceback::Origin;
 
 /// With this many dead threads, the witness may have left some out.
 const MOST_THREADS_TRUSTED: usize = 16;
+const TASK_HEADINGS: [&str; 2] = [
+    "exception was never retrieved\nfuture: ",
+    "Exception in callback ",
+];
 
 /// A stream as text, without colour.
 pub fn plain(output: &[u8]) -> Cow<'_, str> {
@@ -43,7 +47,7 @@ pub fn compile_error(run: &Captured) -> Option<String> {
     (!before.contains("Traceback")).then(|| format!("line {line}: {why}"))
 }
 
-/// What the exceptions say of which threads died, or the workers of `multiprocessing`.
+/// What the exceptions say of which threads died, or tasks, or the workers of `multiprocessing`.
 pub fn thread_deaths(run: &Captured) -> Vec<String> {
     let stderr = plain(&run.stderr);
     let mut said = Vec::new();
@@ -59,6 +63,25 @@ pub fn thread_deaths(run: &Captured) -> Vec<String> {
             || (printed.origin == Origin::Thread && !has_all_threads);
         if is_death && !printed.was_handled {
             said.extend(printed.lines.first().map(ToString::to_string));
+        }
+    }
+    said.extend(task_deaths(run));
+    said
+}
+
+/// What the exceptions say that `asyncio` logged because no code took them.
+pub fn task_deaths(run: &Captured) -> Vec<String> {
+    let stderr = plain(&run.stderr);
+    let mut said = Vec::new();
+    for heading in TASK_HEADINGS {
+        for logged in stderr.split(heading).skip(1) {
+            let tracebacks = traceback::parse(logged).tracebacks;
+            let fatal = tracebacks.iter().find(|printed| !printed.was_handled);
+            said.extend(
+                fatal
+                    .and_then(|printed| printed.lines.first())
+                    .map(ToString::to_string),
+            );
         }
     }
     said

@@ -250,7 +250,7 @@ fn check_it_is_clean(claims: &Claims, run: &Captured) -> Result<(), Blocked> {
         && let Some(death) = thread_deaths(run).first()
     {
         let headline = death.lines().next().unwrap_or_default();
-        return Err(Reason::Crashed.because(format!("a thread died of {headline}")));
+        return Err(Reason::Crashed.because(format!("a thread or task died of {headline}")));
     }
     if let Some(lines) = &claims.should_print
         && !matching::prints(run, lines)

@@ -5,7 +5,8 @@ use url::Url;
 use crate::model::evidence::ranges::{Range, ReleaseState};
 use crate::model::package::base::Arch;
 use crate::model::probe::file::{Provenance, Scope};
-use crate::model::trial::outcome::{Outcome, WorkaroundStatus};
+use crate::model::probe::symptom::ReadyMade;
+use crate::model::trial::outcome::{Outcome, Reason, WorkaroundStatus};
 use crate::model::trial::record::Record;
 use crate::model::units::show_size;
 use crate::report::escape::{markdown, visible};
@@ -185,6 +186,7 @@ impl Post<'_> {
                 words::count(self.record.runs.len(), "run")
             ),
         };
+        status.extend(limit_of_symptom(&self.record));
         if let Some(fixed) = &self.fixed
             && let Some(range) = &self.range
         {
@@ -261,6 +263,21 @@ impl Post<'_> {
         limits.push(sandbox_limits(&self.record));
         limits
     }
+}
+
+/// A hang or a want of memory is only ever seen at some limit.
+fn limit_of_symptom(record: &Record) -> Option<String> {
+    let limits = &record.experiment.inputs.sandbox;
+    let limit = match record
+        .probe
+        .claims
+        .ready_made()
+        .find_map(ReadyMade::limit)?
+    {
+        Reason::Timeout => format!("{} s", limits.timeout),
+        _ => show_size(limits.memory),
+    };
+    Some(format!(", at a limit of {limit}"))
 }
 
 fn sandbox_limits(record: &Record) -> String {

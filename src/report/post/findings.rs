@@ -8,7 +8,7 @@ use crate::model::evidence::ranges::Range;
 use crate::model::probe::claims;
 use crate::model::probe::file::Scope;
 use crate::model::trial::observation;
-use crate::model::trial::outcome::{Outcome, WorkaroundStatus};
+use crate::model::trial::outcome::{Outcome, Reason, WorkaroundStatus};
 use crate::model::trial::record::Record;
 use crate::report::differences::observation_changes;
 use crate::report::escape::{code, markdown, shortened};
@@ -26,6 +26,16 @@ impl Post<'_> {
             lines.push(format!("What blocked it: {detail}"));
         } else {
             lines.extend(confirmed_claims(record));
+        }
+        if let Some(range) = self
+            .range
+            .as_ref()
+            .filter(|range| range.introduced_cause.is_some())
+        {
+            lines.push(format!(
+                "{}.",
+                markdown(&capitalised(&range_words::range(range)))
+            ));
         }
         if let Some(fixed) = &self.fixed {
             lines.push(confirmed_fix(record, fixed));
@@ -265,7 +275,7 @@ fn doubts_about_the_experiment(record: &Record) -> Vec<String> {
     {
         doubts.push("A workaround that works.".into());
     }
-    if record.runs_repeated_alone > 0 {
+    if record.runs_repeated_alone > 0 && !record.probe.claims.is_symptom(Reason::Timeout) {
         doubts.push(
             "That it never hangs: a run timed out beside other work and was repeated alone.".into(),
         );

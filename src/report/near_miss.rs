@@ -1,0 +1,76 @@
+//! Hints for a script or a claim that is nearly right, and so gives a verdict that may mislead.
+
+use crate::model::package::base::SCRIPT_PATH;
+use crate::model::probe::symptom::ReadyMade;
+use crate::model::trial::failure_text::{passages, plain};
+use crate::model::trial::record::Record;
+use crate::model::trial::run::Captured;
+
+const WHOLE_LINES: &str = "giving the whole line: the text is there, but only as a part of one";
+
+/// For a claim whose text was not found.
+pub fn of_claim(record: &Record, run: &Captured) -> Option<String> {
+    for symptom in record.probe.claims.ready_made() {
+        let (text, searched) = match symptom {
+            ReadyMade::FailsWith { text } => (text, passages(run).join("\n")),
+            ReadyMade::Warns { text } => {
+                let warnings = run.facts.iter().flat_map(|facts| &facts.warnings);
+                (
+                    text,
+                    Vec::from_iter(warnings.map(|warning| warning.text())).join("\n"),
+                )
+            }
+            ReadyMade::Prints { text } => (text, plain(&run.stdout).into_owned()),
+            _ => continue,
+        };
+        if searched.contains(text) {
+            if matches!(symptom, ReadyMade::Prints { .. }) {
+                return Some(WHOLE_LINES.into());
+            }
+        } else if searched.to_lowercase().contains(&text.to_lowercase()) {
+            return Some(format!(
+                "the capitals of the text for --{}: it is there in another case",
+                symptom.key()
+            ));
+        }
+    }
+    None
+}
+
+/// For a symptom that may be the user's slip.
+pub fn of_symptom(record: &Record, run: &Captured) -> Option<String> {
+    let stdout = plain(&run.stdout);
+    for symptom in record.probe.claims.ready_made() {
+        if let ReadyMade::ShouldPrint { text } = symptom
+            && stdout.contains(text)
+        {
+            return Some(WHOLE_LINES.into());
+        }
+    }
+    let is_in_script = run.exception()?.file.as_deref() == Some(SCRIPT_PATH);
+    let is_suggested = passages(run)
+        .iter()
+        .any(|said| said.contains("Did you mean"));
+    (is_in_script && is_suggested)
+        .then(|| "checking the script for a typo: Python suggests another name".into())
+}
+
+/// For a script that defines a test, as for a test runner, and never names it again.
+pub fn uncalled_test(record: &Record) -> Option<String> {
+    let script = &record.probe.script;
+    if script.contains("main(") {
+        return None;
+    }
+    for line in script.lines() {
+        if let Some(rest) = line.trim_start_matches("async ").strip_prefix("def ")
+            && let Some((name, _)) = rest.split_once('(')
+            && name.starts_with("test")
+            && script.matches(name).count() == 1
+        {
+            return Some(format!(
+                "calling `{name}()` at the end of the script, since nothing does"
+            ));
+        }
+    }
+    None
+}
