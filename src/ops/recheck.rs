@@ -10,14 +10,14 @@ use pep440_rs::Version;
 
 use crate::host::store::Store;
 use crate::model::evidence::changes::Change;
-use crate::model::evidence::flakiness::Flakiness;
+use crate::model::evidence::flakiness::{Flakiness, flakiness};
 use crate::model::evidence::gather::Evidence;
 use crate::model::evidence::history::History;
 use crate::model::evidence::note::{Note, NoteContent, OwedNews};
 use crate::model::evidence::ranges::RUNS_FOR_A_BOUND;
 use crate::model::evidence::series::Series;
 use crate::model::evidence::stretch::{
-    Stretch, backport, newer_releases, news_from, standing_record,
+    Stretch, backport, newer_releases, news_from, standing_record, verdict_to_compare_with,
 };
 use crate::model::evidence::summary::Summary;
 use crate::model::failure::{Failure, usage};
@@ -94,6 +94,7 @@ pub async fn recheck(
             evidence,
             project: &project,
             result: &mut result,
+            settled: Vec::new(),
         };
         recheck.settle_old_debts().await;
         for python in evidence.series.keys() {
@@ -101,6 +102,7 @@ pub async fn recheck(
                 recheck.result.batch.failures.push(Failure::of(&error));
             }
         }
+        recheck.conclude().await;
     }
     Ok(result)
 }
@@ -111,6 +113,14 @@ struct ProbeRecheck<'a> {
     evidence: &'a Evidence,
     project: &'a Project,
     result: &'a mut RecheckResult,
+    settled: Vec<Comparison>,
+}
+
+/// A finished comparison, and what was known of the bug when it was made.
+struct Comparison {
+    owed: OwedNews,
+    changes: Vec<Change>,
+    flakiness: Option<Flakiness>,
 }
 
 impl ProbeRecheck<'_> {
@@ -226,14 +236,48 @@ impl ProbeRecheck<'_> {
         self.settle(owed).await
     }
 
-    /// Makes whatever trials the comparison still needs, and adds its changes to the result.
+    fn flakiness(&self, owed: &OwedNews) -> Option<Flakiness> {
+        let history = self.history();
+        let like = history.find(&owed.like)?;
+        Some(flakiness(
+            history.of_question(&like.identity.question),
+            &like.inputs,
+        ))
+    }
+
+    /// Adds the changes to the result. A comparison is made again if later trials, perhaps on
+    /// another Python, have shown the bug to be less steady than it took it for.
+    async fn conclude(&mut self) {
+        while let Some(at) = self
+            .settled
+            .iter()
+            .position(|made| made.flakiness != self.flakiness(&made.owed))
+        {
+            let outdated = self.settled.remove(at);
+            if let Err(error) = self.settle(outdated.owed).await {
+                self.result.batch.failures.push(Failure::of(&error));
+            }
+        }
+        for Comparison { owed, changes, .. } in std::mem::take(&mut self.settled) {
+            for change in changes {
+                if !self.result.changes.contains(&change) {
+                    self.result.changes.push(change);
+                }
+            }
+            self.result.owed.push(self.note(owed));
+        }
+    }
+
+    /// Makes whatever trials the comparison still needs.
     async fn settle(&mut self, owed: OwedNews) -> Result<()> {
+        let mut changes = Vec::new();
         let [before, like] = [&owed.before, &owed.like].map(|id| self.history().find(id).cloned());
         if let (Some(before), Some(like)) = (before, like)
             && before.version <= owed.up_to
         {
             let series = self.history().series(&like, like.python);
             let setup = self.setup(&like, &series)?;
+            let before = verdict_to_compare_with(&series, &before).clone();
             let line = self
                 .project
                 .line(before.version.any_prerelease() || owed.up_to.any_prerelease());
@@ -245,19 +289,19 @@ impl ProbeRecheck<'_> {
             };
             let searched = news.run(self.request.all).await;
             let is_complete = news.builder.batch.failures.is_empty();
-            let changes = news.changes(&before, &owed);
+            changes = news.changes(&before, &owed);
             self.result.batch.extend(news.builder.batch);
             searched?;
             if !is_complete {
                 return Ok(());
             }
-            for change in changes {
-                if !self.result.changes.contains(&change) {
-                    self.result.changes.push(change);
-                }
-            }
         }
-        self.result.owed.push(self.note(owed));
+        let flakiness = self.flakiness(&owed);
+        self.settled.push(Comparison {
+            owed,
+            changes,
+            flakiness,
+        });
         Ok(())
     }
 }

@@ -17,6 +17,9 @@ use crate::host::system::variable;
 use crate::ops::fake::FakeMachine;
 
 const QUICK_HISTORIES: u64 = 300;
+/// Seeds that reach rare turns: flakiness found late in a recheck, and a blocked release that
+/// gets a verdict.
+const RARE_HISTORIES: [u64; 7] = [4043, 5177, 7873, 9490, 11591, 12972, 14656];
 
 /// How many broken histories end the run: by default, enough to choose a short one to read.
 fn most_broken() -> usize {
@@ -68,5 +71,15 @@ fn no_history_breaks_a_law() {
         for what in soundness::KINDS_OF_CLAIM.iter().chain(&[news::OWED_NEWS]) {
             assert!(checked.contains_key(what), "no {what} was ever checked");
         }
+    }
+}
+
+#[test]
+fn rare_histories_break_no_law() {
+    let blank = FakeMachine::new(|_| anyhow::bail!("each world brings its own script"));
+    for seed in RARE_HISTORIES {
+        Simulation::new(seed, &blank)
+            .run()
+            .unwrap_or_else(|law| panic!("seed {seed}: {law:#}"));
     }
 }

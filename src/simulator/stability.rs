@@ -37,9 +37,18 @@ pub fn check_report_agrees(invocation: &Invocation, told: &Told, after: &Snapsho
             "inconsistent: a record of {script:?} stands for it"
         );
     }
+    let mut reported = Vec::from_iter(&after.findings);
+    if told.trials.iter().all(|trial| trial.had_no_environment()) {
+        reported.extend(
+            evidence
+                .also_tested
+                .iter()
+                .flat_map(|other| &other.findings),
+        );
+    }
     for finding in &told.findings {
         ensure!(
-            after.findings.contains(finding),
+            reported.contains(&finding),
             "inconsistent: the command found\n{finding:#?}\nand the report {:#?}",
             after.findings
         );

@@ -125,6 +125,16 @@ pub fn news_from(series: &Series, cell: &Cell, up_to: &Version) -> OwedNews {
     }
 }
 
+/// `record`, or if it was blocked and so shows no change, the nearest verdict on an older release.
+pub fn verdict_to_compare_with<'a>(series: &'a Series, record: &'a Summary) -> &'a Summary {
+    if Behaviour::of(record) != Behaviour::Blocked {
+        return record;
+    }
+    let mut older = series.cells.range(..&record.version);
+    let verdict = older.rfind(|(_, cell)| behaviour(series, cell) != Behaviour::Blocked);
+    verdict.map_or(record, |(_, cell)| standing_record(series, cell))
+}
+
 /// From the newest verdict to the newest release, if that release has no record.
 pub fn newer_releases(series: &Series, line: &[Release]) -> Option<OwedNews> {
     let newest = &newest_unyanked(line)?.version;

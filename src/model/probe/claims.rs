@@ -4,10 +4,11 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
-use std::sync::Arc;
+
+use std::sync::{Arc, LazyLock};
 
 use anyhow::Result;
-use cel::{Context, ExecutionError, Program};
+use cel::{Context, Env, ExecutionError, Program};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -118,7 +119,7 @@ impl Claims {
 }
 
 pub fn check(claim: &str) -> Result<(), String> {
-    compile(claim).map(drop)
+    compile_once(claim).map(drop)
 }
 
 /// Every run of every trial meets the same few claims.
@@ -198,7 +199,8 @@ pub struct Facts<'a> {
 
 impl<'a> Facts<'a> {
     pub fn new(run: &Captured, observation: Option<&'a Observation>) -> Self {
-        let mut context = Context::default();
+        static FUNCTIONS: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(Env::stdlib()));
+        let mut context = Context::with_env(FUNCTIONS.clone());
         let huge = huge_integers(observation);
         for (key, value) in observation.into_iter().flatten() {
             context.add_variable_from_value(key, to_cel(value, &huge));
