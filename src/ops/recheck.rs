@@ -268,8 +268,27 @@ impl ProbeRecheck<'_> {
         }
     }
 
+    /// The store's note is replaced too: after the search, the nearest verdict is another.
+    fn starting_from_a_verdict(&self, owed: OwedNews) -> Result<OwedNews> {
+        let mut moved = owed.clone();
+        let history = self.history();
+        if let (Some(before), Some(like)) = (history.find(&owed.before), history.find(&owed.like)) {
+            let series = history.series(like, like.python);
+            moved.before = verdict_to_compare_with(&series, before).id.clone();
+        }
+        drop(history);
+        if moved != owed {
+            if !self.is_noted(&moved) {
+                self.runner.store.add_note(&self.note(moved.clone()))?;
+            }
+            self.runner.store.remove_note(&self.note(owed))?;
+        }
+        Ok(moved)
+    }
+
     /// Makes whatever trials the comparison still needs.
     async fn settle(&mut self, owed: OwedNews) -> Result<()> {
+        let owed = self.starting_from_a_verdict(owed)?;
         let mut changes = Vec::new();
         let [before, like] = [&owed.before, &owed.like].map(|id| self.history().find(id).cloned());
         if let (Some(before), Some(like)) = (before, like)
@@ -277,7 +296,7 @@ impl ProbeRecheck<'_> {
         {
             let series = self.history().series(&like, like.python);
             let setup = self.setup(&like, &series)?;
-            let before = verdict_to_compare_with(&series, &before).clone();
+
             let line = self
                 .project
                 .line(before.version.any_prerelease() || owed.up_to.any_prerelease());

@@ -19,7 +19,7 @@ use crate::ops::fake::FakeMachine;
 const QUICK_HISTORIES: u64 = 300;
 /// Seeds that reach rare turns: flakiness found late in a recheck, and a blocked release that
 /// gets a verdict.
-const RARE_HISTORIES: [u64; 7] = [4043, 5177, 7873, 9490, 11591, 12972, 14656];
+const RARE_HISTORIES: [u64; 8] = [4043, 5177, 7873, 9490, 11591, 12972, 14656, 93874];
 
 /// How many broken histories end the run: by default, enough to choose a short one to read.
 fn most_broken() -> usize {
