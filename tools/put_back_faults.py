@@ -16,7 +16,17 @@ from typing import NamedTuple
 ROOT = Path(__file__).resolve().parent.parent
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"))
 COPY = TARGET / "faults"
-NEEDED = ["Cargo.toml", "Cargo.lock", "build.rs", "Dockerfile.template", "README.md", "benches", "probes", "src", "tests"]
+NEEDED = [
+    "Cargo.toml",
+    "Cargo.lock",
+    "build.rs",
+    "Dockerfile.template",
+    "README.md",
+    "benches",
+    "probes",
+    "src",
+    "tests",
+]
 
 
 class Fault(NamedTuple):
