@@ -79,7 +79,7 @@ pub struct Global {
     /// Another digest for an official image
     #[arg(long, global = true, env = "PROBE_BASE_PIN", value_delimiter = ',', value_parser = base_pin, value_name = "3.12=DIGEST")]
     base_pin: Vec<(Python, String)>,
-    /// `podman` passes over any Docker
+    /// What runs the sandbox; `auto` takes Docker or Podman if there is one, else `native`
     #[arg(long, global = true, env = "PROBE_ENGINE", default_value = "auto", value_parser = engine())]
     engine: EngineChoice,
     /// Images are tagged localhost/NAME, and `gc` frees no others
@@ -172,7 +172,7 @@ pub struct TrialFlags {
 }
 
 fn engine() -> impl TypedValueParser<Value = EngineChoice> {
-    PossibleValuesParser::new(["auto", "podman"])
+    PossibleValuesParser::new(["auto", "docker", "podman", "native"])
         .try_map(|name| parse_json_name::<EngineChoice>(&name))
 }
 

@@ -22,6 +22,8 @@ const STACK_BYTES: usize = 256 << 20;
 
 /// Runs `probe` with the process's arguments.
 pub fn main() -> ExitCode {
+    #[cfg(target_os = "linux")]
+    crate::sandbox::native::staging::stage_if_asked();
     let parsed = Cli::command()
         .try_get_matches()
         .and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));

@@ -22,6 +22,8 @@ use crate::model::digest;
 use crate::model::failure::{is_disk_full, outside};
 
 const OWNER_LOCK: &str = "probe-owner.lock";
+/// The file beside a tree's root that describes it. Its time is the tree's last use.
+pub const TREE_LABEL: &str = "about.json";
 const CANNOT_WRITE: &str = "cannot write to the cache";
 
 pub struct Cache {
@@ -293,6 +295,36 @@ impl Cache {
             }
         }
         entries
+    }
+
+    /// Where the native engine keeps what it has unpacked.
+    pub fn trees_folder(&self) -> PathBuf {
+        self.root.join("trees")
+    }
+
+    pub fn trees(&self) -> Vec<Entry> {
+        let mut entries = Vec::new();
+        for path in children(&self.trees_folder()) {
+            if let Some(used) = modified(&path.join(TREE_LABEL)) {
+                let walk = walkdir::WalkDir::new(&path).into_iter().flatten();
+                let size = walk
+                    .filter_map(|found| found.metadata().ok())
+                    .map(|file| file.len())
+                    .sum();
+                entries.push(Entry { path, size, used });
+            }
+        }
+        entries
+    }
+
+    /// Moves it aside first, so that no one finds half a tree.
+    pub fn remove_tree(&self, tree: &Path) -> io::Result<()> {
+        if !tree.exists() {
+            return Ok(());
+        }
+        let bin = TempDir::new_in(self.work())?;
+        fs::rename(tree, bin.path().join("tree"))?;
+        bin.close()
     }
 
     /// The work folders of other commands, running or not.

@@ -70,7 +70,7 @@ fn write_new(path: &Path, bytes: &[u8]) -> io::Result<bool> {
 }
 
 /// What is in `folder`, passing over whatever cannot be read.
-pub(super) fn children(folder: &Path) -> Vec<PathBuf> {
+pub fn children(folder: &Path) -> Vec<PathBuf> {
     let Ok(entries) = fs::read_dir(folder) else {
         return Vec::new();
     };

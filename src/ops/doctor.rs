@@ -113,7 +113,7 @@ fn health_of_limits(dropped: &[String]) -> Health {
             "isolation is in force, but the engine drops: {}",
             dropped.join(", ")
         ),
-        "a rootless engine needs cgroup v2 with cpu, memory and pids delegated",
+        "without root, limits need cgroup v2 with cpu, memory and pids delegated; see docs/sandbox.md",
     )))
 }
 

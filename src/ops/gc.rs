@@ -32,6 +32,7 @@ pub struct GcResult {
 enum Place {
     Engine(Rc<dyn Sandbox>, String),
     Cache(PathBuf),
+    Tree(PathBuf),
 }
 
 struct Item {
@@ -73,12 +74,12 @@ pub async fn gc(
         if is_in_use || !request.is_due(&item, result.kept_bytes) {
             continue;
         }
-        if request.dry_run || remove(&item.place, events).await? {
+        if request.dry_run || remove(&item.place, cache, events).await? {
             result.kept_bytes -= item.bytes;
             result.freed_bytes += item.bytes;
             match item.place {
                 Place::Engine(_, name) => result.from_engine.push(name),
-                Place::Cache(_) => result.files += 1,
+                Place::Cache(_) | Place::Tree(_) => result.files += 1,
             }
         }
     }
@@ -116,6 +117,14 @@ async fn engine_items(sandbox: &LazySandbox, events: &Events) -> Result<Vec<Item
 
 fn cache_items(cache: &Cache) -> Vec<Item> {
     let mut items = Vec::new();
+    for tree in cache.trees() {
+        items.push(Item {
+            place: Place::Tree(tree.path),
+            bytes: tree.size,
+            used: tree.used,
+            depth: 0,
+        });
+    }
     for entry in cache
         .entries("files")
         .into_iter()
@@ -138,12 +147,13 @@ fn cache_items(cache: &Cache) -> Vec<Item> {
     items
 }
 
-async fn remove(place: &Place, events: &Events) -> Result<bool> {
+async fn remove(place: &Place, cache: &Cache, events: &Events) -> Result<bool> {
     match place {
         Place::Engine(sandbox, name) => {
             events.preparing(format!("removing {name}"));
             sandbox.free(name).await
         }
+        Place::Tree(path) => Ok(cache.remove_tree(path).is_ok()),
         Place::Cache(path) => Ok(fs::remove_file(path).is_ok()),
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
 
 use crate::host::cache::Cache;
 use crate::host::http::Http;
@@ -19,7 +20,7 @@ use crate::python::local_base;
 use crate::sandbox::base_choice::BaseChoice;
 
 /// A base's files and settings, as an engine holds them.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BaseImage {
     pub id: String,
     pub architecture: String,
@@ -127,7 +128,7 @@ impl BaseImage {
 }
 
 /// A reference without its tag or digest.
-fn repository_of(reference: &str) -> &str {
+pub fn repository_of(reference: &str) -> &str {
     let name = reference.split('@').next().unwrap_or(reference);
     match name.rsplit_once(':') {
         Some((repository, tag)) if !tag.contains('/') => repository,

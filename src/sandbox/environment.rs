@@ -2,11 +2,15 @@
 
 use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::io;
+use std::io::Write;
 use std::rc::Rc;
 
 use async_trait::async_trait;
 
 use crate::host::cache::Blob;
+use crate::host::tree_tar::TreeTar;
 use crate::model::digest;
 use crate::model::package::base::{Base, SCRIPT_PATH};
 use crate::model::package::lock::Locked;
@@ -74,6 +78,15 @@ impl Fixture {
         match self {
             Self::Script(_) => SCRIPT_PATH,
             Self::Source(_) => "/fixture/source",
+        }
+    }
+
+    pub fn add_to(&self, layer: &mut TreeTar<impl Write>) -> io::Result<()> {
+        match self {
+            Self::Script(script) => layer.file(self.path(), false, script.as_bytes()),
+            Self::Source(archive) => {
+                layer.stream(self.path(), false, archive.size, File::open(&archive.path)?)
+            }
         }
     }
 

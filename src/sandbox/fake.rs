@@ -99,6 +99,7 @@ impl JobRunner for FakeSandbox {
         let limits = &job.limits;
         let inside = Inside {
             missing: Vec::new(),
+            held_by: Default::default(),
             memory: Some(limits.memory),
             swap: Some(0),
             cpus: Some(limits.cpus),

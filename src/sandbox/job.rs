@@ -27,6 +27,8 @@ pub struct Job {
     pub watched: Option<String>,
     /// Whether time spent waiting for a CPU is added to the limit, so that load is no hang.
     pub is_patient: bool,
+    /// Whether the watchdog has to limit processes, because no cgroup does.
+    pub limits_own_processes: bool,
 }
 
 pub struct Finished {
@@ -61,6 +63,7 @@ impl Job {
             stdout_limit: OUTPUT_BYTES,
             watched: None,
             is_patient: false,
+            limits_own_processes: false,
         }
     }
 }

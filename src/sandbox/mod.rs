@@ -11,6 +11,9 @@ pub mod fake;
 mod fault;
 pub mod interface;
 pub mod job;
+mod login;
+#[cfg(target_os = "linux")]
+pub mod native;
 mod notes;
 pub mod open;
 pub mod policy;

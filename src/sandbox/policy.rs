@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::model::limits::MIB;
 use crate::model::package::base::PREFIX;
-use crate::model::trial::resources::{InForce, Limits};
+use crate::model::trial::resources::{HeldBy, InForce, Limits};
 use crate::python::local_base;
 
 /// The isolation that nothing turns off. The watchdog checks it from inside each sandbox.
@@ -61,6 +61,9 @@ pub struct Inside {
     pub cpus: Option<f64>,
     pub pids: Option<u64>,
     pub tmp: Option<u64>,
+    /// Filled in by the host, for limits that no cgroup holds.
+    #[serde(skip)]
+    pub held_by: BTreeMap<String, HeldBy>,
 }
 
 /// Compares what was asked for with what the sandbox read from inside.
@@ -104,6 +107,7 @@ pub fn in_force(asked: &Limits, inside: &Inside) -> InForce {
         tmp: tmp.then_some(asked.tmp),
         warnings: asked.warnings.clone(),
         not_applied,
+        held_by: inside.held_by.clone(),
     }
 }
 

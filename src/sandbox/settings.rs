@@ -24,7 +24,9 @@ pub struct EngineSettings {
 #[serde(rename_all = "snake_case")]
 pub enum EngineChoice {
     Auto,
+    Docker,
     Podman,
+    Native,
 }
 
 /// The parts of the host that an engine may use.

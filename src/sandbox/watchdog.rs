@@ -41,6 +41,9 @@ pub fn arguments(job: &Job, mark: &str) -> Vec<String> {
     if job.is_patient {
         arguments.push("--patient".into());
     }
+    if job.limits_own_processes {
+        arguments.push(format!("--pids={}", job.limits.pids));
+    }
     for (name, value) in &job.env {
         arguments.push(format!("{name}={value}"));
     }

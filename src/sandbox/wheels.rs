@@ -11,7 +11,7 @@ use crate::model::package::python::Python;
 use crate::model::trial::outcome::Reason;
 use crate::model::trial::step::StepResult;
 use crate::python::wheel::Wheel;
-use crate::sandbox::environment::EnvironmentSpec;
+use crate::sandbox::environment::{EnvironmentSpec, WheelSpec};
 
 /// A wheel, ready to be installed.
 #[derive(Clone)]
@@ -53,14 +53,16 @@ impl FetchedWheel {
 }
 
 pub async fn fetch_wheels(spec: &EnvironmentSpec) -> StepResult<FetchedWheels> {
-    let blobs = try_join_all(
-        spec.wheels
-            .iter()
-            .map(|wheel| spec.supplier.wheel(&wheel.entry)),
-    )
-    .await?;
+    fetch_some(spec, &Vec::from_iter(&spec.wheels)).await
+}
+
+pub async fn fetch_some(
+    spec: &EnvironmentSpec,
+    wanted: &[&WheelSpec],
+) -> StepResult<FetchedWheels> {
+    let blobs = try_join_all(wanted.iter().map(|wheel| spec.supplier.wheel(&wheel.entry))).await?;
     let mut wheels = Vec::new();
-    for (wheel, blob) in spec.wheels.iter().zip(blobs) {
+    for (wheel, blob) in wanted.iter().zip(blobs) {
         wheels.push(FetchedWheel {
             key: wheel.key.clone(),
             file: wheel.entry.file.clone(),

@@ -1,6 +1,8 @@
 //! What can be set of a sandbox, and what a record says was in force.
 
 use anyhow::Result;
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::model::limits::{GIB, MIB};
@@ -46,6 +48,17 @@ pub struct InForce {
     pub tmp: Option<u64>,
     pub warnings: String,
     pub not_applied: Vec<String>,
+    /// The limits that were held by other means than a cgroup.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub held_by: BTreeMap<String, HeldBy>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HeldBy {
+    /// The host measured the run every few milliseconds.
+    Polling,
+    Rlimit,
 }
 
 impl Default for Limits {

@@ -1,12 +1,13 @@
 """Process 1 of every container: checks the sandbox, runs one command and ends all it left.
 
-Arguments: UID SECONDS MARK [--watch=PACKAGE] [--patient] KEY=VALUE... -- COMMAND...
+Arguments: UID SECONDS MARK [--watch=PACKAGE] [--patient] [--pids=N] KEY=VALUE... -- COMMAND...
 
 With a MARK, the first line of stderr is what the sandbox has in force, and both streams end
 with the mark and one letter for how the command ended. Output without it was cut short.
 Before its mark, stderr has the facts of the run and then their length in eight digits.
 
 --watch gathers those facts. --patient adds to the time limit what was spent waiting for a CPU.
+--pids limits processes where no cgroup does.
 """
 
 from __future__ import annotations
@@ -27,6 +28,7 @@ PIPE_BYTES = 1 << 18
 SET_PIPE_SIZE = 1031
 # Less than the host waits past the limit.
 MOST_EXTRA_SECONDS = 15
+SETPCAP, DROP_FROM_BOUNDING_SET, CAPSET_VERSION = 8, 24, 0x20080522
 
 
 def read(*paths: str) -> str:
@@ -53,6 +55,18 @@ def cgroup(version_2: str, version_1: str) -> str:
 def limit(text: str) -> int | None:
     text = text.strip()
     return int(text) if text.isdigit() and int(text) < UNLIMITED else None
+
+
+def drop_last_capability() -> None:
+    """The native engine leaves one: that to empty the bounding set, of which bubblewrap knows only a part."""
+    if field(read("/proc/self/status"), "CapEff:") != f"{1 << SETPCAP:016x}":
+        return
+    import ctypes
+
+    libc = ctypes.CDLL(None)
+    for capability in range(64):
+        libc.prctl(DROP_FROM_BOUNDING_SET, capability, 0, 0, 0)
+    libc.capset((ctypes.c_uint32 * 2)(CAPSET_VERSION, 0), (ctypes.c_uint32 * 6)())
 
 
 def missing_isolation(uid: int) -> list[str]:
@@ -90,8 +104,34 @@ def limits() -> dict[str, float | None]:
     }
 
 
+def limit_processes(settings: list[str]) -> dict[str, int]:
+    """Gives the limit if one was asked for, and counts this sandbox alone, as it does since Linux 5.14."""
+    asked = [int(setting[len("--pids=") :]) for setting in settings if setting.startswith("--pids=")]
+    if not asked:
+        return {}
+    import resource
+
+    try:
+        resource.setrlimit(resource.RLIMIT_NPROC, (asked[0], asked[0]))
+    except ValueError:
+        return {}
+    major, minor = os.uname().release.replace("-", ".").split(".")[:2]
+    return {"pids": asked[0]} if (int(major), int(minor)) >= (5, 14) else {}
+
+
+def take_terminal() -> None:
+    """Ctrl-C and job control need the terminal to be this session's own."""
+    import fcntl
+    import termios
+
+    try:
+        fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+    except OSError:
+        pass
+
+
 def become(command: list[str], env: dict[str, str]) -> None:
-    for number in (signal.SIGINT, signal.SIGPIPE, signal.SIGXFSZ):
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     try:
         # At the memory limit the kernel should take the command and leave its watchdog.
@@ -209,14 +249,18 @@ def main() -> None:
     settings, command = rest[: rest.index("--")], rest[rest.index("--") + 1 :]
     variables = [setting for setting in settings if not setting.startswith("--")]
     is_watched = any(setting.startswith("--watch=") for setting in settings)
+    drop_last_capability()
     missing = missing_isolation(int(uid))
+    own_limits = limit_processes(settings)
     if mark or missing:
         # JSON by hand: importing the module would cost every run more than all the checks.
-        report = repr({"missing": missing, **limits()})
+        report = repr({"missing": missing, **limits(), **own_limits})
         os.write(2, report.replace("'", '"').replace("None", "null").encode() + b"\n")
     if missing:
         os._exit(ISOLATION_MISSING)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.isatty(0):
+        take_terminal()
     if is_watched:
         open_pipes()
     child = os.fork()

@@ -98,10 +98,7 @@ pub async fn assemble(
     pins: &[Pin],
     python: Python,
 ) -> Result<(NamedTempFile, String)> {
-    let channel = Channel::from_str(CHANNEL, &ChannelConfig::default_with_root_dir("/".into()))?;
-    let root = channel.base_url.url();
-    let downloads = pins.iter().map(|pin| download(http, root, pin));
-    let packages = try_join_all(downloads).await?;
+    let packages = download_all(http, pins).await?;
     let mut tar = cache.temporary()?;
     blocking(move || {
         let layer = TreeTar::new(BufWriter::new(tar.as_file_mut()));
@@ -110,6 +107,12 @@ pub async fn assemble(
         Ok((tar, format!("sha256:{sha256}")))
     })
     .await
+}
+
+pub async fn download_all(http: &Http, pins: &[Pin]) -> Result<Vec<Blob>> {
+    let channel = Channel::from_str(CHANNEL, &ChannelConfig::default_with_root_dir("/".into()))?;
+    let root = channel.base_url.url();
+    try_join_all(pins.iter().map(|pin| download(http, root, pin))).await
 }
 
 async fn download(http: &Http, channel: &Url, pin: &Pin) -> Result<Blob> {

@@ -1,7 +1,7 @@
 //! An environment's image, as a stack of layers that environments share.
 
 use std::collections::BTreeSet;
-use std::fs;
+
 use std::rc::Rc;
 
 use anyhow::Result;
@@ -64,15 +64,8 @@ fn fill_layer(
         wheel.read(python, |opened| opened.install(layer))?;
         add_bytecode(layer, bytecode, python)?;
     }
-    match fixture {
-        Some(top @ Fixture::Script(script)) => layer.file(top.path(), false, script.as_bytes())?,
-        Some(top @ Fixture::Source(archive)) => layer.stream(
-            top.path(),
-            false,
-            archive.size,
-            fs::File::open(&archive.path)?,
-        )?,
-        None => {}
+    if let Some(fixture) = fixture {
+        fixture.add_to(layer)?;
     }
     Ok(())
 }

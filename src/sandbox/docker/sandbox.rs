@@ -1,6 +1,6 @@
 //! The sandbox interface on Docker or Podman: an environment is an image, and a run a container.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -16,6 +16,7 @@ use crate::model::trial::step::StepResult;
 use crate::sandbox::base_choice::BaseChoice;
 use crate::sandbox::bases::Bases;
 use crate::sandbox::docker::api::client::Engine;
+use crate::sandbox::docker::api::connect;
 use crate::sandbox::docker::budget::BuiltImages;
 use crate::sandbox::docker::layer_plan;
 use crate::sandbox::docker::layer_plan::Chain;
@@ -28,6 +29,9 @@ use crate::sandbox::runtime::{Runtimes, describe};
 use crate::sandbox::settings::{EngineChoice, EngineHost, EngineSettings};
 use crate::sandbox::wheels::{FetchedWheel, fetch_wheels};
 
+#[cfg(target_os = "linux")]
+const RUNS_OF_A_LONG_COMMAND: u32 = 30;
+
 pub struct DockerSandbox {
     repository: Repository,
     settings: EngineSettings,
@@ -36,12 +40,17 @@ pub struct DockerSandbox {
     built: BuiltImages,
     /// The shared layers planned for environments still to be prepared, by their keys.
     planned: RefCell<HashMap<String, Chain>>,
+    runs: Cell<u32>,
 }
 
 impl DockerSandbox {
+    pub async fn is_any_found() -> bool {
+        connect::is_any_found().await
+    }
+
     pub async fn connect(settings: EngineSettings, host: EngineHost) -> Result<Self> {
-        let podman_only = settings.choice == EngineChoice::Podman;
-        let engine = Engine::connect(podman_only, &host.cache.owner_lock(), settings.jobs).await?;
+        let engine =
+            Engine::connect(settings.choice, &host.cache.owner_lock(), settings.jobs).await?;
         engine.clear_abandoned().await;
         Ok(Self {
             repository: Repository {
@@ -55,6 +64,7 @@ impl DockerSandbox {
             runtimes: Runtimes::default(),
             built: BuiltImages::default(),
             planned: RefCell::default(),
+            runs: Cell::new(0),
         })
     }
 
@@ -150,6 +160,7 @@ impl JobRunner for DockerSandbox {
     }
 
     async fn run(&self, environment: &Environment, job: &Job) -> Result<Finished> {
+        self.runs.update(|runs| runs + 1);
         self.repository.engine.run(environment, job).await
     }
 }
@@ -235,6 +246,15 @@ impl Sandbox for DockerSandbox {
     }
 
     async fn close(&self) -> bool {
+        #[cfg(target_os = "linux")]
+        if self.runs.get() >= RUNS_OF_A_LONG_COMMAND
+            && self.settings.choice == EngineChoice::Auto
+            && crate::sandbox::native::availability::would_work()
+        {
+            self.repository
+                .events
+                .note("`--engine native` runs the same sandbox with no daemon, and faster");
+        }
         self.repository.engine.close().await
     }
 }

@@ -20,6 +20,7 @@ use crate::sandbox::docker::api::connect;
 use crate::sandbox::docker::api::endpoint::Helper;
 use crate::sandbox::docker::api::errors::{is_not_found, while_};
 use crate::sandbox::interface::EngineFacts;
+use crate::sandbox::settings::EngineChoice;
 use crate::sandbox::slots::Slots;
 
 /// The lock file that its command holds while it lives.
@@ -43,11 +44,11 @@ pub struct Engine {
 
 impl Engine {
     pub async fn connect(
-        podman_only: bool,
+        choice: EngineChoice,
         owner_lock: &Path,
         jobs: Option<usize>,
     ) -> Result<Self> {
-        let (docker, helper) = connect::connect(podman_only).await?;
+        let (docker, helper) = connect::connect(choice).await?;
         let (version, info) = tokio::try_join!(docker.version(), docker.info())
             .map_err(while_("describing itself"))?;
         let is_podman = version

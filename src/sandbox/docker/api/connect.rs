@@ -12,6 +12,7 @@ use crate::model::digest;
 use crate::model::failure::outside;
 use crate::sandbox::docker::api::endpoint::{Endpoint, Helper, open_endpoint, open_socket};
 use crate::sandbox::docker::api::{podman, ssh};
+use crate::sandbox::settings::EngineChoice;
 
 const START_HINT: &str = "start Docker or Podman, or point DOCKER_HOST at a running engine";
 
@@ -29,9 +30,23 @@ fn read_json(path: &Path) -> Value {
         .unwrap_or_default()
 }
 
-/// With `podman_only`, passes over any Docker.
-pub async fn connect(podman_only: bool) -> Result<(Docker, Helper)> {
-    if !podman_only && let Some(endpoint) = chosen()? {
+/// Whether the user has named an engine, or one answers, or Podman is there to be started.
+pub async fn is_any_found() -> bool {
+    if !matches!(chosen(), Ok(None)) || which::which("podman").is_ok() {
+        return true;
+    }
+    for socket in usual_sockets(EngineChoice::Auto) {
+        if socket.exists() && open_socket(&socket).await.is_ok() {
+            return true;
+        }
+    }
+    false
+}
+
+pub async fn connect(choice: EngineChoice) -> Result<(Docker, Helper)> {
+    if choice != EngineChoice::Podman
+        && let Some(endpoint) = chosen()?
+    {
         let opened = match endpoint.host.starts_with("ssh://") {
             true => ssh::open(&endpoint.host).await,
             false => open_endpoint(&endpoint)
@@ -47,7 +62,7 @@ pub async fn connect(podman_only: bool) -> Result<(Docker, Helper)> {
         });
     }
     let mut refusal = None;
-    for socket in usual_sockets(podman_only)
+    for socket in usual_sockets(choice)
         .into_iter()
         .filter(|socket| socket.exists())
     {
@@ -58,7 +73,9 @@ pub async fn connect(podman_only: bool) -> Result<(Docker, Helper)> {
             }
         }
     }
-    if let Ok(program) = which::which("podman") {
+    if choice != EngineChoice::Docker
+        && let Ok(program) = which::which("podman")
+    {
         return podman::start(&program).await;
     }
     let refusal = refusal.unwrap_or_default();
@@ -112,7 +129,7 @@ fn chosen() -> Result<Option<Endpoint>> {
     }))
 }
 
-fn usual_sockets(podman_only: bool) -> Vec<PathBuf> {
+fn usual_sockets(choice: EngineChoice) -> Vec<PathBuf> {
     let home = std::env::home_dir().unwrap_or_default();
     let runtime = variable("XDG_RUNTIME_DIR")
         .unwrap_or_else(|| format!("/run/user/{}", rustix::process::getuid().as_raw()));
@@ -126,14 +143,16 @@ fn usual_sockets(podman_only: bool) -> Vec<PathBuf> {
         ".rd",
     ];
     let mut sockets = Vec::new();
-    if !podman_only {
+    if choice != EngineChoice::Podman {
         sockets.extend(["/var/run/docker.sock".into(), runtime.join("docker.sock")]);
         sockets.extend(in_home.map(|folder| home.join(folder).join("docker.sock")));
     }
-    sockets.extend([
-        runtime.join("podman/podman.sock"),
-        "/run/podman/podman.sock".into(),
-        std::env::temp_dir().join("podman/podman-machine-default-api.sock"),
-    ]);
+    if choice != EngineChoice::Docker {
+        sockets.extend([
+            runtime.join("podman/podman.sock"),
+            "/run/podman/podman.sock".into(),
+            std::env::temp_dir().join("podman/podman-machine-default-api.sock"),
+        ]);
+    }
     sockets
 }

@@ -5,10 +5,12 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
+use bollard::auth::DockerCredentials;
 use bollard::errors::Error;
 use bollard::query_parameters::{
     BuildImageOptionsBuilder, CreateImageOptionsBuilder, ListImagesOptionsBuilder,
 };
+use docker_credential::DockerCredential;
 use futures_util::{Stream, StreamExt};
 use tokio_util::io::ReaderStream;
 
@@ -16,8 +18,8 @@ use crate::host::tasks::blocking;
 use crate::sandbox::bases::{BaseImage, Pulled};
 use crate::sandbox::docker::api::client::Engine;
 use crate::sandbox::docker::api::errors::{cause, is_not_found, while_};
-use crate::sandbox::docker::api::login;
 use crate::sandbox::fault::engine_failed;
+use crate::sandbox::login;
 
 /// How long a build, import or pull may stay silent.
 const SILENCE: Duration = Duration::from_secs(900);
@@ -34,6 +36,20 @@ pub struct Image {
 pub struct Tagged {
     pub tag: String,
     pub created: i64,
+}
+
+fn stored_login(server: &str) -> Option<DockerCredentials> {
+    let mut credentials = DockerCredentials {
+        serveraddress: Some(server.to_owned()),
+        ..Default::default()
+    };
+    match login::stored_for(server)? {
+        DockerCredential::IdentityToken(token) => credentials.identitytoken = Some(token),
+        DockerCredential::UsernamePassword(user, password) => {
+            (credentials.username, credentials.password) = (Some(user), Some(password))
+        }
+    }
+    Some(credentials)
 }
 
 async fn upload(path: &Path) -> Result<ReaderStream<tokio::fs::File>> {
@@ -115,7 +131,7 @@ impl Engine {
             .from_image(reference)
             .build();
         let server = login::server_for(reference, self.default_registry.as_deref());
-        let login = blocking(move || login::stored_for(&server?));
+        let login = blocking(move || stored_login(&server?));
         let mut progress = self
             .docker
             .create_image(Some(options), None, login.await)

@@ -1,13 +1,12 @@
 //! The engine's API. The only user of bollard.
 
 pub mod client;
-mod connect;
+pub mod connect;
 mod container;
 mod definition;
 mod endpoint;
 mod errors;
 pub mod images;
-mod login;
 mod podman;
 mod ssh;
 mod terminal;

@@ -1,6 +1,5 @@
 //! The stored login that goes with a pull.
 
-use bollard::auth::DockerCredentials;
 use docker_credential::DockerCredential;
 use url::Url;
 
@@ -27,25 +26,10 @@ fn names_default_registry(host: &str, default_registry: &str) -> bool {
     host == default_host || default_host.strip_prefix("index.") == Some(host)
 }
 
-/// Asks Docker's configuration and credential helpers, and then Podman's auth file.
-pub fn stored_for(server: &str) -> Option<DockerCredentials> {
-    let found = docker_credential::get_credential(server)
-        .or_else(|_| docker_credential::get_podman_credential(server));
-    let credentials = DockerCredentials {
-        serveraddress: Some(server.to_owned()),
-        ..Default::default()
-    };
-    Some(match found.ok()? {
-        DockerCredential::IdentityToken(token) => DockerCredentials {
-            identitytoken: Some(token),
-            ..credentials
-        },
-        DockerCredential::UsernamePassword(user, password) => DockerCredentials {
-            username: Some(user),
-            password: Some(password),
-            ..credentials
-        },
-    })
+pub fn stored_for(server: &str) -> Option<DockerCredential> {
+    docker_credential::get_credential(server)
+        .or_else(|_| docker_credential::get_podman_credential(server))
+        .ok()
 }
 
 #[cfg(test)]

@@ -1,0 +1,182 @@
+//! The pinned bubblewrap, and the sandbox's policy as its arguments.
+
+use std::fs;
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+use rattler_package_streaming::seek::stream_conda_content;
+
+use crate::host::cache::Blob;
+use crate::model::failure::outside;
+
+use crate::model::package::base::{Arch, Pin};
+use crate::model::trial::step::or_blocked;
+use crate::python::local_base;
+use crate::sandbox::fault::engine_failed;
+use crate::sandbox::native::trees::{Tree, Trees};
+use crate::sandbox::native::unpack::make_folder;
+use crate::sandbox::policy::{ISOLATION, LOCALE};
+use crate::sandbox::settings::EngineHost;
+
+pub const VERSION: &str = "0.11.1";
+/// The packages from conda-forge, which has none for arm64, as file and SHA-256.
+const PINS: [(&str, &str); 2] = [
+    (
+        "linux-64/bubblewrap-0.11.1-h008f793_0.conda",
+        "63cba44b69dc6c5685d393b9a9354c775519f9dc5cbf3429e1c5a31350479133",
+    ),
+    (
+        "linux-64/libcap-2.77-hd0affe5_1.conda",
+        "37c41b1024d0c75da76822e3c079aabaf121618a32fe05e53a897b35a88008fc",
+    ),
+];
+pub const PROGRAM: &str = "bin/bwrap";
+
+/// Where the outer bubblewrap's mounts are found by the inner.
+pub const STAGE: &str = "/tmp";
+/// What tells of the host below /proc and /sys.
+const HIDDEN: [&str; 14] = [
+    "/proc/acpi",
+    "/proc/asound",
+    "/proc/interrupts",
+    "/proc/kcore",
+    "/proc/keys",
+    "/proc/key-users",
+    "/proc/latency_stats",
+    "/proc/sched_debug",
+    "/proc/scsi",
+    "/proc/timer_list",
+    "/proc/timer_stats",
+    "/sys/devices/virtual/powercap",
+    "/sys/firmware",
+    "/sys/fs/selinux",
+];
+const READ_ONLY: [&str; 5] = [
+    "/proc/bus",
+    "/proc/fs",
+    "/proc/irq",
+    "/proc/sys",
+    "/proc/sysrq-trigger",
+];
+
+pub struct Bubblewrap {
+    /// The folder that holds [`PROGRAM`].
+    pub prefix: PathBuf,
+    pub description: String,
+    _tree: Option<Rc<Tree>>,
+}
+
+fn extract(packages: &[Blob], root: &Path) -> Result<()> {
+    make_folder(&root.join("bin"))?;
+    make_folder(&root.join("lib"))?;
+    for package in packages {
+        for entry in stream_conda_content(File::open(&package.path)?)?.entries()? {
+            let mut entry = entry?;
+            let path = match &*entry.path_bytes() {
+                b"bin/bwrap" => root.join(PROGRAM),
+                b"lib/libcap.so.2.77" => root.join("lib/libcap.so.2"),
+                _ => continue,
+            };
+            let mut content = Vec::new();
+            entry.read_to_end(&mut content)?;
+            fs::write(&path, content)?;
+            fs::set_permissions(&path, fs::Permissions::from_mode(0o755))?;
+        }
+    }
+    Ok(())
+}
+
+impl Bubblewrap {
+    pub async fn get(arch: Arch, trees: &Trees, host: &EngineHost) -> Result<Self> {
+        if arch != Arch::Amd64 {
+            return Self::of_the_system();
+        }
+        let name = Trees::name("bubblewrap", &PINS);
+        let tree = match trees.find(&name).await {
+            Some(tree) => tree,
+            None => {
+                let pins = PINS.map(|(file, sha256)| Pin {
+                    file: file.into(),
+                    sha256: sha256.into(),
+                });
+                let packages = local_base::download_all(&*host.http.get().await?, &pins).await?;
+                let made = trees
+                    .make(&name, move |root| Ok(extract(&packages, root)?))
+                    .await;
+                or_blocked(made)?
+                    .map_err(|blocked| engine_failed("unpacking bubblewrap", blocked.detail))?
+            }
+        };
+        Ok(Self {
+            prefix: tree.root.clone(),
+            description: format!("bubblewrap {VERSION}"),
+            _tree: Some(tree),
+        })
+    }
+
+    fn of_the_system() -> Result<Self> {
+        let program = which::which("bwrap").map_err(|_| {
+            outside(
+                "the native engine needs bubblewrap, and has no build of its own for this CPU",
+                "install bubblewrap 0.8 or later",
+            )
+        })?;
+        let prefix = program
+            .ancestors()
+            .nth(2)
+            .context("bwrap is not in a `bin` folder")?;
+        Ok(Self {
+            prefix: prefix.into(),
+            description: "the system's bubblewrap".into(),
+            _tree: None,
+        })
+    }
+}
+
+fn words(line: &str) -> impl Iterator<Item = String> {
+    line.split_whitespace().map(String::from)
+}
+
+/// For the outer bubblewrap, in which only [`super::staging`] runs. It gives the empty network,
+/// a place for the mounts that bubblewrap has no argument for, and a process 1 whose end is the
+/// end of all, even of an inner bubblewrap that is still setting up.
+pub fn outer_arguments(is_root: bool) -> Vec<String> {
+    let mut arguments = Vec::from_iter(words(
+        "--die-with-parent --unshare-pid --unshare-net --dev-bind / / --cap-add ALL",
+    ));
+    if !is_root {
+        arguments.extend(words("--unshare-user --uid 0 --gid 0"));
+    }
+    arguments
+}
+
+/// For the inner bubblewrap: the sandbox itself. The watchdog drops the one capability.
+pub fn inner_arguments(has_cgroups: bool) -> Vec<String> {
+    let (uid, hostname, scratch) = (ISOLATION.uid, ISOLATION.hostname, ISOLATION.scratch);
+    let mut line = format!(
+        "--die-with-parent --new-session --as-pid-1 --cap-drop ALL --cap-add CAP_SETPCAP  \
+         --unshare-user --unshare-pid --unshare-ipc --unshare-uts --unshare-cgroup-try \
+         --uid {uid} --gid {uid} --hostname {hostname} --clearenv --setenv LANG {LOCALE} \
+         --ro-bind {STAGE}/root / --bind {STAGE}/tmp {scratch} --chdir {scratch} \
+         --proc /proc --ro-bind {STAGE}/sys /sys \
+         --dev /dev --bind {STAGE}/shm /dev/shm --remount-ro /dev"
+    );
+    for path in READ_ONLY {
+        line += &format!(" --ro-bind-try {path} {path}");
+    }
+    for path in HIDDEN {
+        match fs::metadata(path) {
+            Ok(found) if found.is_dir() => line += &format!(" --tmpfs {path} --remount-ro {path}"),
+            Ok(_) => line += &format!(" --dev-bind /dev/null {path}"),
+            Err(_) => {}
+        }
+    }
+    if has_cgroups {
+        line += &format!(" --ro-bind {STAGE}/cgroup /sys/fs/cgroup");
+    }
+    words(&line).collect()
+}

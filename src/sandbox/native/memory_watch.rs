@@ -1,0 +1,82 @@
+//! Holds a run to its memory limit where no cgroup can, by looking at its processes often.
+
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::model::limits::KIB;
+use crate::sandbox::native::processes::descendants;
+
+const INTERVAL: Duration = Duration::from_millis(10);
+/// Three of bubblewrap and the watchdog, which are the first of the descendants.
+const OWN_PROCESSES: usize = 4;
+
+/// Watches until it is dropped.
+pub struct MemoryWatch {
+    was_exceeded: Arc<AtomicBool>,
+    _watching: AbortOnDropHandle<()>,
+}
+
+/// The sum of these fields of a file in `/proc/PID`, if it can be read.
+fn bytes_in(pid: u32, file: &str, fields: [&str; 3]) -> Option<u64> {
+    let text = fs::read_to_string(format!("/proc/{pid}/{file}")).ok()?;
+    let mut bytes = 0;
+    for line in text.lines() {
+        if let [name, size, "kB"] = line.split_whitespace().collect::<Vec<_>>()[..]
+            && fields.contains(&name)
+        {
+            bytes += size.parse::<u64>().ok()? * KIB;
+        }
+    }
+    Some(bytes)
+}
+
+/// Quick to read, but counts what forks share once for each of them.
+fn resident(pid: u32) -> u64 {
+    bytes_in(pid, "status", ["RssAnon:", "RssShmem:", "VmSwap:"]).unwrap_or(0)
+}
+
+fn own_share(pid: u32) -> u64 {
+    bytes_in(pid, "smaps_rollup", ["Pss_Anon:", "Pss_Shmem:", "SwapPss:"])
+        .unwrap_or_else(|| resident(pid))
+}
+
+async fn watch(launched: u32, limit: u64, was_exceeded: Arc<AtomicBool>) {
+    loop {
+        tokio::time::sleep(INTERVAL).await;
+        let all = descendants(launched);
+        let of_run = all.get(OWN_PROCESSES..).unwrap_or_default();
+        let total = |size: fn(u32) -> u64| of_run.iter().copied().map(size).sum::<u64>();
+        if total(resident) > limit && total(own_share) > limit {
+            was_exceeded.store(true, Ordering::SeqCst);
+            for pid in of_run.iter().filter_map(|pid| Pid::from_raw(*pid as i32)) {
+                let _ = kill_process(pid, Signal::KILL);
+            }
+        }
+    }
+}
+
+impl MemoryWatch {
+    /// Whether the kernel lists a process's children, without which nothing would be seen.
+    pub fn is_possible() -> bool {
+        Path::new("/proc/thread-self/children").exists()
+    }
+
+    pub fn start(launched: u32, limit: u64) -> Self {
+        let was_exceeded = Arc::new(AtomicBool::new(false));
+        let watching = tokio::spawn(watch(launched, limit, was_exceeded.clone()));
+        Self {
+            was_exceeded,
+            _watching: AbortOnDropHandle::new(watching),
+        }
+    }
+
+    pub fn was_exceeded(&self) -> bool {
+        self.was_exceeded.load(Ordering::SeqCst)
+    }
+}

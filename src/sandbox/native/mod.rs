@@ -1,0 +1,17 @@
+//! The engine with no daemon: folders in the cache, mounted as one root under bubblewrap.
+
+pub mod availability;
+mod bases;
+mod bubblewrap;
+mod cgroup;
+mod launcher;
+mod memory_watch;
+mod output;
+mod processes;
+mod pull;
+pub mod sandbox;
+mod seccomp;
+pub mod staging;
+mod terminal;
+mod trees;
+mod unpack;

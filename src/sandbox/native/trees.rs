@@ -1,0 +1,233 @@
+//! The folders that roots are made of, kept in the cache: a base, a runtime's files, or a wheel.
+//!
+//! A tree appears by rename, with a fingerprint of its files' names, sizes and times. One that no
+//! longer fits its fingerprint is made again.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{BufReader, BufWriter, PipeWriter, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::SystemTime;
+use std::{fs, io};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use tempfile::TempDir;
+
+use crate::host::cache::{Cache, TREE_LABEL};
+
+use crate::host::tasks::blocking;
+use crate::host::tree_tar::TreeTar;
+use crate::model::digest;
+use crate::model::trial::step::{StepError, StepResult};
+
+use crate::sandbox::native::unpack::{Unpacker, make_folder};
+
+const ROOT: &str = "root";
+
+const PIPE_BUFFER: usize = 1 << 16;
+
+pub type LayerWriter = TreeTar<BufWriter<PipeWriter>>;
+
+/// In use for as long as it is held.
+pub struct Tree {
+    pub root: PathBuf,
+    name: String,
+    bytes: u64,
+    /// When this command marked it as used.
+    marked: SystemTime,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+struct About {
+    fingerprint: String,
+    bytes: u64,
+}
+
+pub struct Trees {
+    cache: Arc<Cache>,
+    /// Those that this command has checked or made, by name.
+    known: RefCell<HashMap<String, Rc<Tree>>>,
+    /// The names of those that it made, oldest first.
+    added: RefCell<Vec<String>>,
+}
+
+fn measure(root: &Path) -> io::Result<About> {
+    let (mut hasher, mut bytes) = (Sha256::new(), 0);
+    for found in walkdir::WalkDir::new(root).min_depth(1).sort_by_file_name() {
+        let found = found?;
+        hasher.update(found.file_name().as_encoded_bytes());
+        if !found.file_type().is_dir() {
+            let file = fs::symlink_metadata(found.path())?;
+            hasher.update(format!(
+                " {} {} {}\n",
+                file.len(),
+                file.mtime(),
+                file.mode()
+            ));
+            bytes += file.len();
+        }
+    }
+    Ok(About {
+        fingerprint: hex::encode(hasher.finalize()),
+        bytes,
+    })
+}
+
+fn read_about(folder: &Path) -> Option<About> {
+    serde_json::from_slice(&fs::read(folder.join(TREE_LABEL)).ok()?).ok()
+}
+
+fn last_use(folder: &Path) -> Option<SystemTime> {
+    fs::metadata(folder.join(TREE_LABEL)).ok()?.modified().ok()
+}
+
+fn mark_as_used(folder: &Path) -> Option<SystemTime> {
+    File::open(folder.join(TREE_LABEL))
+        .ok()?
+        .set_modified(SystemTime::now())
+        .ok()?;
+    last_use(folder)
+}
+
+/// Unpacks what `fill` writes into `root`, as a layer on `base`.
+pub fn write_layer(
+    root: &Path,
+    base: &Path,
+    fill: impl FnOnce(&mut LayerWriter) -> StepResult<()>,
+) -> StepResult<()> {
+    let (reader, writer) = io::pipe()?;
+    std::thread::scope(|scope| {
+        let unpacking = scope.spawn(|| {
+            Unpacker::of_layer(root, base).unpack(BufReader::with_capacity(PIPE_BUFFER, reader))
+        });
+        let mut layer = TreeTar::new(BufWriter::with_capacity(PIPE_BUFFER, writer));
+        let filled = fill(&mut layer).and_then(|()| Ok(layer.finish()?.flush()?));
+        let unpacked = unpacking.join().expect("unpacking does not panic");
+        // Either side's failure cuts the other short, so the first has to be told apart.
+        match (filled, unpacked) {
+            (Err(blocked @ StepError::Blocked(_)), _) => Err(blocked),
+            (filled, Ok(())) => filled,
+            (_, Err(error)) => Err(anyhow::Error::from(error)
+                .context("cannot write to the cache")
+                .into()),
+        }
+    })
+}
+
+impl Trees {
+    pub fn new(cache: Arc<Cache>) -> Self {
+        Self {
+            cache,
+            known: RefCell::default(),
+            added: RefCell::default(),
+        }
+    }
+
+    pub fn name(kind: &str, key: &impl Serialize) -> String {
+        format!("{kind}-{}", &digest::of_json(key)[..40])
+    }
+
+    fn home(&self) -> PathBuf {
+        self.cache.trees_folder()
+    }
+
+    pub async fn find(&self, name: &str) -> Option<Rc<Tree>> {
+        let known = self.known.borrow().get(name).cloned();
+        if let Some(tree) = known.filter(|tree| tree.root.exists()) {
+            return Some(tree);
+        }
+        let folder = self.home().join(name);
+        let (about, marked) = (read_about(&folder)?, mark_as_used(&folder)?);
+        let root = folder.join(ROOT);
+        let measured = blocking(move || measure(&root)).await.ok()?;
+        (measured == about).then(|| self.remember(name, about.bytes, marked))
+    }
+
+    fn remember(&self, name: &str, bytes: u64, marked: SystemTime) -> Rc<Tree> {
+        let tree = Tree {
+            root: self.home().join(name).join(ROOT),
+            name: name.into(),
+            bytes,
+            marked,
+        };
+        let mut known = self.known.borrow_mut();
+        known.entry(name.into()).or_insert(Rc::new(tree)).clone()
+    }
+
+    /// `fill` gets an empty root, on another thread, unless the tree is there by then.
+    pub async fn make(
+        &self,
+        name: &str,
+        fill: impl FnOnce(&Path) -> StepResult<()> + Send + 'static,
+    ) -> StepResult<Rc<Tree>> {
+        let _only = self.cache.exclusive(name).await?;
+        if let Some(tree) = self.find(name).await {
+            return Ok(tree);
+        }
+        self.free(name).await?;
+        let (draft, folder) = (self.draft()?, self.home().join(name));
+        fs::create_dir_all(self.home())?;
+        let (bytes, marked) = blocking(move || -> StepResult<_> {
+            let root = draft.path().join(ROOT);
+            make_folder(&root)?;
+            fill(&root)?;
+            let about = measure(&root)?;
+            fs::write(
+                draft.path().join(TREE_LABEL),
+                serde_json::to_vec(&about).expect("it has a JSON form"),
+            )?;
+            fs::rename(draft.path(), &folder)?;
+            Ok((
+                about.bytes,
+                last_use(&folder).context("the cache was cleared")?,
+            ))
+        })
+        .await?;
+        self.added.borrow_mut().push(name.into());
+        Ok(self.remember(name, bytes, marked))
+    }
+
+    /// A folder that goes when it is dropped, or when this command is found dead.
+    pub fn draft(&self) -> Result<TempDir> {
+        TempDir::new_in(self.cache.work()).context("cannot write to the cache")
+    }
+
+    pub async fn free(&self, name: &str) -> Result<()> {
+        self.known.borrow_mut().remove(name);
+        self.added.borrow_mut().retain(|added| added != name);
+        let folder = self.home().join(name);
+        let cache = self.cache.clone();
+        blocking(move || cache.remove_tree(&folder))
+            .await
+            .context("cannot write to the cache")
+    }
+
+    pub fn added_bytes(&self) -> u64 {
+        let (known, added) = (self.known.borrow(), self.added.borrow());
+        added
+            .iter()
+            .filter_map(|name| known.get(name))
+            .map(|tree| tree.bytes)
+            .sum()
+    }
+
+    /// The oldest tree that this command made, is not using, and no other has used since.
+    pub fn oldest_idle(&self) -> Option<String> {
+        let (known, added) = (self.known.borrow(), self.added.borrow());
+        let is_idle = |tree: &&Rc<Tree>| {
+            Rc::strong_count(tree) == 1
+                && last_use(&self.home().join(&tree.name)) == Some(tree.marked)
+        };
+        let idle = added
+            .iter()
+            .filter_map(|name| known.get(name))
+            .find(is_idle);
+        idle.map(|tree| tree.name.clone())
+    }
+}
