@@ -167,6 +167,26 @@ fn a_registry_serves_the_official_base_and_the_users_own() {
     probe(&format!("{RUN} --base probe-test-onbuild"))
         .exits(2)
         .says("ONBUILD");
+
+    // The native engine pulls the same images for itself.
+    let native = |base: &str| probe(&format!("{RUN} --engine native --base {repository}{base}"));
+    world
+        .probe(&format!(
+            "{RUN} --engine native --base {repository}@{digest}"
+        ))
+        .exits(2)
+        .says("docker login");
+    assert_eq!(
+        native(&format!("@{digest}")).exits(0).record()["base"],
+        own["base"]
+    );
+    native(":3.10-slim").exits(2).says("ONBUILD");
+    probe(&format!(
+        "verify {} --engine native",
+        ran.json()["paths"][0]
+    ))
+    .exits(0)
+    .says("same bytes");
 }
 
 /// The login that a pull with these flags hands to the engine. The pull itself never reaches it.

@@ -320,3 +320,11 @@ fn a_closed_pipe_is_no_panic_for_completions() {
 fn a_closed_pipe_is_no_panic_for_json() {
     assert_quiet_on_a_closed_pipe("list --json");
 }
+
+crate::also_on_native!(
+    sigint_leaves_no_container_and_every_finished_record,
+    sigterm_leaves_no_container_and_every_finished_record,
+    a_download_that_is_always_bad_leaves_no_record,
+    a_bad_download_is_fetched_again,
+    damaged_cache_entries_are_fetched_again,
+);

@@ -127,6 +127,7 @@ fn a_pinned_sister_is_part_of_the_release() {
 
 /// 1.0 always has the bug. What 1.1 does is up to a variable that a relay changes, like chance.
 fn left_to_chance() -> World {
+    crate::support::Engine::Docker.choose();
     let world = World::with("");
     let code = "import os; BUG = {'c': False, 'b': True}[os.environ['LUCK']]";
     world.index.add(wheel("dep", "1.0", "", &[], &[]));
@@ -467,7 +468,8 @@ fn a_post_says_where_the_bug_came_in() {
 fn an_experiment_that_cannot_be_installed_displaces_nothing() {
     let world = World::with("X.");
     once(&world, "sweep tiny").exits(0);
-    once(&world, "run tiny@1.0 --with tiny>99").exits(3);
+    world.index.add(wheel("dep", "1.0", "", &[], &[]));
+    once(&world, "run tiny@1.0 --with dep>99").exits(3);
     post(&world).says("\nFixed in: 1.1\n");
 }
 
@@ -490,4 +492,17 @@ fn a_post_about_a_hang_names_the_limit() {
     post(&world)
         .says("in every run, at a limit of 1 s")
         .never_says("never hangs");
+}
+
+#[test]
+fn a_longer_limit_is_no_fix_for_a_hang() {
+    let world = World::with("XX");
+    world.write("s.py", "import tiny, time; time.sleep(3)");
+    let run = "--script s.py --runs 1 --hangs --timeout";
+    world
+        .probe(&format!("run tiny@1.0 {run} 1"))
+        .exits(0)
+        .says("● reproduced");
+    world.probe(&format!("run tiny@1.1 {run} 30")).exits(0);
+    post(&world).says("\nFixed in: not established\n");
 }

@@ -317,3 +317,5 @@ fn an_unknown_git_reference_is_named() {
         .exits(2)
         .says("has no `nosuch`");
 }
+
+crate::also_on_native!(an_sdist_is_built_offline_with_its_build_requirements_locked);

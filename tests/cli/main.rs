@@ -10,6 +10,7 @@ mod input;
 mod laws;
 mod locking;
 mod machine;
+mod native;
 mod packaging;
 mod ranges;
 mod real;

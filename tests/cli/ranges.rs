@@ -153,6 +153,7 @@ fn shards_split_a_plan_into_runs_of_neighbours() {
 
 #[test]
 fn releases_share_the_layer_of_their_dependencies() {
+    crate::support::Engine::Docker.choose();
     let world = World::with("");
     world.index.add(wheel(
         "heavy",
@@ -198,6 +199,7 @@ fn releases_share_the_layer_of_their_dependencies() {
 
 #[test]
 fn a_conditional_bug_needs_twenty_runs_at_its_bound() {
+    crate::support::Engine::Docker.choose();
     let world = World::with("");
     world.index.add(wheel(
         "tiny",

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::{
-    Ran, Run, World, assert_sandboxed, fields,
+    Engine, Ran, Run, World, assert_sandboxed, fields,
     relay::{Act, Relay},
     sha256, wheel,
 };
@@ -366,7 +366,7 @@ fn shell_on_a_terminal_is_interactive() {
     let world = World::with("X");
     let line = format!(
         "--quiet --return --command '{} shell tiny' /dev/null",
-        env!("CARGO_BIN_EXE_probe")
+        Engine::current().binary().display()
     );
     let mut script = world
         .command_of("script", &line)
@@ -377,6 +377,103 @@ fn shell_on_a_terminal_is_interactive() {
     std::io::Write::write_all(&mut keyboard, b"tty; echo $((6 * 7)); exit 5\n").unwrap();
     Ran::from(script.wait_with_output().unwrap())
         .exits(5)
-        .says("/dev/pts/0")
+        .says(if Engine::current() == Engine::Docker {
+            "/dev/pts/0"
+        } else {
+            "/dev/console"
+        })
         .says("42");
 }
+
+#[test]
+fn namespaces_and_other_personalities_are_refused() {
+    let script = "import ctypes, json\nlibc = ctypes.CDLL(None, use_errno=True)\n\
+        calls = [lambda: libc.unshare(0x10000000), lambda: libc.personality(0x40000)]\n\
+        print(json.dumps({'results': [[call(), ctypes.get_errno()] for call in calls]}))";
+    let record = World::with("X")
+        .script(script, "--runs 1 --json")
+        .exits(0)
+        .record();
+    assert_eq!(record["observation"]["results"], json!([[-1, 1], [-1, 1]]));
+}
+
+#[test]
+fn no_open_file_of_the_host_reaches_a_script() {
+    let world = World::with("X");
+    world.write(
+        "s.py",
+        "import os; print('seven', os.path.exists('/proc/self/fd/7'))",
+    );
+    let line = format!(
+        "{} run tiny --script s.py --runs 1 7<p.py",
+        Engine::current().binary().display()
+    );
+    world
+        .command_of("sh", "-c")
+        .arg(line)
+        .ran()
+        .exits(0)
+        .says("seven False");
+}
+
+#[test]
+fn loopback_pools_and_named_streams_work() {
+    let script = "import multiprocessing, socket\n\
+        server = socket.create_server(('localhost', 80)); socket.create_connection(('localhost', 80))\n\
+        print('sum', sum(multiprocessing.Pool(2).map(abs, [-1, -2])), file=open('/dev/stdout', 'w'), flush=True)";
+    World::with("X")
+        .script(script, "--runs 1")
+        .exits(0)
+        .says("sum 3");
+}
+
+#[test]
+fn nothing_in_tmp_can_be_run() {
+    let script = "import os; print('noexec', bool(os.statvfs('/tmp').f_flag & os.ST_NOEXEC))";
+    World::with("X")
+        .script(script, "--runs 1")
+        .exits(0)
+        .says("noexec True");
+}
+
+#[test]
+fn of_two_wheels_that_write_one_path_the_later_wins() {
+    let world = World::with("");
+    world.index.add(wheel(
+        "tiny",
+        "1.0",
+        "",
+        &["aaa"],
+        &[("shared.py", b"BY = 'tiny'")],
+    ));
+    world.index.add(wheel(
+        "aaa",
+        "1.0",
+        "",
+        &[],
+        &[("shared.py", b"BY = 'aaa'")],
+    ));
+    world
+        .script("import shared; print('by', shared.BY)", "--runs 1")
+        .exits(0)
+        .says("by tiny");
+}
+
+crate::also_on_native!(
+    a_script_sees_the_whole_sandbox,
+    every_byte_is_hashed_as_written,
+    an_exception_is_a_crash,
+    a_script_that_kills_itself_is_a_crash,
+    a_hang_that_ignores_sigterm_is_a_timeout,
+    a_memory_hog_is_out_of_memory,
+    endless_printing_meets_the_output_limit,
+    spawners_hoarders_and_lingering_children_end_within_their_limits,
+    a_wheel_cannot_write_outside_its_folder,
+    shell_opens_the_same_sandbox_and_passes_on_input_and_exit_code,
+    shell_on_a_terminal_is_interactive,
+    namespaces_and_other_personalities_are_refused,
+    no_open_file_of_the_host_reaches_a_script,
+    loopback_pools_and_named_streams_work,
+    nothing_in_tmp_can_be_run,
+    of_two_wheels_that_write_one_path_the_later_wins,
+);

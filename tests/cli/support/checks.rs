@@ -5,6 +5,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::{
+    engine::Engine,
     process::{Ran, Run},
     world::World,
 };
@@ -21,18 +22,33 @@ pub fn assert_sandboxed(world: &World, adjust: impl FnOnce(&mut Command) -> &mut
     .ran()
     .exits(0)
     .record();
-    let expected = json!({
+    let mut expected = json!({
         "interfaces": ["lo"], "user": [65532, 65532], "capabilities": [0, 0, 0],
         "no_new_privileges": "1",
         "read_only_root": true, "writable": ["/tmp"], "tmp": ["0o1777", 64 << 20],
         "memory": "1073741824", "pids": "128", "cpu": "100000", "core": [0, 0],
         "env": ["HOME", "LANG", "OWN", "PATH"], "leaked": false, "shell": "/tmp\n",
     });
+    let mut not_applied = json!([]);
+    if Engine::current() != Engine::Docker {
+        // The one more is bubblewrap's.
+        expected["pids"] = "129".into();
+    }
+    if Engine::current().changes_user() || record["sandbox"]["held_by"].is_object() {
+        assert_eq!(
+            record["sandbox"]["held_by"],
+            json!({"memory": "polling", "pids": "rlimit"})
+        );
+        not_applied = json!(["cpus"]);
+        for limit in ["memory", "pids", "cpu"] {
+            expected[limit] = Value::Null;
+        }
+    }
     assert_eq!(record["observation"], expected);
     // Each run could create /tmp/written, so none saw another's container.
     assert_eq!(
         (&record["identical"], &record["sandbox"]["not_applied"]),
-        (&json!(true), &json!([]))
+        (&json!(true), &not_applied)
     );
 }
 

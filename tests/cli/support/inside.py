@@ -7,7 +7,7 @@ import subprocess
 
 
 def first(*paths):
-    return next(open(path).read().split()[0] for path in paths if os.path.exists(path))
+    return next((open(path).read().split()[0] for path in paths if os.path.exists(path)), None)
 
 
 def can_write(folder):

@@ -1,6 +1,7 @@
 //! What the tests share. The files here import each other by name, never through this list.
 
 mod checks;
+mod engine;
 pub mod index;
 mod kit;
 mod process;
@@ -12,6 +13,7 @@ mod world;
 
 pub use self::{
     checks::{assert_factors_take_effect, assert_sandboxed},
+    engine::Engine,
     index::{File, sdist, sha256, wheel},
     kit::{assert_kit_matches, remove_kit_image, run_kit},
     process::{Ran, Run, docker, tool, wait_until},

@@ -2,13 +2,14 @@
 
 use std::{
     fs,
-    path::{Path, PathBuf},
+    path::PathBuf,
     process::{Command, Stdio},
 };
 
 use tempfile::TempDir;
 
 use super::{
+    engine::Engine,
     index::{File, Index, sha256, wheel},
     process::{Ran, Run, docker},
     records::{assert_fits_schema, read_json},
@@ -45,7 +46,7 @@ pub fn tiny(version: &str, state: char) -> File {
 }
 
 pub fn shared_cache() -> PathBuf {
-    Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache")
+    Engine::current().cache()
 }
 
 impl World {
@@ -73,7 +74,7 @@ impl World {
 
     /// `probe` with these arguments, on this world's index.
     pub fn command(&self, arguments: &str) -> Command {
-        self.command_of(env!("CARGO_BIN_EXE_probe"), arguments)
+        self.command_of(Engine::current().binary(), arguments)
     }
 
     pub fn command_of(&self, program: impl AsRef<std::ffi::OsStr>, arguments: &str) -> Command {
@@ -85,8 +86,8 @@ impl World {
             .env_remove("PROBE_STORE");
         command
             .env("PROBE_BASE", "local")
-            .env("PROBE_NAMESPACE", "probe-test")
-            .env("PROBE_CACHE", shared_cache());
+            .env("PROBE_NAMESPACE", "probe-test");
+        Engine::current().apply(&mut command, self.folder.path());
         command.env("PROBE_INDEX_URL", self.index.url());
         command
     }
@@ -122,7 +123,23 @@ impl World {
         format!("--env WORLD={}", sha256(self.path("").to_str().unwrap()))
     }
 
+    /// The IDs of the processes of this world's native sandboxes.
+    fn sandboxed_processes(&self) -> Vec<String> {
+        let (mark, mut found) = (self.marked().replace("--env ", ""), Vec::new());
+        for process in fs::read_dir("/proc").unwrap().flatten() {
+            let line = fs::read(process.path().join("cmdline")).unwrap_or_default();
+            let line = String::from_utf8_lossy(&line);
+            if line.contains(&mark) && line.contains("Process 1 of every") {
+                found.push(process.file_name().into_string().unwrap());
+            }
+        }
+        found
+    }
+
     pub fn containers(&self, filter: &str) -> Vec<String> {
+        if Engine::current() != Engine::Docker {
+            return self.sandboxed_processes();
+        }
         let listed = docker(&format!(
             "ps --all --no-trunc {filter} --format '{{{{.ID}}}} {{{{.Command}}}}'"
         ));
