@@ -111,6 +111,18 @@ impl EnvironmentSpec {
     }
 }
 
+/// The groups of two or more that have one runtime.
+pub fn sharing_a_runtime(specs: &[EnvironmentSpec]) -> Vec<Vec<&EnvironmentSpec>> {
+    let mut by_runtime: BTreeMap<&str, Vec<&EnvironmentSpec>> = BTreeMap::new();
+    for spec in specs {
+        by_runtime.entry(&spec.runtime.key).or_default().push(spec);
+    }
+    by_runtime
+        .into_values()
+        .filter(|group| group.len() > 1)
+        .collect()
+}
+
 impl Runtime {
     pub fn job(&self, command: Vec<String>, limits: Limits) -> Job {
         Job::new(command, self.env.clone(), limits)

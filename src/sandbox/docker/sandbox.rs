@@ -1,7 +1,7 @@
 //! The sandbox interface on Docker or Podman: an environment is an image, and a run a container.
 
 use std::cell::{Cell, RefCell};
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -22,7 +22,7 @@ use crate::sandbox::docker::layer_plan;
 use crate::sandbox::docker::layer_plan::Chain;
 use crate::sandbox::docker::layers::Stacker;
 use crate::sandbox::docker::repository::Repository;
-use crate::sandbox::environment::{Environment, EnvironmentSpec, Runtime};
+use crate::sandbox::environment::{Environment, EnvironmentSpec, Runtime, sharing_a_runtime};
 use crate::sandbox::interface::{Console, EngineFacts, JobRunner, Sandbox, Stored};
 use crate::sandbox::job::{Finished, Job};
 use crate::sandbox::runtime::{Runtimes, describe};
@@ -174,11 +174,7 @@ impl Sandbox for DockerSandbox {
     }
 
     async fn prepare_together(&self, specs: &[EnvironmentSpec]) -> Vec<usize> {
-        let mut by_runtime: BTreeMap<&str, Vec<&EnvironmentSpec>> = BTreeMap::new();
-        for spec in specs {
-            by_runtime.entry(&spec.runtime.key).or_default().push(spec);
-        }
-        for group in by_runtime.values().filter(|group| group.len() > 1) {
+        for group in &sharing_a_runtime(specs) {
             self.plan_layers(group).await;
         }
         // The first environment on each chain leads, so that the chains are built side by side.

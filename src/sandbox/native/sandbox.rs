@@ -1,7 +1,7 @@
 //! The sandbox interface with no daemon: an environment is a list of trees, and a run a process.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -17,7 +17,9 @@ use crate::model::trial::step::{StepResult, or_blocked};
 use crate::sandbox::base_choice::BaseChoice;
 use crate::sandbox::bases::Bases;
 use crate::sandbox::bytecode::{Compiler, add_bytecode};
-use crate::sandbox::environment::{Environment, EnvironmentSpec, Runtime, WheelSpec};
+use crate::sandbox::environment::{
+    Environment, EnvironmentSpec, Runtime, WheelSpec, sharing_a_runtime,
+};
 use crate::sandbox::fault::engine_failed;
 use crate::sandbox::interface::{Console, EngineFacts, JobRunner, Sandbox, Stored};
 use crate::sandbox::job::{Finished, Job};
@@ -267,11 +269,7 @@ impl Sandbox for NativeSandbox {
     }
 
     async fn prepare_together(&self, specs: &[EnvironmentSpec]) -> Vec<usize> {
-        let mut by_runtime: BTreeMap<&str, Vec<&EnvironmentSpec>> = BTreeMap::new();
-        for spec in specs {
-            by_runtime.entry(&spec.runtime.key).or_default().push(spec);
-        }
-        for group in by_runtime.values().filter(|group| group.len() > 1) {
+        for group in &sharing_a_runtime(specs) {
             self.compile_together(group).await;
         }
         (0..specs.len()).collect()
