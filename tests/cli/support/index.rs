@@ -3,7 +3,9 @@
 use std::{
     collections::VecDeque,
     io::{Cursor, Write},
+    net::TcpStream,
     sync::{Arc, Mutex, MutexGuard},
+    time::Duration,
 };
 
 use serde_json::json;
@@ -169,9 +171,18 @@ impl Index {
             server: server.clone(),
             state: state.clone(),
         };
+        let port = index.port;
         std::thread::spawn(move || {
-            for request in server.incoming_requests() {
-                state.lock().unwrap().answer(request);
+            let mut knocks_left = 0;
+            while Arc::strong_count(&server) > 1 {
+                if let Ok(Some(request)) = server.recv_timeout(Duration::from_millis(100)) {
+                    state.lock().unwrap().answer(request);
+                    knocks_left = 64;
+                } else if knocks_left > 0 {
+                    // After a burst, tiny_http can leave a connection with no thread until another closes.
+                    let _ = TcpStream::connect(("127.0.0.1", port));
+                    knocks_left -= 1;
+                }
             }
         });
         index
