@@ -146,7 +146,7 @@ fn words(line: &str) -> impl Iterator<Item = String> {
 /// end of all, even of an inner bubblewrap that is still setting up.
 pub fn outer_arguments(is_root: bool) -> Vec<String> {
     let mut arguments = Vec::from_iter(words(
-        "--die-with-parent --unshare-pid --unshare-net --dev-bind / / --cap-add ALL",
+        "--die-with-parent --unshare-pid --as-pid-1 --unshare-net --dev-bind / / --cap-add ALL",
     ));
     if !is_root {
         arguments.extend(words("--unshare-user --uid 0 --gid 0"));

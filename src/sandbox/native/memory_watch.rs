@@ -13,8 +13,8 @@ use crate::model::limits::KIB;
 use crate::sandbox::native::processes::descendants;
 
 const INTERVAL: Duration = Duration::from_millis(10);
-/// Three of bubblewrap and the watchdog, which are the first of the descendants.
-const OWN_PROCESSES: usize = 4;
+/// The two bubblewraps and the watchdog, which are the first of the descendants.
+const OWN_PROCESSES: usize = 3;
 
 /// Watches until it is dropped.
 pub struct MemoryWatch {
