@@ -40,6 +40,8 @@ const FORBIDDEN_SIGNS: [&str; 5] = [
     "user namespace",
 ];
 
+const MOST_STARTS: u32 = 4;
+
 pub struct Launcher {
     bubblewrap: Bubblewrap,
     cgroups: Cgroups,
@@ -150,7 +152,18 @@ impl Launcher {
         })
     }
 
+    /// Bubblewrap fails, before anything has run, if a mount of the host goes while it copies them.
     pub async fn run(&self, root: &Root<'_>, job: &Job) -> Result<Finished> {
+        for _ in 1..MOST_STARTS {
+            match self.run_once(root, job).await {
+                Err(error) if error.to_string().contains("bwrap: ") => {}
+                result => return result,
+            }
+        }
+        self.run_once(root, job).await
+    }
+
+    async fn run_once(&self, root: &Root<'_>, job: &Job) -> Result<Finished> {
         let mark = random_token();
         let input = if job.input.is_some() {
             Stdio::piped()
