@@ -1,5 +1,7 @@
 //! The pinned bubblewrap, and the sandbox's policy as its arguments.
 
+use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::fs;
 use std::fs::File;
 use std::io::Read;
@@ -38,6 +40,15 @@ pub const PROGRAM: &str = "bin/bwrap";
 
 /// Where the outer bubblewrap's mounts are found by the inner.
 pub const STAGE: &str = "/tmp";
+/// Where the loader and its libraries are, on one system or another.
+const SYSTEM_FOLDERS: [&str; 6] = [
+    "/usr",
+    "/lib",
+    "/lib64",
+    "/etc/ld.so.cache",
+    "/nix/store",
+    "/gnu/store",
+];
 /// What tells of the host below /proc and /sys.
 const HIDDEN: [&str; 14] = [
     "/proc/acpi",
@@ -141,15 +152,44 @@ fn words(line: &str) -> impl Iterator<Item = String> {
     line.split_whitespace().map(String::from)
 }
 
+/// The folders of the libraries that this process has loaded, which its copy will need too.
+fn library_folders() -> BTreeSet<PathBuf> {
+    let mut folders = BTreeSet::from(SYSTEM_FOLDERS.map(PathBuf::from));
+    let maps = fs::read_to_string("/proc/self/maps").unwrap_or_default();
+    for line in maps.lines().filter(|line| line.contains(".so")) {
+        let folder = line
+            .find('/')
+            .and_then(|at| Path::new(&line[at..]).parent());
+        if let Some(folder) = folder
+            && !folders.iter().any(|known| folder.starts_with(known))
+        {
+            folders.insert(folder.into());
+        }
+    }
+    folders
+}
+
 /// For the outer bubblewrap, in which only [`super::staging`] runs. It gives the empty network,
 /// a place for the mounts that bubblewrap has no argument for, and a process 1 whose end is the
 /// end of all, even of an inner bubblewrap that is still setting up.
-pub fn outer_arguments(is_root: bool) -> Vec<String> {
-    let mut arguments = Vec::from_iter(words(
-        "--die-with-parent --unshare-pid --as-pid-1 --unshare-net --dev-bind / / --cap-add ALL",
-    ));
+///
+/// It sees `needed` and little else: bubblewrap fails if a mount goes while it is copying it.
+pub fn outer_arguments(is_root: bool, needed: &[&Path]) -> Vec<OsString> {
+    let mut line = format!(
+        "--die-with-parent --unshare-pid --as-pid-1 --unshare-net --cap-add ALL \
+         --dev-bind /dev /dev --bind /proc /proc --bind /sys /sys --dir {STAGE}"
+    );
     if !is_root {
-        arguments.extend(words("--unshare-user --uid 0 --gid 0"));
+        line += " --unshare-user --uid 0 --gid 0";
+    }
+    let mut arguments = Vec::from_iter(words(&line).map(OsString::from));
+    let libraries = library_folders();
+    for path in libraries
+        .iter()
+        .map(PathBuf::as_path)
+        .chain(needed.iter().copied())
+    {
+        arguments.extend(["--ro-bind-try".into(), path.into(), path.into()]);
     }
     arguments
 }

@@ -1,5 +1,6 @@
 //! One job in one fresh sandbox.
 
+use std::ffi::OsString;
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
@@ -40,14 +41,14 @@ const FORBIDDEN_SIGNS: [&str; 5] = [
     "user namespace",
 ];
 
-const MOST_STARTS: u32 = 4;
-
 pub struct Launcher {
     bubblewrap: Bubblewrap,
     cgroups: Cgroups,
     cache: Arc<Cache>,
     mount_point: PathBuf,
     filters: Vec<PathBuf>,
+    /// Up to the plan's path.
+    outer_arguments: Vec<OsString>,
 }
 
 /// What a sandbox's root is made of, and the Python in it that runs the watchdog.
@@ -75,7 +76,15 @@ impl Launcher {
             fs::write(&path, filter).context("cannot write to the cache")?;
             filters.push(path);
         }
+        let program = std::env::current_exe().context("cannot find the probe program")?;
+        let trees = cache.trees_folder();
+        let mut outer_arguments = outer_arguments(
+            rustix::process::geteuid().is_root(),
+            &[&program, &trees, cache.work()],
+        );
+        outer_arguments.extend([program.into(), staging::ARGUMENT.into()]);
         Ok(Self {
+            outer_arguments,
             bubblewrap,
             cgroups: Cgroups::find(),
             cache,
@@ -121,9 +130,7 @@ impl Launcher {
         fs::write(&plan_file, serde_json::to_vec(&plan)?).context("cannot write to the cache")?;
         let [input, output, errors] = streams;
         let child = Command::new(self.bubblewrap.prefix.join(PROGRAM))
-            .args(outer_arguments(is_root))
-            .arg(std::env::current_exe().context("cannot find the probe program")?)
-            .arg(staging::ARGUMENT)
+            .args(&self.outer_arguments)
             .arg(plan_file.path())
             .env_clear()
             .current_dir("/")
@@ -152,18 +159,7 @@ impl Launcher {
         })
     }
 
-    /// Bubblewrap fails, before anything has run, if a mount of the host goes while it copies them.
     pub async fn run(&self, root: &Root<'_>, job: &Job) -> Result<Finished> {
-        for _ in 1..MOST_STARTS {
-            match self.run_once(root, job).await {
-                Err(error) if error.to_string().contains("bwrap: ") => {}
-                result => return result,
-            }
-        }
-        self.run_once(root, job).await
-    }
-
-    async fn run_once(&self, root: &Root<'_>, job: &Job) -> Result<Finished> {
         let mark = random_token();
         let input = if job.input.is_some() {
             Stdio::piped()
