@@ -15,7 +15,7 @@ pub async fn open_engine(settings: EngineSettings, host: EngineHost) -> Result<R
         EngineChoice::Native => open_native(settings, host.clone()).await?,
         EngineChoice::Auto if cfg!(target_os = "linux") && !DockerSandbox::is_any_found().await => {
             host.events
-                .note("neither Docker nor Podman answers, so the engine is `native`");
+                .note("neither Docker nor Podman can be used, so the engine is `native`");
             open_native(settings, host.clone()).await?
         }
         _ => Rc::new(DockerSandbox::connect(settings, host.clone()).await?),

@@ -30,9 +30,9 @@ fn read_json(path: &Path) -> Value {
         .unwrap_or_default()
 }
 
-/// Whether the user has named an engine, or one answers, or Podman is there to be started.
+/// Whether the user has named an engine, or one answers, or a usable Podman is there to be started.
 pub async fn is_any_found() -> bool {
-    if !matches!(chosen(), Ok(None)) || which::which("podman").is_ok() {
+    if !matches!(chosen(), Ok(None)) {
         return true;
     }
     for socket in usual_sockets(EngineChoice::Auto) {
@@ -40,7 +40,7 @@ pub async fn is_any_found() -> bool {
             return true;
         }
     }
-    false
+    podman::can_run_sandboxes().await
 }
 
 pub async fn connect(choice: EngineChoice) -> Result<(Docker, Helper)> {

@@ -14,9 +14,35 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::model::failure::outside;
 use crate::model::trial::run::last_lines;
 use crate::sandbox::docker::api::endpoint::{Helper, open_socket};
+use crate::sandbox::policy::ISOLATION;
 
 /// Without requests for this long the service ends, so that it cannot outlive a killed `probe`.
 const IDLE: Duration = Duration::from_secs(30);
+
+/// Without root, Podman has only the user IDs that /etc/subuid grants, which may lack the sandbox's.
+pub async fn can_run_sandboxes() -> bool {
+    let Ok(program) = which::which("podman") else {
+        return false;
+    };
+    if rustix::process::geteuid().is_root() {
+        return true;
+    }
+    let mut command = Command::new(program);
+    command
+        .args(["unshare", "cat", "/proc/self/uid_map"])
+        .stdin(Stdio::null());
+    let map = command
+        .output()
+        .await
+        .map(|output| output.stdout)
+        .unwrap_or_default();
+    let mut granted = 0;
+    for line in String::from_utf8_lossy(&map).lines() {
+        let count = line.split_whitespace().last().unwrap_or_default();
+        granted += count.parse::<u64>().unwrap_or(0);
+    }
+    granted > u64::from(ISOLATION.uid)
+}
 
 pub async fn start(program: &Path) -> Result<(Docker, Helper)> {
     // Not in the cache: a socket's path has to be short.
