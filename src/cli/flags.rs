@@ -22,7 +22,7 @@ use crate::model::units::{parse_seconds, parse_size};
 use crate::ops::new::is_probe_name;
 use crate::ops::session::SessionSettings;
 use crate::sandbox::base_choice::BaseChoice;
-use crate::sandbox::bases::OfficialSource;
+use crate::sandbox::settings::OfficialSource;
 use crate::sandbox::settings::{EngineChoice, EngineSettings};
 use crate::trial::unreleased::Origin;
 

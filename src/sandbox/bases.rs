@@ -18,6 +18,7 @@ use crate::model::package::base::{Arch, Base, BaseKind, Pin};
 use crate::model::package::python::Python;
 use crate::python::local_base;
 use crate::sandbox::base_choice::BaseChoice;
+use crate::sandbox::settings::{EngineHost, EngineSettings, OfficialSource};
 
 /// A base's files and settings, as an engine holds them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -51,13 +52,6 @@ pub trait BaseStore {
     async fn pull(&self, reference: &str) -> Result<Pulled>;
 }
 
-/// Where the official images come from.
-#[derive(Clone, Default)]
-pub struct OfficialSource {
-    pub registry: Option<String>,
-    pub pins: Vec<(Python, String)>,
-}
-
 /// A base that the engine holds, before its Python has been asked about itself.
 pub struct HeldBase {
     pub kind: BaseKind,
@@ -68,12 +62,12 @@ pub struct HeldBase {
 }
 
 pub struct Bases<'a> {
-    pub store: &'a dyn BaseStore,
-    pub arch: Arch,
-    pub official: &'a OfficialSource,
-    pub http: &'a Lazy<Arc<Http>>,
-    pub cache: &'a Cache,
-    pub events: &'a Events,
+    store: &'a dyn BaseStore,
+    arch: Arch,
+    official: &'a OfficialSource,
+    http: &'a Lazy<Arc<Http>>,
+    cache: &'a Cache,
+    events: &'a Events,
 }
 
 /// Why no registry answered.
@@ -136,7 +130,23 @@ pub fn repository_of(reference: &str) -> &str {
     }
 }
 
-impl Bases<'_> {
+impl<'a> Bases<'a> {
+    pub fn new(
+        store: &'a dyn BaseStore,
+        arch: Arch,
+        settings: &'a EngineSettings,
+        host: &'a EngineHost,
+    ) -> Self {
+        Self {
+            store,
+            arch,
+            official: &settings.official,
+            http: &host.http,
+            cache: &host.cache,
+            events: &host.events,
+        }
+    }
+
     pub async fn hold(&self, choice: &BaseChoice, python: Python) -> Result<HeldBase> {
         match choice {
             BaseChoice::Local => {

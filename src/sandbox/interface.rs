@@ -96,10 +96,15 @@ pub trait Sandbox: JobRunner {
         ))
     }
 
-    async fn stored(&self) -> Result<Vec<Stored>>;
+    /// What it keeps outside the cache, which `gc` clears whatever the engine.
+    async fn stored(&self) -> Result<Vec<Stored>> {
+        Ok(Vec::new())
+    }
 
-    /// Gives `false` if something still needs it.
-    async fn free(&self, name: &str) -> Result<bool>;
+    /// Frees one of those. Gives `false` if something still needs it.
+    async fn free(&self, _name: &str) -> Result<bool> {
+        Ok(false)
+    }
 
     /// Drops what this session added and has finished with, down to the disk budget.
     async fn keep_within_budget(&self) -> Result<()>;

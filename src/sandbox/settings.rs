@@ -8,7 +8,7 @@ use crate::host::cache::Cache;
 use crate::host::http::Http;
 use crate::host::lazy::Lazy;
 use crate::model::event::Events;
-use crate::sandbox::bases::OfficialSource;
+use crate::model::package::python::Python;
 
 #[derive(Clone)]
 pub struct EngineSettings {
@@ -35,4 +35,11 @@ pub struct EngineHost {
     pub cache: Arc<Cache>,
     pub http: Lazy<Arc<Http>>,
     pub events: Events,
+}
+
+/// Where the official images come from.
+#[derive(Clone, Default)]
+pub struct OfficialSource {
+    pub registry: Option<String>,
+    pub pins: Vec<(Python, String)>,
 }

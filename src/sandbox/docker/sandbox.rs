@@ -3,14 +3,11 @@
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
-use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
 use futures_util::future::join_all;
 
-use crate::host::http::Http;
-use crate::host::lazy::Lazy;
 use crate::model::package::python::Python;
 use crate::model::trial::step::StepResult;
 use crate::sandbox::base_choice::BaseChoice;
@@ -35,7 +32,7 @@ const RUNS_OF_A_LONG_COMMAND: u32 = 30;
 pub struct DockerSandbox {
     repository: Repository,
     settings: EngineSettings,
-    http: Lazy<Arc<Http>>,
+    host: EngineHost,
     runtimes: Runtimes,
     built: BuiltImages,
     /// The shared layers planned for environments still to be prepared, by their keys.
@@ -55,12 +52,12 @@ impl DockerSandbox {
         Ok(Self {
             repository: Repository {
                 engine,
-                cache: host.cache,
-                events: host.events,
+                cache: host.cache.clone(),
+                events: host.events.clone(),
                 namespace: settings.namespace.clone(),
             },
             settings,
-            http: host.http,
+            host,
             runtimes: Runtimes::default(),
             built: BuiltImages::default(),
             planned: RefCell::default(),
@@ -77,21 +74,15 @@ impl DockerSandbox {
     }
 
     async fn make_runtime(&self, base: &BaseChoice, python: Python) -> Result<Runtime> {
-        let Repository {
-            engine,
-            cache,
-            events,
-            ..
-        } = &self.repository;
-        let bases = Bases {
-            store: &self.repository,
-            arch: engine.facts.arch,
-            official: &self.settings.official,
-            http: &self.http,
-            cache,
-            events,
-        };
-        let mut runtime = describe(engine, cache, bases.hold(base, python).await?).await?;
+        let engine = &self.repository.engine;
+        let bases = Bases::new(
+            &self.repository,
+            engine.facts.arch,
+            &self.settings,
+            &self.host,
+        );
+        let mut runtime =
+            describe(engine, &self.host.cache, bases.hold(base, python).await?).await?;
         runtime.empty.id = self.stacker(&runtime).runtime_image().await?.base.id;
         Ok(runtime)
     }

@@ -21,7 +21,7 @@ use crate::sandbox::environment::{
     Environment, EnvironmentSpec, Runtime, WheelSpec, sharing_a_runtime,
 };
 use crate::sandbox::fault::engine_failed;
-use crate::sandbox::interface::{Console, EngineFacts, JobRunner, Sandbox, Stored};
+use crate::sandbox::interface::{Console, EngineFacts, JobRunner, Sandbox};
 use crate::sandbox::job::{Finished, Job};
 use crate::sandbox::native::bases::BaseTrees;
 use crate::sandbox::native::bubblewrap::Bubblewrap;
@@ -130,20 +130,8 @@ impl NativeSandbox {
     }
 
     async fn make_runtime(&self, base: &BaseChoice, python: Python) -> Result<Runtime> {
-        let EngineHost {
-            cache,
-            http,
-            events,
-        } = &self.host;
-        let bases = Bases {
-            store: &self.bases,
-            arch: self.facts.arch,
-            official: &self.settings.official,
-            http,
-            cache,
-            events,
-        };
-        let mut runtime = describe(self, cache, bases.hold(base, python).await?).await?;
+        let bases = Bases::new(&self.bases, self.facts.arch, &self.settings, &self.host);
+        let mut runtime = describe(self, &self.host.cache, bases.hold(base, python).await?).await?;
         let trees = vec![
             self.bases.tree(&runtime.empty.id)?,
             self.runtime_tree(&runtime).await?,
@@ -315,15 +303,6 @@ impl Sandbox for NativeSandbox {
         console: &Console,
     ) -> Result<i64> {
         terminal::interact(&self.launcher, &self.root(environment)?, job, console).await
-    }
-
-    /// Trees are in the cache, which `gc` clears whatever the engine.
-    async fn stored(&self) -> Result<Vec<Stored>> {
-        Ok(Vec::new())
-    }
-
-    async fn free(&self, name: &str) -> Result<bool> {
-        self.trees.free(name).await.map(|()| true)
     }
 
     /// Drops downloads first, since their trees stand in for them.
