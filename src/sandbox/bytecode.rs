@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io;
-use std::io::{BufRead, BufReader, BufWriter, Read, Write};
+use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -24,6 +24,7 @@ use crate::python::guest::{COMPILE_BYTECODE, WITNESS};
 use crate::sandbox::environment::Runtime;
 use crate::sandbox::interface::JobRunner;
 use crate::sandbox::job::Job;
+use crate::sandbox::module_batch::{CompiledModules, ModuleBatch, gather, read_frame, write_frame};
 use crate::sandbox::runtime::witness_path;
 use crate::sandbox::wheels::FetchedWheel;
 
@@ -34,20 +35,6 @@ pub struct Compiler<'a> {
     pub runner: &'a dyn JobRunner,
     pub cache: &'a Arc<Cache>,
     pub runtime: &'a Runtime,
-}
-
-fn write_frame(writer: &mut impl Write, frame: &[u8]) -> io::Result<()> {
-    writer.write_all(&(frame.len() as u32).to_be_bytes())?;
-    writer.write_all(frame)
-}
-
-fn read_frame(reader: &mut impl Read) -> io::Result<Vec<u8>> {
-    let (mut length, mut frame) = ([0; 4], Vec::new());
-    reader.read_exact(&mut length)?;
-    reader
-        .take(u32::from_be_bytes(length).into())
-        .read_to_end(&mut frame)?;
-    Ok(frame)
 }
 
 /// Puts cached bytecode beside its sources.
@@ -82,52 +69,21 @@ fn bytecode_path(source: &str, python: Python) -> Option<String> {
     stays_inside(folder).then_some(path)
 }
 
-/// Shares wheels among at most `most` groups of about equal work.
-fn balanced_groups(mut wheels: Vec<FetchedWheel>, most: usize) -> Vec<Vec<FetchedWheel>> {
-    let weight = |group: &[FetchedWheel]| group.iter().map(|wheel| wheel.source_bytes).sum::<u64>();
-    let mut groups = vec![Vec::new(); most.min(1 + (weight(&wheels) / WORTH_A_SANDBOX) as usize)];
-    wheels.sort_by_key(|wheel| std::cmp::Reverse(wheel.source_bytes));
-    for wheel in wheels {
-        let lightest = groups.iter_mut().min_by_key(|group| weight(group));
-        lightest.expect("at least one group").push(wheel);
-    }
-    groups.retain(|group| !group.is_empty());
-    groups
-}
-
-/// Writes the wheels' modules for the compiler, and gives how many each wheel has.
-fn write_sources(wheels: &[FetchedWheel], python: Python, file: File) -> StepResult<Vec<usize>> {
-    let mut writer = BufWriter::new(file);
-    let mut counts = Vec::new();
-    for wheel in wheels {
-        let mut count = 0;
-        let write_module = |path: &str, source: &[u8]| {
-            count += 1;
-            write_frame(&mut writer, path.as_bytes())?;
-            write_frame(&mut writer, source)
-        };
-        wheel.read(python, |opened| opened.modules(write_module))?;
-        counts.push(count);
-    }
-    writer.flush()?;
-    Ok(counts)
-}
-
-/// Parts the compiler's output into a file for each wheel, noted under that wheel's key.
+/// Parts the compilers' outputs into a file for each wheel, noted under that wheel's key.
 fn keep_by_wheel(
     cache: &Cache,
-    compiled: NamedTempFile,
+    compiled: &[NamedTempFile],
+    batch: &ModuleBatch,
     keys: &[String],
-    counts: &[usize],
 ) -> Result<Vec<Blob>> {
-    let mut frames = BufReader::new(compiled);
+    let mut outputs = Vec::new();
+    for (file, count) in compiled.iter().zip(&batch.counts) {
+        outputs.push(CompiledModules::index(file.reopen()?, *count)?);
+    }
     let mut blobs = Vec::new();
-    for (key, modules) in keys.iter().zip(counts) {
-        let mut file = cache.temporary()?;
-        // A path and its bytecode for each module.
-        for _ in 0..2 * modules {
-            write_frame(&mut file, &read_frame(&mut frames)?)?;
-        }
+    for (key, places) in keys.iter().zip(&batch.places_by_wheel) {
+        let file = cache.temporary()?;
+        gather(&outputs, places, file.as_file())?;
         let blob = cache.keep(file)?;
         cache.put_note("bytecode", key, &blob.sha256)?;
         blobs.push(blob);
@@ -145,7 +101,7 @@ impl Compiler<'_> {
         let path = witness_path(self.runtime.machine.python);
         write_frame(&mut witness, path.as_bytes())?;
         write_frame(&mut witness, WITNESS.as_bytes())?;
-        let compiled = self.compile(&["1", "stdlib"], witness.path()).await?;
+        let compiled = self.compile(1, Some("stdlib"), witness.path()).await?;
         let blob = self.cache.keep(compiled)?;
         self.cache
             .put_note("bytecode", &self.key("stdlib"), &blob.sha256)?;
@@ -161,13 +117,9 @@ impl Compiler<'_> {
         {
             let _only = self.cache.exclusive(&self.key("compiler")).await?;
             found = self.cached_by_hash(wheels).await;
-            let missing = wheels
-                .iter()
-                .filter(|wheel| !found.contains_key(&wheel.blob.sha256));
-            let groups = balanced_groups(missing.cloned().collect(), self.runner.facts().cpus);
-            let compiled =
-                try_join_all(groups.iter().map(|group| self.compile_group(group))).await?;
-            for (wheel, blob) in groups.iter().flatten().zip(compiled.into_iter().flatten()) {
+            let mut missing = wheels.to_vec();
+            missing.retain(|wheel| !found.contains_key(&wheel.blob.sha256));
+            for (wheel, blob) in missing.iter().zip(self.compile_wheels(&missing).await?) {
                 found.insert(wheel.blob.sha256.clone(), blob);
             }
         }
@@ -196,28 +148,43 @@ impl Compiler<'_> {
         found
     }
 
-    async fn compile_group(&self, wheels: &[FetchedWheel]) -> StepResult<Vec<Blob>> {
-        let keys: Vec<_> = wheels
-            .iter()
-            .map(|wheel| self.key(&wheel.blob.sha256))
-            .collect();
-        let sources = self.cache.temporary()?;
-        let (wheels, python, file) = (
-            wheels.to_vec(),
-            self.runtime.machine.python,
-            sources.reopen()?,
-        );
-        let counts = blocking(move || write_sources(&wheels, python, file)).await?;
-        let total: usize = counts.iter().sum();
-        let compiled = self.compile(&[&total.to_string()], sources.path()).await?;
+    async fn compile_wheels(&self, wheels: &[FetchedWheel]) -> StepResult<Vec<Blob>> {
+        if wheels.is_empty() {
+            return Ok(Vec::new());
+        }
+        let source_bytes: u64 = wheels.iter().map(|wheel| wheel.source_bytes).sum();
+        let worth_starting = 1 + (source_bytes / WORTH_A_SANDBOX) as usize;
+        let (mut inputs, mut files) = (Vec::new(), Vec::new());
+        for _ in 0..worth_starting.min(self.runner.facts().cpus) {
+            let input = self.cache.temporary()?;
+            files.push(input.reopen()?);
+            inputs.push(input);
+        }
+        let keys = Vec::from_iter(wheels.iter().map(|wheel| self.key(&wheel.blob.sha256)));
+        let (wheels, python) = (wheels.to_vec(), self.runtime.machine.python);
+        let batch = blocking(move || ModuleBatch::write(&wheels, python, files)).await?;
+        let compilers = inputs.iter().zip(&batch.counts);
+        let compiled =
+            try_join_all(compilers.map(|(input, count)| self.compile(*count, None, input.path())))
+                .await?;
         let cache = self.cache.clone();
-        Ok(blocking(move || keep_by_wheel(&cache, compiled, &keys, &counts)).await?)
+        Ok(blocking(move || keep_by_wheel(&cache, &compiled, &batch, &keys)).await?)
     }
 
-    async fn compile(&self, arguments: &[&str], input: &Path) -> Result<NamedTempFile> {
+    async fn compile(
+        &self,
+        modules: usize,
+        also: Option<&str>,
+        input: &Path,
+    ) -> Result<NamedTempFile> {
         let python = &self.runtime.empty.interpreter;
         let start = [python, "-I", "-S", "-W", "ignore", "-c", COMPILE_BYTECODE];
-        let command = start.iter().chain(arguments).map(ToString::to_string);
+        let modules = modules.to_string();
+        let command = start
+            .into_iter()
+            .chain([modules.as_str()])
+            .chain(also)
+            .map(String::from);
         let output = self.cache.temporary()?;
         let job = Job {
             input: Some(input.into()),

@@ -12,6 +12,7 @@ mod fault;
 pub mod interface;
 pub mod job;
 mod login;
+mod module_batch;
 #[cfg(target_os = "linux")]
 pub mod native;
 mod notes;
