@@ -13,9 +13,15 @@ Before its mark, stderr has the facts of the run and then their length in eight 
 from __future__ import annotations
 
 import os
-import signal
 import sys
 import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import signal
+else:
+    # The module around it only adds enums, and they take longer to import than Python to start.
+    import _signal as signal
 
 UNLIMITED = 1 << 60
 CGROUP = "/sys/fs/cgroup/"
