@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use crate::support::{
-    Engine, Ran, Run, World, servers::closed_port, shared_cache, tool, wait_until, wheel,
+    Engine, Ran, Run, World, servers::closed_port, shared_cache, tiny, tool, wait_until, wheel,
 };
 
 const RUN: &str = "run tiny@1.0 --script p.py --runs 1";
@@ -55,6 +55,61 @@ fn with_no_other_engine_auto_takes_it_and_says_so() {
 }
 
 #[test]
+fn auto_passes_over_a_podman_that_cannot_run_the_sandbox() {
+    Engine::NativeAsUser.choose();
+    let world = World::with("X");
+    assert!(which::which("podman").is_ok());
+    let mut command = world.command(&format!("{RUN} --engine auto"));
+    command
+        .env_remove("DOCKER_HOST")
+        .ran()
+        .exits(0)
+        .says("so the engine is `native`")
+        .says("● reproduced");
+}
+
+#[test]
+fn a_sweep_keeps_to_its_disk_budget() {
+    let world = native("");
+    world.index.add(tiny("0.1", 'X'));
+    world
+        .probe("run tiny@0.1 --script p.py --runs 1 --cache own")
+        .exits(0);
+    for at in 0..6 {
+        let data = vec![at; 4 << 20];
+        world.index.add(wheel(
+            "tiny",
+            &format!("1.{at}"),
+            "BUG = True",
+            &[],
+            &[("data", &data)],
+        ));
+    }
+    world
+        .probe("sweep tiny@1.0.. --script p.py --runs 1 --cache own --disk-budget 10m")
+        .exits(0);
+    let kept = tool(
+        world.path("own"),
+        "find files trees -size +4095k -size -4100k",
+    )
+    .lines()
+    .count();
+    assert!(
+        (1..=2).contains(&kept),
+        "twelve of 4 MiB were made, two fit, and {kept} are kept"
+    );
+}
+
+#[test]
+fn a_long_command_on_docker_mentions_it() {
+    let world = World::with("X");
+    world
+        .probe("run tiny@1.0 --script p.py --runs 30 --engine auto")
+        .exits(0)
+        .says("`--engine native` runs the same sandbox");
+}
+
+#[test]
 fn forbidden_user_namespaces_are_named_with_a_remedy() {
     let world = native("X");
     // The setting is that of a namespace of the test's own.
@@ -75,7 +130,7 @@ fn start_hanging(world: &World) -> std::process::Child {
     world.write("s.py", "import time; time.sleep(600)");
     let running = world
         .command(&format!(
-            "run tiny --script s.py --runs 1 {}",
+            "run tiny --script s.py --runs 1 --timeout 600 {}",
             world.marked()
         ))
         .background();

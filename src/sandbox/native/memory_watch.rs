@@ -6,14 +6,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, geteuid, kill_process};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::model::limits::KIB;
 use crate::sandbox::native::processes::descendants;
 
 const INTERVAL: Duration = Duration::from_millis(10);
-/// The two bubblewraps and the watchdog, which are the first of the descendants.
+/// The two bubblewraps and the watchdog, which are the first of the descendants. Under root
+/// the staging step stays too.
 const OWN_PROCESSES: usize = 3;
 
 /// Watches until it is dropped.
@@ -50,7 +51,9 @@ async fn watch(launched: u32, limit: u64, was_exceeded: Arc<AtomicBool>) {
     loop {
         tokio::time::sleep(INTERVAL).await;
         let all = descendants(launched);
-        let of_run = all.get(OWN_PROCESSES..).unwrap_or_default();
+        let of_run = all
+            .get(OWN_PROCESSES + usize::from(geteuid().is_root())..)
+            .unwrap_or_default();
         let total = |size: fn(u32) -> u64| of_run.iter().copied().map(size).sum::<u64>();
         if total(resident) > limit && total(own_share) > limit {
             was_exceeded.store(true, Ordering::SeqCst);

@@ -1,11 +1,12 @@
 //! The step between the two bubblewraps, for which `probe` starts itself again.
 //!
 //! It mounts what bubblewrap has no argument for: an overlay of hundreds of folders that names
-//! none of them, a `/tmp` that is not executable, and sysfs. Then it becomes the inner bubblewrap.
+//! none of them, a `/tmp` that is not executable, and sysfs. Then it starts the inner bubblewrap.
 
 use std::convert::Infallible;
 use std::ffi::CString;
 use std::fs::File;
+use std::io;
 use std::io::{stderr, stdin, stdout};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::os::unix::fs::{fchown, symlink};
@@ -19,6 +20,7 @@ use rustix::fs::{FileType, Mode, fstat};
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::mount::{MountFlags, mount, mount_bind, mount_bind_recursive};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit, umask};
+use rustix::thread::{Gid, Uid, set_thread_gid, set_thread_groups, set_thread_uid};
 use serde::{Deserialize, Serialize};
 
 use crate::host::cache::owner_is_alive;
@@ -26,6 +28,7 @@ use crate::model::limits::MIB;
 use crate::sandbox::native::bubblewrap::{PROGRAM, STAGE, inner_arguments};
 use crate::sandbox::native::cgroup::Membership;
 use crate::sandbox::policy::ISOLATION;
+use crate::sandbox::watchdog::KILLED;
 
 /// The first argument of a `probe` that is to do this step. The second is the plan's path.
 pub const ARGUMENT: &str = "--stage-native-sandbox";
@@ -223,11 +226,31 @@ fn stage(plan: &Path) -> Result<Infallible> {
     };
     let _ = setrlimit(Resource::Stack, stack);
     if plan.is_root {
-        hand_over_streams()?;
-        inner.uid(ISOLATION.uid).gid(ISOLATION.uid);
+        return run_as_sandbox_user(inner, plan.cgroups);
     }
-    for cgroup in &plan.cgroups {
-        cgroup.join()?;
-    }
+    plan.cgroups.iter().try_for_each(Membership::join)?;
     Err(inner.exec()).context("cannot start bubblewrap")
+}
+
+/// Stays behind as process 1. The outer bubblewrap passes on `probe`'s death as a signal, and
+/// has no right to send one to another user.
+fn run_as_sandbox_user(mut inner: Command, cgroups: Vec<Membership>) -> Result<Infallible> {
+    hand_over_streams()?;
+    let become_the_user = move || {
+        cgroups
+            .iter()
+            .try_for_each(Membership::join)
+            .map_err(io::Error::other)?;
+        set_thread_groups(&[])?;
+        set_thread_gid(Gid::from_raw(ISOLATION.uid))?;
+        Ok(set_thread_uid(Uid::from_raw(ISOLATION.uid))?)
+    };
+    // SAFETY: this process has one thread, so its fork holds no other's locks.
+    let status = unsafe { inner.pre_exec(become_the_user) }.status();
+    std::process::exit(
+        status
+            .context("cannot start bubblewrap")?
+            .code()
+            .unwrap_or(KILLED as i32),
+    )
 }
