@@ -40,7 +40,7 @@ pub async fn is_any_found() -> bool {
             return true;
         }
     }
-    podman::can_run_sandboxes().await
+    podman::can_run_sandboxes()
 }
 
 pub async fn connect(choice: EngineChoice) -> Result<(Docker, Helper)> {

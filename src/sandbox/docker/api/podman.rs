@@ -11,6 +11,7 @@ use tempfile::TempDir;
 use tokio::process::Command;
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::host::system::variable;
 use crate::model::failure::outside;
 use crate::model::trial::run::last_lines;
 use crate::sandbox::docker::api::endpoint::{Helper, open_socket};
@@ -19,29 +20,35 @@ use crate::sandbox::policy::ISOLATION;
 /// Without requests for this long the service ends, so that it cannot outlive a killed `probe`.
 const IDLE: Duration = Duration::from_secs(30);
 
-/// Without root, Podman has only the user IDs that /etc/subuid grants, which may lack the sandbox's.
-pub async fn can_run_sandboxes() -> bool {
-    let Ok(program) = which::which("podman") else {
-        return false;
-    };
-    if rustix::process::geteuid().is_root() {
-        return true;
-    }
-    let mut command = Command::new(program);
-    command
-        .args(["unshare", "cat", "/proc/self/uid_map"])
-        .stdin(Stdio::null());
-    let map = command
-        .output()
-        .await
-        .map(|output| output.stdout)
-        .unwrap_or_default();
+/// How many further user IDs the text of /etc/subuid grants to any of `names`.
+fn granted_ids(subuid: &str, names: &[&str]) -> u64 {
     let mut granted = 0;
-    for line in String::from_utf8_lossy(&map).lines() {
-        let count = line.split_whitespace().last().unwrap_or_default();
-        granted += count.parse::<u64>().unwrap_or(0);
+    for line in subuid.lines() {
+        if let [name, _first, count] = line.trim().split(':').collect::<Vec<_>>()[..]
+            && names.contains(&name)
+        {
+            granted += count.parse().unwrap_or(0);
+        }
     }
-    granted > u64::from(ISOLATION.uid)
+    granted
+}
+
+/// Without root, Podman has only the user IDs that /etc/subuid grants, which may lack the sandbox's.
+/// It is not asked itself, since that would leave a process of its own running.
+pub fn can_run_sandboxes() -> bool {
+    let uid = rustix::process::geteuid().as_raw().to_string();
+    let [passwd, subuid] =
+        ["/etc/passwd", "/etc/subuid"].map(|path| fs::read_to_string(path).unwrap_or_default());
+    let account = passwd
+        .lines()
+        .find(|line| line.split(':').nth(2) == Some(&uid));
+    let name = account
+        .and_then(|line| line.split(':').next())
+        .map(String::from)
+        .or(variable("USER"));
+    let has_enough = uid == "0"
+        || granted_ids(&subuid, &[&uid, &name.unwrap_or_default()]) >= ISOLATION.uid.into();
+    has_enough && which::which("podman").is_ok()
 }
 
 pub async fn start(program: &Path) -> Result<(Docker, Helper)> {
