@@ -120,6 +120,12 @@ pub async fn verify(
     } else {
         Comparison::SameBytes
     };
+    if differing_runs.is_some() && again.tool.engine != record.tool.engine {
+        differences.push(format!(
+            "engine: {} → {}",
+            record.tool.engine, again.tool.engine
+        ));
+    }
     Ok(VerifyResult {
         finished,
         again,
