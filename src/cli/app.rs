@@ -7,10 +7,12 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use crate::cli::flags::Global;
+use crate::cli::flags::WorkloadFlags;
 use crate::cli::output::Output;
 use crate::host::record_files::RecordFolder;
 use crate::host::store::Store;
 use crate::model::event::Events;
+use crate::ops::complete::Additions;
 use crate::ops::session::{Session, SessionSettings};
 
 pub struct App {
@@ -42,6 +44,14 @@ impl App {
             }),
             saves: !flags.no_save,
             session: RefCell::default(),
+        }
+    }
+
+    pub fn additions(&self, flags: &WorkloadFlags) -> Additions {
+        Additions {
+            files: flags.file.clone(),
+            requirement_files: Vec::new(),
+            own_folders: vec![self.storage.root.clone(), self.settings.cache.clone()],
         }
     }
 

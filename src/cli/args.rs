@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::cli::claim_flags::ClaimFlags;
+use crate::cli::flags::WorkloadFlags;
 use crate::cli::flags::{Global, LimitFlags, OriginFlags, TrialFlags, run_count};
 use crate::model::json_name::parse_json_name;
 use crate::model::package::target::{Sample, Target};
@@ -32,8 +33,10 @@ pub enum Command {
     Run(Run),
     /// Test every release in a range
     Sweep(Sweep),
-    /// Find where a bug came and went, in few trials
+    /// Find where a bug came and went, or behaviour changed, in few trials
     Bisect(Bisect),
+    /// Show how two releases behave differently, with no claim
+    Diff(Diff),
     /// Test what has shipped since the stored records, and report changes
     Recheck(Recheck),
     /// Name the dependency release that flips the outcome
@@ -101,6 +104,14 @@ pub struct Bisect {
     /// Include pre-releases
     #[arg(long)]
     pub pre: bool,
+    #[command(flatten)]
+    pub trial: TrialFlags,
+}
+
+#[derive(Args)]
+pub struct Diff {
+    /// name@A,B
+    pub target: Target,
     #[command(flatten)]
     pub trial: TrialFlags,
 }
@@ -217,9 +228,11 @@ pub struct New {
     #[arg(value_parser = package)]
     pub package: String,
     pub name: String,
-    /// Put a header on this script
-    #[arg(long, value_name = "FILE")]
+    /// Put a header on this script, file of tests, transcript or shell script
+    #[arg(long, value_name = "FILE", group = "own")]
     pub from: Option<PathBuf>,
+    #[command(flatten)]
+    pub workload: WorkloadFlags,
     #[command(flatten)]
     pub claims: ClaimFlags,
 }

@@ -14,6 +14,8 @@ use crate::model::json_name::parse_json_name;
 use crate::model::limits::RUNS;
 use crate::model::package::python::Python;
 use crate::model::package::requirement::Requirement;
+use crate::model::probe::attachment::Attachment;
+use crate::model::probe::workload::{Form, parse_command, parse_form};
 use crate::model::trial::experiment::AsOf;
 use crate::model::trial::outcome::Outcome;
 use crate::model::trial::resources;
@@ -131,6 +133,19 @@ pub struct OriginFlags {
 }
 
 #[derive(Args)]
+pub struct WorkloadFlags {
+    /// A command for `sh`, in place of a script
+    #[arg(id = "shell_command", long = "command", group = "own", value_parser = parse_command, value_name = "COMMAND")]
+    pub command: Option<String>,
+    /// A file or folder for the working folder
+    #[arg(long, value_name = "PATH[=DEST]")]
+    pub file: Vec<Attachment>,
+    /// script, tests, transcript, session or shell [default: told from the content]
+    #[arg(long, value_parser = parse_form, conflicts_with = "shell_command")]
+    pub form: Option<Form>,
+}
+
+#[derive(Args)]
 #[command(next_help_heading = "Experiment")]
 pub struct TrialFlags {
     /// Only these probes of the package
@@ -138,14 +153,19 @@ pub struct TrialFlags {
         long,
         value_delimiter = ',',
         value_name = "NAME",
-        conflicts_with = "script"
+        conflicts_with_all = ["script", "shell_command"]
     )]
     pub probe: Vec<String>,
-    /// Any script, in place of the package's probes
-    #[arg(long, value_name = "FILE")]
+    /// A script, a file of tests, a transcript or a shell script, in place of the package's probes
+    #[arg(long, value_name = "FILE", group = "own")]
     pub script: Option<PathBuf>,
+    #[command(flatten)]
+    pub workload: WorkloadFlags,
+    /// Hold other packages to a requirements file, pip's list, uv.lock, pylock.toml or poetry.lock
+    #[arg(long, value_name = "FILE")]
+    pub requirements: Vec<PathBuf>,
     /// The probe that the script's records belong to [default: the file's name]
-    #[arg(long, requires = "script", value_parser = probe_name)]
+    #[arg(long, requires = "own", value_parser = probe_name)]
     pub name: Option<String>,
     /// [default: the header's, else 3.12]
     #[arg(long, value_delimiter = ',', value_name = "3.12,3.13")]

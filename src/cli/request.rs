@@ -13,6 +13,8 @@ use crate::model::package::requirement::normalise;
 use crate::model::package::target::{Selector, Target};
 use crate::model::probe::file::ProbeFile;
 use crate::model::trial::experiment::Adjustments;
+use crate::ops::complete::{Additions, complete};
+use crate::ops::new::command_probe;
 use crate::ops::probes::choose_probes;
 use crate::trial::planner::{DEFAULT_RUNS, TrialRequest};
 
@@ -53,7 +55,11 @@ pub fn trial_request(
     flags: &TrialFlags,
     origin: &OriginFlags,
 ) -> Result<TrialRequest> {
-    let script = flags.script.as_deref().map(catalogue::script).transpose()?;
+    let script = match (&flags.script, &flags.workload.command) {
+        (Some(path), _) => Some(catalogue::script(path)?),
+        (None, Some(command)) => Some(command_probe(command)?),
+        (None, None) => None,
+    };
     let target = settle_target(target, script.as_ref(), origin)?;
     let files = match script {
         Some(mut file) => {
@@ -62,10 +68,11 @@ pub fn trial_request(
         }
         None => choose_probes(&app.probe_dirs, &app.events, &target.package, &flags.probe)?,
     };
-    request_for_files(target, files, flags, origin)
+    request_for_files(app, target, files, flags, origin)
 }
 
 pub fn request_for_files(
+    app: &App,
     target: Target,
     mut files: Vec<ProbeFile>,
     flags: &TrialFlags,
@@ -91,13 +98,18 @@ pub fn request_for_files(
             ));
         }
     }
-    for ProbeFile { probe, .. } in &mut files {
-        let workaround = probe.claims.workaround.clone();
-        flags.claims.apply(&mut probe.claims)?;
-        probe.require_code()?;
-        if workaround.is_some() && probe.claims.workaround != workaround {
-            probe.prose.workaround_note = None;
+    let additions = Additions {
+        requirement_files: flags.requirements.clone(),
+        ..app.additions(&flags.workload)
+    };
+    for file in &mut files {
+        let workaround = file.probe.claims.workaround.clone();
+        flags.claims.apply(&mut file.probe.claims)?;
+        if workaround.is_some() && file.probe.claims.workaround != workaround {
+            file.probe.prose.workaround_note = None;
         }
+        file.named_form = flags.workload.form.or(file.named_form);
+        complete(file, &target.package, &additions, &app.events)?;
     }
     let mut pythons = flags.python.clone();
     let mut seen = BTreeSet::new();

@@ -11,10 +11,12 @@ use crate::model::limits::SCRIPT_BYTES;
 use crate::model::package::requirement::normalise;
 use crate::model::probe::file::ProbeFile;
 use crate::model::probe::header;
+use crate::model::probe::script::decode;
 
 /// Package, name and script of each probe in the repository; build.rs writes the list.
 const BUILT_IN: &[(&str, &str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
 pub const DEFAULT_FOLDER: &str = "probes";
+pub const EXTENSIONS: [&str; 3] = ["py", "sh", "txt"];
 
 pub struct Entry {
     pub package: String,
@@ -68,6 +70,13 @@ fn entries_in(folder: &Path) -> Vec<Entry> {
     entries
 }
 
+fn has_a_header(path: &Path) -> bool {
+    let text = files::read(path, SCRIPT_BYTES, "probe")
+        .ok()
+        .and_then(|bytes| decode(&bytes).ok());
+    text.is_some_and(|text| text.contains("[tool.probe"))
+}
+
 /// Reads any script as a probe named after its file.
 pub fn script(path: &Path) -> Result<ProbeFile> {
     let name = path.file_stem().unwrap_or_default().to_string_lossy();
@@ -79,8 +88,11 @@ impl Entry {
     /// The probe at `<package>/<name>.py`, or `None` if the path does not name one.
     fn at(path: PathBuf) -> Option<Self> {
         let package = normalise(path.parent()?.file_name()?.to_str()?)?;
-        let name = path.file_name()?.to_str()?.strip_suffix(".py")?;
-        if name.starts_with(['.', '_']) {
+        let (name, extension) = path.file_name()?.to_str()?.rsplit_once('.')?;
+        // Other text beside a probe may be its data.
+        let is_probe =
+            extension == "py" || (EXTENSIONS.contains(&extension) && has_a_header(&path));
+        if name.is_empty() || name.starts_with(['.', '_']) || !is_probe {
             return None;
         }
         Some(Self {
@@ -99,7 +111,10 @@ impl Entry {
 
     pub fn load(&self) -> Result<ProbeFile> {
         let file = match &self.source {
-            Source::BuiltIn(script) => header::parse(&self.name, &self.name, script)?,
+            Source::BuiltIn(script) => ProbeFile {
+                path: PathBuf::new(),
+                ..header::parse(&self.name, &self.name, script)?
+            },
             Source::File(path) => script(path)?,
         };
         match &file.package {

@@ -32,7 +32,7 @@ pub fn read(path: &Path, limit: u64, what: &str) -> Result<Vec<u8>> {
 }
 
 /// `None` if the file is over the limit.
-fn read_within(path: &Path, limit: u64) -> io::Result<Option<Vec<u8>>> {
+pub fn read_within(path: &Path, limit: u64) -> io::Result<Option<Vec<u8>>> {
     let file = fs::File::open(path)?;
     if file.metadata()?.len() > limit {
         return Ok(None);

@@ -1,5 +1,6 @@
 //! The machine and the network. No code from a package or a probe runs here.
 
+pub mod attachments;
 pub mod cache;
 pub mod catalogue;
 #[cfg(test)]
@@ -9,8 +10,10 @@ pub mod git;
 pub mod http;
 pub mod keyboard;
 pub mod lazy;
+pub mod local_modules;
 pub mod new_folder;
 pub mod record_files;
+pub mod requirement_files;
 pub mod store;
 pub mod system;
 pub mod tasks;

@@ -10,7 +10,8 @@ use crate::model::failure::usage;
 
 pub enum Content {
     Text(String),
-    Script(String),
+    /// With whether it is executable. A path that ends with a slash makes a folder.
+    Bytes(Vec<u8>, bool),
     CopyOf(PathBuf),
 }
 
@@ -45,9 +46,15 @@ fn write_file(path: &Path, content: &Content) -> io::Result<()> {
     }
     match content {
         Content::Text(text) => fs::write(path, text),
-        Content::Script(text) => {
-            fs::write(path, text)?;
-            fs::set_permissions(path, fs::Permissions::from_mode(0o755))
+        Content::Bytes(..) if path.as_os_str().as_encoded_bytes().ends_with(b"/") => {
+            fs::create_dir_all(path)
+        }
+        Content::Bytes(bytes, executable) => {
+            fs::write(path, bytes)?;
+            fs::set_permissions(
+                path,
+                fs::Permissions::from_mode(if *executable { 0o755 } else { 0o644 }),
+            )
         }
         // Not fs::copy, which would bring the cache's private mode along.
         Content::CopyOf(source) => {

@@ -5,6 +5,10 @@ pub const MIB: u64 = 1024 * KIB;
 pub const GIB: u64 = 1024 * MIB;
 
 pub const SCRIPT_BYTES: u64 = MIB;
+/// For all the files that come with a probe, which each of its records holds.
+pub const ATTACHED_BYTES: u64 = 16 * MIB;
+pub const ATTACHED_FILES: usize = 2000;
+pub const REQUIREMENTS_BYTES: u64 = 32 * MIB;
 pub const CLAIM_BYTES: usize = 4096;
 pub const CLAIM_NESTING: usize = 32;
 /// For each of stdout and stderr, in each run.

@@ -1,4 +1,4 @@
-//! Finds where a bug came and went, and whose change it was.
+//! Finds where a bug came and went, and whose change it was. With no claim, where behaviour changed.
 
 use anyhow::Result;
 use futures_util::future::try_join_all;
@@ -13,11 +13,13 @@ use crate::model::trial::outcome::Outcome;
 use crate::model::trial::record::Operation;
 use crate::python::index::interface::find_project;
 use crate::trial::batch::Batch;
+use crate::trial::change_search::ChangeSearch;
 use crate::trial::focus::warn_of_displacement;
 use crate::trial::planner::{Planner, TrialRequest};
 use crate::trial::runner::Runner;
 use crate::trial::search::{Searchable, search};
 use crate::trial::series_builder::{SeriesBuilder, TestedColumn};
+use crate::trial::setup::Setup;
 
 pub struct BisectRequest {
     pub trials: TrialRequest,
@@ -38,7 +40,11 @@ impl BisectResult {
         let (Some(first), Some(last)) = (column.tested.first(), column.tested.last()) else {
             return false;
         };
-        let mut boundaries = column.series.boundaries().into_iter();
+        let mut boundaries = column
+            .series
+            .boundaries()
+            .into_iter()
+            .chain(column.series.output_changes());
         boundaries.any(|boundary| *first <= boundary.old.version && boundary.new.version <= *last)
     }
 
@@ -92,7 +98,6 @@ pub async fn bisect(
     runner: &Runner,
     request: &BisectRequest,
 ) -> Result<BisectResult> {
-    request.trials.require_claims("nothing to search for")?;
     let target = &request.trials.target;
     let project = find_project(&planner.index, &target.package).await?;
     let mut selection = target.select(&project, request.pre)?;
@@ -124,8 +129,8 @@ pub async fn bisect(
             listed: &listed,
         });
     }
-    let next = |seen: &[Seen<bool>]| choose(seen, start);
-    try_join_all(lines.iter_mut().map(|line| search(line, next))).await?;
+    let searches = lines.iter_mut().zip(&setups);
+    try_join_all(searches.map(|(line, setup)| search_line(line, setup, start))).await?;
     let mut result = BisectResult::default();
     for line in lines {
         let (column, batch) = line.builder.finish();
@@ -134,6 +139,22 @@ pub async fn bisect(
     }
     result.searched = listed;
     Ok(result)
+}
+
+async fn search_line(line: &mut BugSearch<'_>, setup: &Setup, start: Option<usize>) -> Result<()> {
+    if !setup.probe.claims.bug.is_empty() {
+        return search(line, |seen| choose(seen, start)).await;
+    }
+    let mut changes = ChangeSearch {
+        builder: &mut line.builder,
+        listed: line.listed,
+        repeated: Vec::new(),
+    };
+    search(&mut changes, |seen| match start {
+        Some(start) => bisection::outward(seen, start),
+        None => bisection::between_ends(seen),
+    })
+    .await
 }
 
 fn choose(seen: &[Seen<bool>], start: Option<usize>) -> Option<usize> {

@@ -162,6 +162,7 @@ fn are_comparable(old: &Record, new: &Record) -> bool {
         && has_release_lock(new)
         && (&old.package, &old.version, old.python) == (&new.package, &new.version, new.python)
         && old.experiment.inputs.code_sha256 == new.experiment.inputs.code_sha256
+        && old.experiment.inputs.workload == new.experiment.inputs.workload
         && old.probe.claims == new.probe.claims
 }
 

@@ -3,6 +3,8 @@
 pub mod audit;
 pub mod bisect;
 pub mod blame;
+pub mod complete;
+pub mod diff;
 pub mod doctor;
 pub mod export;
 #[cfg(test)]

@@ -3,6 +3,7 @@
 pub mod clients;
 #[cfg(test)]
 pub mod fake;
+pub mod fixture;
 pub mod guest;
 pub mod index;
 pub mod local_base;

@@ -1,6 +1,7 @@
 //! Exit codes, and the one that each result calls for.
 
 use crate::model::failure::{Failure, Fault};
+use crate::ops::diff::DiffAnswer;
 use crate::ops::verify::Comparison;
 
 /// In rising precedence: where several apply, the last wins.
@@ -43,6 +44,14 @@ impl Exit {
 
     pub fn of_failures(failures: &[Failure]) -> Self {
         failures.iter().map(Self::of).max().unwrap_or(Self::Done)
+    }
+
+    pub fn of_diff(answer: DiffAnswer) -> Self {
+        match answer {
+            DiffAnswer::Same => Self::Done,
+            DiffAnswer::Differs => Self::Unexpected,
+            DiffAnswer::Unstable | DiffAnswer::NotCompared => Self::Inconclusive,
+        }
     }
 
     pub fn of_comparison(comparison: Comparison) -> Self {

@@ -1,7 +1,7 @@
 //! What to try next, after a trial that did not settle the question.
 
 use crate::model::limits::OUTPUT_BYTES;
-use crate::model::package::base::SCRIPT_PATH;
+use crate::model::probe::workload::is_script_path;
 use crate::model::trial::caution::CautionKind;
 use crate::model::trial::failure_text::{compile_error, passages, plain};
 use crate::model::trial::outcome::{Blocked, Outcome, Reason};
@@ -90,14 +90,6 @@ fn after_clean_runs(record: &Record) -> Option<String> {
 
 fn after_crash(record: &Record, run: &Captured) -> Vec<String> {
     if compile_error(run).is_some() {
-        if record
-            .probe
-            .script
-            .lines()
-            .any(|line| line.starts_with(">>>"))
-        {
-            return vec!["removing the `>>>` prompts and the pasted output from the script".into()];
-        }
         return vec![format!(
             "correcting that line, or another --python if its syntax is not that of {}",
             record.python
@@ -116,19 +108,40 @@ fn after_crash(record: &Record, run: &Captured) -> Vec<String> {
     if let Some(library) = missing_library(&said) {
         return vec![format!("--base with an image that has {library}")];
     }
+    if let Some(hint) = for_a_missing_part(&said) {
+        return vec![hint.into()];
+    }
     let mut hints = Vec::new();
     if older_dependencies_may_help(record, run) {
         hints.push(AS_OF.into());
     }
     hints.push(match missing_module(&said) {
         Some(module) if failed_in_script(run) => format!(
-            "--with PACKAGE if one provides `{module}`; a file beside the script is not copied, \
-             so paste its code in"
+            "--with PACKAGE if one provides `{module}`, or --file PATH if it is your own and is not beside the script"
         ),
         Some(module) => format!("--with PACKAGE, for the one that provides `{module}`"),
         None => near_miss::of_claim(record, run).unwrap_or_else(|| claim_or_explore(record, run)),
     });
     hints
+}
+
+fn for_a_missing_part(said: &str) -> Option<&'static str> {
+    const REMEDIES: [(&str, &str); 3] = [
+        (
+            "async def functions are not natively supported",
+            "--with pytest-asyncio, and its mark on the test",
+        ),
+        (
+            "fixture '",
+            "--file conftest.py if the fixture is your own, or --with the plugin that has it",
+        ),
+        (
+            "No such file or directory",
+            "--file PATH, if that is a file of yours: only those that are named come along",
+        ),
+    ];
+    let found = REMEDIES.iter().find(|(sign, _)| said.contains(sign));
+    found.map(|(_, remedy)| *remedy)
 }
 
 fn claim_or_explore(record: &Record, run: &Captured) -> String {
@@ -169,7 +182,7 @@ fn failed_in_script(run: &Captured) -> bool {
     let file = run
         .exception()
         .and_then(|exception| exception.file.as_deref());
-    file == Some(SCRIPT_PATH)
+    file.is_some_and(is_script_path)
 }
 
 /// An old release often fails to import beside today's dependencies.
@@ -202,6 +215,11 @@ fn remedy(record: &Record, blocked: &Blocked) -> String {
             show_size(OUTPUT_BYTES)
         ),
         Reason::Crashed => "`probe shell` to look around".into(),
+        Reason::NoTestRan => "naming a function test_…, and removing any mark that skips it or expects it to fail".into(),
+        Reason::UnexpectedOutput if record.probe.claims.transcript().is_some() => {
+            "ending the transcript at the step that shows the bug, with `...` on a line for output that is left out; \
+             or --prints LINE, or --fails-with TEXT".into()
+        }
         Reason::UnexpectedOutput => {
             "comparing the output with the claim, whose text has to be whole lines".into()
         }
@@ -214,6 +232,9 @@ fn remedy(record: &Record, blocked: &Blocked) -> String {
         Reason::ControlFailed => {
             "adapting the script to this release: without its control the result means nothing"
                 .into()
+        }
+        Reason::Unresolvable if !record.experiment.inputs.constraints.is_empty() => {
+            "taking out of --requirements the pin that this release cannot have".into()
         }
         Reason::Unresolvable => "another --python, or looser requirements".into(),
         Reason::BuildFailed if mentions_any(detail, &COMPILER_SIGNS) => {

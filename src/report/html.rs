@@ -15,9 +15,11 @@ use crate::model::evidence::summary::Summary;
 use crate::model::package::python::Python;
 use crate::model::trial::outcome::Outcome;
 use crate::model::trial::record::Record;
+use crate::model::trial::run::Output;
 use crate::report::differences::{behaviour_changes, observation_changes};
 use crate::report::escape::{shortened, visible};
 use crate::report::load::Load;
+use crate::report::plot;
 use crate::report::{cause_words, range_words, words};
 
 const TEMPLATE: &str = include_str!("page.html");
@@ -42,8 +44,9 @@ fn probe(evidence: &Evidence, load: Load) -> Result<Value> {
     let findings = evidence.findings();
     let pythons: BTreeSet<_> = cells.iter().map(|cell| cell.summary.python).collect();
     let mut boundaries = Vec::new();
-    let mut sentences = Vec::new();
+    let (mut sentences, mut plots) = (Vec::new(), Vec::new());
     for (finding, series) in findings.iter().zip(evidence.series.values()) {
+        plots.extend(plot::plots(series, load)?);
         sentences.push(
             json!({"python": finding.python, "lines": range_words::finding(finding, series)}),
         );
@@ -57,6 +60,14 @@ fn probe(evidence: &Evidence, load: Load) -> Result<Value> {
     }
     let mut probe = load(&evidence.latest)?.probe;
     probe.prose = evidence.prose.clone();
+    let mut files = Vec::new();
+    for (path, content) in std::mem::take(&mut probe.files) {
+        let text = match content {
+            Output::Text(text) => shortened(&text, SHOWN_OUTPUT),
+            Output::Base64(_) => "Binary data, which the record holds.".into(),
+        };
+        files.push(json!({"path": path, "text": text}));
+    }
     let mut details = Vec::new();
     for cell in &cells {
         for (brief, record) in briefs(cell).into_iter().zip(cell.shown()) {
@@ -66,6 +77,9 @@ fn probe(evidence: &Evidence, load: Load) -> Result<Value> {
     Ok(json!({
         "package": evidence.latest.package,
         "probe": probe,
+        "form": words::form(&evidence.latest.inputs.workload),
+        "files": files,
+        "plots": plots,
         "pythons": pythons,
         "rows": rows(&cells, &findings, &pythons),
         "findings": sentences,
@@ -146,11 +160,11 @@ fn boundary(old: &Summary, new: &Summary, load: Load) -> Result<Value> {
     );
     let differences = before.lock.differences(&after.lock);
     Ok(json!({
-           "heading": heading.replace('_', " "),
-           "observation": observation,
-    "behaviour": behaviour_changes(&before, &after),
-           "lock": Vec::from_iter(differences.iter().map(ToString::to_string)),
-       }))
+        "heading": heading.replace('_', " "),
+        "observation": observation,
+        "behaviour": behaviour_changes(&before, &after),
+        "lock": Vec::from_iter(differences.iter().map(ToString::to_string)),
+    }))
 }
 
 /// A link for each record that the cell shows.
@@ -176,24 +190,24 @@ fn detail(brief: Value, summary: &Summary, record: &Record) -> Value {
     let release = words::release(summary);
     let first_run = record.captured().next();
     json!({
-           "cell": brief,
-    "cautions": words::cautions(summary),
-    "matched": record.matched_line(),
-           "heading": format!("{} {release} on Python {}", record.package, record.python),
-           "checked_at": record.checked_at.strftime("%Y-%m-%d %H:%M UTC").to_string(),
-           "environment": words::environment(record),
-           "unreleased": record.unreleased.as_ref().map(words::unreleased),
-           "identity": words::identity(record),
-           "blocked": record.verdict.blocked,
-           "control": record.verdict.control,
-           "symptoms": symptoms(record),
-           "workaround": words::workaround(record),
-           "runs": record.runs,
-           "observation": observation(record),
-           "stdout": first_run.as_ref().map(|run| output(&run.stdout)),
-           "stderr": first_run.as_ref().map(|run| output(&run.stderr)),
-           "lock": lock(record),
-       })
+        "cell": brief,
+        "cautions": words::cautions(summary),
+        "matched": record.matched_line(),
+        "heading": format!("{} {release} on Python {}", record.package, record.python),
+        "checked_at": record.checked_at.strftime("%Y-%m-%d %H:%M UTC").to_string(),
+        "environment": words::environment(record),
+        "unreleased": record.unreleased.as_ref().map(words::unreleased),
+        "identity": words::identity(record),
+        "blocked": record.verdict.blocked,
+        "control": record.verdict.control,
+        "symptoms": symptoms(record),
+        "workaround": words::workaround(record),
+        "runs": record.runs,
+        "observation": observation(record),
+        "stdout": first_run.as_ref().map(|run| output(&run.stdout)),
+        "stderr": first_run.as_ref().map(|run| output(&run.stderr)),
+        "lock": lock(record),
+    })
 }
 
 fn symptoms(record: &Record) -> Vec<String> {

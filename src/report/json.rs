@@ -17,6 +17,7 @@ use crate::model::evidence::changes::Change;
 use crate::model::evidence::crossing::Crossing;
 use crate::model::evidence::gather::Evidence;
 use crate::model::evidence::ranges::Finding;
+use crate::model::evidence::ranges::OutputChange;
 use crate::model::evidence::summary::Summary;
 use crate::model::evidence::variation::Variation;
 use crate::model::failure::Failure;
@@ -27,6 +28,7 @@ use crate::model::trial::factors::Factor;
 use crate::model::trial::outcome::{Outcome, OutcomeWithReason};
 use crate::model::trial::side_trial::Culprit;
 use crate::ops::blame::BlameResult;
+use crate::ops::diff::{DiffAnswer, DiffResult};
 use crate::ops::doctor::{Check, Health};
 use crate::ops::gc::GcResult;
 use crate::ops::list::ListedProbe;
@@ -36,7 +38,9 @@ use crate::ops::run::RunResult;
 use crate::ops::sweep::PlannedCell;
 use crate::ops::verify::{Comparison, VerifyResult};
 use crate::report::cause_words;
+use crate::report::differences::Aspect;
 use crate::report::exit::Exit;
+use crate::report::terminal::diff::{aspects_of, dependency_changes};
 use crate::report::terminal::verify::output_difference;
 use crate::trial::batch::Batch;
 use crate::trial::runner::FinishedTrial;
@@ -96,6 +100,28 @@ struct PlanJson<'a> {
 struct SearchJson<'a> {
     findings: Vec<&'a Finding>,
     crossings: Vec<CrossingJson<'a>>,
+    /// Those of all the findings.
+    changed: Vec<&'a OutputChange>,
+}
+
+#[derive(Serialize)]
+struct DiffJson<'a> {
+    differs: bool,
+    unstable: bool,
+    comparisons: Vec<PairJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct PairJson<'a> {
+    probe: &'a str,
+    python: Python,
+    from: &'a Version,
+    to: &'a Version,
+    answer: DiffAnswer,
+    differences: Vec<Aspect>,
+    dependencies: Vec<String>,
+    cpu_seconds: [Option<f64>; 2],
+    peak_memory: [Option<u64>; 2],
 }
 
 #[derive(Serialize)]
@@ -322,15 +348,46 @@ pub fn searched<'a>(
     let mut own = SearchJson {
         findings: Vec::new(),
         crossings: Vec::new(),
+        changed: Vec::new(),
     };
     for column in columns {
         own.findings.push(&column.finding);
+        own.changed.extend(&column.finding.changed);
         for TestedCrossing { crossing, trials } in &column.crossings {
             let records = trials.iter().map(load).collect::<Result<_>>()?;
             own.crossings.push(CrossingJson { crossing, records });
         }
     }
     Ok(JsonObject::of_batch(batch, own))
+}
+
+pub fn diff(result: &DiffResult) -> JsonObject<'_> {
+    let mut own = DiffJson {
+        differs: false,
+        unstable: false,
+        comparisons: Vec::new(),
+    };
+    for pair in &result.pairs {
+        let (old, new) = (&*pair.old.record, &*pair.new.record);
+        let usage = [old.usage(), new.usage()];
+        own.differs |= pair.answer == DiffAnswer::Differs;
+        own.unstable |= [&pair.old, &pair.new]
+            .iter()
+            .flat_map(|side| &side.steady)
+            .any(|steady| !steady.is_steady());
+        own.comparisons.push(PairJson {
+            probe: &old.probe.name,
+            python: old.python,
+            from: &old.version,
+            to: &new.version,
+            answer: pair.answer,
+            differences: aspects_of(pair),
+            dependencies: dependency_changes(old, new),
+            cpu_seconds: usage.map(|usage| Some(usage?.0)),
+            peak_memory: usage.map(|usage| Some(usage?.1)),
+        });
+    }
+    JsonObject::of_batch(&result.batch, own)
 }
 
 pub fn recheck(result: &RecheckResult) -> JsonObject<'_> {

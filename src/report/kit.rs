@@ -10,8 +10,11 @@ use crate::host::new_folder::Content;
 use crate::model::limits::BUILD_DEPTH;
 use crate::model::package::base::{BaseKind, PREFIX};
 use crate::model::package::lock::{Lock, Locked};
+use crate::model::probe::file::Probe;
+use crate::model::probe::workload::Workload;
 use crate::model::trial::record::Unreleased;
 use crate::ops::export::ExportResult;
+use crate::python::fixture::fixture_files;
 use crate::python::guest::WATCHDOG;
 use crate::python::local_base;
 use crate::report::{escape, recipe};
@@ -67,6 +70,21 @@ fn shell_words(words: &[String]) -> String {
 impl Kit {
     fn add_text(&mut self, name: impl Into<String>, text: impl Into<String>) {
         self.files.push((name.into(), Content::Text(text.into())));
+    }
+
+    fn add_workload(&mut self, probe: &Probe, workload: &Workload) {
+        if workload.is_lone_script() {
+            return self.add_text("probe.py", &probe.script);
+        }
+        if workload.form.is_replayed() {
+            self.add_text("transcript.txt", &probe.script);
+        }
+        for file in fixture_files(probe, workload) {
+            self.files.push((
+                format!("fixture/{}", file.path),
+                Content::Bytes(file.content, file.executable),
+            ));
+        }
     }
 
     /// In exec form, which needs no shell and leaves nothing to quote.
@@ -173,28 +191,31 @@ pub fn files(export: &ExportResult) -> Result<Vec<(String, Content)>> {
         experiment,
     );
     let values = context! {
-        subject => format!("{} {}", record.package, record.version),
-        id => &record.id,
-        brings_base,
-        is_substitute => !brings_base && record.base.kind == BaseKind::Local,
-        is_private => record.base.kind == BaseKind::Image,
-        platform => record.platform.to_string(),
-        image => recipe::image(record),
-        path,
-        steps => kit.steps.join("\n"),
-        runs => record.runs.len(),
-        exit_code => first.exit_code,
-        was_identical => record.verdict.identical != Some(false),
-        flags => recipe::sandbox_flags(&experiment.sandbox).replace('\n', "\n  "),
-        watchdog_arguments => shell_words(&watchdog::arguments(&job, "")),
-    };
+            subject => format!("{} {}", record.package, record.version),
+            id => &record.id,
+            brings_base,
+    is_lone_script => experiment.workload.is_lone_script(),
+            is_substitute => !brings_base && record.base.kind == BaseKind::Local,
+            is_private => record.base.kind == BaseKind::Image,
+            platform => record.platform.to_string(),
+            image => recipe::image(record),
+            path,
+            steps => kit.steps.join("\n"),
+            runs => record.runs.len(),
+            exit_code => first.exit_code,
+            was_identical => record.verdict.identical != Some(false),
+            flags => recipe::sandbox_flags(&experiment.sandbox).replace('\n', "\n  "),
+            watchdog_arguments => shell_words(&watchdog::arguments(&job, "")),
+        };
     let templates = minijinja::Environment::new();
     let dockerfile = templates.render_str(include_str!("kit/Dockerfile.jinja"), values.clone())?;
     let run_script = templates.render_str(include_str!("kit/run.sh.jinja"), values)?;
     kit.add_text("Dockerfile", dockerfile + "\n");
-    kit.files
-        .push((RUN_SCRIPT.into(), Content::Script(run_script + "\n")));
-    kit.add_text("probe.py", &record.probe.script);
+    kit.files.push((
+        RUN_SCRIPT.into(),
+        Content::Bytes((run_script + "\n").into(), true),
+    ));
+    kit.add_workload(&record.probe, &experiment.workload);
     kit.add_text("watchdog.py", WATCHDOG);
     kit.add_text("expected.sha256", format!("{}\n", first.stdout_sha256));
     // Git and zip drop an empty folder, and the Dockerfile copies this one.

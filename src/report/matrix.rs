@@ -8,6 +8,7 @@ use pep440_rs::Version;
 use crate::model::evidence::gather::Evidence;
 use crate::model::evidence::ranges::Finding;
 use crate::model::evidence::series::{Boundary, Series};
+use crate::report::behaviour_words;
 use crate::report::differences::behaviour_changes;
 use crate::report::escape::{one_line, shortened};
 use crate::report::load::Load;
@@ -59,8 +60,12 @@ pub fn render(columns: &[(&Finding, &Series)], load: Load) -> Result<String> {
     let mut grid = vec![header];
     for row in rows(columns, first.gaps_are_complete) {
         let mut cells = vec![row.label];
-        for (_, series) in columns {
-            cells.push(outcome_on(series, row.version));
+        for (finding, series) in columns {
+            let mut cell = outcome_on(series, row.version);
+            cell.extend(
+                behaviour_words::of_release(finding, row.version).map(|label| format!(", {label}")),
+            );
+            cells.push(cell);
         }
         grid.push(cells);
     }
@@ -81,6 +86,12 @@ fn lines_under(finding: &Finding, series: &Series, load: Load) -> Result<Vec<Str
         lines.push(format!("from {} to {}:", old.version, new.version));
         for line in behaviour_changes(&load(old)?, &load(new)?) {
             lines.push(format!("  {line}"));
+        }
+        if !old.has_surroundings_of(new) {
+            let differences = words::brief_list(old.surroundings_against(new));
+            lines.push(format!(
+                "  the dependencies differ too, and may be the cause ({differences})"
+            ));
         }
     }
     for boundary in series.boundaries() {

@@ -1,5 +1,6 @@
 //! Pure: results in; text, posts, pages, kits and the public JSON out.
 
+pub mod behaviour_words;
 mod cause_words;
 pub mod csv;
 mod differences;
@@ -14,6 +15,7 @@ pub mod load;
 pub mod markdown;
 pub mod matrix;
 mod near_miss;
+pub mod plot;
 pub mod post;
 pub mod post_json;
 mod range_words;

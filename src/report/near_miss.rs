@@ -1,7 +1,7 @@
 //! Hints for a script or a claim that is nearly right, and so gives a verdict that may mislead.
 
-use crate::model::package::base::SCRIPT_PATH;
 use crate::model::probe::symptom::ReadyMade;
+use crate::model::probe::workload::is_script_path;
 use crate::model::trial::failure_text::{passages, plain};
 use crate::model::trial::record::Record;
 use crate::model::trial::run::Captured;
@@ -47,7 +47,7 @@ pub fn of_symptom(record: &Record, run: &Captured) -> Option<String> {
             return Some(WHOLE_LINES.into());
         }
     }
-    let is_in_script = run.exception()?.file.as_deref() == Some(SCRIPT_PATH);
+    let is_in_script = run.exception()?.file.as_deref().is_some_and(is_script_path);
     let is_suggested = passages(run)
         .iter()
         .any(|said| said.contains("Did you mean"));
@@ -58,7 +58,7 @@ pub fn of_symptom(record: &Record, run: &Captured) -> Option<String> {
 /// For a script that defines a test, as for a test runner, and never names it again.
 pub fn uncalled_test(record: &Record) -> Option<String> {
     let script = &record.probe.script;
-    if script.contains("main(") {
+    if script.contains("main(") || !record.experiment.inputs.workload.form.is_script() {
         return None;
     }
     for line in script.lines() {
@@ -68,7 +68,7 @@ pub fn uncalled_test(record: &Record) -> Option<String> {
             && script.matches(name).count() == 1
         {
             return Some(format!(
-                "calling `{name}()` at the end of the script, since nothing does"
+                "--form tests, or calling `{name}()` at the end of the script, since nothing does"
             ));
         }
     }

@@ -8,10 +8,11 @@ use pep440_rs::Version;
 use crate::model::evidence::cell::Cell;
 use crate::model::evidence::crossing::{Cause, Responsible};
 use crate::model::evidence::gather::Evidence;
-use crate::model::evidence::ranges::{Finding, OutputChange, RUNS_FOR_A_BOUND, Range};
+use crate::model::evidence::ranges::{Finding, RUNS_FOR_A_BOUND, Range};
 use crate::model::evidence::series::Series;
 use crate::model::evidence::summary::Summary;
 use crate::model::trial::experiment::Experiment;
+use crate::report::behaviour_words;
 use crate::report::escape::{one_line, shortened};
 use crate::report::words;
 use crate::report::words::brief_list;
@@ -27,9 +28,7 @@ pub fn finding(finding: &Finding, series: &Series) -> Vec<String> {
 
 fn ranges(finding: &Finding) -> Vec<String> {
     let mut lines: Vec<_> = finding.affected.iter().map(range).collect();
-    for OutputChange { from, to } in &finding.changed {
-        lines.push(format!("the output changed between {from} and {to}"));
-    }
+    lines.extend(behaviour_words::lines(finding));
     if lines.is_empty() {
         lines.push(match finding.clean.len() {
             0 => "no release gave a verdict on the bug".into(),

@@ -4,6 +4,7 @@ use crate::model::digest;
 use crate::model::evidence::variation::Variation;
 use crate::model::probe::file::Scope;
 use crate::model::probe::symptom::ReadyMade;
+use crate::model::probe::workload::Form;
 use crate::model::trial::caution::Caution;
 use crate::model::trial::facts::Exception;
 use crate::model::trial::outcome::{Outcome, Reason};
@@ -14,6 +15,7 @@ use crate::report::{hints, words};
 
 /// How many bytes of a line are shown before the first one that differs.
 const CONTEXT: usize = 40;
+const MOST_SYMPTOMS: usize = 12;
 const STACK_LINES: usize = 24;
 
 /// Lines under a label, the first beside it.
@@ -74,6 +76,11 @@ fn facts(record: &Record, saved_at: Option<&str>) -> String {
         text += &claims(record);
     }
     text += &cautions(record);
+    let workload = &record.experiment.inputs.workload;
+    text += &labelled("run as", words::form(workload));
+    if !workload.files.is_empty() {
+        text += &labelled("files", [words::brief_list(workload.files.keys())]);
+    }
     text += &labelled("environment", [words::environment(record)]);
     if let Some(sandbox) = &record.sandbox
         && !sandbox.not_applied.is_empty()
@@ -104,9 +111,16 @@ fn headline(record: &Record) -> String {
 /// How the symptoms, the control and the workaround came out.
 fn claims(record: &Record) -> String {
     let mut symptoms = Vec::new();
-    for name in record.verdict.symptoms.keys() {
+    let mut names = Vec::from_iter(&record.verdict.symptoms);
+    if names.len() > MOST_SYMPTOMS {
+        names.sort_by_key(|(_, was_seen)| !**was_seen);
+    }
+    for (name, _) in names.iter().take(MOST_SYMPTOMS) {
         let seen = words::symptom(record, name);
         symptoms.push(format!("{}: {seen}", one_line(name)));
+    }
+    if names.len() > MOST_SYMPTOMS {
+        symptoms.push(format!("… the record has all {}", names.len()));
     }
     let mut text = labelled("symptoms", symptoms);
     let control = match record.verdict.control {
@@ -269,6 +283,10 @@ fn what_matched(record: &Record, run: &Captured) -> String {
 fn end_of_output(run: &Captured, stdout_lines: usize, stderr_lines: usize) -> String {
     if run.stdout.is_empty() && run.stderr.is_empty() {
         return labelled("output", ["none"]);
+    }
+    // Those forms tell all on stdout, unless they never got that far.
+    if (run.form() == Form::Tests || run.form().is_replayed()) && !run.stdout.is_empty() {
+        return labelled("output", last_lines(&run.stdout, stdout_lines.max(6)));
     }
     labelled("stdout", last_lines(&run.stdout, stdout_lines))
         + &labelled("stderr", last_lines(&run.stderr, stderr_lines))

@@ -7,9 +7,11 @@ use crate::model::evidence::cell::Cell;
 use crate::model::evidence::summary::Summary;
 use crate::model::evidence::variation::Variation;
 use crate::model::probe::symptom::{ReadyMade, Symptom};
+use crate::model::probe::workload::{Form, Workload};
 use crate::model::trial::caution::Caution;
 use crate::model::trial::outcome::{Outcome, WorkaroundStatus};
 use crate::model::trial::record::{Record, Unreleased};
+use crate::report::escape::one_line;
 
 pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     let texts: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
@@ -195,6 +197,18 @@ pub fn environment(record: &Record) -> String {
         parts.push(date);
     }
     list(parts)
+}
+
+/// How a probe is started, unless it is a plain script.
+pub fn form(workload: &Workload) -> Option<String> {
+    Some(match workload.form {
+        Form::Script => return None,
+        Form::Tests => "tests, under pytest".into(),
+        Form::Transcript => "a transcript, typed at a Python prompt".into(),
+        Form::Session => "a session, typed at a shell's prompt".into(),
+        Form::Shell => "a shell script".into(),
+        Form::Command => format!("the command `{}`", one_line(workload.command.as_deref()?)),
+    })
 }
 
 pub fn variation(variation: &Variation) -> String {

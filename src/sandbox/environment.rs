@@ -1,4 +1,4 @@
-//! What a job runs in: a runtime, wheels on it, and one file on top.
+//! What a job runs in: a runtime, wheels on it, and a few files on top.
 
 use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet};
@@ -6,6 +6,7 @@ use std::fs::File;
 use std::io;
 use std::io::Write;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 
@@ -15,9 +16,12 @@ use crate::model::digest;
 use crate::model::package::base::{Base, SCRIPT_PATH};
 use crate::model::package::lock::Locked;
 use crate::model::package::tags::Machine;
+use crate::model::probe::file::Probe;
+use crate::model::probe::workload::{FIXTURE_FOLDER, Workload};
 use crate::model::trial::experiment::Experiment;
 use crate::model::trial::resources::Limits;
 use crate::model::trial::step::StepResult;
+use crate::python::fixture::{FixtureFile, fixture_files};
 use crate::sandbox::job::Job;
 
 /// A base with its standard library compiled, and an empty prefix for wheels.
@@ -65,35 +69,57 @@ pub trait WheelSupplier {
     async fn wheel(&self, entry: &Locked) -> StepResult<Blob>;
 }
 
-/// The file on top of an environment.
+/// What lies on top of an environment.
 #[derive(Clone)]
 pub enum Fixture {
     Script(String),
+    Files(Arc<[FixtureFile]>),
     /// An archive to build.
     Source(Blob),
 }
 
-impl Fixture {
-    pub fn path(&self) -> &'static str {
-        match self {
-            Self::Script(_) => SCRIPT_PATH,
-            Self::Source(_) => "/fixture/source",
+const SOURCE_PATH: &str = "/fixture/source";
+
+fn add_files(files: &[FixtureFile], layer: &mut TreeTar<impl Write>) -> io::Result<()> {
+    for file in files {
+        let path = format!("{FIXTURE_FOLDER}/{}", file.path);
+        match path.strip_suffix('/') {
+            Some(folder) => layer.folder(folder, 0o755)?,
+            None => layer.file(&path, file.executable, &file.content)?,
         }
+    }
+    Ok(())
+}
+
+impl Fixture {
+    pub fn of(probe: &Probe, workload: &Workload) -> Self {
+        if workload.is_lone_script() {
+            return Self::Script(probe.script.clone());
+        }
+        Self::Files(fixture_files(probe, workload).into())
     }
 
     pub fn add_to(&self, layer: &mut TreeTar<impl Write>) -> io::Result<()> {
         match self {
-            Self::Script(script) => layer.file(self.path(), false, script.as_bytes()),
+            Self::Script(script) => layer.file(SCRIPT_PATH, false, script.as_bytes()),
+            Self::Files(files) => add_files(files, layer),
             Self::Source(archive) => {
-                layer.stream(self.path(), false, archive.size, File::open(&archive.path)?)
+                layer.stream(SOURCE_PATH, false, archive.size, File::open(&archive.path)?)
             }
         }
     }
 
-    pub fn sha256(&self) -> String {
+    /// Where it goes, and the hash of what goes there.
+    fn key(&self) -> (&'static str, String) {
         match self {
-            Self::Script(script) => digest::of_bytes(script),
-            Self::Source(archive) => archive.sha256.clone(),
+            Self::Script(script) => (SCRIPT_PATH, digest::of_bytes(script)),
+            Self::Files(files) => {
+                let hashed = files
+                    .iter()
+                    .map(|file| (&file.path, file.executable, digest::of_bytes(&file.content)));
+                (FIXTURE_FOLDER, digest::of_json(&Vec::from_iter(hashed)))
+            }
+            Self::Source(archive) => (SOURCE_PATH, archive.sha256.clone()),
         }
     }
 }
@@ -102,12 +128,8 @@ impl EnvironmentSpec {
     /// Equal for environments with the same content.
     pub fn key(&self) -> String {
         let wheels: BTreeSet<_> = self.wheels.iter().map(|wheel| &wheel.key).collect();
-        digest::of_json(&(
-            &self.runtime.key,
-            wheels,
-            self.fixture.path(),
-            self.fixture.sha256(),
-        ))
+        let (place, content) = self.fixture.key();
+        digest::of_json(&(&self.runtime.key, wheels, place, content))
     }
 }
 

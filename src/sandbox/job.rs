@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use crate::model::limits::OUTPUT_BYTES;
+use crate::model::probe::workload::Form;
 use crate::model::trial::experiment::Experiment;
 use crate::model::trial::outcome::Reason;
 use crate::model::trial::resources::Limits;
@@ -25,6 +26,7 @@ pub struct Job {
     pub stdout_limit: u64,
     /// The package under test, where the facts of the run are wanted.
     pub watched: Option<String>,
+    pub form: Form,
     /// Whether time spent waiting for a CPU is added to the limit, so that load is no hang.
     pub is_patient: bool,
     /// Whether the watchdog has to limit processes, because no cgroup does.
@@ -44,9 +46,11 @@ impl Job {
         mut env: BTreeMap<String, String>,
         experiment: &Experiment,
     ) -> Self {
+        env.extend(experiment.workload.variables(&experiment.sandbox.warnings));
         env.extend(experiment.env.clone());
         Self {
             watched: Some(experiment.package.clone()),
+            form: experiment.workload.form,
             is_patient: experiment.claims.is_symptom(Reason::Timeout),
             ..Self::new(command, env, experiment.sandbox.clone())
         }
@@ -62,6 +66,7 @@ impl Job {
             output: None,
             stdout_limit: OUTPUT_BYTES,
             watched: None,
+            form: Form::Script,
             is_patient: false,
             limits_own_processes: false,
         }

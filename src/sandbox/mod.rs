@@ -22,4 +22,4 @@ mod runtime;
 pub mod settings;
 pub mod slots;
 pub mod watchdog;
-mod wheels;
+pub mod wheels;

@@ -4,6 +4,7 @@ use serde::Deserialize;
 
 use crate::model::limits::{KEPT_EXCEPTIONS, KEPT_STACK_LINES, KEPT_WARNINGS};
 use crate::model::signal;
+use crate::model::trial::facts::TestResult;
 use crate::model::trial::facts::{Exception, RunFacts, Warning};
 
 const LENGTH_DIGITS: usize = 8;
@@ -20,6 +21,7 @@ enum Note {
     ThreadException(Exception),
     ChildException(Exception),
     Warning(Warning),
+    Test(TestResult),
 }
 
 /// Leaves the job's own bytes in `stderr`. Gives `None` for a job that was not watched.
@@ -56,6 +58,7 @@ fn add_notes(facts: &mut RunFacts, notes: &str) {
                 add_distinct(&mut facts.child_exceptions, exception, KEPT_EXCEPTIONS);
             }
             Ok(Note::Warning(warning)) => add_distinct(&mut facts.warnings, warning, KEPT_WARNINGS),
+            Ok(Note::Test(test)) => facts.tests.push(test),
             // A full pipe cuts a note short.
             Err(_) => {}
         }

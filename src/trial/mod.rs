@@ -1,6 +1,7 @@
 //! One trial, and batches and searches of them.
 
 pub mod batch;
+pub mod change_search;
 pub mod culprit_search;
 pub mod focus;
 pub mod locked;
@@ -13,5 +14,6 @@ pub mod runs;
 pub mod search;
 pub mod series_builder;
 pub mod setup;
+pub mod shadowing;
 pub mod unreleased;
 pub mod wheel_builder;

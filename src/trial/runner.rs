@@ -18,6 +18,7 @@ use crate::trial::locker::Locker;
 use crate::trial::recording::{Executed, make_record};
 use crate::trial::runs::{Repetition, Runs};
 use crate::trial::setup::Trial;
+use crate::trial::shadowing::refuse_shadowing;
 
 pub struct Runner {
     pub sandbox: LazySandbox,
@@ -66,10 +67,11 @@ impl Runner {
     }
 
     pub fn spec(&self, locked: &LockedTrial) -> EnvironmentSpec {
-        let script = Fixture::Script(locked.trial.setup.probe.script.clone());
+        let setup = &locked.trial.setup;
+        let fixture = Fixture::of(&setup.probe, &setup.experiment.workload);
         self.locker
             .builder
-            .spec(&locked.environment, script, &locked.likely_shared)
+            .spec(&locked.environment, fixture, &locked.likely_shared)
     }
 
     /// The latest stored record of this very trial.
@@ -144,10 +146,12 @@ impl Runner {
     }
 
     pub async fn prepare(&self, locked: &LockedTrial) -> StepResult<Environment> {
-        match &locked.blocked {
-            Some(blocked) => Err(blocked.clone().into()),
-            None => self.sandbox.get().await?.prepare(&self.spec(locked)).await,
+        if let Some(blocked) = &locked.blocked {
+            return Err(blocked.clone().into());
         }
+        let spec = self.spec(locked);
+        refuse_shadowing(&spec, &locked.trial.setup.experiment.workload).await?;
+        self.sandbox.get().await?.prepare(&spec).await
     }
 
     async fn execute(&self, sandbox: &dyn Sandbox, locked: &LockedTrial) -> StepResult<Executed> {

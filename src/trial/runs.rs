@@ -40,6 +40,9 @@ impl Runs {
             run.stdout.truncate(CUT_OUTPUT_BYTES);
             run.stderr.truncate(CUT_OUTPUT_BYTES);
         }
+        if let Some(facts) = &mut run.facts {
+            facts.form = job.form;
+        }
         self.runs.push(run.keep_in(&mut self.outputs));
         let in_force = policy::in_force(&job.limits, &inside);
         let is_weaker = |known: &InForce| in_force.not_applied.len() > known.not_applied.len();

@@ -114,6 +114,21 @@ impl<'a> SeriesBuilder<'a> {
         Ok(())
     }
 
+    /// A fresh trial of each, which the store adds to the first.
+    pub async fn test_again(&mut self, versions: &[Version]) -> Result<()> {
+        let fresh = Setup {
+            reuse: false,
+            ..self.setup.clone()
+        };
+        let wanted = self
+            .releases
+            .iter()
+            .filter(|release| versions.contains(&release.version));
+        try_join_all(wanted.map(|release| self.runner.run(fresh.on(release)))).await?;
+        self.read_store();
+        Ok(())
+    }
+
     pub async fn test_all_untested(&mut self) -> Result<()> {
         let untested = self
             .releases

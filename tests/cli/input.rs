@@ -152,8 +152,8 @@ fn a_shard_beyond_the_count_is_refused() {
 }
 
 #[test]
-fn bisect_needs_a_claim_of_a_bug() {
-    refused("bisect tiny --script /dev/null")
+fn varying_needs_a_claim_of_a_bug() {
+    refused("run tiny --script /dev/null --vary hashseed")
         .says("claims no bug")
         .says("--bug");
 }

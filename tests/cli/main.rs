@@ -1,7 +1,9 @@
 //! Tests through the real binary, engine and packages. `./dev test` installs what they need.
 
+mod attachments;
 mod bases;
 mod blame;
+mod diff;
 mod engines;
 mod evidence;
 mod faults;
@@ -16,6 +18,10 @@ mod ranges;
 mod real;
 mod recheck;
 mod reports;
+mod requirement_files;
 mod sandbox;
+mod shells;
 mod support;
 mod symptoms;
+mod test_files;
+mod transcripts;

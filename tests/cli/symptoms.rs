@@ -425,15 +425,8 @@ fn a_typo_that_matches_the_claim_is_pointed_out() {
 #[test]
 fn a_test_that_nothing_calls_is_pointed_out() {
     once(
-        "def test_x():\n    assert False",
+        "def test_x():\n    assert False\nint()",
         "--fails-with AssertionError",
     )
     .says("calling `test_x()`");
-}
-
-#[test]
-fn pasted_prompts_are_pointed_out() {
-    crashes(">>> 1 / 0", "--fails-with Zero")
-        .says("removing the `>>>` prompts")
-        .never_says("--python");
 }

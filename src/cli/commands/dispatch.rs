@@ -14,6 +14,7 @@ pub async fn dispatch(app: &App, command: Command) -> Result<Exit> {
         Command::Shell(args) => run::shell(app, args).await,
         Command::Sweep(args) => ranges::sweep(app, args).await,
         Command::Bisect(args) => ranges::bisect(app, args).await,
+        Command::Diff(args) => ranges::diff(app, args).await,
         Command::Recheck(args) => recheck::recheck(app, args).await,
         Command::Blame(args) => blame::blame(app, args).await,
         Command::Verify(args) => verify::verify(app, args).await,

@@ -18,10 +18,13 @@ pub fn new(app: &App, args: &args::New) -> Result<Exit> {
         package: args.package.clone(),
         name: args.name.clone(),
         from: args.from.clone(),
+        command: args.workload.command.clone(),
+        form: args.workload.form,
+        additions: app.additions(&args.workload),
         claims,
         folder: app.probe_dirs.first().cloned(),
     };
-    let result = crate::ops::new::new_probe(&request)?;
+    let result = crate::ops::new::new_probe(&request, &app.events)?;
     app.output.result(
         &json::new_probe(&result),
         &upkeep::new_probe(&request, &result),

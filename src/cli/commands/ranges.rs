@@ -1,4 +1,4 @@
-//! `probe sweep` and `probe bisect`.
+//! `probe sweep`, `probe bisect` and `probe diff`.
 
 use anyhow::Result;
 
@@ -12,6 +12,7 @@ use crate::ops::bisect::{BisectRequest, BisectResult};
 use crate::ops::sweep::SweepRequest;
 use crate::report::exit::Exit;
 use crate::report::json;
+use crate::report::terminal;
 use crate::report::terminal::searches;
 use crate::trial::series_builder::TestedColumn;
 
@@ -70,4 +71,29 @@ pub async fn bisect(app: &App, args: args::Bisect) -> Result<Exit> {
     let newest = result.newest_outcomes();
     let otherwise = Exit::Inconclusive.when(!result.columns.iter().all(BisectResult::has_answer));
     Ok(failed.max(app.output.expect(args.trial.expect, newest, otherwise)))
+}
+
+pub async fn diff(app: &App, args: args::Diff) -> Result<Exit> {
+    let request = trial_request(app, Some(args.target), &args.trial, &OriginFlags::default())?;
+    let session = app.open_session()?;
+    let result = ops::diff::diff(&session.planner, &session.runner, &request).await?;
+    let text = || Ok(terminal::diff::render(&result));
+    let failed = app.output.trials(
+        &session.runner.store,
+        &result.batch,
+        &json::diff(&result),
+        text,
+    )?;
+    let outcomes = result
+        .batch
+        .trials
+        .iter()
+        .map(|trial| trial.summary.outcome);
+    let own = result
+        .pairs
+        .iter()
+        .map(|pair| Exit::of_diff(pair.answer))
+        .max()
+        .unwrap_or(Exit::Done);
+    Ok(failed.max(app.output.expect(args.trial.expect, outcomes, own)))
 }

@@ -49,11 +49,14 @@ pub async fn shell(app: &App, mut args: args::Shell) -> Result<Exit> {
     if args.command.is_empty() {
         args.trial.limits.timeout.get_or_insert(SHELL_SECONDS);
     }
-    let trial = if args.trial.script.is_some() || !args.trial.probe.is_empty() {
+    let trial = if args.trial.script.is_some()
+        || args.trial.workload.command.is_some()
+        || !args.trial.probe.is_empty()
+    {
         trial_request(app, Some(args.target), &args.trial, &args.origin)?
     } else {
         let empty = header::parse("shell", "", b"")?;
-        request_for_files(args.target, vec![empty], &args.trial, &args.origin)?
+        request_for_files(app, args.target, vec![empty], &args.trial, &args.origin)?
     };
     let request = ShellRequest {
         trial,

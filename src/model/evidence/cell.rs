@@ -3,6 +3,7 @@
 use crate::model::evidence::common_limits::holds_under;
 use crate::model::evidence::flakiness::Flakiness;
 use crate::model::evidence::ranges::ReleaseState;
+use crate::model::evidence::steady_output::SteadyOutput;
 use crate::model::evidence::summary::Summary;
 use crate::model::trial::outcome::{Outcome, OutcomeWithReason};
 use crate::model::trial::resources::Limits;
@@ -18,6 +19,8 @@ pub struct Cell {
     pub newest: Summary,
     /// Records that say otherwise than `summary`, and do not count towards the range.
     pub dissenting: Vec<Summary>,
+    /// Where nothing is claimed, what all runs in the environment of `summary` have in common.
+    pub steady: Option<SteadyOutput>,
 }
 
 /// What the trials of one release in one environment add up to.
@@ -109,7 +112,14 @@ impl Cell {
                 dissenting.push((*trial).clone());
             }
         }
+        let alike = trials
+            .iter()
+            .filter(|trial| trial.environment == summary.environment);
+        let steady = alike
+            .filter_map(|trial| trial.steady.clone())
+            .reduce(|all, next| all.with(&next));
         Self {
+            steady: steady.filter(|_| summary.steady.is_some()),
             summary,
             state,
             readings,

@@ -9,7 +9,7 @@ use crate::model::trial::experiment::Experiment;
 /// Computed when records are read and never stored, so that its rules can improve.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Identity {
-    /// Shared by trials of the same code with the same claims.
+    /// Shared by trials of the same code and files with the same claims.
     pub question: String,
     /// Shared by trials of one question that differ only in release, Python and resource limits.
     pub family: String,
@@ -17,7 +17,11 @@ pub struct Identity {
 
 impl Identity {
     pub fn of(experiment: &Experiment, script: &str) -> Self {
-        let question = hash(&(exact_code(script), experiment.claims.as_read_today()));
+        let question = hash(&(
+            exact_code(script),
+            &experiment.workload,
+            experiment.claims.as_read_today(),
+        ));
         let Experiment {
             base,
             extras,

@@ -1,5 +1,6 @@
 //! How records combine into findings. docs/evidence.md gives the rules.
 
+pub mod behaviours;
 pub mod cell;
 pub mod changes;
 pub mod common_limits;
@@ -11,6 +12,7 @@ pub mod identity;
 pub mod note;
 pub mod ranges;
 pub mod series;
+pub mod steady_output;
 pub mod stretch;
 pub mod summary;
 pub mod variation;

@@ -57,6 +57,10 @@ pub struct Finding {
     pub gaps_are_complete: bool,
     /// For a probe that claims nothing.
     pub changed: Vec<OutputChange>,
+    /// The releases that behave alike, for such a probe.
+    pub behaviours: Vec<Vec<Version>>,
+    /// Those whose own runs differ, for such a probe.
+    pub unstable: Vec<Version>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

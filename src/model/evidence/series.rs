@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use pep440_rs::Version;
 
+use crate::model::evidence::behaviours::Behaviours;
 use crate::model::evidence::cell::Cell;
 use crate::model::evidence::crossing::Crossing;
 use crate::model::evidence::flakiness::Flakiness;
@@ -12,7 +13,6 @@ use crate::model::evidence::ranges::{
 };
 use crate::model::evidence::summary::Summary;
 use crate::model::package::python::Python;
-use crate::model::trial::outcome::Reason;
 use crate::model::trial::resources::Limits;
 
 #[derive(Clone, Debug, Default)]
@@ -96,7 +96,10 @@ impl Series {
                 to: new.version.clone(),
             });
         }
+        let Behaviours { groups, unstable } = Behaviours::of(&self.cells);
         Finding {
+            behaviours: groups,
+            unstable,
             package: package.to_owned(),
             probe: probe.to_owned(),
             python,
@@ -172,26 +175,21 @@ impl Series {
         Crossing::of(old, new, &trials, property)
     }
 
-    /// For a probe that claims nothing: neighbours whose exit code or stdout differs.
-    /// Output that differs between runs of one release is not compared.
+    /// For a probe that claims nothing: neighbours that behave differently.
     pub fn output_changes(&self) -> Vec<Boundary<'_>> {
-        let mut steady = Vec::new();
-        for Cell { summary, .. } in self.cells.values() {
-            let hit_limit = summary
-                .outcome_with_reason()
-                .reason
-                .is_some_and(Reason::is_resource_limit);
-            let ran_steadily =
-                summary.output.is_some() && summary.identical != Some(false) && !hit_limit;
-            if summary.inputs.claims.bug.is_empty() && ran_steadily {
-                steady.push(summary);
+        let behaviours = Behaviours::of(&self.cells);
+        let mut grouped = Vec::new();
+        for (version, cell) in &self.cells {
+            if let (Some(group), Some(output)) = (behaviours.group_of(version), &cell.steady) {
+                grouped.push((group, output, &cell.summary));
             }
         }
-        let neighbours = steady
-            .array_windows()
-            .map(|[old, new]| Boundary { old, new });
-        neighbours
-            .filter(|pair| pair.old.output != pair.new.output)
-            .collect()
+        let mut changes = Vec::new();
+        for [(old_group, before, old), (new_group, after, new)] in grouped.array_windows() {
+            if old_group != new_group && before.differs_from(after) {
+                changes.push(Boundary { old, new });
+            }
+        }
+        changes
     }
 }

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use pep440_rs::Version;
 
 use crate::model::evidence::identity::Identity;
+use crate::model::evidence::steady_output::SteadyOutput;
 use crate::model::package::base::Arch;
 use crate::model::package::lock::{Difference, Versions};
 use crate::model::package::python::Python;
@@ -62,6 +63,8 @@ pub struct SummaryFields {
     pub workaround: Option<WorkaroundStatus>,
     /// The exit code and the hash of stdout, of the first run.
     pub output: Option<(i64, String)>,
+    /// Kept only where nothing is claimed.
+    pub steady: Option<SteadyOutput>,
 }
 
 impl std::ops::Deref for Summary {
@@ -109,6 +112,12 @@ impl Summary {
             symptom_runs: verdict.symptom_runs.clone(),
             identical: verdict.identical,
             workaround: verdict.workaround_status(),
+            steady: inputs
+                .claims
+                .bug
+                .is_empty()
+                .then(|| SteadyOutput::of(record))
+                .flatten(),
             output: record
                 .runs
                 .first()

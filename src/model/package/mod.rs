@@ -1,9 +1,12 @@
 //! Packages as data: targets, releases, requirements, locks, and the base that they go on.
 
 pub mod base;
+pub mod import_names;
 pub mod lock;
+pub mod lock_files;
 pub mod project;
 pub mod python;
 pub mod requirement;
+pub mod requirement_list;
 pub mod tags;
 pub mod target;

@@ -68,6 +68,13 @@ impl Requirement {
         })
     }
 
+    pub fn without_extras(&self) -> Self {
+        Self::from_parsed(pep508_rs::Requirement {
+            extras: Vec::new(),
+            ..self.parsed.clone()
+        })
+    }
+
     /// One spelling for all the ways to type the same requirement.
     pub fn tidied(&self) -> Self {
         Self::from_parsed(self.parsed.clone())

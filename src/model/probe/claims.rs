@@ -14,7 +14,9 @@ use serde_json::Value;
 
 use crate::model::limits::{CLAIM_BYTES, CLAIM_NESTING};
 use crate::model::probe::symptom::{ReadyMade, Symptom};
+use crate::model::probe::transcript::Shown;
 use crate::model::suggest;
+use crate::model::trial::facts::TestResult;
 use crate::model::trial::facts::{Exception, RunFacts};
 use crate::model::trial::observation::{FLOAT_TAG, INT_TAG, Observation, STRING_TAG, leaves};
 use crate::model::trial::outcome::Reason;
@@ -25,7 +27,7 @@ pub const SINGLE: &str = "bug";
 pub const SYNTAX_HINT: &str = "claims are CEL, as in `result.calls == null && !result.ok`: \
                                write &&, ||, !, true and null, not Python's words";
 const RUN_KEYS: &str = "exit_code stdout stderr exception thread_exceptions signal warnings \
-                        cpu_seconds peak_memory stacks package_loaded";
+                        cpu_seconds peak_memory stacks package_loaded tests";
 const MACROS: [&str; 6] = ["all", "exists", "exists_one", "existsOne", "map", "filter"];
 const TYPES: [&str; 10] = [
     "bool",
@@ -97,6 +99,19 @@ impl Claims {
             ReadyMade::FailsWith { text } => Some(text.as_str()),
             _ => None,
         })
+    }
+
+    /// What the transcript shows, if that is the claim.
+    pub fn transcript(&self) -> Option<&[Shown]> {
+        self.ready_made().find_map(|symptom| match symptom {
+            ReadyMade::Transcript { shown } => Some(&shown[..]),
+            _ => None,
+        })
+    }
+
+    pub fn has_a_symptom_for_each_test(&self) -> bool {
+        self.ready_made()
+            .any(|symptom| *symptom == ReadyMade::TestFails)
     }
 
     /// The CEL expressions that decide the outcome.
@@ -251,7 +266,7 @@ impl<'a> Facts<'a> {
     }
 }
 
-fn fact_fields(facts: &RunFacts) -> [(&'static str, cel::Value); 8] {
+fn fact_fields(facts: &RunFacts) -> [(&'static str, cel::Value); 9] {
     let mut warnings = Vec::new();
     for warning in &facts.warnings {
         let fields = [
@@ -277,7 +292,20 @@ fn fact_fields(facts: &RunFacts) -> [(&'static str, cel::Value); 8] {
         ("peak_memory", cel::Value::Int(peak_memory)),
         ("stacks", facts.stacks.join("\n").into()),
         ("package_loaded", or_null(facts.package_loaded)),
+        (
+            "tests",
+            cel::Value::List(Arc::new(facts.tests.iter().map(test_to_cel).collect())),
+        ),
     ]
+}
+
+fn test_to_cel(test: &TestResult) -> cel::Value {
+    let fields = [
+        ("name", test.name.clone()),
+        ("outcome", test.outcome.to_string()),
+        ("message", test.message.clone()),
+    ];
+    HashMap::from(fields).into()
 }
 
 fn exception_to_cel(exception: &Exception) -> cel::Value {

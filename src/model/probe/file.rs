@@ -1,16 +1,21 @@
 //! A probe: a script, what it claims, and its author's words about it.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use crate::model::digest;
 use crate::model::failure::usage;
 use crate::model::package::python::Python;
 use crate::model::package::requirement::Requirement;
+use crate::model::probe::attachment::Attachment;
 use crate::model::probe::claims::Claims;
 use crate::model::probe::script;
+use crate::model::probe::workload::{Attached, Form, Workload};
 use crate::model::trial::resources::Overrides;
+use crate::model::trial::run::Output;
 
 /// The part of a probe that a record keeps.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -18,6 +23,9 @@ pub struct Probe {
     pub name: String,
     pub sha256: String,
     pub script: String,
+    /// The content of the experiment's files, by path.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: BTreeMap<String, Output>,
     pub claims: Claims,
     #[serde(flatten)]
     pub prose: Prose,
@@ -86,4 +94,32 @@ pub struct ProbeFile {
     pub env: BTreeMap<String, String>,
     pub sandbox: Overrides,
     pub opt_in: bool,
+    /// Where it was read from.
+    pub path: PathBuf,
+    pub named_form: Option<Form>,
+    /// Those that the header names, which are read into `workload`.
+    pub attachments: Vec<Attachment>,
+    pub workload: Workload,
+    /// Bounds on whatever gets installed.
+    pub held: Vec<Requirement>,
+}
+
+impl ProbeFile {
+    /// Gives `false`, and adds nothing, if the path has other content already.
+    pub fn attach(&mut self, path: String, content: &[u8], executable: bool) -> bool {
+        let sha256 = digest::of_bytes(content);
+        if let Some(known) = self.workload.files.get(&path) {
+            return known.sha256 == sha256;
+        }
+        self.probe.files.insert(path.clone(), Output::of(content));
+        self.workload
+            .files
+            .insert(path, Attached { sha256, executable });
+        true
+    }
+
+    pub fn folder(&self) -> &Path {
+        let parent = self.path.parent().filter(|parent| *parent != Path::new(""));
+        parent.unwrap_or(Path::new("."))
+    }
 }

@@ -1,19 +1,21 @@
-//! Reads a probe file's header, and explains its mistakes by file and line.
+//! The keys of a probe file's header, and what each means.
 
 use std::collections::BTreeMap;
 
-use anyhow::{Error, Result};
+use anyhow::Result;
 use pep440_rs::{Version, VersionSpecifiers};
-use serde::de::DeserializeOwned;
 use toml::{Table, Value};
 
 use crate::model::failure::usage;
 use crate::model::package::python::Python;
 use crate::model::package::requirement::normalise;
+use crate::model::probe::attachment::{Attachment, downward};
 use crate::model::probe::claims::Claims;
 use crate::model::probe::file::{Probe, ProbeFile, Prose};
+use crate::model::probe::header_table::Header;
 use crate::model::probe::script::Block;
 use crate::model::probe::symptom::{ReadyMade, SymptomChoices, parse_text};
+use crate::model::probe::workload::{Workload, parse_command, parse_form};
 use crate::model::probe::{claims, script};
 use crate::model::trial::resources;
 use crate::model::trial::resources::{Limits, Overrides};
@@ -21,7 +23,10 @@ use crate::model::units::{parse_seconds, parse_size};
 use crate::model::{digest, signal, suggest};
 
 const TOP_KEYS: [&str; 3] = ["dependencies", "requires-python", "tool"];
-const PROBE_KEYS: [&str; 28] = [
+const PROBE_KEYS: [&str; 31] = [
+    "form",
+    "command",
+    "files",
     "package",
     "title",
     "summary",
@@ -51,6 +56,8 @@ const PROBE_KEYS: [&str; 28] = [
     "env",
     "sandbox",
 ];
+/// Keys that released probes may have as the names of variables.
+const ALSO_VARIABLES: [&str; 3] = ["form", "command", "files"];
 const SANDBOX_KEYS: [&str; 6] = ["timeout", "memory", "cpus", "pids", "tmp", "warnings"];
 
 /// Parses the probe called `name`. Errors speak of it as `path`.
@@ -79,9 +86,18 @@ pub fn parse(name: &str, path: &str, bytes: &[u8]) -> Result<ProbeFile> {
         env: header.env(&table)?,
         sandbox: header.sandbox(&table)?,
         opt_in: header.get(&table, "opt-in")?.unwrap_or(false),
+        path: path.into(),
+        named_form: header.parsed(&table, "form", parse_form)?,
+        attachments: header.attachments(&table)?,
+        held: Vec::new(),
+        workload: Workload {
+            command: header.parsed(&table, "command", parse_command)?,
+            ..Workload::default()
+        },
         probe: Probe {
             name: name.to_owned(),
             sha256: digest::of_bytes(&script),
+            files: BTreeMap::new(),
             claims: header.claims(&table, check)?,
             prose: Prose {
                 workaround_note,
@@ -92,64 +108,7 @@ pub fn parse(name: &str, path: &str, bytes: &[u8]) -> Result<ProbeFile> {
     })
 }
 
-struct Header<'a> {
-    path: &'a str,
-    block: Block,
-}
-
 impl Header<'_> {
-    fn mistake_at(
-        &self,
-        line_in_block: usize,
-        what: impl AsRef<str>,
-        hint: impl Into<String>,
-    ) -> Error {
-        // One for the opening fence, and one because editors count from 1.
-        let line = self.block.lines.start + line_in_block + 2;
-        usage(format!("{}:{line}: {}", self.path, what.as_ref()), hint)
-    }
-
-    /// The line that sets `key`, as a plain, dotted or inline key or as a table's name.
-    fn line_of(&self, key: &str) -> Option<(usize, &str)> {
-        let mut first_inline = None;
-        for (number, line) in self.block.toml.lines().enumerate() {
-            match line.split('=').position(|part| names_key(part, key)) {
-                Some(0) => return Some((number, line)),
-                // After an `=` it may be mere text in a value, so a leading key wins.
-                Some(_) if first_inline.is_none() => first_inline = Some((number, line)),
-                _ => {}
-            }
-        }
-        first_inline
-    }
-
-    fn mistake(&self, key: &str, what: impl AsRef<str>, hint: impl Into<String>) -> Error {
-        let line = self.line_of(key).map_or(0, |(number, _)| number);
-        self.mistake_at(line, what, hint)
-    }
-
-    fn invalid_toml(&self, error: &toml::de::Error) -> Error {
-        let toml = &self.block.toml;
-        let start = error.span().map_or(0, |span| span.start);
-        let before = &toml.as_bytes()[..start.min(toml.len().saturating_sub(1))];
-        let line = before.iter().filter(|byte| **byte == b'\n').count();
-        let hint = syntax_hint(toml.lines().nth(line).unwrap_or_default());
-        let what = format!("the header is not valid TOML: {}", error.message());
-        self.mistake_at(line, what, hint)
-    }
-
-    fn bad_value(&self, key: &str, why: impl AsRef<str>) -> Error {
-        let hint = match key {
-            "dependencies" | "caveats" | "topics" => {
-                format!("write a list of strings: {key} = [\"one\", \"two\"]")
-            }
-            "opt-in" | "hangs" | "exhausts-memory" => "write true or false, without quotes".into(),
-            "env" | "sandbox" => format!("write it as a table: [tool.probe.{key}]"),
-            _ => format!("correct the value, as in {key} = \"...\""),
-        };
-        self.mistake(key, format!("`{key}`: {}", why.as_ref()), hint)
-    }
-
     /// The top-level table and `[tool.probe]`.
     fn tables(&self) -> Result<(Table, Table)> {
         let toml = &self.block.toml;
@@ -182,50 +141,6 @@ impl Header<'_> {
             key => suggest::among(key, known),
         };
         Err(self.mistake(key, format!("unknown key `{key}`"), hint))
-    }
-
-    fn get<T: DeserializeOwned>(&self, table: &Table, key: &str) -> Result<Option<T>> {
-        let Some(value) = table.get(key) else {
-            return Ok(None);
-        };
-        match value.clone().try_into() {
-            Ok(value) => Ok(Some(value)),
-            Err(error) => Err(self.bad_value(key, error.message())),
-        }
-    }
-
-    /// Reads a string, number or boolean through its text.
-    fn parsed<T>(
-        &self,
-        table: &Table,
-        key: &str,
-        parse: impl Fn(&str) -> Result<T, String>,
-    ) -> Result<Option<T>> {
-        let text = match table.get(key) {
-            None => return Ok(None),
-            Some(Value::String(text)) => text.clone(),
-            Some(Value::Integer(number)) => number.to_string(),
-            Some(Value::Boolean(flag)) => flag.to_string(),
-            Some(Value::Float(number)) => self.as_typed(key).unwrap_or_else(|| number.to_string()),
-            Some(other) => {
-                return Err(self.bad_value(
-                    key,
-                    format!("expected one value, found {}", other.type_str()),
-                ));
-            }
-        };
-        parse(&text)
-            .map(Some)
-            .map_err(|why| self.bad_value(key, why))
-    }
-
-    /// A number as it was typed, since TOML reads 3.10 as 3.1.
-    fn as_typed(&self, key: &str) -> Option<String> {
-        let (_, line) = self.line_of(key)?;
-        let (_, after_key) = line.split_once(key)?;
-        let (_, value) = after_key.split_once('=')?;
-        let number = value.trim().split([' ', '\t', '#', ',', '}']).next()?;
-        Some(number.to_owned())
     }
 
     fn python(&self, top: &Table, table: &Table) -> Result<Option<Python>> {
@@ -321,7 +236,7 @@ impl Header<'_> {
         let mut env = BTreeMap::new();
         for name in variables.keys() {
             // A setting written below [tool.probe.env] would silently become a variable.
-            if PROBE_KEYS.contains(&name.as_str()) {
+            if PROBE_KEYS.contains(&name.as_str()) && !ALSO_VARIABLES.contains(&name.as_str()) {
                 let what = format!("`{name}` is inside [tool.probe.env]");
                 return Err(self.mistake(name, what, "move it above that table"));
             }
@@ -331,6 +246,26 @@ impl Header<'_> {
             }
         }
         Ok(env)
+    }
+
+    /// A probe may be a stranger's, so it can name only what is beside it.
+    fn attachments(&self, table: &Table) -> Result<Vec<Attachment>> {
+        let mut attachments = Vec::new();
+        for text in self.get::<Vec<String>>(table, "files")?.unwrap_or_default() {
+            let attachment: Attachment = text
+                .parse()
+                .map_err(|why: String| self.bad_value("files", why))?;
+            if downward(&attachment.path).is_none() {
+                let what = format!("`{text}` is outside the probe's folder");
+                return Err(self.mistake(
+                    "files",
+                    what,
+                    "move it beside the probe, or name it with --file",
+                ));
+            }
+            attachments.push(attachment);
+        }
+        Ok(attachments)
     }
 
     fn sandbox(&self, table: &Table) -> Result<Overrides> {
@@ -351,28 +286,6 @@ impl Header<'_> {
         }
         Ok(overrides)
     }
-}
-
-/// Whether `key` is among the dotted, bracketed or inline keys in `text`.
-fn names_key(text: &str, key: &str) -> bool {
-    text.split(['.', '[', ']', '{', ','])
-        .any(|name| name.trim().trim_matches(['"', '\'']) == key)
-}
-
-/// The likeliest fix for a line that is not valid TOML.
-fn syntax_hint(line: &str) -> &'static str {
-    if line.contains(['“', '”', '‘', '’']) {
-        "replace the curly quotes with straight ones"
-    } else if line.contains(is_unusual_space) {
-        "retype the line's spaces: it has a no-break or invisible one, \
-         as text copied from a web page can"
-    } else {
-        "write each setting once, as key = \"value\", with text in quotes"
-    }
-}
-
-fn is_unusual_space(character: char) -> bool {
-    !character.is_ascii() && (character.is_whitespace() || character == '\u{200b}')
 }
 
 fn parse_package(text: &str) -> Result<String, String> {

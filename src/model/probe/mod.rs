@@ -1,8 +1,16 @@
 //! A probe: its script, its header and its claims.
 
+pub mod attachment;
 pub mod claims;
 pub mod file;
+pub mod form;
 pub mod header;
+pub mod header_table;
+pub mod installs;
+pub mod outline;
+pub mod prompts;
 pub mod script;
 pub mod starter;
 pub mod symptom;
+pub mod transcript;
+pub mod workload;

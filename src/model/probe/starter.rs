@@ -1,5 +1,7 @@
 //! The file that `probe new` writes.
 
+use serde_json::Value;
+
 use crate::model::probe::claims::Claims;
 use crate::model::probe::script;
 use crate::model::probe::symptom::Symptom;
@@ -33,16 +35,28 @@ def observe() -> dict[str, object]:
 print(json.dumps(observe(), sort_keys=True))
 "#;
 
-/// A probe for `package`, around the user's own script if there is one.
-pub fn render(package: &str, claims: &Claims, from: Option<&str>) -> String {
-    let table = probe_table(package, claims);
-    let body = match from {
-        Some(script) => script.to_owned(),
-        None => BODY.replace("PACKAGE", package),
-    };
+/// The script that a probe starts with, if the user has none.
+pub fn example(package: &str) -> String {
+    BODY.replace("PACKAGE", package)
+}
+
+/// A probe for `package` around `body`. `settings` are further keys of its header.
+pub fn render(package: &str, claims: &Claims, settings: &[(&str, Value)], body: &str) -> String {
+    let settings = String::from_iter(
+        settings
+            .iter()
+            .map(|(key, value)| format!("# {key} = {value}\n")),
+    );
+    let table = probe_table(package, claims, &settings);
     let mut lines: Vec<String> = body.lines().map(|line| format!("{line}\n")).collect();
-    match script::block(&body) {
-        Ok(Some(block)) if block.toml.contains("tool.probe") => {}
+    match script::block(body) {
+        Ok(Some(block)) if block.toml.contains("tool.probe") => {
+            match lines.iter().position(|line| line.contains("[tool.probe]")) {
+                Some(heading) => lines.insert(heading + 1, settings),
+                None if settings.is_empty() => {}
+                None => lines.insert(block.lines.end - 1, format!("# [tool.probe]\n{settings}")),
+            }
+        }
         Ok(Some(block)) => lines.insert(block.lines.end - 1, table),
         Ok(None) | Err(_) => {
             let at = lines
@@ -57,8 +71,8 @@ pub fn render(package: &str, claims: &Claims, from: Option<&str>) -> String {
 }
 
 /// `[tool.probe]` with the claims and the guide, as comment lines.
-fn probe_table(package: &str, claims: &Claims) -> String {
-    let mut table = format!("#\n# [tool.probe]\n# package = \"{package}\"\n");
+fn probe_table(package: &str, claims: &Claims, settings: &str) -> String {
+    let mut table = format!("#\n# [tool.probe]\n# package = \"{package}\"\n{settings}");
     if let Some(claim) = &claims.control {
         table += &setting("control", claim);
     }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::model::limits::CLAIM_BYTES;
+use crate::model::probe::transcript::Shown;
 use crate::model::trial::outcome::Reason;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -15,17 +16,33 @@ pub enum Symptom {
     ReadyMade(ReadyMade),
 }
 
-/// A symptom with a flag and a header key of its own.
+/// A symptom with a flag and a header key of its own, or one that comes with a form of probe.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum ReadyMade {
-    FailsWith { text: String },
-    Warns { text: String },
-    Prints { text: String },
-    ShouldPrint { text: String },
+    FailsWith {
+        text: String,
+    },
+    Warns {
+        text: String,
+    },
+    Prints {
+        text: String,
+    },
+    ShouldPrint {
+        text: String,
+    },
     Hangs,
     ExhaustsMemory,
-    DiesOf { signal: String },
+    DiesOf {
+        signal: String,
+    },
+    /// The own claim of a file of tests. Each test is reported as a symptom.
+    TestFails,
+    /// The own claim of a transcript.
+    Transcript {
+        shown: Vec<Shown>,
+    },
 }
 
 /// The seven flags, or the seven header keys.
@@ -108,6 +125,8 @@ impl ReadyMade {
             Self::Hangs => "hangs",
             Self::ExhaustsMemory => "exhausts-memory",
             Self::DiesOf { .. } => "dies-of",
+            Self::TestFails => "test-fails",
+            Self::Transcript { .. } => "transcript",
         }
     }
 
@@ -118,7 +137,7 @@ impl ReadyMade {
             | Self::Prints { text }
             | Self::ShouldPrint { text } => Some(text),
             Self::DiesOf { signal } => Some(signal),
-            Self::Hangs | Self::ExhaustsMemory => None,
+            Self::Hangs | Self::ExhaustsMemory | Self::TestFails | Self::Transcript { .. } => None,
         }
     }
 
@@ -132,8 +151,11 @@ impl ReadyMade {
     }
 
     pub fn is_about_warnings(&self) -> bool {
-        matches!(self, Self::Warns { .. })
-            || self.value().is_some_and(|text| text.contains("Warning"))
+        match self {
+            Self::Warns { .. } => true,
+            Self::Transcript { shown } => shown.iter().any(|step| step.text.contains("Warning: ")),
+            _ => self.value().is_some_and(|text| text.contains("Warning")),
+        }
     }
 }
 
@@ -157,6 +179,8 @@ impl fmt::Display for ReadyMade {
             Self::Hangs => f.write_str("is still running at the time limit"),
             Self::ExhaustsMemory => f.write_str("is killed at the memory limit"),
             Self::DiesOf { signal } => write!(f, "dies of {signal}"),
+            Self::TestFails => f.write_str("the test fails"),
+            Self::Transcript { .. } => f.write_str("ends as the transcript does"),
         }
     }
 }

@@ -9,6 +9,7 @@ use crate::model::trial::caution::{Caution, CautionKind};
 use crate::model::trial::document::Document;
 use crate::model::trial::outcome::Reason;
 use crate::model::trial::record::Record;
+use crate::model::trial::run::Output;
 use crate::model::trial::verdict::Verdict;
 
 pub const WRONG_ID: &str = "the id is not the hash of the record's content";
@@ -28,6 +29,9 @@ pub fn contradictions(document: &Document) -> Vec<&'static str> {
     }
     if digest::of_bytes(&record.probe.script) != record.probe.sha256 {
         problems.push("the script does not match its hash");
+    }
+    if !files_match_their_hashes(record) {
+        problems.push("a file does not match its hash");
     }
     if record.experiment.inputs.hash() != record.experiment.sha256 {
         problems.push("the experiment does not match its hash");
@@ -73,11 +77,24 @@ fn outputs_match_their_hashes(record: &Record) -> bool {
         .all(|(hash, output)| output.bytes().map(digest::of_bytes).as_ref() == Some(hash))
 }
 
+fn files_match_their_hashes(record: &Record) -> bool {
+    let mut listed = record.experiment.inputs.workload.files.iter();
+    listed.all(|(path, attached)| {
+        let content = record.probe.files.get(path).and_then(Output::bytes);
+        content.is_some_and(|bytes| digest::of_bytes(bytes) == attached.sha256)
+    })
+}
+
 fn experiment_is_its_own(record: &Record) -> bool {
     let experiment = &record.experiment.inputs;
     let base_python = record.base.python_version.release();
     experiment.code_sha256 == digest::of_bytes(script::code(&record.probe.script))
         && experiment.claims == record.probe.claims
+        && record
+            .runs
+            .iter()
+            .flat_map(|run| &run.facts)
+            .all(|facts| facts.form == experiment.workload.form)
         && experiment.package == record.package
         && experiment.python == record.python
         && experiment.base == record.base.family()

@@ -21,6 +21,8 @@ pub enum CautionKind {
     DependencySubstituted,
     ThreadFailed,
     UnansweredRequest,
+    /// The result is clean, and a test that might have failed gave no result.
+    TestsSkipped,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -69,6 +71,7 @@ pub fn of_runs(judged: &JudgedRuns) -> Vec<Caution> {
             warnings_silenced(judged, &facts),
         ),
         (CautionKind::ThreadFailed, thread_failed(judged, &facts)),
+        (CautionKind::TestsSkipped, tests_skipped(judged, &facts)),
     ];
     let mut cautions = Vec::new();
     for (kind, detail) in found {
@@ -133,6 +136,18 @@ fn warnings_silenced(judged: &JudgedRuns, facts: &[&RunFacts]) -> Option<String>
     Some(format!(
         "Warnings were raised and the filter hid them, the first being `{}`.",
         first.headline()
+    ))
+}
+
+fn tests_skipped(judged: &JudgedRuns, facts: &[&RunFacts]) -> Option<String> {
+    if judged.outcome != Outcome::NotReproduced {
+        return None;
+    }
+    let mut tests = facts.iter().flat_map(|facts| &facts.tests);
+    let first = tests.find(|test| !test.outcome.is_a_pass())?;
+    Some(format!(
+        "Not every test gave a result: `{}` was {}.",
+        first.name, first.outcome
     ))
 }
 

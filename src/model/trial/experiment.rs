@@ -11,12 +11,12 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::model::digest;
-use crate::model::package::base::{PREFIX, SCRIPT_PATH};
 use crate::model::package::python::Python;
 use crate::model::package::requirement::Requirement;
 use crate::model::probe::claims::Claims;
 use crate::model::probe::file::ProbeFile;
 use crate::model::probe::script;
+use crate::model::probe::workload::{Form, Workload};
 use crate::model::trial::resources::{Limits, Overrides};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,6 +32,8 @@ pub struct Experiment {
     pub package: String,
     /// Of the script without its header.
     pub code_sha256: String,
+    #[serde(flatten)]
+    pub workload: Workload,
     pub claims: Claims,
     pub python: Python,
     pub base: String,
@@ -70,12 +72,13 @@ impl Experiment {
         let mut experiment = Self {
             package: package.to_owned(),
             code_sha256: digest::of_bytes(script::code(&file.probe.script)),
+            workload: file.workload.clone(),
             claims: file.probe.claims.clone(),
             python,
             base,
             extras: flags.extras.clone(),
             requirements: Vec::new(),
-            constraints: Vec::new(),
+            constraints: file.held.clone(),
             as_of: flags.as_of,
             env: file
                 .env
@@ -86,6 +89,14 @@ impl Experiment {
             sandbox: defaults.with(&file.sandbox).with(&flags.sandbox),
         };
         experiment.require(file.dependencies.iter().chain(&flags.with));
+        if file.workload.form == Form::Tests
+            && !experiment
+                .requirements
+                .iter()
+                .any(|wanted| wanted.name() == "pytest")
+        {
+            experiment.require([&"pytest".parse().expect("a valid requirement")]);
+        }
         experiment
     }
 
@@ -115,15 +126,7 @@ impl Experiment {
     }
 
     pub fn command(&self) -> Vec<String> {
-        [
-            &format!("{PREFIX}/bin/python"),
-            "-B",
-            "-W",
-            &self.sandbox.warnings,
-            SCRIPT_PATH,
-        ]
-        .map(String::from)
-        .into()
+        self.workload.start(&self.sandbox.warnings)
     }
 }
 

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::probe::workload::Form;
+
 const HEADLINE_LENGTH: usize = 300;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -22,6 +24,42 @@ pub struct RunFacts {
     pub stacks: Vec<String>,
     /// `None` where nothing was heard from inside the script's Python.
     pub package_loaded: Option<bool>,
+    /// How it was started, which says how to read its output.
+    #[serde(default, skip_serializing_if = "Form::is_script")]
+    pub form: Form,
+    /// Those that went worst come first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tests: Vec<TestResult>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TestResult {
+    pub name: String,
+    pub outcome: TestOutcome,
+    /// `Type: message` of its exception and of that one's causes, or why it was skipped.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TestOutcome {
+    Passed,
+    /// Though it was marked as expected to fail.
+    Xpassed,
+    Skipped,
+    /// As it was marked to.
+    Xfailed,
+    Failed,
+    /// In collection, set-up or tear-down, or for want of a name, a module or a plugin.
+    Error,
+}
+
+crate::model::json_name::display_as_json!(TestOutcome);
+
+impl TestOutcome {
+    pub fn is_a_pass(self) -> bool {
+        matches!(self, Self::Passed | Self::Xpassed)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -4,7 +4,10 @@ use std::borrow::Cow;
 
 use crate::model::limits::MESSAGE_LENGTH;
 use crate::model::package::base::SCRIPT_PATH;
+use crate::model::probe::workload::Form;
 use crate::model::trial::facts::{Exception, RunFacts};
+use crate::model::trial::facts::{TestOutcome, headline};
+use crate::model::trial::replayed::replayed_steps;
 use crate::model::trial::run::{Captured, last_lines};
 use crate::model::trial::traceback;
 use crate::model::trial::traceback::Origin;
@@ -92,20 +95,93 @@ pub fn passages(run: &Captured) -> Vec<String> {
     if compile_error(run).is_some() {
         return Vec::new();
     }
-    let mut said = Vec::new();
-    if run.exit_code != 0 {
-        let (stdout, stderr) = (plain(&run.stdout), plain(&run.stderr));
-        said = match witnessed(run) {
-            Some(facts) => uncaught(facts, &stdout, &stderr),
-            None => traceback::parse(&stderr).last_at_script_top(),
-        };
-        // Beside an uncaught exception, the output is only what led up to it.
-        if said.is_empty() {
-            said = program_words(&stdout, &stderr);
-        }
-    }
+    let mut said = match run.form() {
+        Form::Transcript | Form::Session => failed_steps(run),
+        Form::Tests if run.exception().is_none() => failed_tests(run),
+        _ if run.exit_code == 0 => deaths_under_a_shell(run),
+        _ => failure_of_the_program(run),
+    };
     said.extend(thread_deaths(run));
     said
+}
+
+fn failure_of_the_program(run: &Captured) -> Vec<String> {
+    let (stdout, stderr) = (plain(&run.stdout), plain(&run.stderr));
+    let said = match witnessed(run) {
+        Some(facts) => uncaught(facts, &stdout, &stderr),
+        None => traceback::parse(&stderr).last_at_script_top(),
+    };
+    // Beside an uncaught exception, the output is only what led up to it.
+    if said.is_empty() {
+        program_words(&stdout, &stderr)
+    } else {
+        said
+    }
+}
+
+fn failed_steps(run: &Captured) -> Vec<String> {
+    let mut said = run
+        .exception()
+        .map(|exception| exception.says.clone())
+        .unwrap_or_default();
+    for step in replayed_steps(run) {
+        said.extend(step.exception);
+        let printed = traceback::parse(&step.output);
+        if step.exit_code != 0 || (run.form() == Form::Session && !printed.tracebacks.is_empty()) {
+            said.push(printed.own_words());
+        }
+    }
+    said
+}
+
+/// With no test to blame, pytest's own words.
+fn failed_tests(run: &Captured) -> Vec<String> {
+    let failed = run
+        .tests()
+        .iter()
+        .filter(|test| matches!(test.outcome, TestOutcome::Failed | TestOutcome::Error));
+    let said = Vec::from_iter(failed.map(|test| test.message.clone()));
+    if run.tests().is_empty() && run.exit_code != 0 {
+        return program_words("", &plain(&run.stderr));
+    }
+    said
+}
+
+/// The uncaught exceptions of Pythons that a shell started, whose exit code it may have dropped.
+fn deaths_under_a_shell(run: &Captured) -> Vec<String> {
+    let Some(facts) = run
+        .facts
+        .as_ref()
+        .filter(|facts| facts.form.is_started_by_a_shell())
+    else {
+        return Vec::new();
+    };
+    let streams = [plain(&run.stdout), plain(&run.stderr)];
+    let was_shown = |exception: &&Exception| {
+        streams
+            .iter()
+            .any(|text| text.contains(&exception.headline()))
+    };
+    let shown = facts.child_exceptions.iter().filter(was_shown);
+    shown
+        .flat_map(|exception| as_printed(exception, &streams[1]))
+        .collect()
+}
+
+/// A failure that a shell's exit code of 0 hides, since it is that of its last command.
+pub fn failure_passed_over(run: &Captured) -> Option<String> {
+    if !run.form().is_started_by_a_shell() {
+        return None;
+    }
+    let is_of_the_shell =
+        |line: &&str| line.ends_with(": command not found") || line.ends_with(": not found");
+    let not_found = plain(&run.stderr)
+        .lines()
+        .find(is_of_the_shell)
+        .map(String::from);
+    not_found
+        .or(deaths_under_a_shell(run).into_iter().next())
+        .map(|said| headline(&said))
 }
 
 fn program_words(stdout: &str, stderr: &str) -> Vec<String> {

@@ -1,9 +1,12 @@
 //! Whether a run shows a ready-made symptom, and by what.
 
 use crate::model::probe::symptom::ReadyMade;
+use crate::model::trial::facts::headline;
 use crate::model::trial::failure_text::{passages, plain};
 use crate::model::trial::run::Captured;
+use crate::model::trial::test_results::failing_tests;
 use crate::model::trial::traceback;
+use crate::model::trial::transcript_match::judge_transcript;
 
 /// How much of a long line is shown on each side of the match, in bytes.
 const AROUND: usize = 200;
@@ -19,6 +22,10 @@ pub fn sign_of(symptom: &ReadyMade, run: &Captured) -> Option<String> {
         ReadyMade::Prints { text } => prints(run, text).then(|| first_line(text)),
         ReadyMade::ShouldPrint { text } => (run.exit_code == 0 && !prints(run, text))
             .then(|| format!("missing from the output: {}", first_line(text))),
+        ReadyMade::TestFails => failing_tests(run)
+            .next()
+            .map(|test| format!("{}: {}", test.name, headline(&test.message))),
+        ReadyMade::Transcript { shown } => judge_transcript(shown, run).ok().flatten(),
         ReadyMade::Hangs => Some("still running at the time limit".into()),
         ReadyMade::ExhaustsMemory => Some("killed at the memory limit".into()),
         ReadyMade::DiesOf { signal } => {

@@ -28,6 +28,7 @@ pub enum Reason {
     ClaimError,
     ControlFailed,
     UnexpectedOutput,
+    NoTestRan,
     Unresolvable,
     BuildFailed,
 }

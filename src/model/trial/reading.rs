@@ -13,6 +13,17 @@ impl Record {
         self.runs.iter().any(|run| run.facts.is_some())
     }
 
+    /// The median CPU seconds and peak memory of its runs.
+    pub fn usage(&self) -> Option<(f64, u64)> {
+        let facts = self.runs.iter().flat_map(|run| &run.facts);
+        let (mut seconds, mut memory): (Vec<_>, Vec<_>) = facts
+            .map(|facts| (facts.cpu_seconds, facts.peak_memory))
+            .unzip();
+        seconds.sort_by(f64::total_cmp);
+        memory.sort();
+        Some((*seconds.get(seconds.len() / 2)?, memory[memory.len() / 2]))
+    }
+
     pub fn cautions_of_runs(&self) -> Vec<Caution> {
         caution::of_runs(&JudgedRuns {
             package: &self.package,

@@ -85,6 +85,7 @@ pub enum Operation {
     /// `run --vary`.
     Vary,
     Shell,
+    Diff,
     /// One that a later release added.
     #[serde(untagged)]
     Other(String),

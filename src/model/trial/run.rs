@@ -7,6 +7,8 @@ use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
 
 use crate::model::digest;
+use crate::model::probe::workload::Form;
+use crate::model::trial::facts::TestResult;
 use crate::model::trial::facts::{Exception, RunFacts};
 use crate::model::trial::outcome::Reason;
 
@@ -45,7 +47,7 @@ pub enum Output {
 pub type Outputs = BTreeMap<String, Output>;
 
 impl Output {
-    fn of(bytes: &[u8]) -> Self {
+    pub fn of(bytes: &[u8]) -> Self {
         match std::str::from_utf8(bytes) {
             Ok(text) if !text.contains(is_unreadable) => Self::Text(text.into()),
             _ => Self::Base64(BASE64_STANDARD.encode(bytes)),
@@ -80,6 +82,14 @@ impl Captured {
     /// The uncaught exception that ended the script's main thread.
     pub fn exception(&self) -> Option<&Exception> {
         self.facts.as_ref()?.exception.as_ref()
+    }
+
+    pub fn form(&self) -> Form {
+        self.facts.as_ref().map_or(Form::Script, |facts| facts.form)
+    }
+
+    pub fn tests(&self) -> &[TestResult] {
+        self.facts.as_ref().map_or(&[], |facts| &facts.tests)
     }
 
     pub fn signal(&self) -> Option<&str> {

@@ -39,6 +39,15 @@ pub fn check_names(record: &Record) -> Result<(), String> {
     for (name, value) in &experiment.env {
         resources::check_variable(name, value)?;
     }
+    experiment.workload.check()?;
+    require(
+        record
+            .probe
+            .files
+            .keys()
+            .eq(experiment.workload.files.keys()),
+        "the list of files",
+    )?;
     experiment.sandbox.check()
 }
 

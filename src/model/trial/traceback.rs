@@ -1,6 +1,6 @@
 //! Parts printed output into what was said and what was merely echoed: frames and source lines.
 
-use crate::model::package::base::SCRIPT_PATH;
+use crate::model::probe::workload::is_script_path;
 
 const HEADING: &str = "Traceback (most recent call last):";
 const CAUSE: &str = "The above exception was the direct cause of the following exception:";
@@ -211,7 +211,7 @@ impl<'a> Parser<'a> {
 
     fn note_outermost_frame(&mut self, line: &str) {
         if let Some(last) = self.printed.tracebacks.last_mut()
-            && line.contains(&format!("File \"{SCRIPT_PATH}\""))
+            && line.split('"').nth(1).is_some_and(is_script_path)
         {
             last.origin = if line.ends_with("in <module>") {
                 Origin::ScriptTop

@@ -2,17 +2,23 @@
 
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::model::probe::claims;
 use crate::model::probe::claims::{Claims, Facts};
+use crate::model::probe::symptom::ReadyMade;
 use crate::model::probe::symptom::Symptom;
+use crate::model::trial::facts::{TestOutcome, headline};
 use crate::model::trial::failure_text::{compile_error, thread_deaths};
+use crate::model::trial::failure_text::{failure_passed_over, passages};
 use crate::model::trial::observation::Observation;
 use crate::model::trial::outcome::{Blocked, Outcome, OutcomeWithReason, Reason, WorkaroundStatus};
 use crate::model::trial::run::{Captured, Outputs, Run, last_lines};
+use crate::model::trial::test_results::{check_tests_ran, failing_tests};
+use crate::model::trial::transcript_match::judge_transcript;
 use crate::model::trial::{matching, observation};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -93,7 +99,7 @@ impl Verdict {
         let outcome = outcome(claims, &judged);
         let mut symptoms = BTreeMap::new();
         let mut symptom_runs = BTreeMap::new();
-        for name in claims.bug.keys() {
+        for name in &symptom_names(claims, runs) {
             let showing = judged
                 .iter()
                 .filter(|run| run.symptoms.contains(name))
@@ -138,6 +144,19 @@ impl Verdict {
             && self.symptoms == other.symptoms
             && self.workaround_status() == other.workaround_status()
     }
+}
+
+fn symptom_names(claims: &Claims, runs: &[Run]) -> BTreeSet<String> {
+    if !claims.has_a_symptom_for_each_test() {
+        return claims.bug.keys().cloned().collect();
+    }
+    let tests = runs
+        .iter()
+        .flat_map(|run| &run.facts)
+        .flat_map(|facts| &facts.tests);
+    let with_a_result =
+        tests.filter(|test| test.outcome.is_a_pass() || test.outcome == TestOutcome::Failed);
+    with_a_result.map(|test| test.name.clone()).collect()
 }
 
 /// `None` where fewer than two runs finished.
@@ -192,6 +211,10 @@ fn judge(
     let mut symptoms = Vec::new();
     for (name, symptom) in &claims.bug {
         let shows = match symptom {
+            Symptom::ReadyMade(ReadyMade::TestFails) => {
+                symptoms.extend(failing_tests(run).map(|test| test.name.clone()));
+                continue;
+            }
             Symptom::Cel(claim) => run.stopped.is_none() && holds(&facts, name, claim)?,
             Symptom::ReadyMade(symptom) => matching::sign_of(symptom, run).is_some(),
         };
@@ -243,8 +266,17 @@ fn check_it_ran(claims: &Claims, run: &Captured) -> Result<(), Blocked> {
 
 /// A run with no symptom counts only if nothing else went wrong.
 fn check_it_is_clean(claims: &Claims, run: &Captured) -> Result<(), Blocked> {
+    if let Some(shown) = claims.transcript() {
+        return judge_transcript(shown, run).map(drop);
+    }
+    check_tests_ran(run)?;
     if run.exit_code != 0 {
         return Err(crashed(run));
+    }
+    if let Some(failure) = failure_passed_over(run) {
+        return Err(Reason::Crashed.because(format!(
+            "the shell went on after a command had failed: {failure}"
+        )));
     }
     if claims.failure_text().is_some()
         && let Some(death) = thread_deaths(run).first()
@@ -282,7 +314,14 @@ fn crashed(run: &Captured) -> Blocked {
         detail = format!("ended by {signal} ({detail})");
     }
     let said = match run.exception() {
+        _ if let Some(test) = failing_tests(run).next() => {
+            Some(format!("{} failed: {}", test.name, headline(&test.message)))
+        }
         Some(exception) => Some(exception.headline()),
+        None if run.form().is_replayed() => passages(run)
+            .iter()
+            .flat_map(|said| last_lines(said.as_bytes(), 1))
+            .next(),
         None => last_lines(&run.stderr, 1).pop(),
     };
     if let Some(line) = said.or_else(|| last_lines(&run.stdout, 1).pop()) {

@@ -5,3 +5,5 @@ pub const COMPILE_BYTECODE: &str = include_str!("bytecode.py");
 pub const DESCRIBE_PYTHON: &str = include_str!("describe.py");
 pub const WATCHDOG: &str = include_str!("watchdog.py");
 pub const WITNESS: &str = include_str!("witness.py");
+pub const REPLAY: &str = include_str!("replay.py");
+pub const RUN_TESTS: &str = include_str!("run_tests.py");

@@ -25,6 +25,7 @@ else:
 
 UNLIMITED = 1 << 60
 CGROUP = "/sys/fs/cgroup/"
+TO_COPY, WORKING_FOLDER = "/fixture/work", "/tmp/work"
 ISOLATION_MISSING = 125
 NOT_STARTED = 127
 # The pipes that witness.py writes to, and the signal at which it shows the stacks.
@@ -136,6 +137,15 @@ def take_terminal() -> None:
         pass
 
 
+def enter_working_folder() -> None:
+    """Makes it afresh, where the environment has one to copy."""
+    if os.path.isdir(TO_COPY):
+        import shutil
+
+        shutil.copytree(TO_COPY, WORKING_FOLDER)
+        os.chdir(WORKING_FOLDER)
+
+
 def become(command: list[str], env: dict[str, str]) -> None:
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
@@ -146,9 +156,10 @@ def become(command: list[str], env: dict[str, str]) -> None:
     except OSError:
         pass
     try:
+        enter_working_folder()
         os.execvpe(command[0], command, env)
     except OSError as error:
-        os.write(2, f"cannot run {command[0]}: {error.strerror}\n".encode())
+        os.write(2, f"cannot run {command[0]}: {error.strerror or error}\n".encode())
         os._exit(NOT_STARTED)
 
 

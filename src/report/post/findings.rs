@@ -188,7 +188,10 @@ fn confirmed_claims(record: &Record) -> Vec<String> {
     if let Some(control) = &claims.control {
         lines.push(format!("The control held: {}.", code(control)));
     }
-    for (name, claim) in &claims.bug {
+    for name in record.verdict.symptoms.keys() {
+        let Some(claim) = claims.bug.get(name).or(claims.bug.values().next()) else {
+            continue;
+        };
         lines.push(format!(
             "Symptom {}, {}: {}.",
             markdown(name),

@@ -1,12 +1,19 @@
 //! All that a post's reader needs to repeat it, short enough for a comment.
 
 use crate::model::package::base::{BaseKind, SCRIPT_PATH};
+use crate::model::probe::workload::{FIXTURE_FOLDER, Form, WORKING_FOLDER, Workload};
+use crate::model::trial::experiment::Experiment;
 use crate::model::trial::record::{Record, Unreleased};
+use crate::model::trial::run::Output;
+use crate::python::fixture::runnable_text;
+use crate::report::escape::code;
 use crate::report::escape::{fenced, shell, shortened};
 use crate::report::recipe;
+use crate::report::words::brief_list;
 use crate::sandbox::policy::ISOLATION;
 
 const SHOWN_OUTPUT: usize = 1500;
+const SHOWN_FILES: usize = 3000;
 const LINE: usize = 100;
 
 fn dockerfile(record: &Record) -> String {
@@ -56,7 +63,12 @@ fn dockerfile(record: &Record) -> String {
         format!("RUN pip install --no-cache-dir{no_deps}{no_compile}"),
         &wanted,
     );
-    format!("{text}{install}\nCOPY probe.py {SCRIPT_PATH}\n")
+    let copy = match &record.experiment.inputs.workload {
+        workload if workload.is_lone_script() => format!("COPY probe.py {SCRIPT_PATH}\n"),
+        workload if has_working_files(workload) => format!("COPY work {FIXTURE_FOLDER}/work\n"),
+        _ => String::new(),
+    };
+    format!("{text}{install}\n{copy}")
 }
 
 /// A shell command, on as many lines as it needs.
@@ -72,24 +84,101 @@ fn wrapped(start: String, arguments: &[String]) -> String {
     lines.join(" \\\n")
 }
 
+fn has_working_files(workload: &Workload) -> bool {
+    !workload.files.is_empty() || workload.form.file_name().is_some()
+}
+
+/// What a person would type, with none of our own programs.
+fn plain_start(experiment: &Experiment) -> String {
+    let (workload, warnings) = (&experiment.workload, shell(&experiment.sandbox.warnings));
+    if workload.is_lone_script() {
+        return format!("python -B -W {warnings} {SCRIPT_PATH}");
+    }
+    let start = match workload.form {
+        Form::Script => format!("python -B -W {warnings} probe.py"),
+        Form::Tests => format!("python -B -W {warnings} -m pytest probe.py"),
+        Form::Transcript => format!("python -B -W {warnings}"),
+        Form::Session => "sh".into(),
+        Form::Shell | Form::Command => workload.command.clone().unwrap_or_default(),
+    };
+    if !has_working_files(workload) {
+        return format!("sh -c {}", shell(&start));
+    }
+    format!(
+        "sh -c {}",
+        shell(&format!(
+            "cp -r {FIXTURE_FOLDER}/work {WORKING_FOLDER} && cd {WORKING_FOLDER} && {start}"
+        ))
+    )
+}
+
 fn command(record: &Record) -> String {
     let experiment = &record.experiment.inputs;
     let mut env = format!("--env HOME={}", ISOLATION.scratch);
-    for (name, value) in &experiment.env {
+    let own = experiment.workload.variables(&experiment.sandbox.warnings);
+    for (name, value) in own.into_iter().chain(experiment.env.clone()) {
         env += &format!(" --env {}", shell(&format!("{name}={value}")));
     }
-    let arguments = Vec::from_iter(experiment.command()[1..].iter().map(|word| shell(word)));
+    let terminal = if experiment.workload.form.is_replayed() {
+        " -it"
+    } else {
+        ""
+    };
     format!(
-        "docker build --tag repro . && docker run --rm \\\n  {} \\\n  {env} repro python {}",
+        "docker build --tag repro . && docker run --rm{terminal} \\\n  {} \\\n  {env} repro {}",
         recipe::sandbox_flags(&experiment.sandbox),
-        arguments.join(" "),
+        plain_start(experiment),
     )
+}
+
+fn own_text(record: &Record) -> String {
+    let workload = &record.experiment.inputs.workload;
+    let text = runnable_text(&record.probe, workload.form);
+    let (name, language) = match workload.form {
+        Form::Script if workload.is_lone_script() => ("`probe.py`", "python"),
+        Form::Script | Form::Tests => ("`work/probe.py`", "python"),
+        Form::Shell => ("`work/probe.sh`", "sh"),
+        Form::Transcript => (
+            "To type at the prompt that the command below opens",
+            "pycon",
+        ),
+        Form::Session => (
+            "To type at the prompt that the command below opens, but for any installs",
+            "console",
+        ),
+        Form::Command => return String::new(),
+    };
+    format!("\n{name}:\n\n{}", fenced(language, &text))
+}
+
+/// Those that are short text in full, and the rest by name.
+fn attached_files(record: &Record) -> String {
+    let (mut text, mut left_out) = (String::new(), Vec::new());
+    for (path, content) in &record.probe.files {
+        let name = code(&format!("work/{path}"));
+        match content {
+            Output::Text(content)
+                if !path.ends_with('/') && text.len() + content.len() <= SHOWN_FILES =>
+            {
+                text += &format!("\n{name}:\n\n{}", fenced("text", content));
+            }
+            _ => left_out.push(name),
+        }
+    }
+    if !left_out.is_empty() {
+        text += &format!(
+            "\nAlso needed, and held by the record: {}.\n",
+            brief_list(left_out)
+        );
+    }
+    text
 }
 
 pub fn render(record: &Record) -> String {
     let mut text = format!(
-        "\n#### Repeat it\n\n`probe.py`:\n\n{}",
-        fenced("python", &record.probe.script)
+        "\n#### Repeat it\n{}{}",
+        own_text(record),
+        attached_files(record)
     );
     let substitute = match record.base.kind {
         BaseKind::Local => {

@@ -1,5 +1,6 @@
 //! Each operation's result, as text for a person.
 
+pub mod diff;
 pub mod events;
 pub mod news;
 pub mod searches;

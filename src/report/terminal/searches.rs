@@ -126,6 +126,7 @@ fn search_lines(column: &TestedColumn, searched: &[Version]) -> Vec<String> {
         words::count(searched.len(), "release"),
         words::list(tested)
     )];
+    let has_claim = column.finding.behaviours.is_empty();
     let (inferred, unknown) = series.timeline().inferred_and_unknown();
     for (label, releases) in [
         ("inferred from the releases on each side", inferred),
@@ -139,7 +140,7 @@ fn search_lines(column: &TestedColumn, searched: &[Version]) -> Vec<String> {
         let any_affected = tested
             .iter()
             .any(|version| series.cells[version].state.is_affected());
-        let remedy = if any_affected {
+        let remedy = if any_affected || !has_claim {
             "widen the range"
         } else {
             "start from a release that is affected"

@@ -20,17 +20,28 @@ pub enum Engine {
     NativeAsUser,
 }
 
-/// The files whose tests are of how records add up, whatever made them. They take the faster engine.
-const NATIVE_FILES: [&str; 4] = ["blame", "laws", "ranges", "recheck"];
+/// The files whose tests are of Docker's own ways, or of what each engine has to do in its own
+/// way. The others take the faster engine.
+const DOCKER_FILES: [&str; 9] = [
+    "bases",
+    "engines",
+    "evidence",
+    "faults",
+    "machine",
+    "packaging",
+    "real",
+    "sandbox",
+    "locking",
+];
 
 thread_local!(static CURRENT: Cell<Engine> = Cell::new(usual_engine()));
 
 fn usual_engine() -> Engine {
     let test = std::thread::current();
     let file = test.name().and_then(|name| name.split("::").next());
-    match NATIVE_FILES.contains(&file.unwrap_or_default()) {
-        true => Engine::Native,
-        false => Engine::Docker,
+    match DOCKER_FILES.contains(&file.unwrap_or_default()) {
+        true => Engine::Docker,
+        false => Engine::Native,
     }
 }
 

@@ -17,7 +17,7 @@ pub use self::{
     index::{File, sdist, sha256, wheel},
     kit::{assert_kit_matches, remove_kit_image, run_kit},
     process::{Ran, Run, docker, tool, wait_until},
-    records::{ROOT, assert_fits_schema, fields, read_json},
+    records::{ROOT, assert_fits_schema, fields, outcome_of, read_json},
     source_package::{BACKEND, PYPROJECT, publish_sdist},
-    world::{PROBE, World, shared_cache, tiny},
+    world::{FIXED, PROBE, World, shared_cache, tiny},
 };

@@ -36,3 +36,13 @@ pub fn fields(list: &Value, names: &[&str]) -> Value {
         })
         .collect()
 }
+
+/// The reason if it is blocked, and else the outcome. Its runs have to be identical.
+#[track_caller]
+pub fn outcome_of(record: &Value) -> String {
+    assert_ne!(record["identical"], false, "{}", record["outputs"]);
+    let word = record["blocked"]["reason"]
+        .as_str()
+        .or(record["outcome"].as_str());
+    word.unwrap().to_owned()
+}

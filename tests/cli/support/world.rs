@@ -12,7 +12,7 @@ use super::{
     engine::Engine,
     index::{File, Index, sha256, wheel},
     process::{Ran, Run, docker},
-    records::{assert_fits_schema, read_json},
+    records::{assert_fits_schema, outcome_of, read_json},
 };
 
 /// A probe of `tiny`, whose module says whether the bug is there.
@@ -27,6 +27,9 @@ pub const PROBE: &str = r#"# /// script
 import json, tiny
 print(json.dumps({"ok": True, "bug": tiny.BUG, "safe": getattr(tiny, "SAFE", True)}))
 "#;
+
+/// The outcomes on the two releases of [`World::with_a_command`].
+pub const FIXED: [&str; 2] = ["reproduced", "not_reproduced"];
 
 pub struct World {
     folder: TempDir,
@@ -105,6 +108,43 @@ impl World {
     pub fn script(&self, code: &str, flags: &str) -> Ran {
         self.write("s.py", code);
         self.probe(&format!("run tiny@1.0 --script s.py {flags}"))
+    }
+
+    /// Publishes tiny 1.0, which has the bug, and 1.1. Both have `tiny.half` and the command `halve`.
+    pub fn with_a_command() -> Self {
+        let world = Self::with("");
+        for (version, guard) in [
+            ("1.0", "if n % 2: raise ValueError(f'{n} is odd')"),
+            ("1.1", "pass"),
+        ] {
+            let code = format!(
+                "import sys\n__version__ = '{version}'\ndef half(n):\n    {guard}\n    return n // 2\n\
+                 def main():\n    print(half(int(open(sys.argv[1]).read())))"
+            );
+            let entry_points = format!("tiny-{version}.dist-info/entry_points.txt");
+            let members = [(
+                entry_points.as_str(),
+                &b"[console_scripts]\nhalve = tiny:main"[..],
+            )];
+            world
+                .index
+                .add(wheel("tiny", version, &code, &[], &members));
+        }
+        world
+    }
+
+    /// The outcome on each release of tiny, with the reason where it is blocked.
+    pub fn outcomes(&self, flags: &str) -> Vec<String> {
+        let swept = self
+            .probe(&format!("sweep tiny {flags} --json"))
+            .exits(0)
+            .json();
+        swept["records"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(outcome_of)
+            .collect()
     }
 
     pub fn record_paths(&self) -> Vec<PathBuf> {

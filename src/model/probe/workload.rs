@@ -1,0 +1,260 @@
+//! A workload: the files that a run is given, and how they are started.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::json_name::parse_json_name;
+use crate::model::package::base::{PREFIX, SCRIPT_PATH};
+
+/// The fresh, writable folder in which all but a lone Python script start.
+pub const WORKING_FOLDER: &str = "/tmp/work";
+pub const FIXTURE_FOLDER: &str = "/fixture";
+pub const TEST_DRIVER: &str = "run_tests.py";
+pub const REPLAY_DRIVER: &str = "replay.py";
+pub const STEPS_FILE: &str = "steps.json";
+const PYTHON_FILE: &str = "probe.py";
+pub const SHELL_FILE: &str = "probe.sh";
+const LONGEST_COMMAND: usize = 16_384;
+const LONGEST_NAME: usize = 255;
+const LONGEST_PATH: usize = 1024;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Form {
+    #[default]
+    Script,
+    Tests,
+    /// Typed at a Python prompt.
+    Transcript,
+    /// Typed at a shell's prompt.
+    Session,
+    /// A shell script.
+    Shell,
+    Command,
+}
+
+crate::model::json_name::display_as_json!(Form);
+
+/// That of a lone Python script adds nothing to the JSON, and so to an experiment's hash.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Workload {
+    #[serde(skip_serializing_if = "Form::is_script")]
+    pub form: Form,
+    /// For `sh`, in the forms `shell` and `command`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
+    /// By path in the working folder. An empty folder's ends with a slash.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: BTreeMap<String, Attached>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Attached {
+    pub sha256: String,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub executable: bool,
+}
+
+impl Form {
+    pub fn is_script(&self) -> bool {
+        *self == Self::Script
+    }
+
+    pub fn is_replayed(self) -> bool {
+        matches!(self, Self::Transcript | Self::Session)
+    }
+
+    pub fn is_started_by_a_shell(self) -> bool {
+        matches!(self, Self::Session | Self::Shell | Self::Command)
+    }
+
+    /// What the probe's own text is called in the working folder, if it is put there.
+    pub fn file_name(self) -> Option<&'static str> {
+        match self {
+            Self::Script | Self::Tests => Some(PYTHON_FILE),
+            Self::Shell => Some(SHELL_FILE),
+            Self::Transcript | Self::Session | Self::Command => None,
+        }
+    }
+
+    /// Of a file that keeps it.
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::Script | Self::Tests | Self::Command => "py",
+            Self::Shell => "sh",
+            Self::Transcript | Self::Session => "txt",
+        }
+    }
+}
+
+pub fn parse_form(text: &str) -> Result<Form, String> {
+    match parse_json_name(text) {
+        Ok(Form::Command) | Err(_) => {
+            Err("write script, tests, transcript, session or shell".into())
+        }
+        form => form,
+    }
+}
+
+pub fn parse_command(text: &str) -> Result<String, String> {
+    let command = text.trim().trim_start_matches("$ ");
+    if command.is_empty() || command.contains('\0') || command.len() > LONGEST_COMMAND {
+        return Err(format!(
+            "give a command for `sh`, of at most {LONGEST_COMMAND} bytes"
+        ));
+    }
+    Ok(command.to_owned())
+}
+
+/// Whether a frame's file is the probe's own Python.
+pub fn is_script_path(path: &str) -> bool {
+    path == SCRIPT_PATH || path == format!("{WORKING_FOLDER}/{PYTHON_FILE}")
+}
+
+/// Refuses a path that could lead out of the working folder, or that an engine would act on.
+pub fn check_path(path: &str) -> Result<(), &'static str> {
+    if path.len() > LONGEST_PATH {
+        return Err("is too long");
+    }
+    for name in path.strip_suffix('/').unwrap_or(path).split('/') {
+        if matches!(name, "" | "." | "..") {
+            return Err("is not a plain path inside the working folder");
+        }
+        if name.contains(char::is_control) || name.contains('\\') {
+            return Err("holds a backslash or a control character");
+        }
+        if name.len() > LONGEST_NAME {
+            return Err("is too long");
+        }
+        if name.starts_with(".wh.") {
+            return Err("starts with `.wh.`, which an image takes for an order to delete");
+        }
+    }
+    Ok(())
+}
+
+impl Workload {
+    pub fn is_lone_script(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub fn check(&self) -> Result<(), String> {
+        let needs_command = matches!(self.form, Form::Shell | Form::Command);
+        if needs_command != self.command.is_some()
+            || self.command.iter().any(|text| text.contains('\0'))
+        {
+            return Err(format!("the command does not fit the form `{}`", self.form));
+        }
+        for path in self.files.keys() {
+            check_path(path).map_err(|why| format!("the name `{path}` {why}"))?;
+            if path.split('/').next() == self.form.file_name() {
+                return Err(format!("the name `{path}` is that of the script itself"));
+            }
+            let mut parents = path.match_indices('/').map(|(slash, _)| &path[..slash]);
+            if let Some(parent) = parents.find(|parent| self.files.contains_key(*parent)) {
+                return Err(format!("`{parent}` would be both a file and a folder"));
+            }
+        }
+        Ok(())
+    }
+
+    /// The top-level modules and packages that Python would find in the working folder.
+    pub fn modules(&self) -> Vec<&str> {
+        let mut modules = Vec::new();
+        for path in self.files.keys() {
+            let name = path
+                .strip_suffix("/__init__.py")
+                .or(path.strip_suffix(".py"));
+            modules.extend(name.filter(|name| !name.contains('/')));
+        }
+        modules
+    }
+
+    /// `warnings` is Python's filter.
+    pub fn start(&self, warnings: &str) -> Vec<String> {
+        let python = format!("{PREFIX}/bin/python");
+        let own_file = format!("{WORKING_FOLDER}/{PYTHON_FILE}");
+        let [tests, replay, steps] =
+            [TEST_DRIVER, REPLAY_DRIVER, STEPS_FILE].map(|name| format!("{FIXTURE_FOLDER}/{name}"));
+        let words = match self.form {
+            Form::Script if self.files.is_empty() => {
+                vec![&python, "-B", "-W", warnings, SCRIPT_PATH]
+            }
+            Form::Script => vec![&python, "-B", "-W", warnings, &own_file],
+            Form::Tests => vec![&python, "-B", "-W", warnings, &tests, &own_file],
+            Form::Transcript => vec![&python, "-B", "-u", "-W", warnings, &replay, &steps],
+            // With no witness, since this Python is none of the session's.
+            Form::Session => vec![&python, "-I", "-S", "-B", &replay, &steps],
+            Form::Shell | Form::Command => {
+                vec!["sh", "-c", self.command.as_deref().unwrap_or_default()]
+            }
+        };
+        words.into_iter().map(String::from).collect()
+    }
+
+    /// What a Python that a shell starts has in place of flags.
+    pub fn variables(&self, warnings: &str) -> Vec<(String, String)> {
+        if !self.form.is_started_by_a_shell() {
+            return Vec::new();
+        }
+        vec![
+            ("PYTHONDONTWRITEBYTECODE".into(), "1".into()),
+            ("PYTHONWARNINGS".into(), warnings.into()),
+        ]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::{Component, Path};
+
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn with_files(paths: &[&str]) -> Workload {
+        let mut workload = Workload::default();
+        for path in paths {
+            workload.files.insert(
+                path.to_string(),
+                Attached {
+                    sha256: String::new(),
+                    executable: false,
+                },
+            );
+        }
+        workload
+    }
+
+    #[test]
+    fn a_lone_script_adds_nothing_to_an_experiment() {
+        assert_eq!(serde_json::to_string(&Workload::default()).unwrap(), "{}");
+    }
+
+    #[test]
+    fn a_name_cannot_be_a_file_and_a_folder() {
+        assert!(with_files(&["a", "a/b"]).check().is_err());
+        assert!(with_files(&["a", "a/"]).check().is_err());
+        assert!(with_files(&["a.txt", "a/b", "c/"]).check().is_ok());
+    }
+
+    #[test]
+    fn only_what_python_would_import_is_a_module() {
+        let workload = with_files(&["a.py", "b/__init__.py", "b/c.py", "d/e.py", "f.txt"]);
+        assert_eq!(workload.modules(), ["a", "b"]);
+    }
+
+    proptest! {
+        #![proptest_config(crate::model::seeded())]
+
+        #[test]
+        fn a_path_that_passes_stays_inside(path in r"(\.|\.\.|/|a|\\|\x00){0,7}") {
+            if check_path(&path).is_ok() {
+                let mut parts = Path::new(&path).components();
+                prop_assert!(!path.is_empty() && parts.all(|part| matches!(part, Component::Normal(_))));
+            }
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! The files that a workload puts in a sandbox's /fixture, for engines and kits alike.
+
+use crate::model::probe::file::Probe;
+use crate::model::probe::installs::Installs;
+use crate::model::probe::transcript::Transcript;
+use crate::model::probe::workload::{Form, REPLAY_DRIVER, STEPS_FILE, TEST_DRIVER, Workload};
+use crate::python::guest::{REPLAY, RUN_TESTS};
+
+/// The watchdog copies this folder to make the working folder.
+pub const TO_COPY: &str = "work/";
+
+pub struct FixtureFile {
+    /// Below /fixture. A folder's ends with a slash.
+    pub path: String,
+    pub content: Vec<u8>,
+    pub executable: bool,
+}
+
+fn plain_file(path: &str, content: impl Into<Vec<u8>>) -> FixtureFile {
+    FixtureFile {
+        path: path.into(),
+        content: content.into(),
+        executable: false,
+    }
+}
+
+/// The probe's own text, as it is run.
+pub fn runnable_text(probe: &Probe, form: Form) -> String {
+    match form {
+        Form::Shell => Installs::default().take_from(&probe.script) + "\n",
+        _ => probe.script.clone(),
+    }
+}
+
+/// For any workload but a lone script.
+pub fn fixture_files(probe: &Probe, workload: &Workload) -> Vec<FixtureFile> {
+    let mut files = vec![plain_file(TO_COPY, "")];
+    if let Some(name) = workload.form.file_name() {
+        files.push(plain_file(
+            &format!("{TO_COPY}{name}"),
+            runnable_text(probe, workload.form),
+        ));
+    }
+    for (path, content) in &probe.files {
+        files.push(FixtureFile {
+            path: format!("{TO_COPY}{path}"),
+            content: content.bytes().unwrap_or_default(),
+            executable: workload.files[path].executable,
+        });
+    }
+    if workload.form == Form::Tests {
+        files.push(plain_file(TEST_DRIVER, RUN_TESTS));
+    }
+    if workload.form.is_replayed() {
+        let steps = serde_json::json!(Transcript::of(&probe.script).steps);
+        files.push(plain_file(STEPS_FILE, format!("{steps:#}\n")));
+        files.push(plain_file(REPLAY_DRIVER, REPLAY));
+    }
+    files
+}

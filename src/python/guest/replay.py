@@ -1,0 +1,197 @@
+"""Types the steps of a transcript into a Python prompt or a shell, and prints what happens.
+
+Its argument is a JSON list of steps, each with `prompt` (python, ipython or shell) and `code`.
+On stdout each step is echoed behind its prompt, and followed by all that it printed on either
+stream. Lines that start with `!!! ` then give its exception or its exit code. A printed line that
+could be taken for one of those has a backslash put in front.
+"""
+
+from __future__ import annotations
+
+import ast
+import json
+import linecache
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import traceback
+import types
+from typing import Any
+
+MARKED = re.compile(rb"^(?=>>> |\$ |\.\.\. |!!! |\\)", re.MULTILINE)
+# What differs in every run, and what is printed in its place.
+MASKS = [
+    (re.compile(rb"(?<= at )0x[0-9a-f]{6,}|\b0x7[0-9a-f]{11}\b"), b"0x..."),
+    (re.compile(rb"(?<= id=')\d{12,}(?='>)"), b"..."),
+    (re.compile(rb"(?<=/tmp/tmp)(?:[a-z0-9_]{8}|\.[A-Za-z0-9]{10})"), b"..."),
+    (re.compile(rb"(?<= in )\d+\.\d+(?= ?(?:s|ms|seconds)\b)"), b"..."),
+]
+# Bound now, since a transcript may replace what is in `os`.
+read_at, write = os.pread, os.write
+
+
+class Screen:
+    """Takes both streams into one file, so that they keep their order as on a terminal."""
+
+    def __init__(self) -> None:
+        self.stdout, self.stderr = os.dup(1), os.dup(2)
+        self.file = tempfile.TemporaryFile("ab+")
+        self.shown = 0
+        os.dup2(self.file.fileno(), 1)
+        os.dup2(self.file.fileno(), 2)
+
+    def show(self, data: bytes) -> None:
+        for pattern, replacement in MASKS:
+            data = pattern.sub(replacement, data)
+        while data:
+            data = data[write(self.stdout, data) :]
+
+    def show_lines(self, first: str, rest: str, text: str) -> None:
+        self.show((first + text.replace("\n", "\n" + rest) + "\n").encode("utf-8", "backslashreplace"))
+
+    def show_output(self) -> None:
+        pieces = []
+        while True:
+            piece = read_at(self.file.fileno(), 1 << 20, self.shown)
+            if not piece:
+                break
+            self.shown += len(piece)
+            pieces.append(piece)
+        output = MARKED.sub(rb"\\", b"".join(pieces))
+        self.show(output if output.endswith(b"\n") or not output else output + b"\n")
+
+    def show_traceback(self, error: BaseException) -> None:
+        frames = error.__traceback__
+        while frames is not None and frames.tb_frame.f_code.co_filename == __file__:
+            frames = frames.tb_next
+        text = "".join(traceback.format_exception(type(error), error, frames))
+        write(self.stderr, text.encode("utf-8", "backslashreplace"))
+
+
+class Shell:
+    """One process for all steps, so that `cd`, `export` and `$?` carry over."""
+
+    def __init__(self) -> None:
+        self.process: subprocess.Popen[bytes] | None = None
+        self.status = 0
+
+    def run(self, code: str) -> int:
+        if self.process is None or self.process.poll() is not None:
+            program = shutil.which("bash") or "sh"
+            env = {**os.environ, "PYTHONUNBUFFERED": "1"}
+            self.process = subprocess.Popen([program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env)
+        assert self.process.stdin is not None and self.process.stdout is not None
+        line = f"(exit {self.status}); eval {shlex.quote(code)} </dev/null >&2; echo $?\n"
+        self.process.stdin.write(line.encode())
+        self.process.stdin.flush()
+        answer = self.process.stdout.readline()
+        self.status = int(answer) if answer else self.process.wait()
+        return self.status
+
+
+def run_code(tree: Any, name: str, mode: str, namespace: dict[str, Any], may_await: bool) -> Any:
+    flags = getattr(ast, "PyCF_ALLOW_TOP_LEVEL_AWAIT", 0) if may_await else 0
+    code = compile(tree, name, mode, flags, dont_inherit=True)
+    value = eval(code, namespace)
+    is_coroutine = code.co_flags & 0x80
+    if is_coroutine:
+        import asyncio
+
+        value = asyncio.new_event_loop().run_until_complete(value)
+    return value
+
+
+def show_as_ipython(value: object, namespace: dict[str, Any]) -> None:
+    if value is None:
+        return
+    namespace["_"] = value
+    if type(value) is type:
+        print(f"{value.__module__}.{value.__qualname__}".replace("builtins.", "", 1))
+    else:
+        print(repr(value))
+
+
+def run_python(code: str, name: str, namespace: dict[str, Any], is_ipython: bool) -> None:
+    """`>>>` shows the value of every expression, and IPython that of a cell's last."""
+    linecache.cache[name] = (len(code), None, code.splitlines(keepends=True), name)
+    tree = ast.parse(code + "\n", name)
+    if not is_ipython:
+        run_code(ast.Interactive(tree.body), name, "single", namespace, may_await=False)
+        return
+    last = tree.body[-1] if tree.body and not code.rstrip().endswith(";") else None
+    if isinstance(last, ast.Expr):
+        tree.body.pop()
+    run_code(tree, name, "exec", namespace, may_await=True)
+    if isinstance(last, ast.Expr):
+        show_as_ipython(run_code(ast.Expression(last.value), name, "eval", namespace, may_await=True), namespace)
+
+
+def headline(error: BaseException) -> str:
+    kind = type(error)
+    module = "" if kind.__module__ in ("builtins", "__main__") else f"{kind.__module__}."
+    try:
+        message = str(error.msg if isinstance(error, SyntaxError) else error)
+    except Exception:
+        message = ""
+    return module + kind.__qualname__ + (f": {message}" if message else "")
+
+
+def is_mistyped(error: BaseException, name: str) -> bool:
+    return isinstance(error, SyntaxError) and error.filename == name
+
+
+def tell_witness(error: BaseException, name: str) -> None:
+    """With no frames, it takes the step for one that does not compile."""
+    witness = sys.modules.get("_probe_witness")
+    if witness is not None:
+        frames = None if is_mistyped(error, name) else error.__traceback__
+        witness.quietly(witness.note_exception, "exception", error, frames)
+
+
+def status_of(request: SystemExit) -> int:
+    if request.code is None or isinstance(request.code, int):
+        return request.code or 0
+    print(request.code, file=sys.stderr)
+    return 1
+
+
+def main() -> int:
+    with open(sys.argv[1], encoding="utf-8") as file:
+        steps = json.load(file)
+    screen, shell, exit_code = Screen(), Shell(), 0
+    # As at a prompt. The real one stays referred to, or its names would be cleared.
+    own, typed = sys.modules["__main__"], types.ModuleType("__main__")
+    sys.modules.update({"_probe_replay": own, "__main__": typed})
+    sys.argv[:] = [""]
+    sys.path[0] = ""
+    for number, step in enumerate(steps, 1):
+        name, status, error = f"<step {number}>", 0, None
+        screen.show_lines("$ " if step["prompt"] == "shell" else ">>> ", "... ", step["code"])
+        if step["prompt"] == "shell":
+            status = shell.run(step["code"])
+        else:
+            try:
+                run_python(step["code"], name, vars(typed), step["prompt"] == "ipython")
+            except SystemExit as request:
+                status = status_of(request)
+            except BaseException as raised:
+                status, error = 1, raised
+        screen.show_output()
+        exit_code = status or exit_code
+        if error is not None:
+            screen.show_lines("!!! ", "!!! ", headline(error))
+            screen.show_traceback(error)
+            tell_witness(error, name)
+            if is_mistyped(error, name):
+                break
+        elif status:
+            screen.show_lines("!!! ", "", f"exit code {status}")
+    return exit_code
+
+
+if __name__ == "__main__":
+    sys.exit(main())
