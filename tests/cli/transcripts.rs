@@ -23,6 +23,16 @@ fn the_exception_that_it_ends_with_is_the_bug() {
 }
 
 #[test]
+fn replaying_adds_no_caution_of_its_own() {
+    let world = with(format!("$ python -c 1\n{RAISES}"));
+    let record = world
+        .probe("run tiny@1.1 --script t.txt --json")
+        .exits(0)
+        .record();
+    assert_eq!(record["cautions"], json!([]));
+}
+
+#[test]
 fn saving_habits_change_nothing() {
     let indented = String::from_iter(RAISES.lines().map(|line| format!("    {line}\r\n")));
     assert_eq!(outcomes(&format!("\u{feff}{indented}")), FIXED);

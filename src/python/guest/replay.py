@@ -39,10 +39,11 @@ class Screen:
 
     def __init__(self) -> None:
         self.stdout, self.stderr = os.dup(1), os.dup(2)
-        self.file = tempfile.TemporaryFile("ab+")
+        with tempfile.TemporaryFile("ab+") as file:
+            self.file = os.dup(file.fileno())
         self.shown = 0
-        os.dup2(self.file.fileno(), 1)
-        os.dup2(self.file.fileno(), 2)
+        os.dup2(self.file, 1)
+        os.dup2(self.file, 2)
 
     def show(self, data: bytes) -> None:
         for pattern, replacement in MASKS:
@@ -56,7 +57,7 @@ class Screen:
     def show_output(self) -> None:
         pieces = []
         while True:
-            piece = read_at(self.file.fileno(), 1 << 20, self.shown)
+            piece = read_at(self.file, 1 << 20, self.shown)
             if not piece:
                 break
             self.shown += len(piece)
@@ -91,6 +92,11 @@ class Shell:
         answer = self.process.stdout.readline()
         self.status = int(answer) if answer else self.process.wait()
         return self.status
+
+    def close(self) -> None:
+        if self.process is not None:
+            with self.process:
+                self.process.kill()
 
 
 def run_code(tree: Any, name: str, mode: str, namespace: dict[str, Any], may_await: bool) -> Any:
@@ -190,6 +196,7 @@ def main() -> int:
                 break
         elif status:
             screen.show_lines("!!! ", "", f"exit code {status}")
+    shell.close()
     return exit_code
 
 
