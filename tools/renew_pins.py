@@ -7,8 +7,9 @@ from collections import defaultdict
 from pathlib import Path
 
 PINS = Path(__file__).parent.parent / "src/python/local_base/pins.txt"
-PYTHONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"]
+PYTHONS = ["3.7", "3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14"]
 SUBDIRS = {"amd64": "linux-64", "arm64": "linux-aarch64"}
+MAY_BE_MISSING = {("arm64", "3.7"), ("arm64", "3.8")}
 GLIBC = "2.39"
 SHELL = ["bash", "coreutils"]
 # Solved in, but of no use without a compiler, a display or a second package manager.
@@ -39,6 +40,8 @@ def main() -> None:
             if packages is None:
                 print(f"{arch} {python}: no shell is to be had, trying without", file=sys.stderr)
                 packages = solve(subdir, specs)
+            if packages is None and (arch, python) in MAY_BE_MISSING:
+                continue
             if packages is None:
                 sys.exit(f"{arch} {python} does not solve; the pins are unchanged")
             for file, sha256 in packages:

@@ -50,6 +50,8 @@ impl App {
     pub fn additions(&self, flags: &WorkloadFlags) -> Additions {
         Additions {
             files: flags.file.clone(),
+            system: flags.system.clone(),
+            services: flags.service.clone(),
             requirement_files: Vec::new(),
             own_folders: vec![self.storage.root.clone(), self.settings.cache.clone()],
         }

@@ -14,7 +14,9 @@ use crate::model::json_name::parse_json_name;
 use crate::model::limits::RUNS;
 use crate::model::package::python::Python;
 use crate::model::package::requirement::Requirement;
+use crate::model::package::system::parse_system_spec;
 use crate::model::probe::attachment::Attachment;
+use crate::model::probe::services::{Service, parse_service};
 use crate::model::probe::workload::{Form, parse_command, parse_form};
 use crate::model::trial::experiment::AsOf;
 use crate::model::trial::outcome::Outcome;
@@ -143,6 +145,12 @@ pub struct WorkloadFlags {
     /// script, tests, transcript, session or shell [default: told from the content]
     #[arg(long, value_parser = parse_form, conflicts_with = "shell_command")]
     pub form: Option<Form>,
+    /// A library or program from conda-forge
+    #[arg(long, value_delimiter = ',', value_parser = parse_system_spec, value_name = "PACKAGE")]
+    pub system: Vec<String>,
+    /// A server that runs beside the script: redis, postgresql, or PORT:COMMAND
+    #[arg(long, value_parser = parse_service, value_name = "SERVICE")]
+    pub service: Vec<Service>,
 }
 
 #[derive(Args)]

@@ -15,8 +15,10 @@ pub const CLAIM_NESTING: usize = 32;
 pub const OUTPUT_BYTES: u64 = 8 * MIB;
 /// What is kept of a stream that went past the limit.
 pub const CUT_OUTPUT_BYTES: usize = 64 * KIB as usize;
-/// What the watchdog may add to stderr: its three pipes, and what it measured.
-pub const FACTS_BYTES: u64 = 800 * KIB;
+/// What the watchdog may add to stderr: its three pipes, the requests to stand-ins, and what it measured.
+pub const FACTS_BYTES: u64 = 5 * MIB;
+/// For all of a run's services to start. Its own time limit begins after that.
+pub const SERVICE_SECONDS: u64 = 30;
 /// Of each run: distinct warnings, exceptions beside the script's own, and lines of stacks.
 pub const KEPT_WARNINGS: usize = 200;
 pub const KEPT_EXCEPTIONS: usize = 32;

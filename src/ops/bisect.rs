@@ -5,6 +5,7 @@ use futures_util::future::try_join_all;
 use pep440_rs::Version;
 
 use crate::model::evidence::ranges::ReleaseState;
+use crate::model::package::project::Project;
 use crate::model::package::project::Release;
 use crate::model::package::target::{Selector, Target};
 use crate::model::search::bisection;
@@ -15,6 +16,7 @@ use crate::python::index::interface::find_project;
 use crate::trial::batch::Batch;
 use crate::trial::change_search::ChangeSearch;
 use crate::trial::focus::warn_of_displacement;
+use crate::trial::planner::{Column, note_parts};
 use crate::trial::planner::{Planner, TrialRequest};
 use crate::trial::runner::Runner;
 use crate::trial::search::{Searchable, search};
@@ -32,6 +34,8 @@ pub struct BisectResult {
     pub columns: Vec<TestedColumn>,
     /// The releases that were searched.
     pub searched: Vec<Version>,
+    /// Whether a probe's columns are parts of one search, each on its own Python.
+    pub is_in_parts: bool,
 }
 
 impl BisectResult {
@@ -48,11 +52,26 @@ impl BisectResult {
         boundaries.any(|boundary| *first <= boundary.old.version && boundary.new.version <= *last)
     }
 
+    /// Of a search in parts, one part's bound answers for the whole.
+    pub fn is_answered(&self, column: &TestedColumn) -> bool {
+        let mut of_probe = self
+            .columns
+            .iter()
+            .filter(|other| other.finding.probe == column.finding.probe);
+        Self::has_answer(column) || (self.is_in_parts && of_probe.any(Self::has_answer))
+    }
+
     /// Of the newest release that each column tested.
     pub fn newest_outcomes(&self) -> Vec<Outcome> {
         let mut outcomes = Vec::new();
         for column in &self.columns {
-            if let Some(newest) = column.tested.last() {
+            let is_later_part = |other: &TestedColumn| {
+                other.finding.probe == column.finding.probe
+                    && other.tested.last() > column.tested.last()
+            };
+            if let Some(newest) = column.tested.last()
+                && !(self.is_in_parts && self.columns.iter().any(is_later_part))
+            {
                 outcomes.push(column.series.cells[newest].outcome());
             }
         }
@@ -93,6 +112,103 @@ impl Searchable for BugSearch<'_> {
     }
 }
 
+/// The releases of one package, to be searched a column at a time.
+struct Line<'a> {
+    planner: &'a Planner,
+    runner: &'a Runner,
+    request: &'a TrialRequest,
+    project: &'a Project,
+    releases: &'a [Release],
+    listed: &'a [Version],
+}
+
+/// A column, and the position among all the releases from which to search it outward.
+type Search<'a> = (Column<'a>, Option<usize>);
+
+impl Line<'_> {
+    async fn search(
+        &self,
+        (column, start): &Search<'_>,
+        setup: &Setup,
+    ) -> Result<(TestedColumn, Batch)> {
+        let listed = column.own_of(self.listed, self.releases);
+        let builder = SeriesBuilder::new(
+            self.runner,
+            setup,
+            self.project,
+            &self.releases[column.span.clone()],
+        );
+        let mut line = BugSearch {
+            builder,
+            listed: &listed,
+        };
+        search_line(
+            &mut line,
+            setup,
+            start.map(|start| start - column.span.start),
+        )
+        .await?;
+        Ok(line.builder.finish())
+    }
+
+    async fn search_all(&self, searches: &[Search<'_>]) -> Result<Vec<(TestedColumn, Batch)>> {
+        let columns = Vec::from_iter(searches.iter().map(|(column, _)| column.clone()));
+        let setups = self
+            .planner
+            .setups(self.request, &columns, Operation::Bisect)
+            .await?;
+        for setup in &setups {
+            warn_of_displacement(self.runner, setup);
+        }
+        try_join_all(
+            searches
+                .iter()
+                .zip(&setups)
+                .map(|(search, setup)| self.search(search, setup)),
+        )
+        .await
+    }
+
+    /// Takes from `waiting` the parts beside `column` that its bug reaches into.
+    fn onward<'c>(
+        &self,
+        column: &Column,
+        tested: &TestedColumn,
+        waiting: &mut Vec<Column<'c>>,
+    ) -> Vec<Search<'c>> {
+        let mut onward = Vec::new();
+        let (first, last) = (column.span.start, column.span.end - 1);
+        for (edge, beyond) in [(first, first.checked_sub(1)), (last, Some(last + 1))] {
+            let version = &self.releases[edge].version;
+            let has_no_claim = column.file.probe.claims.bug.is_empty();
+            let goes_on = tested.tested.contains(version)
+                && (has_no_claim || tested.series.cells[version].state.is_affected());
+            let is_next = |other: &Column| {
+                std::ptr::eq(other.file, column.file)
+                    && beyond.is_some_and(|at| other.span.contains(&at))
+            };
+            if goes_on && let Some(position) = waiting.iter().position(is_next) {
+                let next = waiting.remove(position);
+                let start = edge.clamp(next.span.start, next.span.end - 1);
+                onward.push((next, Some(start)));
+            }
+        }
+        onward
+    }
+}
+
+/// The first searches, and the parts that are searched only if a bug reaches into them.
+fn first_searches(columns: Vec<Column>, start: Option<usize>) -> (Vec<Search>, Vec<Column>) {
+    let (mut searches, mut waiting) = (Vec::new(), Vec::new());
+    for column in columns {
+        match start.is_none_or(|start| column.span.contains(&start)) {
+            true => searches.push((column, start)),
+            false => waiting.push(column),
+        }
+    }
+    (searches, waiting)
+}
+
 pub async fn bisect(
     planner: &Planner,
     runner: &Runner,
@@ -101,9 +217,6 @@ pub async fn bisect(
     let target = &request.trials.target;
     let project = find_project(&planner.index, &target.package).await?;
     let mut selection = target.select(&project, request.pre)?;
-    let columns = planner
-        .columns(&request.trials, Some(&project), &selection.chosen)
-        .await?;
     let mut start = None;
     if let ([only], Selector::List(_) | Selector::Latest) =
         (&selection.chosen[..], &target.selector)
@@ -116,27 +229,33 @@ pub async fn bisect(
             .position(|release| release.version == only.version);
         selection = every;
     }
-    let setups = planner
-        .setups(&request.trials, &columns, Operation::Bisect)
+    let (releases, listed) = (&selection.chosen, selection.all_versions());
+    let columns = planner
+        .columns_in_parts(&request.trials, &project, releases, start)
         .await?;
-    let listed = selection.all_versions();
-    let mut lines = Vec::new();
-    for setup in &setups {
-        warn_of_displacement(runner, setup);
-        let builder = SeriesBuilder::new(runner, setup, &project, &selection.chosen);
-        lines.push(BugSearch {
-            builder,
-            listed: &listed,
-        });
+    let line = Line {
+        planner,
+        runner,
+        request: &request.trials,
+        project: &project,
+        releases,
+        listed: &listed,
+    };
+    let (mut searches, mut waiting) = first_searches(columns, start);
+    let (mut result, mut searched) = (BisectResult::default(), Vec::new());
+    while !searches.is_empty() {
+        let found = line.search_all(&searches).await?;
+        for ((column, _), (tested, batch)) in std::mem::take(&mut searches).into_iter().zip(found) {
+            searches.extend(line.onward(&column, &tested, &mut waiting));
+            result.columns.push(tested);
+            result.batch.extend(batch);
+            searched.push(column);
+        }
     }
-    let searches = lines.iter_mut().zip(&setups);
-    try_join_all(searches.map(|(line, setup)| search_line(line, setup, start))).await?;
-    let mut result = BisectResult::default();
-    for line in lines {
-        let (column, batch) = line.builder.finish();
-        result.columns.push(column);
-        result.batch.extend(batch);
-    }
+    result.is_in_parts = searched
+        .iter()
+        .any(|column| column.span.len() < releases.len());
+    note_parts(&planner.events, &searched, releases);
     result.searched = listed;
     Ok(result)
 }

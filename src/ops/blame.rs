@@ -51,10 +51,14 @@ pub async fn blame(
 ) -> Result<BlameResult> {
     let ends = match request {
         BlameRequest::Dates { trial, from, to } => {
-            let mut subject = planner.only_trial(trial, Operation::Blame).await?;
+            // Both ends run on a Python of the old one's day.
+            let mut dated = TrialRequest::clone(trial);
+            dated.adjustments.as_of = Some(from.unwrap_or(AsOf::Release));
+            let mut subject = planner.only_trial(&dated, Operation::Blame).await?;
+            subject.setup.experiment.as_of = *to;
             warn_of_displacement(runner, &subject.setup);
             give_enough_runs(&runner.store, &mut subject.setup);
-            let ends = ends_at_dates(runner, subject, *from, *to).await?;
+            let ends = ends_at_dates(runner, subject, *from).await?;
             note_use(
                 runner,
                 &ends.subject.setup,
@@ -107,13 +111,7 @@ fn at_moment(subject: &Trial, moment: AsOf) -> Trial {
     subject.on_the_side(Purpose::Blame, experiment)
 }
 
-async fn ends_at_dates(
-    runner: &Runner,
-    mut subject: Trial,
-    from: Option<AsOf>,
-    to: Option<AsOf>,
-) -> Result<Ends> {
-    subject.setup.experiment.as_of = to;
+async fn ends_at_dates(runner: &Runner, subject: Trial, from: Option<AsOf>) -> Result<Ends> {
     let (old, new) = tokio::try_join!(
         runner.run(at_moment(&subject, from.unwrap_or(AsOf::Release))),
         runner.run(subject.clone())

@@ -17,12 +17,15 @@ use crate::model::probe::form;
 use crate::model::probe::installs::Installs;
 use crate::model::probe::outline::Outline;
 use crate::model::probe::script;
+use crate::model::probe::services::Service;
 use crate::trial::shadowing::shadows;
 
 /// What the user adds to a probe.
 #[derive(Default)]
 pub struct Additions {
     pub files: Vec<Attachment>,
+    pub system: Vec<String>,
+    pub services: Vec<Service>,
     pub requirement_files: Vec<PathBuf>,
     /// The store and the cache, which are never attached.
     pub own_folders: Vec<PathBuf>,
@@ -36,6 +39,12 @@ pub fn complete(
     events: &Events,
 ) -> Result<()> {
     let installs = form::settle(file)?;
+    file.system.extend(additions.system.iter().cloned());
+    for service in &additions.services {
+        if !file.workload.services.contains(service) {
+            file.workload.services.push(service.clone());
+        }
+    }
     let imports = attach_all(file, package, additions, events)?;
     add_installs(file, installs, events)?;
     for path in &additions.requirement_files {

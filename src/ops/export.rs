@@ -11,11 +11,13 @@ use tempfile::NamedTempFile;
 use crate::host::cache::{Blob, Cache};
 use crate::host::http::Http;
 use crate::host::tasks::blocking;
+use crate::host::tree_tar::TreeTar;
 use crate::model::failure::usage;
 use crate::model::package::base::BaseKind;
 use crate::model::trial::record::Record;
 use crate::model::trial::run::Run;
 use crate::python::clients::Clients;
+use crate::python::conda::layer::SystemLayer;
 use crate::python::local_base;
 use crate::trial::unreleased::{CodeFetcher, Origin};
 
@@ -34,6 +36,9 @@ pub struct ExportResult {
     pub sources: Vec<(String, Blob)>,
     /// The `local` base, as a compressed tar.
     pub base: Option<NamedTempFile>,
+    /// The system packages, and those with a compiler, in the same way.
+    pub system: Option<NamedTempFile>,
+    pub compiler: Option<NamedTempFile>,
 }
 
 pub async fn export(
@@ -80,11 +85,32 @@ pub async fn export(
         ));
         base = Some(compressed_base(&*clients.http.get().await?, &fetcher.cache, &record).await?);
     }
+    let system = SystemLayer::of(&record.system.installed);
+    let compiler = SystemLayer::for_compiling(&record.system.to_compile, &record.base);
     Ok(ExportResult {
+        system: compressed_layer(clients, &fetcher.cache, &system).await?,
+        compiler: compressed_layer(clients, &fetcher.cache, &compiler).await?,
         record,
         sources,
         base,
     })
+}
+
+async fn compressed_layer(
+    clients: &Clients,
+    cache: &Cache,
+    layer: &SystemLayer,
+) -> Result<Option<NamedTempFile>> {
+    if layer.is_empty() {
+        return Ok(None);
+    }
+    let downloaded = layer.download(&*clients.http.get().await?).await?;
+    let mut tar = TreeTar::new(GzEncoder::new(cache.temporary()?, Compression::fast()));
+    blocking(move || {
+        downloaded.add_to(&mut tar)?;
+        Ok(Some(tar.finish()?.finish()?))
+    })
+    .await
 }
 
 async fn compressed_base(http: &Http, cache: &Cache, record: &Record) -> Result<NamedTempFile> {

@@ -136,6 +136,11 @@ pub fn new_probe(request: &NewRequest, events: &Events) -> Result<NewResult> {
             .as_ref()
             .map(|folder| ("files", json!([format!("{folder}=.")]))),
     );
+    let Additions {
+        system, services, ..
+    } = &request.additions;
+    settings.extend((!system.is_empty()).then(|| ("system", json!(system))));
+    settings.extend((!services.is_empty()).then(|| ("services", json!(services))));
     let text = starter::render(
         &request.package,
         &request.claims,

@@ -19,6 +19,7 @@ use crate::python::index::interface::{LazyIndex, find_project};
 use crate::sandbox::base_choice::BaseChoice;
 use crate::trial::batch::{Batch, run_batch};
 use crate::trial::focus::{note_use, warn_of_displacement};
+use crate::trial::own_day::{OwnDay, try_own_day};
 use crate::trial::planner::{Planner, TrialRequest, ready_runtime};
 use crate::trial::runner::{FinishedTrial, Runner};
 use crate::trial::setup::Trial;
@@ -27,6 +28,8 @@ pub struct RunRequest {
     pub trials: TrialRequest,
     /// Their trials are reused as `trials` says. The plain trials never are.
     pub factors: Vec<Factor>,
+    /// Whether to try the environment of its own day for a trial that today's blocks.
+    pub tries_hints: bool,
 }
 
 pub struct RunResult {
@@ -42,6 +45,7 @@ pub struct PlainTrial {
     pub variations: Vec<Variation>,
     /// What the store's trials of the release add up to, where that is not this one's outcome.
     pub known: Option<Cell>,
+    pub own_day: Option<OwnDay>,
 }
 
 impl PlainTrial {
@@ -98,7 +102,18 @@ pub async fn run(planner: &Planner, runner: &Runner, request: &RunRequest) -> Re
             variations = variations_in(&runner.store, &varied);
             batch.extend(varied);
         }
+        let mut own_day = None;
+        if request.tries_hints && summary.blocked.is_some() {
+            own_day = Box::pin(try_own_day(
+                planner,
+                runner,
+                &request.trials,
+                &*runner.store.record(&summary)?,
+            ))
+            .await;
+        }
         plain.push(PlainTrial {
+            own_day,
             known: known_otherwise(&runner.store, &summary),
             summary,
             variations,

@@ -20,6 +20,7 @@ use crate::sandbox::settings::{EngineHost, EngineSettings};
 use crate::trial::locker::Locker;
 use crate::trial::planner::Planner;
 use crate::trial::runner::Runner;
+use crate::trial::system::SystemSupplier;
 use crate::trial::unreleased::CodeFetcher;
 use crate::trial::wheel_builder::WheelBuilder;
 
@@ -68,6 +69,12 @@ impl Session {
         events: Events,
     ) -> Self {
         let builder = WheelBuilder {
+            system: SystemSupplier {
+                http: clients.http.clone(),
+                sandbox: sandbox.clone(),
+                cache: cache.clone(),
+                events: events.clone(),
+            },
             index: clients.index.clone(),
             sandbox: sandbox.clone(),
             cache: cache.clone(),
@@ -80,6 +87,7 @@ impl Session {
             events: events.clone(),
         };
         let planner = Planner {
+            resolver: clients.resolver.clone(),
             index: clients.index.clone(),
             sandbox: sandbox.clone(),
             fetcher: CodeFetcher {

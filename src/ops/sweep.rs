@@ -16,6 +16,7 @@ use crate::model::trial::record::Operation;
 use crate::python::index::interface::find_project;
 use crate::trial::batch::{Batch, run_batch};
 use crate::trial::focus::warn_of_displacement;
+use crate::trial::planner::note_parts;
 use crate::trial::planner::{Column, Planner, TrialRequest};
 use crate::trial::runner::Runner;
 use crate::trial::series_builder::{SeriesBuilder, TestedColumn};
@@ -60,20 +61,26 @@ async fn matrix<'a>(planner: &Planner, request: &'a SweepRequest) -> Result<Matr
         selection.sample(sample);
     }
     let mut columns = planner
-        .columns(&request.trials, Some(&project), &selection.chosen)
+        .columns_in_parts(&request.trials, &project, &selection.chosen, None)
         .await?;
+    note_parts(&planner.events, &columns, &selection.chosen);
     // Neighbouring releases on one Python share the most, so a shard is a run of them.
     let mut groups = Vec::new();
     for python in BTreeSet::from_iter(columns.iter().map(|column| column.python)) {
-        groups.extend((0..selection.chosen.len()).map(|release| (python, release)));
+        let on_it = columns.iter().filter(|column| column.python == python);
+        let releases = BTreeSet::from_iter(on_it.flat_map(|column| column.span.clone()));
+        groups.extend(releases.into_iter().map(|release| (python, release)));
     }
     let groups = request.shard.part_of(&groups);
-    columns.retain(|column| groups.iter().any(|(python, _)| *python == column.python));
+    let has = |column: &Column, (python, release): &(Python, usize)| {
+        column.python == *python && column.span.contains(release)
+    };
+    columns.retain(|column| groups.iter().any(|group| has(column, group)));
     let mut cells = Vec::new();
-    for (python, release) in groups {
+    for group in groups {
         for (position, column) in columns.iter().enumerate() {
-            if column.python == *python {
-                cells.push((position, *release));
+            if has(column, group) {
+                cells.push((position, group.1));
             }
         }
     }
@@ -94,7 +101,7 @@ pub async fn plan(planner: &Planner, request: &SweepRequest) -> Result<Vec<Plann
     } = matrix(planner, request).await?;
     let mut planned = Vec::new();
     for (column, release) in cells {
-        let (column, release) = (columns[column], &selection.chosen[release]);
+        let (column, release) = (&columns[column], &selection.chosen[release]);
         planned.push(PlannedCell {
             package: request.trials.target.package.clone(),
             version: release.version.clone(),
@@ -127,10 +134,15 @@ pub async fn sweep(
         .iter()
         .map(|(column, release)| setups[*column].on(&selection.chosen[*release]));
     let mut batch = run_batch(runner, trials.collect()).await?;
-    let listed = selection.all_versions();
     let mut builders = Vec::new();
-    for setup in &setups {
-        let mut builder = SeriesBuilder::new(runner, setup, &project, &selection.chosen);
+    for (setup, column) in setups.iter().zip(&columns) {
+        let listed = column.own_of(&selection.all_versions(), &selection.chosen);
+        let mut builder = SeriesBuilder::new(
+            runner,
+            setup,
+            &project,
+            &selection.chosen[column.span.clone()],
+        );
         builder.add_batch(batch);
         loop {
             match builder.confirm_bounds(&listed).await {

@@ -165,6 +165,7 @@ async fn varying_names_only_the_factor_that_matters() {
     machine.publish("app", "1.0", &[]);
     let session = machine.session();
     let request = RunRequest {
+        tries_hints: false,
         trials: request("app@1.0", PROBE),
         factors: vec![Factor::Timezone, Factor::Python],
     };
@@ -189,6 +190,7 @@ async fn varied(machine: &FakeMachine, factor: Factor, pythons: &[u8]) -> Vec<Va
         .map(|minor| Python { minor: *minor })
         .collect();
     let request = RunRequest {
+        tries_hints: false,
         trials,
         factors: vec![factor],
     };

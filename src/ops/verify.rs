@@ -7,11 +7,14 @@ use anyhow::Result;
 use crate::model::evidence::ranges::RUNS_FOR_A_BOUND;
 use crate::model::failure::usage;
 use crate::model::package::project::Release;
+use crate::model::trial::outcome::Blocked;
 use crate::model::trial::outcome::Reason;
 use crate::model::trial::record::{Operation, Record};
 use crate::model::trial::resources::Limits;
 use crate::model::trial::run::Captured;
+use crate::model::trial::step::or_blocked;
 use crate::model::trial::verdict::Verdict;
+use crate::python::conda::layer::SystemLayer;
 use crate::sandbox::base_choice::BaseChoice;
 use crate::sandbox::environment::Runtime;
 use crate::sandbox::interface::LazySandbox;
@@ -19,6 +22,7 @@ use crate::trial::locked::{LockedEnvironment, LockedTrial};
 use crate::trial::planner::ready_runtime;
 use crate::trial::runner::{FinishedTrial, Runner};
 use crate::trial::setup::{Repeated, Setup, Trial};
+use crate::trial::system::SystemSupplier;
 use crate::trial::unreleased::{CodeFetcher, Origin};
 
 /// An intact record, and what the user allows beyond it.
@@ -98,9 +102,15 @@ pub async fn verify(
         differences.push("lock: the record has none, so it was resolved afresh".into());
         runner.run(trial).await?
     } else {
-        runner
-            .run_locked(locked_as(record, trial, runtime, &mut differences)?)
-            .await?
+        let mut locked = locked_as(record, trial, runtime, &mut differences)?;
+        add_system(
+            &runner.locker.builder.system,
+            record,
+            &mut locked.environment,
+            &mut differences,
+        )
+        .await?;
+        runner.run_locked(locked).await?
     };
     let again = runner.store.record(&finished.summary)?;
     let differing_runs = first_differing_runs(record, &again);
@@ -244,6 +254,37 @@ fn locked_as(
         resolved_by: None,
         trial,
     })
+}
+
+/// The record's own system packages, or on another platform today's of the same names.
+async fn add_system(
+    supplier: &SystemSupplier,
+    record: &Record,
+    environment: &mut LockedEnvironment,
+    differences: &mut Vec<String>,
+) -> Result<()> {
+    let (runtime, mut system) = (&environment.without_system, record.system.clone());
+    if record.platform != runtime.machine.arch && system.fingerprint().is_some() {
+        differences.push("system packages: chosen afresh for this platform".into());
+        let unavailable =
+            |blocked: Blocked| usage(blocked.detail, "verify on the record's own platform");
+        system.installed = or_blocked(
+            supplier
+                .lock(&record.experiment.inputs.system_specs(), runtime)
+                .await,
+        )?
+        .map_err(unavailable)?;
+        if !system.to_compile.is_empty() {
+            system.to_compile =
+                or_blocked(supplier.lock_compiler(&system.installed, runtime).await)?
+                    .map_err(unavailable)?;
+        }
+    }
+    environment.runtime = supplier
+        .lay_on(runtime, &SystemLayer::of(&system.installed))
+        .await?;
+    environment.system = system;
+    Ok(())
 }
 
 fn first_differing_runs(recorded: &Record, again: &Record) -> Option<(Captured, Captured)> {

@@ -1,16 +1,20 @@
 //! The files that a workload puts in a sandbox's /fixture, for engines and kits alike.
 
+use crate::model::package::base::site_packages;
+use crate::model::package::lock::Lock;
+use crate::model::package::python::Python;
 use crate::model::probe::file::Probe;
 use crate::model::probe::installs::Installs;
 use crate::model::probe::transcript::Transcript;
 use crate::model::probe::workload::{Form, REPLAY_DRIVER, STEPS_FILE, TEST_DRIVER, Workload};
 use crate::python::guest::{REPLAY, RUN_TESTS};
+use crate::python::surroundings::surrounding_files;
 
 /// The watchdog copies this folder to make the working folder.
 pub const TO_COPY: &str = "work/";
 
 pub struct FixtureFile {
-    /// Below /fixture. A folder's ends with a slash.
+    /// Below /fixture, unless it is absolute. A folder's ends with a slash.
     pub path: String,
     pub content: Vec<u8>,
     pub executable: bool,
@@ -56,5 +60,15 @@ pub fn fixture_files(probe: &Probe, workload: &Workload) -> Vec<FixtureFile> {
         files.push(plain_file(STEPS_FILE, format!("{steps:#}\n")));
         files.push(plain_file(REPLAY_DRIVER, REPLAY));
     }
+    for (name, text) in surrounding_files(workload) {
+        files.push(plain_file(name, text));
+    }
     files
+}
+
+/// Some clients trust only the `certifi` package's list, so that is replaced too.
+pub fn list_to_replace(workload: &Workload, lock: &Lock, python: Python) -> Option<String> {
+    let has_certifi = lock.installed().any(|entry| entry.name == "certifi");
+    (has_certifi && workload.has_stand_ins())
+        .then(|| format!("{}/certifi/cacert.pem", site_packages(python)))
 }

@@ -10,5 +10,8 @@ pub mod local_base;
 pub mod resolver;
 pub mod sdist;
 pub mod sisters;
-pub mod version;
+
+pub mod certificates;
+pub mod conda;
+pub mod surroundings;
 pub mod wheel;

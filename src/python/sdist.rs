@@ -12,12 +12,20 @@ use serde::Deserialize;
 use crate::model::package::requirement::Requirement;
 use crate::python::wheel::{invalid, read_member};
 
+const C_ENDINGS: [&str; 5] = ["c", "cc", "cpp", "cxx", "pyx"];
+/// C in these folders is no part of the package.
+const NOT_BUILT: [&str; 7] = [
+    "test", "tests", "testing", "doc", "docs", "example", "examples",
+];
+
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 pub struct BuildSystem {
     pub requires: Vec<Requirement>,
     pub build_backend: String,
     pub backend_path: Vec<String>,
+    #[serde(skip)]
+    pub has_c_sources: bool,
 }
 
 #[derive(Deserialize)]
@@ -25,6 +33,9 @@ struct PyProject {
     #[serde(default, rename = "build-system")]
     build_system: BuildSystem,
 }
+
+/// Hears of each member, by its path below the archive's top folder.
+type Visit<'a> = &'a mut dyn FnMut(&Path, &mut dyn Read) -> io::Result<()>;
 
 impl Default for BuildSystem {
     /// What pip assumes of a project with only a setup.py.
@@ -35,58 +46,77 @@ impl Default for BuildSystem {
                 .into(),
             build_backend: "setuptools.build_meta:__legacy__".into(),
             backend_path: Vec::new(),
+            has_c_sources: false,
         }
     }
+}
+
+fn is_c_source(path: &Path) -> bool {
+    let is_aside = path
+        .iter()
+        .any(|name| NOT_BUILT.iter().any(|folder| name == *folder));
+    !is_aside
+        && path
+            .extension()
+            .is_some_and(|ending| C_ENDINGS.iter().any(|known| ending == *known))
 }
 
 impl BuildSystem {
     pub fn of(archive: &Path, subdirectory: &str) -> io::Result<Self> {
-        let wanted = Path::new(subdirectory).join("pyproject.toml");
-        let archive = BufReader::new(File::open(archive)?);
-        let Some(bytes) = find_member(archive, &wanted).map_err(invalid)? else {
-            return Ok(Self::default());
+        let (mut settings, mut has_c_sources) = (None, false);
+        let mut visit = |path: &Path, content: &mut dyn Read| {
+            if let Ok(inside) = path.strip_prefix(subdirectory) {
+                has_c_sources |= is_c_source(inside);
+                if inside == Path::new("pyproject.toml") && settings.is_none() {
+                    settings = Some(read_member(content)?);
+                }
+            }
+            Ok(())
         };
-        let project: PyProject = toml::from_slice(&bytes)
+        visit_members(BufReader::new(File::open(archive)?), &mut visit).map_err(invalid)?;
+        let project: PyProject = toml::from_slice(&settings.unwrap_or_default())
             .map_err(|error| invalid(format!("pyproject.toml: {}", error.message())))?;
-        Ok(project.build_system)
+        Ok(Self {
+            has_c_sources,
+            ..project.build_system
+        })
     }
 }
 
-/// Reads `wanted` from the archive's top folder. The first bytes tell the archive's format.
-fn find_member(mut archive: BufReader<File>, wanted: &Path) -> io::Result<Option<Vec<u8>>> {
+/// The first bytes tell the archive's format.
+fn visit_members(mut archive: BufReader<File>, visit: Visit) -> io::Result<()> {
     match archive.fill_buf()? {
-        [b'P', b'K', 3, 4, ..] => find_in_zip(archive, wanted),
-        [0x1f, 0x8b, ..] => find_in_tar(&mut MultiGzDecoder::new(archive), wanted),
-        [b'B', b'Z', b'h', ..] => find_in_tar(&mut BzDecoder::new(archive), wanted),
-        _ => find_in_tar(&mut archive, wanted),
+        [b'P', b'K', 3, 4, ..] => visit_zip(archive, visit),
+        [0x1f, 0x8b, ..] => visit_tar(&mut MultiGzDecoder::new(archive), visit),
+        [b'B', b'Z', b'h', ..] => visit_tar(&mut BzDecoder::new(archive), visit),
+        _ => visit_tar(&mut archive, visit),
     }
 }
 
-fn find_in_zip(archive: BufReader<File>, wanted: &Path) -> io::Result<Option<Vec<u8>>> {
+fn visit_zip(archive: BufReader<File>, visit: Visit) -> io::Result<()> {
     let mut zip = zip::ZipArchive::new(archive)?;
-    let found = zip
-        .file_names()
-        .flatten()
-        .find(|name| is_wanted(name, wanted));
-    let Some(name) = found.map(String::from) else {
-        return Ok(None);
-    };
-    read_member(zip.by_name(&name)?).map(Some)
+    for index in 0..zip.len() {
+        let mut member = zip.by_index(index)?;
+        let name = member.name()?.into_owned();
+        visit(below_top_folder(&name), &mut member)?;
+    }
+    Ok(())
 }
 
-fn find_in_tar(archive: &mut dyn Read, wanted: &Path) -> io::Result<Option<Vec<u8>>> {
+fn visit_tar(archive: &mut dyn Read, visit: Visit) -> io::Result<()> {
     for entry in tar::Archive::new(archive).entries()? {
-        let entry = entry?;
-        if is_wanted(&String::from_utf8_lossy(&entry.path_bytes()), wanted) {
-            return read_member(entry).map(Some);
-        }
+        let mut entry = entry?;
+        let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
+        visit(below_top_folder(&name), &mut entry)?;
     }
-    Ok(None)
+    Ok(())
 }
 
-fn is_wanted(member: &str, wanted: &Path) -> bool {
-    match member.trim_start_matches("./").split_once('/') {
-        Some((_top_folder, rest)) => Path::new(rest) == wanted,
-        None => false,
-    }
+fn below_top_folder(member: &str) -> &Path {
+    Path::new(
+        member
+            .trim_start_matches("./")
+            .split_once('/')
+            .map_or("", |(_top, rest)| rest),
+    )
 }

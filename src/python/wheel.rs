@@ -36,6 +36,7 @@ pub struct Wheel {
     archive: ZipArchive<BufReader<File>>,
     pub members: Vec<Member>,
     dist_info: String,
+    python: Python,
 }
 
 /// An error of this kind is the package's fault, not the disk's.
@@ -156,6 +157,7 @@ impl Wheel {
             archive,
             members,
             dist_info: format!("{site}/{dist_info}"),
+            python,
         })
     }
 
@@ -172,6 +174,8 @@ impl Wheel {
     }
 
     pub fn install(&mut self, layer: &mut TreeTar<impl Write>) -> io::Result<()> {
+        let mut added = vec![format!("{}/INSTALLER", self.dist_info)];
+        let mut listed = None;
         for member in &self.members {
             let entry = self.archive.by_index(member.index).map_err(invalid)?;
             let is_script = member.path.starts_with(&format!("{PREFIX}/bin/"));
@@ -182,10 +186,20 @@ impl Wheel {
             } else if member.path == format!("{}/entry_points.txt", self.dist_info) {
                 let text = read_member(entry)?;
                 layer.file(&member.path, false, &text)?;
-                install_commands(&String::from_utf8_lossy(&text), layer)?;
+                added.extend(install_commands(&String::from_utf8_lossy(&text), layer)?);
+            } else if member.path == format!("{}/RECORD", self.dist_info) {
+                listed = Some(read_member(entry)?);
             } else {
                 layer.stream(&member.path, executable, member.size, entry)?;
             }
+        }
+        if let Some(listed) = listed {
+            let record = installed_record(&String::from_utf8_lossy(&listed), &added, self.python);
+            layer.file(
+                &format!("{}/RECORD", self.dist_info),
+                false,
+                record.as_bytes(),
+            )?;
         }
         layer.file(&format!("{}/INSTALLER", self.dist_info), false, b"probe\n")
     }
@@ -211,6 +225,27 @@ fn installed_path(name: &str, site: &str, python: Python) -> io::Result<String> 
     }
 }
 
+/// A wheel's list of its files as an installer leaves it: with the paths that they have from
+/// site-packages, and with the files that were `added`.
+fn installed_record(listed: &str, added: &[String], python: Python) -> String {
+    let site = site_packages(python);
+    let from_site = |path: &str| match path.strip_prefix(&format!("{site}/")) {
+        Some(inside) => inside.to_owned(),
+        None => path.replacen(PREFIX, "../../..", 1),
+    };
+    let mut record = String::new();
+    for line in listed.lines().filter(|line| !line.is_empty()) {
+        let (quote, row) = line.strip_prefix('"').map_or(("", line), |row| ("\"", row));
+        // The rest of the row rides along at the end of the name.
+        let moved = installed_path(row, &site, python).map_or(row.into(), |path| from_site(&path));
+        record += &format!("{quote}{moved}\n");
+    }
+    for path in added {
+        record += &format!("{},,\n", from_site(path));
+    }
+    record
+}
+
 fn shebang() -> String {
     format!("#!{PREFIX}/bin/python\n")
 }
@@ -224,8 +259,11 @@ fn with_our_python(mut script: Vec<u8>) -> Vec<u8> {
     script
 }
 
-/// Writes a script for each command that `entry_points.txt` declares.
-fn install_commands(entry_points: &str, layer: &mut TreeTar<impl Write>) -> io::Result<()> {
+/// Writes a script for each command that `entry_points.txt` declares, and gives their paths.
+fn install_commands(
+    entry_points: &str,
+    layer: &mut TreeTar<impl Write>,
+) -> io::Result<Vec<String>> {
     let unindented: Vec<_> = entry_points.lines().map(str::trim).collect();
     let groups =
         ini::Ini::load_from_str_opt(&unindented.join("\n"), python_ini()).unwrap_or_default();
@@ -240,12 +278,15 @@ fn install_commands(entry_points: &str, layer: &mut TreeTar<impl Write>) -> io::
             "its command `{name}` would land outside its folder"
         )));
     }
+    let mut paths = Vec::new();
     for (name, target) in commands {
         if let Some(script) = launcher(target) {
-            layer.file(&format!("{PREFIX}/bin/{name}"), true, script.as_bytes())?;
+            let path = format!("{PREFIX}/bin/{name}");
+            layer.file(&path, true, script.as_bytes())?;
+            paths.push(path);
         }
     }
-    Ok(())
+    Ok(paths)
 }
 
 /// The script that calls a target of the form `module:function [extras]`.

@@ -7,31 +7,55 @@ use crate::model::trial::failure_text::{compile_error, passages, plain};
 use crate::model::trial::outcome::{Blocked, Outcome, Reason};
 use crate::model::trial::record::Record;
 use crate::model::trial::refusal;
-use crate::model::trial::run::{Captured, last_lines};
+use crate::model::trial::run::Captured;
 use crate::model::units::show_size;
+use crate::report::escape::shell;
 use crate::report::near_miss;
+use crate::report::system_names;
+use crate::trial::own_day::OwnDay;
 
-/// Text in a traceback that shows that an import failed.
-const IMPORT_SIGNS: [&str; 4] = [
-    "ImportError",
-    "ModuleNotFoundError",
-    "in <module>\n    import",
-    "in <module>\n    from",
-];
 /// Text in a failed build's output that shows that it needs a compiler.
-const COMPILER_SIGNS: [&str; 8] = [
-    "gcc", "g++", "'cc'", "clang", "compiler", "cargo", "Python.h", "cmake",
-];
+const COMPILER_SIGNS: [&str; 4] = ["Rust compiler", "Fortran compiler", "cargo", "cmake"];
 const VARY: &str = "--vary hashseed,timezone,locale,python to find the condition";
-const AS_OF: &str = "--as-of release, for the dependencies of this release's day";
+const AS_OF: &str = "--as-of release, for the Python and dependencies of this release's day";
+
+fn dated_command(typed: &[String], without_named_python: bool) -> String {
+    let (mut words, mut kept) = (typed.iter(), Vec::new());
+    while let Some(word) = words.next() {
+        if without_named_python && word == "--python" {
+            words.next();
+        } else if !(without_named_python && word.starts_with("--python=")) {
+            kept.push(shell(word));
+        }
+    }
+    kept.join(" ") + " --as-of release"
+}
+
+/// As [`for_trial`], where the environment of the release's own day may have been tried.
+pub fn after_trying(record: &Record, own_day: Option<OwnDay>, typed: &[String]) -> Vec<String> {
+    let mut hints = for_trial(record);
+    match own_day {
+        None => {}
+        Some(OwnDay::DoesNotHelp) => hints.retain(|hint| hint != AS_OF),
+        Some(OwnDay::Helps {
+            outcome,
+            python,
+            without_named_python,
+        }) => {
+            hints = vec![
+                dated_command(typed, without_named_python),
+                format!("one run of that, on Python {python}, gave: {outcome}"),
+            ];
+        }
+    }
+    hints
+}
 
 pub fn for_trial(record: &Record) -> Vec<String> {
     let verdict = &record.verdict;
     let mut hints = Vec::new();
     if let Some(blocked) = &verdict.blocked {
-        let has_no_environment =
-            matches!(blocked.reason, Reason::Unresolvable | Reason::BuildFailed);
-        if has_no_environment && has_todays_dependencies(record) {
+        if record.runs.is_empty() && record.may_need_its_own_day() {
             hints.push(AS_OF.into());
         }
         match record.telling_run() {
@@ -57,10 +81,6 @@ pub fn for_trial(record: &Record) -> Vec<String> {
         );
     }
     hints
-}
-
-fn has_todays_dependencies(record: &Record) -> bool {
-    record.experiment.inputs.as_of.is_none() && record.unreleased.is_none()
 }
 
 /// For a claim that may have looked in the wrong place.
@@ -105,14 +125,18 @@ fn after_crash(record: &Record, run: &Captured) -> Vec<String> {
         }];
     }
     let said = passages(run).join("\n");
-    if let Some(library) = missing_library(&said) {
-        return vec![format!("--base with an image that has {library}")];
+    let raised_in = run
+        .exception()
+        .and_then(|exception| exception.file.as_deref())
+        .unwrap_or_default();
+    if let Some(hint) = system_names::hint_for(&format!("{said}\n{raised_in}")) {
+        return vec![hint];
     }
     if let Some(hint) = for_a_missing_part(&said) {
         return vec![hint.into()];
     }
     let mut hints = Vec::new();
-    if older_dependencies_may_help(record, run) {
+    if record.may_need_its_own_day() {
         hints.push(AS_OF.into());
     }
     hints.push(match missing_module(&said) {
@@ -167,11 +191,6 @@ fn claim_or_explore(record: &Record, run: &Captured) -> String {
     }
 }
 
-fn missing_library(said: &str) -> Option<&str> {
-    let (before, _) = said.split_once(": cannot open shared object file")?;
-    before.split_whitespace().next_back()
-}
-
 /// A whole top-level module, which no other release of an installed package would bring.
 fn missing_module(said: &str) -> Option<&str> {
     let (_, rest) = said.split_once("No module named '")?;
@@ -183,14 +202,6 @@ fn failed_in_script(run: &Captured) -> bool {
         .exception()
         .and_then(|exception| exception.file.as_deref());
     file.is_some_and(is_script_path)
-}
-
-/// An old release often fails to import beside today's dependencies.
-fn older_dependencies_may_help(record: &Record, run: &Captured) -> bool {
-    has_todays_dependencies(record)
-        && record.lock.installed().count() > 1
-        && !failed_in_script(run)
-        && mentions_any(&last_lines(&run.stderr, 40).join("\n"), &IMPORT_SIGNS)
 }
 
 fn mentions_any(text: &str, signs: &[&str]) -> bool {
@@ -215,6 +226,7 @@ fn remedy(record: &Record, blocked: &Blocked) -> String {
             show_size(OUTPUT_BYTES)
         ),
         Reason::Crashed => "`probe shell` to look around".into(),
+        Reason::ServiceFailed => "correcting the service's command or port, or --system with its program".into(),
         Reason::NoTestRan => "naming a function test_…, and removing any mark that skips it or expects it to fail".into(),
         Reason::UnexpectedOutput if record.probe.claims.transcript().is_some() => {
             "ending the transcript at the step that shows the bug, with `...` on a line for output that is left out; \
@@ -237,14 +249,12 @@ fn remedy(record: &Record, blocked: &Blocked) -> String {
             "taking out of --requirements the pin that this release cannot have".into()
         }
         Reason::Unresolvable => "another --python, or looser requirements".into(),
+        Reason::BuildFailed if let Some(hint) = system_names::hint_for(detail) => hint,
         Reason::BuildFailed if mentions_any(detail, &COMPILER_SIGNS) => {
-            format!(
-                "--base with an image that has a compiler, such as python:{}",
-                record.python
-            )
+            "--system with the tool that it needs: rust, gfortran or cmake".into()
         }
         Reason::BuildFailed => {
-            "another --python, or --base with an image that has what the build needs".into()
+            "another --python, or --system with what the build needs".into()
         }
     }
 }

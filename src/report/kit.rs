@@ -5,16 +5,22 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use minijinja::context;
 use serde_json::json;
+use tempfile::NamedTempFile;
 
 use crate::host::new_folder::Content;
 use crate::model::limits::BUILD_DEPTH;
 use crate::model::package::base::{BaseKind, PREFIX};
 use crate::model::package::lock::{Lock, Locked};
+use crate::model::package::system::SYSTEM_PREFIX;
 use crate::model::probe::file::Probe;
+use crate::model::probe::workload::AUTHORITY_FILE;
 use crate::model::probe::workload::Workload;
+use crate::model::trial::record::Record;
 use crate::model::trial::record::Unreleased;
 use crate::ops::export::ExportResult;
+use crate::python::conda::layer::SystemLayer;
 use crate::python::fixture::fixture_files;
+use crate::python::fixture::list_to_replace;
 use crate::python::guest::WATCHDOG;
 use crate::python::local_base;
 use crate::report::{escape, recipe};
@@ -24,6 +30,8 @@ use crate::trial::unreleased::TREE_ENDING;
 
 pub const RUN_SCRIPT: &str = "run.sh";
 const BASE_FILE: &str = "base.tar.gz";
+const SYSTEM_FILE: &str = "system.tar.gz";
+const COMPILER_FILE: &str = "compiler.tar.gz";
 /// Sdists and unreleased code are put here, and the run script downloads the wheels beside them.
 const FILES_FOLDER: &str = "files";
 const PIP: [&str; 5] = [
@@ -43,6 +51,8 @@ struct Kit {
     steps: Vec<String>,
     /// Bytecode made beforehand would hide the warnings of compiling.
     without_bytecode: bool,
+    /// What a build from source is started with: `env`, and its variables.
+    building: Vec<String>,
 }
 
 /// A virtual environment that the Dockerfile makes.
@@ -87,6 +97,71 @@ impl Kit {
         }
     }
 
+    fn add_layer(&mut self, name: &str, tar: Option<&NamedTempFile>) {
+        if let Some(tar) = tar {
+            self.files
+                .push((name.into(), Content::CopyOf(tar.path().into())));
+            self.steps.push(format!("ADD {name} /"));
+        }
+    }
+
+    /// The lock, built beside a compiler if it needs one, and then only the system packages.
+    fn install_all(&mut self, export: &ExportResult, path: &str) {
+        let Record {
+            system,
+            base,
+            lock,
+            unreleased,
+            ..
+        } = &export.record;
+        let (name, tar, layer) = match &export.compiler {
+            Some(_) => (
+                COMPILER_FILE,
+                &export.compiler,
+                SystemLayer::for_compiling(&system.to_compile, base),
+            ),
+            None => (
+                SYSTEM_FILE,
+                &export.system,
+                SystemLayer::of(&system.installed),
+            ),
+        };
+        self.add_layer(name, tar.as_ref());
+        if !layer.is_empty() {
+            let variables = layer.variables(BTreeMap::from([("PATH".into(), path.into())]));
+            self.building = vec!["env".into()];
+            self.building.extend(
+                variables
+                    .iter()
+                    .map(|(name, value)| format!("{name}={value}")),
+            );
+        }
+        self.install(&Venv {
+            lock,
+            prefix: PREFIX,
+            name: "requirements",
+            tree: unreleased.as_ref(),
+            depth: 0,
+        });
+        if export.compiler.is_some() {
+            self.run(&["rm", "-r", SYSTEM_PREFIX]);
+            self.add_layer(SYSTEM_FILE, export.system.as_ref());
+        }
+    }
+
+    fn add_account(&mut self) {
+        for (path, line) in policy::ACCOUNT_FILES
+            .iter()
+            .zip(policy::with_our_account(Default::default()))
+        {
+            self.run(&[
+                "python3",
+                "-c",
+                &format!("open('{path}', 'a').write({})", json!(line)),
+            ]);
+        }
+    }
+
     /// In exec form, which needs no shell and leaves nothing to quote.
     fn run(&mut self, command: &[&str]) {
         self.steps.push(format!("RUN {}", json!(command)));
@@ -98,7 +173,18 @@ impl Kit {
         if self.without_bytecode {
             arguments = arguments.replacen(" install ", " install --no-compile ", 1);
         }
-        self.run(&Vec::from_iter(PIP.into_iter().chain(arguments.split(' '))));
+        let start = if arguments.contains(" wheel --no-deps") {
+            self.building.clone()
+        } else {
+            Vec::new()
+        };
+        self.run(&Vec::from_iter(
+            start
+                .iter()
+                .map(String::as_str)
+                .chain(PIP)
+                .chain(arguments.split(' ')),
+        ));
     }
 
     fn install(&mut self, venv: &Venv) {
@@ -173,21 +259,23 @@ pub fn files(export: &ExportResult) -> Result<Vec<(String, Content)>> {
         without_bytecode: record.has_facts() && experiment.sandbox.warnings != "ignore",
         ..Kit::default()
     };
-    kit.install(&Venv {
-        lock: &record.lock,
-        prefix: PREFIX,
-        name: "requirements",
-        tree: record.unreleased.as_ref(),
-        depth: 0,
-    });
+    kit.add_account();
+
     let path = if brings_base {
         local_base::PATH
     } else {
         OFFICIAL_PATH
     };
+    kit.install_all(export, path);
+    if let Some(list) = list_to_replace(&experiment.workload, &record.lock, record.python) {
+        kit.steps.push(format!(
+            "COPY --chown=65532 fixture/{AUTHORITY_FILE} {list}"
+        ));
+    }
+    let variables = policy::variables(BTreeMap::from([("PATH".into(), path.into())]));
     let job = Job::of_experiment(
         experiment.command(),
-        policy::variables(BTreeMap::from([("PATH".into(), path.into())])),
+        SystemLayer::of(&record.system.installed).variables(variables),
         experiment,
     );
     let values = context! {
@@ -204,7 +292,7 @@ pub fn files(export: &ExportResult) -> Result<Vec<(String, Content)>> {
             runs => record.runs.len(),
             exit_code => first.exit_code,
             was_identical => record.verdict.identical != Some(false),
-            flags => recipe::sandbox_flags(&experiment.sandbox).replace('\n', "\n  "),
+            flags => recipe::sandbox_flags(&experiment.sandbox).replace('\n', "\n  ") + &recipe::host_flags(&job),
             watchdog_arguments => shell_words(&watchdog::arguments(&job, "")),
         };
     let templates = minijinja::Environment::new();

@@ -20,6 +20,8 @@ pub mod post;
 pub mod post_json;
 mod range_words;
 mod recipe;
+pub mod requests;
+pub mod system_names;
 pub mod terminal;
 pub mod trial;
 pub mod words;

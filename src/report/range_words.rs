@@ -265,6 +265,9 @@ fn how_it_differs(other: &Experiment, current: &Experiment) -> String {
             "further requirements",
         ));
     }
+    if other.system != current.system {
+        parts.push(or_none(&other.system, "system packages"));
+    }
     if other.extras != current.extras {
         parts.push(or_none(
             other.extras.iter().map(|extra| format!("[{extra}]")),

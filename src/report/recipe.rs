@@ -4,6 +4,7 @@ use crate::model::limits::MIB;
 use crate::model::package::base::{BaseKind, official_digest};
 use crate::model::trial::record::Record;
 use crate::model::trial::resources::Limits;
+use crate::sandbox::job::Job;
 use crate::sandbox::policy::{ISOLATION, Isolation};
 
 /// The record's image, or for a `local` base the official one as a substitute.
@@ -59,4 +60,17 @@ pub fn sandbox_flags(limits: &Limits) -> String {
         format!("--memory {memory} --memory-swap {memory} --cpus {cpus} --pids-limit {pids}"),
     ]
     .join(" \\\n  ")
+}
+
+/// Further flags, which lead the stand-ins' hosts to the container itself.
+pub fn host_flags(job: &Job) -> String {
+    let Some(hosts) = &job.stand_in_hosts else {
+        return String::new();
+    };
+    let added = String::from_iter(
+        hosts
+            .iter()
+            .map(|host| format!(" \\\n    --add-host {host}:127.0.0.1")),
+    );
+    format!(" --sysctl net.ipv4.ip_unprivileged_port_start=0{added}")
 }

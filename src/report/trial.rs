@@ -11,6 +11,7 @@ use crate::model::trial::outcome::{Outcome, Reason};
 use crate::model::trial::record::Record;
 use crate::model::trial::run::{Captured, last_lines};
 use crate::report::escape::{one_line, shortened};
+use crate::report::requests::request_lines;
 use crate::report::{hints, words};
 
 /// How many bytes of a line are shown before the first one that differs.
@@ -30,7 +31,11 @@ pub fn labelled(label: &str, lines: impl IntoIterator<Item = impl AsRef<str>>) -
 
 /// `saved_at` is `None` for a record that was not saved.
 pub fn render(record: &Record, saved_at: Option<&str>) -> String {
-    facts(record, saved_at) + &labelled("try", hints::for_trial(record))
+    with_hints(record, saved_at, hints::for_trial(record))
+}
+
+pub fn with_hints(record: &Record, saved_at: Option<&str>, hints: Vec<String>) -> String {
+    facts(record, saved_at) + &labelled("try", hints)
 }
 
 /// A factor that flips the outcome leads, since the plain trial saw only one side of it.
@@ -75,6 +80,7 @@ fn facts(record: &Record, saved_at: Option<&str>) -> String {
         text += &runs(record);
         text += &claims(record);
     }
+    text += &labelled("requests", request_lines(record, 400));
     text += &cautions(record);
     let workload = &record.experiment.inputs.workload;
     text += &labelled("run as", words::form(workload));
@@ -234,6 +240,8 @@ pub fn evidence(record: &Record) -> String {
     };
     let verdict = &record.verdict;
     let output = match (&verdict.observation, verdict.reason()) {
+        // The reason has its log.
+        (_, Some(Reason::ServiceFailed)) => String::new(),
         (Some(observation), Some(Reason::ClaimError | Reason::ControlFailed)) => {
             labelled(
                 "observation",

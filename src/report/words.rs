@@ -193,6 +193,9 @@ pub fn environment(record: &Record) -> String {
     if !record.lock.0.is_empty() {
         parts.push(count(record.lock.installed().count(), "package"));
     }
+    if !record.system.installed.is_empty() {
+        parts.push(count(record.system.installed.len(), "system package"));
+    }
     if let Some(date) = dependencies_date(record) {
         parts.push(date);
     }

@@ -14,22 +14,31 @@ use crate::host::cache::Blob;
 use crate::host::tree_tar::TreeTar;
 use crate::model::digest;
 use crate::model::package::base::{Base, SCRIPT_PATH};
+use crate::model::package::lock::Lock;
 use crate::model::package::lock::Locked;
 use crate::model::package::tags::Machine;
 use crate::model::probe::file::Probe;
-use crate::model::probe::workload::{FIXTURE_FOLDER, Workload};
+use crate::model::probe::workload::AUTHORITY_FILE;
+use crate::model::probe::workload::FIXTURE_FOLDER;
 use crate::model::trial::experiment::Experiment;
 use crate::model::trial::resources::Limits;
 use crate::model::trial::step::StepResult;
+use crate::python::fixture::list_to_replace;
 use crate::python::fixture::{FixtureFile, fixture_files};
 use crate::sandbox::job::Job;
 
 /// A base with its standard library compiled, and an empty prefix for wheels.
+#[derive(Clone)]
 pub struct Runtime {
     pub base: Base,
     pub machine: Machine,
-    /// Names everything that is made for it.
+    /// Names what is made for it, and is the same whatever system packages it has.
     pub key: String,
+    /// Names what is laid on top of it.
+    pub stack_key: String,
+    pub has_compiler: bool,
+    /// The text of the files that list users and groups.
+    pub accounts: [String; 2],
     /// The variables that every command gets.
     pub env: BTreeMap<String, String>,
     /// The runtime with nothing installed.
@@ -82,7 +91,11 @@ const SOURCE_PATH: &str = "/fixture/source";
 
 fn add_files(files: &[FixtureFile], layer: &mut TreeTar<impl Write>) -> io::Result<()> {
     for file in files {
-        let path = format!("{FIXTURE_FOLDER}/{}", file.path);
+        let path = if file.path.starts_with('/') {
+            file.path.clone()
+        } else {
+            format!("{FIXTURE_FOLDER}/{}", file.path)
+        };
         match path.strip_suffix('/') {
             Some(folder) => layer.folder(folder, 0o755)?,
             None => layer.file(&path, file.executable, &file.content)?,
@@ -92,11 +105,22 @@ fn add_files(files: &[FixtureFile], layer: &mut TreeTar<impl Write>) -> io::Resu
 }
 
 impl Fixture {
-    pub fn of(probe: &Probe, workload: &Workload) -> Self {
+    pub fn of(probe: &Probe, experiment: &Experiment, lock: &Lock) -> Self {
+        let workload = &experiment.workload;
         if workload.is_lone_script() {
             return Self::Script(probe.script.clone());
         }
-        Self::Files(fixture_files(probe, workload).into())
+        let mut files = fixture_files(probe, workload);
+        if let Some(path) = list_to_replace(workload, lock, experiment.python)
+            && let Some(authority) = files.iter().find(|file| file.path == AUTHORITY_FILE)
+        {
+            files.push(FixtureFile {
+                path,
+                content: authority.content.clone(),
+                executable: false,
+            });
+        }
+        Self::Files(files.into())
     }
 
     pub fn add_to(&self, layer: &mut TreeTar<impl Write>) -> io::Result<()> {
@@ -129,7 +153,7 @@ impl EnvironmentSpec {
     pub fn key(&self) -> String {
         let wheels: BTreeSet<_> = self.wheels.iter().map(|wheel| &wheel.key).collect();
         let (place, content) = self.fixture.key();
-        digest::of_json(&(&self.runtime.key, wheels, place, content))
+        digest::of_json(&(&self.runtime.stack_key, wheels, place, content))
     }
 }
 
@@ -137,7 +161,10 @@ impl EnvironmentSpec {
 pub fn sharing_a_runtime(specs: &[EnvironmentSpec]) -> Vec<Vec<&EnvironmentSpec>> {
     let mut by_runtime: BTreeMap<&str, Vec<&EnvironmentSpec>> = BTreeMap::new();
     for spec in specs {
-        by_runtime.entry(&spec.runtime.key).or_default().push(spec);
+        by_runtime
+            .entry(&spec.runtime.stack_key)
+            .or_default()
+            .push(spec);
     }
     by_runtime
         .into_values()

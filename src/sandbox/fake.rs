@@ -15,12 +15,14 @@ use crate::model::package::python::Python;
 use crate::model::package::tags::Machine;
 use crate::model::trial::run::Captured;
 use crate::model::trial::step::StepResult;
+use crate::python::conda::layer::SystemLayer;
 use crate::sandbox::base_choice::BaseChoice;
 use crate::sandbox::environment::{Environment, EnvironmentSpec, Fixture, Runtime, WheelSpec};
 use crate::sandbox::interface::{Console, EngineFacts, JobRunner, OutputStream, Sandbox, Stored};
 use crate::sandbox::job::{Finished, Job};
 use crate::sandbox::policy;
 use crate::sandbox::policy::Inside;
+use crate::sandbox::runtime::beside_system;
 use crate::sandbox::slots::Slots;
 
 /// What a script would find around it.
@@ -131,8 +133,15 @@ impl Sandbox for FakeSandbox {
             },
             env: policy::variables(BTreeMap::new()),
             empty: environment(key.clone()),
+            stack_key: key.clone(),
+            has_compiler: false,
+            accounts: Default::default(),
             key,
         }))
+    }
+
+    async fn with_system(&self, runtime: &Runtime, layer: &SystemLayer) -> Result<Rc<Runtime>> {
+        Ok(Rc::new(beside_system(runtime, layer)))
     }
 
     async fn prepare_together(&self, specs: &[EnvironmentSpec]) -> Vec<usize> {

@@ -11,6 +11,7 @@ use crate::model::package::base::Arch;
 use crate::model::package::python::Python;
 use crate::model::trial::resources::{InForce, Limits};
 use crate::model::trial::step::StepResult;
+use crate::python::conda::layer::SystemLayer;
 use crate::sandbox::base_choice::BaseChoice;
 use crate::sandbox::environment::{Environment, EnvironmentSpec, Runtime};
 use crate::sandbox::job::{Finished, Job};
@@ -66,6 +67,9 @@ pub trait JobRunner {
 pub trait Sandbox: JobRunner {
     /// Readies a base. The user's own image has the Python that it has, whatever `python` says.
     async fn runtime(&self, base: &BaseChoice, python: Python) -> Result<Rc<Runtime>>;
+
+    /// The runtime with system packages on top.
+    async fn with_system(&self, runtime: &Runtime, layer: &SystemLayer) -> Result<Rc<Runtime>>;
 
     /// Does the work that these environments share, and gives the best order to prepare them in.
     /// Errors are left for [`Self::prepare`] to meet again.

@@ -1,9 +1,11 @@
 //! One command for the sandbox, and how it ended.
 
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use crate::model::limits::OUTPUT_BYTES;
+use crate::model::limits::SERVICE_SECONDS;
 use crate::model::probe::workload::Form;
 use crate::model::trial::experiment::Experiment;
 use crate::model::trial::outcome::Reason;
@@ -27,6 +29,10 @@ pub struct Job {
     /// The package under test, where the facts of the run are wanted.
     pub watched: Option<String>,
     pub form: Form,
+    /// Where there are stand-ins, the names that lead to them.
+    pub stand_in_hosts: Option<BTreeSet<String>>,
+    /// How long services may take to start, before the time limit begins.
+    pub seconds_to_start: u64,
     /// Whether time spent waiting for a CPU is added to the limit, so that load is no hang.
     pub is_patient: bool,
     /// Whether the watchdog has to limit processes, because no cgroup does.
@@ -51,6 +57,15 @@ impl Job {
         Self {
             watched: Some(experiment.package.clone()),
             form: experiment.workload.form,
+            stand_in_hosts: experiment
+                .workload
+                .has_stand_ins()
+                .then(|| experiment.workload.hosts()),
+            seconds_to_start: if experiment.workload.has_surroundings() {
+                SERVICE_SECONDS
+            } else {
+                0
+            },
             is_patient: experiment.claims.is_symptom(Reason::Timeout),
             ..Self::new(command, env, experiment.sandbox.clone())
         }
@@ -67,6 +82,8 @@ impl Job {
             stdout_limit: OUTPUT_BYTES,
             watched: None,
             form: Form::Script,
+            stand_in_hosts: None,
+            seconds_to_start: 0,
             is_patient: false,
             limits_own_processes: false,
         }

@@ -6,12 +6,13 @@ use crate::model::limits::{KEPT_EXCEPTIONS, KEPT_STACK_LINES, KEPT_WARNINGS};
 use crate::model::signal;
 use crate::model::trial::facts::TestResult;
 use crate::model::trial::facts::{Exception, RunFacts, Warning};
+use crate::model::trial::facts::{FailedService, Request};
 
 const LENGTH_DIGITS: usize = 8;
 const CURRENT: &str = "Current thread (most recent call first):";
 const OTHER: &str = "Thread (most recent call first):";
 
-/// One line from witness.py.
+/// One line from witness.py or surroundings.py.
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Note {
@@ -22,6 +23,10 @@ enum Note {
     ChildException(Exception),
     Warning(Warning),
     Test(TestResult),
+    Request(Request),
+    RequestsCut,
+    UnknownHost(String),
+    ServiceFailed(FailedService),
 }
 
 /// Leaves the job's own bytes in `stderr`. Gives `None` for a job that was not watched.
@@ -59,6 +64,12 @@ fn add_notes(facts: &mut RunFacts, notes: &str) {
             }
             Ok(Note::Warning(warning)) => add_distinct(&mut facts.warnings, warning, KEPT_WARNINGS),
             Ok(Note::Test(test)) => facts.tests.push(test),
+            Ok(Note::Request(request)) => facts.requests.push(request),
+            Ok(Note::RequestsCut) => facts.requests_cut = true,
+            Ok(Note::UnknownHost(host)) => {
+                add_distinct(&mut facts.unknown_hosts, host, KEPT_EXCEPTIONS)
+            }
+            Ok(Note::ServiceFailed(service)) => facts.service_failed = Some(service),
             // A full pipe cuts a note short.
             Err(_) => {}
         }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use crate::model::limits::MIB;
+use crate::model::package::base::Libc;
 use crate::model::package::base::PREFIX;
 use crate::model::trial::resources::{HeldBy, InForce, Limits};
 use crate::python::local_base;
@@ -49,6 +50,34 @@ pub fn variables(mut of_base: BTreeMap<String, String>) -> BTreeMap<String, Stri
     of_base.insert("HOME".into(), ISOLATION.scratch.into());
     of_base.insert("LANG".into(), LOCALE.into());
     of_base
+}
+
+/// From glibc 2.41 on, a library that asks for an executable stack does not load without this.
+/// Many older wheels have one.
+pub fn variables_for(libc: Libc) -> Option<(String, String)> {
+    matches!(libc, Libc::Glibc(41..))
+        .then(|| ("GLIBC_TUNABLES".into(), "glibc.rtld.execstack=2".into()))
+}
+
+pub const ACCOUNT_FILES: [&str; 2] = ["/etc/passwd", "/etc/group"];
+
+/// Adds the sandbox's user to the text of each of those files, since programs ask for its name.
+pub fn with_our_account([passwd, group]: [String; 2]) -> [String; 2] {
+    let Isolation { uid, scratch, .. } = ISOLATION;
+    [
+        (
+            passwd,
+            format!("probe:x:{uid}:{uid}:probe:{scratch}:/bin/sh"),
+        ),
+        (group, format!("probe:x:{uid}:")),
+    ]
+    .map(|(text, line)| {
+        String::from_iter(
+            text.lines()
+                .chain([line.as_str()])
+                .map(|line| format!("{line}\n")),
+        )
+    })
 }
 
 /// What a sandbox read of its own limits. `None` is no limit.

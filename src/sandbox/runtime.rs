@@ -20,8 +20,8 @@ use crate::model::package::python::Python;
 use crate::model::package::tags::Machine;
 use crate::model::trial::resources::Limits;
 use crate::model::trial::run::last_lines;
+use crate::python::conda::layer::SystemLayer;
 use crate::python::guest::{DESCRIBE_PYTHON, WITNESS};
-use crate::sandbox::base_choice::BaseChoice;
 use crate::sandbox::bases::HeldBase;
 use crate::sandbox::environment::{Environment, Runtime};
 use crate::sandbox::interface::JobRunner;
@@ -29,7 +29,7 @@ use crate::sandbox::job::Job;
 use crate::sandbox::policy;
 
 /// Part of every runtime's key. Raise it when the files laid on a base change.
-const LAYOUT: u32 = 2;
+const LAYOUT: u32 = 3;
 const WITNESS_MODULE: &str = "_probe_witness";
 
 #[derive(Serialize, Deserialize)]
@@ -39,6 +39,9 @@ struct PythonFacts {
     libc: Libc,
     /// Whether it is CPython with the GIL.
     ordinary: bool,
+    has_compiler: bool,
+    passwd: String,
+    group: String,
 }
 
 fn unfit(why: &str) -> anyhow::Error {
@@ -71,7 +74,7 @@ pub async fn describe(runner: &dyn JobRunner, cache: &Cache, held: HeldBase) -> 
         .env
         .iter()
         .filter_map(|variable| variable.split_once('='));
-    let env = policy::variables(
+    let mut env = policy::variables(
         of_base
             .map(|(name, value)| (name.into(), value.into()))
             .collect(),
@@ -80,10 +83,15 @@ pub async fn describe(runner: &dyn JobRunner, cache: &Cache, held: HeldBase) -> 
     let minor = facts.version.release().get(1).copied().unwrap_or(0);
     let python = match format!("3.{minor}").parse() {
         Ok(python) if facts.ordinary => python,
-        _ => return Err(unfit("has no CPython 3.8 or later with the GIL")),
+        _ => return Err(unfit("has no CPython 3.7 or later with the GIL")),
     };
+    env.extend(policy::variables_for(facts.libc));
+    let key = digest::of_json(&(&held.digest, arch, LAYOUT, WITNESS));
     Ok(Runtime {
-        key: digest::of_json(&(&held.digest, arch, LAYOUT, WITNESS)),
+        stack_key: key.clone(),
+        key,
+        has_compiler: facts.has_compiler,
+        accounts: policy::with_our_account([facts.passwd, facts.group]),
         machine: Machine {
             python,
             python_version: facts.version.clone(),
@@ -139,8 +147,24 @@ async fn ask_python(
     Ok(facts)
 }
 
+/// `runtime` as it is with `layer`, but for its empty environment, which the engine replaces.
+pub fn beside_system(runtime: &Runtime, layer: &SystemLayer) -> Runtime {
+    Runtime {
+        stack_key: digest::of_json(&(&runtime.key, layer)),
+        env: layer.variables(runtime.env.clone()),
+        ..runtime.clone()
+    }
+}
+
 pub fn witness_path(python: Python) -> String {
     format!("{}/{WITNESS_MODULE}.py", site_packages(python))
+}
+
+pub fn add_accounts(tree: &mut TreeTar<impl Write>, accounts: &[String; 2]) -> io::Result<()> {
+    for (path, text) in policy::ACCOUNT_FILES.iter().zip(accounts) {
+        tree.file(path, false, text.as_bytes())?;
+    }
+    Ok(())
 }
 
 /// Writes the virtual environment that wheels are installed into, with only the witness in it.
@@ -179,16 +203,10 @@ type MadeRuntime = Result<Rc<Runtime>, Failure>;
 impl Runtimes {
     pub async fn get_or_make(
         &self,
-        base: &BaseChoice,
-        python: Python,
+        key: String,
         make: impl Future<Output = Result<Runtime>>,
     ) -> Result<Rc<Runtime>> {
-        let once = self
-            .0
-            .borrow_mut()
-            .entry(format!("{base:?} {python}"))
-            .or_default()
-            .clone();
+        let once = self.0.borrow_mut().entry(key).or_default().clone();
         let classified = async { make.await.map(Rc::new).map_err(|error| Failure::of(&error)) };
         Ok(once.get_or_init(|| classified).await.clone()?)
     }

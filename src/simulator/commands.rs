@@ -209,6 +209,7 @@ impl Invocation {
         let batch = match &self.command {
             Command::Run { factors } => {
                 let request = RunRequest {
+                    tries_hints: false,
                     trials: self.request(),
                     factors: factors.clone(),
                 };

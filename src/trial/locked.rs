@@ -8,6 +8,7 @@ use pep440_rs::Version;
 
 use crate::model::digest;
 use crate::model::package::lock::{Lock, Locked, Relaxed};
+use crate::model::package::system::SystemLock;
 use crate::model::trial::caution::Caution;
 use crate::model::trial::outcome::Blocked;
 use crate::model::trial::record;
@@ -18,7 +19,10 @@ use crate::trial::unreleased::TREE_ENDING;
 
 #[derive(Clone)]
 pub struct LockedEnvironment {
+    /// With the installed system packages.
     pub runtime: Rc<Runtime>,
+    pub without_system: Rc<Runtime>,
+    pub system: SystemLock,
     pub lock: Lock,
     pub unreleased: Option<Unreleased>,
     /// How many builds this one serves.
@@ -44,6 +48,8 @@ pub struct LockedTrial {
 impl LockedEnvironment {
     pub fn new(runtime: Rc<Runtime>, lock: Lock, unreleased: Option<Unreleased>) -> Self {
         Self {
+            without_system: runtime.clone(),
+            system: SystemLock::default(),
             runtime,
             lock,
             unreleased,
@@ -54,10 +60,10 @@ impl LockedEnvironment {
     /// The environment in which one of this one's packages is built.
     pub fn for_building(&self, tools: Lock) -> Self {
         Self {
-            runtime: self.runtime.clone(),
             lock: tools,
             unreleased: None,
             depth: self.depth + 1,
+            ..self.clone()
         }
     }
 
@@ -76,7 +82,14 @@ impl LockedEnvironment {
             return entry.sha256.clone();
         }
         let tools = self.lock.to_build(&entry.name).fingerprint();
-        digest::of_json(&(&entry.sha256, &self.runtime.key, tools, self.tree_of(entry)))
+        let compiler = entry.compiled.then_some(&self.system.to_compile);
+        digest::of_json(&(
+            &entry.sha256,
+            &self.runtime.stack_key,
+            compiler,
+            tools,
+            self.tree_of(entry),
+        ))
     }
 
     /// What other releases of `package` are likeliest to have too.
@@ -89,6 +102,11 @@ impl LockedEnvironment {
 
     /// As [`Record::environment`] will be.
     pub fn fingerprint(&self) -> String {
-        record::environment(&self.runtime.base, self.runtime.machine.arch, &self.lock)
+        record::environment(
+            &self.runtime.base,
+            self.runtime.machine.arch,
+            &self.lock,
+            &self.system,
+        )
     }
 }

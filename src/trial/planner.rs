@@ -1,9 +1,11 @@
 //! From what the user asked for to setups and trials.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::rc::Rc;
 
 use anyhow::Result;
+use pep440_rs::Version;
 
 use crate::model::event::Events;
 use crate::model::failure::usage;
@@ -12,13 +14,15 @@ use crate::model::package::project::{Project, Release};
 use crate::model::package::python::Python;
 use crate::model::package::target::{Selector, Target};
 use crate::model::probe::file::ProbeFile;
+use crate::model::search::parts::Part;
 use crate::model::trial::experiment::{Adjustments, AsOf, Experiment};
 use crate::model::trial::record::Operation;
 use crate::python::index::interface::{LazyIndex, find_project};
-use crate::python::version::python_for;
+use crate::python::resolver::interface::LazyResolver;
 use crate::sandbox::base_choice::BaseChoice;
 use crate::sandbox::environment::Runtime;
 use crate::sandbox::interface::LazySandbox;
+use crate::trial::python_choice::PythonChooser;
 use crate::trial::setup::{Setup, Trial};
 use crate::trial::unreleased::{CodeFetcher, Origin, UnreleasedCode};
 
@@ -38,14 +42,17 @@ pub struct TrialRequest {
 }
 
 /// One probe on one Python.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Column<'a> {
     pub file: &'a ProbeFile,
     pub python: Python,
+    /// The positions of the releases that it is for.
+    pub span: Range<usize>,
 }
 
 pub struct Planner {
     pub index: LazyIndex,
+    pub resolver: LazyResolver,
     pub sandbox: LazySandbox,
     pub fetcher: CodeFetcher,
     pub base: BaseChoice,
@@ -86,8 +93,60 @@ pub async fn ready_runtime(
     Ok(runtime)
 }
 
+fn check_size(columns: &[Column]) -> Result<()> {
+    let cells: usize = columns.iter().map(|column| column.span.len()).sum();
+    if cells > SWEEP_CELLS {
+        return Err(usage(
+            format!("that is {cells} cells, and the limit is {SWEEP_CELLS}"),
+            "narrow the range, or use --sample or `probe bisect`",
+        ));
+    }
+    Ok(())
+}
+
+impl Column<'_> {
+    /// Those of `listed` that lie within its releases.
+    pub fn own_of(&self, listed: &[Version], releases: &[Release]) -> Vec<Version> {
+        let (first, last) = (
+            &releases[self.span.start].version,
+            &releases[self.span.end - 1].version,
+        );
+        let is_after_start = |version: &Version| self.span.start == 0 || version >= first;
+        let is_before_end = |version: &Version| self.span.end == releases.len() || version <= last;
+        listed
+            .iter()
+            .filter(|version| is_after_start(version) && is_before_end(version))
+            .cloned()
+            .collect()
+    }
+}
+
+/// Says so, if any of `columns` is for only a part of `releases`.
+pub fn note_parts(events: &Events, columns: &[Column], releases: &[Release]) {
+    let mut parts = Vec::new();
+    for Column { python, span, .. } in columns
+        .iter()
+        .filter(|column| column.span.len() < releases.len())
+    {
+        let part = format!(
+            "{}..{} on Python {python}",
+            releases[span.start].version,
+            releases[span.end - 1].version
+        );
+        if !parts.contains(&part) {
+            parts.push(part);
+        }
+    }
+    if parts.len() > 1 {
+        events.note(format!(
+            "these releases need more than one Python, so they are tested in overlapping parts: {}",
+            parts.join("; ")
+        ));
+    }
+}
+
 impl Planner {
-    /// `project` is `None` for unreleased code.
+    /// One Python for all the releases. `project` is `None` for unreleased code.
     pub async fn columns<'a>(
         &self,
         request: &'a TrialRequest,
@@ -96,26 +155,114 @@ impl Planner {
     ) -> Result<Vec<Column<'a>>> {
         let mut columns = Vec::new();
         for file in &request.files {
-            if request.pythons.is_empty() {
-                let python = self.unnamed_python(file, project, releases).await?;
-                columns.push(Column { file, python });
+            let mut pythons = request.pythons.clone();
+            if pythons.is_empty() {
+                pythons.push(
+                    self.unnamed_python(request, file, project, releases)
+                        .await?,
+                );
             }
-            for python in request.pythons.iter().copied() {
-                columns.push(Column { file, python });
-            }
+            columns.extend(pythons.into_iter().map(|python| Column {
+                file,
+                python,
+                span: 0..releases.len(),
+            }));
         }
-        let cells = columns.len() * releases.len();
-        if cells > SWEEP_CELLS {
-            return Err(usage(
-                format!("that is {cells} cells, and the limit is {SWEEP_CELLS}"),
-                "narrow the range, or use --sample or `probe bisect`",
-            ));
+        check_size(&columns)?;
+        Ok(columns)
+    }
+
+    /// As [`Self::columns`], but in overlapping parts where no one Python runs all the releases.
+    pub async fn columns_in_parts<'a>(
+        &self,
+        request: &'a TrialRequest,
+        project: &Project,
+        releases: &[Release],
+        start: Option<usize>,
+    ) -> Result<Vec<Column<'a>>> {
+        if !request.pythons.is_empty()
+            || matches!(self.base, BaseChoice::Image(_))
+            || releases.len() < 2
+        {
+            return self.columns(request, Some(project), releases).await;
+        }
+        let mut columns = Vec::new();
+        for file in &request.files {
+            let chooser = self.chooser(request, file, project, releases);
+            let parts = chooser.parts(start).await?;
+            match start.and_then(|start| {
+                parts
+                    .iter()
+                    .rfind(|part| part.span.contains(&start))
+                    .map(|part| (start, part))
+            }) {
+                Some((start, part)) => {
+                    self.note_choice(&chooser, &releases[start..=start], part.python)
+                }
+                None if parts.len() == 1 => self.note_choice(&chooser, releases, parts[0].python),
+                None => {}
+            }
+            columns.extend(parts.into_iter().map(|Part { python, span }| Column {
+                file,
+                python,
+                span,
+            }));
+        }
+        if start.is_none() {
+            check_size(&columns)?;
         }
         Ok(columns)
     }
 
+    fn chooser<'a>(
+        &'a self,
+        request: &TrialRequest,
+        file: &ProbeFile,
+        project: &'a Project,
+        releases: &'a [Release],
+    ) -> PythonChooser<'a> {
+        let default = file.python.unwrap_or(Python::DEFAULT);
+        PythonChooser {
+            resolver: &self.resolver,
+            project,
+            releases,
+            experiment: Experiment::new(
+                &project.name,
+                file,
+                &request.adjustments,
+                default,
+                String::new(),
+            ),
+            goes_by_date: file.python.is_none(),
+            is_on_official_images: self.base == BaseChoice::Official,
+        }
+    }
+
+    fn note_choice(&self, chooser: &PythonChooser, releases: &[Release], python: Python) {
+        let (project, default) = (chooser.project, chooser.experiment.python);
+        if python == default {
+            return;
+        }
+        let is_supported = releases
+            .iter()
+            .all(|release| project.supports(&release.version, default));
+        self.events.note(match releases {
+            _ if is_supported => {
+                format!("Python {default} did not exist at that date, so Python {python} is used")
+            }
+            [only] => format!(
+                "{} {} does not support Python {default}, so Python {python} is used",
+                project.name, only.version
+            ),
+            _ => format!(
+                "not all of these releases support Python {default}, so Python {python} is used"
+            ),
+        });
+    }
+
     async fn unnamed_python(
         &self,
+        request: &TrialRequest,
         file: &ProbeFile,
         project: Option<&Project>,
         releases: &[Release],
@@ -130,19 +277,12 @@ impl Planner {
                 .await?;
             return Ok(runtime.machine.python);
         }
-        let Some(project) = project else {
+        let Some(project) = project.filter(|_| !releases.is_empty()) else {
             return Ok(default);
         };
-        let python = python_for(project, releases, default);
-        if python != default {
-            let subject = match releases {
-                [only] => format!("{} {} does", project.name, only.version),
-                _ => "most of these releases do".into(),
-            };
-            self.events.note(format!(
-                "{subject} not support Python {default}, so Python {python} is used"
-            ));
-        }
+        let chooser = self.chooser(request, file, project, releases);
+        let python = chooser.one_for_all().await?;
+        self.note_choice(&chooser, releases, python);
         Ok(python)
     }
 
@@ -153,7 +293,7 @@ impl Planner {
         made_by: Operation,
     ) -> Result<Vec<Setup>> {
         let mut setups = Vec::new();
-        for Column { file, python } in columns.iter().copied() {
+        for &Column { file, python, .. } in columns {
             let base = ready_runtime(&self.sandbox, &self.base, python)
                 .await?
                 .base

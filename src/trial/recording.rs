@@ -70,6 +70,7 @@ pub fn make_record(
         as_of: locked.as_of,
         relaxed: locked.relaxed,
         lock: environment.lock,
+        system: environment.system,
         sandbox: runs.in_force,
         runs_requested: setup.runs,
         runs_repeated_alone: runs.repeated_alone,

@@ -10,6 +10,7 @@ use crate::model::event::{Event, Events, Stage};
 use crate::model::evidence::summary::Summary;
 use crate::model::package::requirement::Requirement;
 use crate::model::trial::outcome::Reason;
+use crate::model::trial::record::Record;
 use crate::model::trial::step::{StepResult, or_blocked};
 use crate::sandbox::environment::{Environment, EnvironmentSpec, Fixture};
 use crate::sandbox::interface::{LazySandbox, Sandbox};
@@ -47,6 +48,22 @@ impl Runner {
         self.finish(locked).await
     }
 
+    /// For finding something out on the side: it shows no progress, and nothing is stored.
+    pub async fn run_unrecorded(&self, trial: Trial) -> Result<Record> {
+        let (sandbox, locked) = (
+            self.sandbox.get().await?,
+            self.lock_preferring(trial, Vec::new()).await?,
+        );
+        let executed =
+            or_blocked(Box::pin(self.execute(&*sandbox, &locked, &Events::to(drop))).await)?;
+        Ok(make_record(
+            locked,
+            executed,
+            sandbox.facts(),
+            (self.clock)(),
+        ))
+    }
+
     pub async fn lock(&self, trial: Trial) -> Result<LockedTrial> {
         self.events
             .emit(Event::Reached(trial.name(), Stage::Locking));
@@ -68,7 +85,7 @@ impl Runner {
 
     pub fn spec(&self, locked: &LockedTrial) -> EnvironmentSpec {
         let setup = &locked.trial.setup;
-        let fixture = Fixture::of(&setup.probe, &setup.experiment.workload);
+        let fixture = Fixture::of(&setup.probe, &setup.experiment, &locked.environment.lock);
         self.locker
             .builder
             .spec(&locked.environment, fixture, &locked.likely_shared)
@@ -125,7 +142,8 @@ impl Runner {
                 reused: true,
             },
             None => {
-                let executed = or_blocked(Box::pin(self.execute(&*sandbox, &locked)).await)?;
+                let executed =
+                    or_blocked(Box::pin(self.execute(&*sandbox, &locked, &self.events)).await)?;
                 let record = make_record(locked, executed, sandbox.facts(), (self.clock)());
                 FinishedTrial {
                     summary: self.store.add(record)?,
@@ -154,13 +172,18 @@ impl Runner {
         self.sandbox.get().await?.prepare(&spec).await
     }
 
-    async fn execute(&self, sandbox: &dyn Sandbox, locked: &LockedTrial) -> StepResult<Executed> {
+    async fn execute(
+        &self,
+        sandbox: &dyn Sandbox,
+        locked: &LockedTrial,
+        events: &Events,
+    ) -> StepResult<Executed> {
         let (trial, setup) = (&locked.trial, &locked.trial.setup);
         let job = locked
             .environment
             .runtime
             .experiment_job(setup.experiment.command(), &setup.experiment);
-        let reach = |stage| self.events.emit(Event::Reached(trial.name(), stage));
+        let reach = |stage| events.emit(Event::Reached(trial.name(), stage));
         let progress = |finished| {
             reach(Stage::Running {
                 finished,

@@ -22,18 +22,22 @@ use crate::model::trial::record::Unreleased;
 use crate::model::trial::resources::Limits;
 use crate::model::trial::run::{Captured, last_lines};
 use crate::model::trial::step::{StepError, StepResult};
+use crate::python::conda::layer::SystemLayer;
 use crate::python::guest::BUILD_WHEEL;
 use crate::python::index::interface::LazyIndex;
 use crate::python::sdist::BuildSystem;
+use crate::sandbox::environment::Runtime;
 use crate::sandbox::environment::{EnvironmentSpec, Fixture, WheelSpec, WheelSupplier};
 use crate::sandbox::interface::LazySandbox;
 use crate::sandbox::job::Job;
 use crate::trial::locked::LockedEnvironment;
+use crate::trial::system::SystemSupplier;
 
 #[derive(Clone)]
 pub struct WheelBuilder {
     pub index: LazyIndex,
     pub sandbox: LazySandbox,
+    pub system: SystemSupplier,
     pub cache: Arc<Cache>,
     pub events: Events,
 }
@@ -145,17 +149,21 @@ impl WheelBuilder {
         self.events
             .preparing(format!("building {} in the sandbox", entry.file));
         let output = self.cache.temporary()?;
+        let mut tools = outer.for_building(outer.lock.to_build(&entry.name));
+        if entry.compiled {
+            let layer = SystemLayer::for_compiling(&outer.system.to_compile, &outer.runtime.base);
+            tools.runtime = self.system.lay_on(&outer.without_system, &layer).await?;
+        }
         let job = Job {
             output: Some(output.path().into()),
-            ..build_job(outer, entry, &system, ask)
+            ..build_job(outer, &tools.runtime, entry, &system, ask)
         };
-        let tools = outer.for_building(outer.lock.to_build(&entry.name));
         let run = self.run_among(&tools, archive, &job).await?;
         if let Some(reason) = run.stopped {
             return Err(build_failed(entry, format!("it was stopped ({reason})")));
         }
         if run.exit_code != 0 {
-            let said = last_lines(&run.stderr, 8).join("\n");
+            let said = end_of_build_log(&run.stderr);
             return Err(build_failed(entry, format!("it ended with\n{said}")));
         }
         self.keep_result(entry, &key, output)
@@ -202,6 +210,19 @@ impl WheelBuilder {
     }
 }
 
+/// Its last lines, after the first that says what is missing, which is often far above them.
+fn end_of_build_log(log: &[u8]) -> String {
+    const SIGNS: [&str; 3] = ["fatal error: ", " not found", "cannot find -l"];
+    let mut lines = last_lines(log, 8);
+    let telling = last_lines(log, usize::MAX)
+        .into_iter()
+        .find(|line| SIGNS.iter().any(|sign| line.contains(sign)));
+    if let Some(line) = telling.filter(|line| !lines.contains(line)) {
+        lines.splice(0..0, [line, "…".into()]);
+    }
+    lines.join("\n")
+}
+
 fn subdirectory<'a>(environment: &'a LockedEnvironment, entry: &Locked) -> &'a str {
     environment
         .tree_of(entry)
@@ -209,7 +230,13 @@ fn subdirectory<'a>(environment: &'a LockedEnvironment, entry: &Locked) -> &'a s
         .unwrap_or_default()
 }
 
-fn build_job(outer: &LockedEnvironment, entry: &Locked, system: &BuildSystem, ask: bool) -> Job {
+fn build_job(
+    outer: &LockedEnvironment,
+    runtime: &Runtime,
+    entry: &Locked,
+    system: &BuildSystem,
+    ask: bool,
+) -> Job {
     let settings = json!({
         "backend": system.build_backend,
         "backend_path": system.backend_path,
@@ -224,9 +251,7 @@ fn build_job(outer: &LockedEnvironment, entry: &Locked, system: &BuildSystem, as
         BUILD_WHEEL,
         &settings.to_string(),
     ];
-    let mut job = outer
-        .runtime
-        .job(command.map(String::from).into(), Limits::for_building());
+    let mut job = runtime.job(command.map(String::from).into(), Limits::for_building());
     job.executable_tmp = true;
     job.stdout_limit = DOWNLOAD_BYTES;
     if let Some(tree) = outer.tree_of(entry) {

@@ -270,9 +270,9 @@ fn a_dependency_swapped_for_one_with_a_wheel_is_a_caution() {
 }
 
 #[test]
-fn a_missing_system_library_is_pointed_to_a_base() {
+fn a_missing_system_library_is_pointed_to_conda_forge() {
     crashes("import ctypes; ctypes.CDLL('libabsent.so.1')", "")
-        .says("--base with an image that has libabsent.so.1")
+        .says("--system with the conda-forge package that has libabsent.so.1")
         .never_says("--as-of");
 }
 

@@ -8,7 +8,7 @@ use crate::cli::flags::{OriginFlags, TrialFlags};
 use crate::cli::request::trial_request;
 use crate::model::search::shard::Shard;
 use crate::ops;
-use crate::ops::bisect::{BisectRequest, BisectResult};
+use crate::ops::bisect::BisectRequest;
 use crate::ops::sweep::SweepRequest;
 use crate::report::exit::Exit;
 use crate::report::json;
@@ -69,7 +69,12 @@ pub async fn bisect(app: &App, args: args::Bisect) -> Result<Exit> {
     let failed = app.output.trials(store, &result.batch, &object, text)?;
     advise(app, &result.columns, &args.trial);
     let newest = result.newest_outcomes();
-    let otherwise = Exit::Inconclusive.when(!result.columns.iter().all(BisectResult::has_answer));
+    let otherwise = Exit::Inconclusive.when(
+        !result
+            .columns
+            .iter()
+            .all(|column| result.is_answered(column)),
+    );
     Ok(failed.max(app.output.expect(args.trial.expect, newest, otherwise)))
 }
 

@@ -20,15 +20,38 @@ use crate::sandbox::interface::{Console, OutputStream};
 /// A person at a shell is in no hurry.
 const SHELL_SECONDS: u64 = 8 * 3600;
 
+/// The command as it was typed, with no login in it.
+fn typed_words() -> Vec<String> {
+    let mut words = vec!["probe".to_owned()];
+    for word in std::env::args_os().skip(1) {
+        let word = word.to_string_lossy();
+        words.push(
+            match word
+                .split_once("://")
+                .and_then(|(start, rest)| Some((start, rest.rsplit_once('@')?.1)))
+            {
+                Some((start, place)) => format!("{start}://LOGIN@{place}"),
+                None => word.into_owned(),
+            },
+        );
+    }
+    words
+}
+
 pub async fn run(app: &App, args: args::Run) -> Result<Exit> {
     let request = RunRequest {
         trials: trial_request(app, args.target, &args.trial, &args.origin)?,
         factors: args.vary,
+        tries_hints: !app.output.json,
     };
     let session = app.open_session()?;
     let result = ops::run::run(&session.planner, &session.runner, &request).await?;
     let store = &session.runner.store;
-    let text = || searches::run(&result, &|summary| store.owned_record(summary));
+    let text = || {
+        searches::run(&result, &typed_words(), &|summary| {
+            store.owned_record(summary)
+        })
+    };
     let failed = app
         .output
         .trials(store, &result.batch, &json::run(&result), text)?;

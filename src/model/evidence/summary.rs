@@ -7,6 +7,7 @@ use std::rc::Rc;
 use jiff::Timestamp;
 use pep440_rs::Version;
 
+use crate::model::digest;
 use crate::model::evidence::identity::Identity;
 use crate::model::evidence::steady_output::SteadyOutput;
 use crate::model::package::base::Arch;
@@ -40,8 +41,8 @@ pub struct SummaryFields {
     pub identity: Identity,
     /// A hash of the base, the platform and every installed file.
     pub environment: String,
-    /// The base's digest and the platform.
-    pub machine: (String, Arch),
+    /// The base's digest, the platform, and a hash of the system packages.
+    pub machine: (String, Arch, String),
     pub dependencies: Versions,
     pub side_trial: Option<SideTrial>,
     pub version: Version,
@@ -95,7 +96,11 @@ impl Summary {
             inputs: inputs.clone(),
             identity: Identity::of(inputs, &record.probe.script),
             environment: record.environment(),
-            machine: (record.base.digest.clone(), record.platform),
+            machine: (
+                record.base.digest.clone(),
+                record.platform,
+                digest::of_json(&record.system.installed),
+            ),
             dependencies: record.lock.dependency_versions(&record.package),
             side_trial: record.side_trial.clone(),
             version: record.version.clone(),
@@ -174,7 +179,15 @@ impl Summary {
         let differences = Difference::all_between(&self.dependencies, &newer.dependencies);
         let mut words: Vec<_> = differences.iter().map(ToString::to_string).collect();
         if self.machine != newer.machine {
-            words.push("the base".into());
+            let same_system = self.machine.2 == newer.machine.2;
+            words.push(
+                if same_system {
+                    "the base"
+                } else {
+                    "the system packages"
+                }
+                .into(),
+            );
         }
         words
     }

@@ -75,6 +75,14 @@ impl Arch {
         }
     }
 
+    /// Its folder in a conda channel.
+    pub fn subdir(self) -> &'static str {
+        match self {
+            Self::Amd64 => "linux-64",
+            Self::Arm64 => "linux-aarch64",
+        }
+    }
+
     pub fn docker(self) -> &'static str {
         match self {
             Self::Amd64 => "amd64",

@@ -22,6 +22,9 @@ pub struct Locked {
     /// Whether it is released in step with the package under test, which pins it exactly.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub sister: bool,
+    /// Whether it is an sdist with C or C++ sources, which is given a compiler.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub compiled: bool,
     /// The release's other Linux wheels for this Python, for other machines.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub alternates: Vec<Alternate>,

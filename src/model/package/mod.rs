@@ -8,5 +8,6 @@ pub mod project;
 pub mod python;
 pub mod requirement;
 pub mod requirement_list;
+pub mod system;
 pub mod tags;
 pub mod target;

@@ -5,6 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use anyhow::Result;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -13,18 +14,54 @@ pub struct Python {
     pub minor: u8,
 }
 
+const FIRST_RELEASES: [(u8, &str); 8] = [
+    (7, "2018-06-27"),
+    (8, "2019-10-14"),
+    (9, "2020-10-05"),
+    (10, "2021-10-04"),
+    (11, "2022-10-24"),
+    (12, "2023-10-02"),
+    (13, "2024-10-07"),
+    (14, "2025-10-07"),
+];
+
 impl Python {
     pub const DEFAULT: Self = Self { minor: 12 };
-    const OLDEST: u8 = 8;
+    const OLDEST: u8 = 7;
 
     /// The Pythons that both the `official` and the `local` base offer.
+    pub fn offered() -> impl Iterator<Item = Self> {
+        FIRST_RELEASES.into_iter().map(|(minor, _)| Self { minor })
+    }
+
+    pub fn first_released(self) -> Option<Timestamp> {
+        let (_, day) = FIRST_RELEASES
+            .iter()
+            .find(|(minor, _)| *minor == self.minor)?;
+        format!("{day}T00:00:00Z").parse().ok()
+    }
+
+    /// The oldest stands in for those before it.
+    pub fn existed_at(self, moment: Timestamp) -> bool {
+        self.minor == Self::OLDEST
+            || self
+                .first_released()
+                .is_some_and(|released| released <= moment)
+    }
+
+    /// Whether its virtual environments came with setuptools.
+    pub fn came_with_setuptools(self) -> bool {
+        self.minor < 12
+    }
+
+    /// Those that `--vary` tries.
     pub fn usual() -> impl Iterator<Item = Self> {
         (9..=14).map(|minor| Self { minor })
     }
 
     /// The Python with the highest score; among equals, the one nearest to `self`.
     pub fn best_near(self, score: impl Fn(Self) -> usize) -> Self {
-        Self::usual()
+        Self::offered()
             .chain([self])
             .max_by_key(|other| (score(*other), Reverse(other.minor.abs_diff(self.minor))))
             .unwrap_or(self)

@@ -103,7 +103,10 @@ fn interpreter_rank(tag: &str, abi: &str, python: Python) -> Option<(u8, u8)> {
         return match abi {
             "abi3" if minor <= python.minor => Some((2, minor)),
             "none" if minor == python.minor => Some((1, minor)),
-            _ if abi == tag && minor == python.minor => Some((3, minor)),
+            // Up to 3.7 the ABI has an `m` at its end.
+            _ if abi.strip_suffix('m').unwrap_or(abi) == tag && minor == python.minor => {
+                Some((3, minor))
+            }
             _ => None,
         };
     }

@@ -16,8 +16,10 @@ use crate::model::limits::{CLAIM_BYTES, CLAIM_NESTING};
 use crate::model::probe::symptom::{ReadyMade, Symptom};
 use crate::model::probe::transcript::Shown;
 use crate::model::suggest;
+use crate::model::trial::facts::Request;
 use crate::model::trial::facts::TestResult;
 use crate::model::trial::facts::{Exception, RunFacts};
+use crate::model::trial::observation;
 use crate::model::trial::observation::{FLOAT_TAG, INT_TAG, Observation, STRING_TAG, leaves};
 use crate::model::trial::outcome::Reason;
 use crate::model::trial::run::Captured;
@@ -27,7 +29,7 @@ pub const SINGLE: &str = "bug";
 pub const SYNTAX_HINT: &str = "claims are CEL, as in `result.calls == null && !result.ok`: \
                                write &&, ||, !, true and null, not Python's words";
 const RUN_KEYS: &str = "exit_code stdout stderr exception thread_exceptions signal warnings \
-                        cpu_seconds peak_memory stacks package_loaded tests";
+                        cpu_seconds peak_memory stacks package_loaded tests requests";
 const MACROS: [&str; 6] = ["all", "exists", "exists_one", "existsOne", "map", "filter"];
 const TYPES: [&str; 10] = [
     "bool",
@@ -124,6 +126,12 @@ impl Claims {
     pub fn is_symptom(&self, stopped: Reason) -> bool {
         self.ready_made()
             .any(|symptom| symptom.limit() == Some(stopped))
+    }
+
+    pub fn read_requests(&self) -> bool {
+        self.deciding_cel()
+            .chain(self.workaround.as_deref())
+            .any(|claim| claim.contains("run.requests"))
     }
 
     pub fn are_about_warnings(&self) -> bool {
@@ -266,7 +274,7 @@ impl<'a> Facts<'a> {
     }
 }
 
-fn fact_fields(facts: &RunFacts) -> [(&'static str, cel::Value); 9] {
+fn fact_fields(facts: &RunFacts) -> [(&'static str, cel::Value); 10] {
     let mut warnings = Vec::new();
     for warning in &facts.warnings {
         let fields = [
@@ -293,10 +301,41 @@ fn fact_fields(facts: &RunFacts) -> [(&'static str, cel::Value); 9] {
         ("stacks", facts.stacks.join("\n").into()),
         ("package_loaded", or_null(facts.package_loaded)),
         (
+            "requests",
+            cel::Value::List(Arc::new(
+                facts.requests.iter().map(request_to_cel).collect(),
+            )),
+        ),
+        (
             "tests",
             cel::Value::List(Arc::new(facts.tests.iter().map(test_to_cel).collect())),
         ),
     ]
+}
+
+fn request_to_cel(request: &Request) -> cel::Value {
+    // Read as an observation is, for the numbers that JSON cannot hold.
+    let wrapped = observation::parse(&format!("{{\"json\": {}}}", request.body))
+        .ok()
+        .flatten();
+    let json = wrapped.as_ref().and_then(|object| object.get("json"));
+    let fields: [(&str, cel::Value); 8] = [
+        ("method", request.method.clone().into()),
+        ("host", request.host.clone().into()),
+        ("path", request.path.clone().into()),
+        ("query", request.query.clone().into()),
+        (
+            "headers",
+            HashMap::from_iter(request.headers.clone()).into(),
+        ),
+        ("body", request.body.clone().into()),
+        (
+            "json",
+            or_null(json.map(|json| to_cel(json, &huge_integers(wrapped.as_ref())))),
+        ),
+        ("matched", request.matched.into()),
+    ];
+    HashMap::from(fields).into()
 }
 
 fn test_to_cel(test: &TestResult) -> cel::Value {
@@ -410,7 +449,6 @@ fn integer_to_cel(digits: &str, huge: &HashMap<&str, f64>) -> cel::Value {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::trial::observation;
 
     const NULL_CALLS: &str = r#"{"step": {"calls": null}}"#;
 

@@ -102,6 +102,7 @@ pub struct ProbeFile {
     pub workload: Workload,
     /// Bounds on whatever gets installed.
     pub held: Vec<Requirement>,
+    pub system: Vec<String>,
 }
 
 impl ProbeFile {

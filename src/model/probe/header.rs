@@ -9,11 +9,13 @@ use toml::{Table, Value};
 use crate::model::failure::usage;
 use crate::model::package::python::Python;
 use crate::model::package::requirement::normalise;
+use crate::model::package::system::parse_system_spec;
 use crate::model::probe::attachment::{Attachment, downward};
 use crate::model::probe::claims::Claims;
 use crate::model::probe::file::{Probe, ProbeFile, Prose};
 use crate::model::probe::header_table::Header;
 use crate::model::probe::script::Block;
+use crate::model::probe::stand_ins::{Model, Route};
 use crate::model::probe::symptom::{ReadyMade, SymptomChoices, parse_text};
 use crate::model::probe::workload::{Workload, parse_command, parse_form};
 use crate::model::probe::{claims, script};
@@ -23,7 +25,11 @@ use crate::model::units::{parse_seconds, parse_size};
 use crate::model::{digest, signal, suggest};
 
 const TOP_KEYS: [&str; 3] = ["dependencies", "requires-python", "tool"];
-const PROBE_KEYS: [&str; 31] = [
+const PROBE_KEYS: [&str; 35] = [
+    "system",
+    "services",
+    "model",
+    "http",
     "form",
     "command",
     "files",
@@ -57,7 +63,9 @@ const PROBE_KEYS: [&str; 31] = [
     "sandbox",
 ];
 /// Keys that released probes may have as the names of variables.
-const ALSO_VARIABLES: [&str; 3] = ["form", "command", "files"];
+const ALSO_VARIABLES: [&str; 7] = [
+    "form", "command", "files", "system", "services", "model", "http",
+];
 const SANDBOX_KEYS: [&str; 6] = ["timeout", "memory", "cpus", "pids", "tmp", "warnings"];
 
 /// Parses the probe called `name`. Errors speak of it as `path`.
@@ -90,10 +98,8 @@ pub fn parse(name: &str, path: &str, bytes: &[u8]) -> Result<ProbeFile> {
         named_form: header.parsed(&table, "form", parse_form)?,
         attachments: header.attachments(&table)?,
         held: Vec::new(),
-        workload: Workload {
-            command: header.parsed(&table, "command", parse_command)?,
-            ..Workload::default()
-        },
+        system: header.system(&table)?,
+        workload: header.workload(&table)?,
         probe: Probe {
             name: name.to_owned(),
             sha256: digest::of_bytes(&script),
@@ -246,6 +252,35 @@ impl Header<'_> {
             }
         }
         Ok(env)
+    }
+
+    fn system(&self, table: &Table) -> Result<Vec<String>> {
+        let specs: Vec<String> = self.get(table, "system")?.unwrap_or_default();
+        specs
+            .iter()
+            .map(|spec| parse_system_spec(spec).map_err(|why| self.bad_value("system", why)))
+            .collect()
+    }
+
+    fn workload(&self, table: &Table) -> Result<Workload> {
+        let workload = Workload {
+            command: self.parsed(table, "command", parse_command)?,
+            services: self.get(table, "services")?.unwrap_or_default(),
+            model: self.get(table, "model")?,
+            http: self.get(table, "http")?.unwrap_or_default(),
+            ..Workload::default()
+        };
+        workload
+            .model
+            .iter()
+            .try_for_each(Model::check)
+            .map_err(|why| self.bad_value("model", why))?;
+        workload
+            .http
+            .iter()
+            .try_for_each(Route::check)
+            .map_err(|why| self.bad_value("http", why))?;
+        Ok(workload)
     }
 
     /// A probe may be a stranger's, so it can name only what is beside it.

@@ -55,10 +55,12 @@ impl Header<'_> {
 
     pub fn bad_value(&self, key: &str, why: impl AsRef<str>) -> Error {
         let hint = match key {
-            "dependencies" | "caveats" | "topics" | "files" => {
+            "dependencies" | "caveats" | "topics" | "files" | "system" | "services" => {
                 format!("write a list of strings: {key} = [\"one\", \"two\"]")
             }
             "opt-in" | "hangs" | "exhausts-memory" => "write true or false, without quotes".into(),
+            "model" => "below [tool.probe.model], write replies = [{ text = \"...\" }, { tool = \"...\", arguments = { ... } }]".into(),
+            "http" => "write each route below a line [[tool.probe.http]], with its `url`, and its `json`, `text` or `status`".into(),
             "env" | "sandbox" => format!("write it as a table: [tool.probe.{key}]"),
             _ => format!("correct the value, as in {key} = \"...\""),
         };

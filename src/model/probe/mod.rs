@@ -10,6 +10,8 @@ pub mod installs;
 pub mod outline;
 pub mod prompts;
 pub mod script;
+pub mod services;
+pub mod stand_ins;
 pub mod starter;
 pub mod symptom;
 pub mod transcript;

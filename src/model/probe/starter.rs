@@ -45,7 +45,7 @@ pub fn render(package: &str, claims: &Claims, settings: &[(&str, Value)], body: 
     let settings = String::from_iter(
         settings
             .iter()
-            .map(|(key, value)| format!("# {key} = {value}\n")),
+            .map(|(key, value)| format!("# {key} = {}\n", inline_toml(value))),
     );
     let table = probe_table(package, claims, &settings);
     let mut lines: Vec<String> = body.lines().map(|line| format!("{line}\n")).collect();
@@ -92,6 +92,23 @@ fn probe_table(package: &str, claims: &Claims, settings: &str) -> String {
         table += &setting("workaround", claim);
     }
     format!("{table}#\n{GUIDE}")
+}
+
+/// On one line, which JSON's strings always are.
+fn inline_toml(value: &Value) -> String {
+    match value {
+        Value::Array(items) => format!(
+            "[{}]",
+            Vec::from_iter(items.iter().map(inline_toml)).join(", ")
+        ),
+        Value::Object(fields) => {
+            let settings = fields
+                .iter()
+                .map(|(key, value)| format!("{key} = {}", inline_toml(value)));
+            format!("{{ {} }}", Vec::from_iter(settings).join(", "))
+        }
+        plain => plain.to_string(),
+    }
 }
 
 fn setting(key: &str, value: &str) -> String {

@@ -1,11 +1,14 @@
-//! A workload: the files that a run is given, and how they are started.
+//! A workload: the files that a run is given, how they are started, and what runs beside them.
 
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
 use crate::model::json_name::parse_json_name;
 use crate::model::package::base::{PREFIX, SCRIPT_PATH};
+use crate::model::probe::services::Service;
+use crate::model::probe::stand_ins::{Model, Route, addresses};
 
 /// The fresh, writable folder in which all but a lone Python script start.
 pub const WORKING_FOLDER: &str = "/tmp/work";
@@ -13,6 +16,16 @@ pub const FIXTURE_FOLDER: &str = "/fixture";
 pub const TEST_DRIVER: &str = "run_tests.py";
 pub const REPLAY_DRIVER: &str = "replay.py";
 pub const STEPS_FILE: &str = "steps.json";
+/// The certificate of the authority that vouches for the stand-ins, and the variables that name it.
+pub const AUTHORITY_FILE: &str = "authority.pem";
+const AUTHORITY_VARIABLES: [&str; 6] = [
+    "SSL_CERT_FILE",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "AWS_CA_BUNDLE",
+    "GIT_SSL_CAINFO",
+    "NODE_EXTRA_CA_CERTS",
+];
 const PYTHON_FILE: &str = "probe.py";
 pub const SHELL_FILE: &str = "probe.sh";
 const LONGEST_COMMAND: usize = 16_384;
@@ -37,7 +50,7 @@ pub enum Form {
 crate::model::json_name::display_as_json!(Form);
 
 /// That of a lone Python script adds nothing to the JSON, and so to an experiment's hash.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Workload {
     #[serde(skip_serializing_if = "Form::is_script")]
@@ -48,6 +61,12 @@ pub struct Workload {
     /// By path in the working folder. An empty folder's ends with a slash.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub files: BTreeMap<String, Attached>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub services: Vec<Service>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<Model>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub http: Vec<Route>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -140,7 +159,25 @@ impl Workload {
         *self == Self::default()
     }
 
+    pub fn has_stand_ins(&self) -> bool {
+        self.model.is_some() || !self.http.is_empty()
+    }
+
+    pub fn has_surroundings(&self) -> bool {
+        self.has_stand_ins() || !self.services.is_empty()
+    }
+
+    /// The names that have to lead to the sandbox itself.
+    pub fn hosts(&self) -> BTreeSet<String> {
+        let all = addresses(self.model.as_ref(), &self.http)
+            .into_iter()
+            .map(|address| address.host);
+        all.filter(|host| host != "localhost").collect()
+    }
+
     pub fn check(&self) -> Result<(), String> {
+        self.model.iter().try_for_each(Model::check)?;
+        self.http.iter().try_for_each(Route::check)?;
         let needs_command = matches!(self.form, Form::Shell | Form::Command);
         if needs_command != self.command.is_some()
             || self.command.iter().any(|text| text.contains('\0'))
@@ -179,7 +216,7 @@ impl Workload {
         let [tests, replay, steps] =
             [TEST_DRIVER, REPLAY_DRIVER, STEPS_FILE].map(|name| format!("{FIXTURE_FOLDER}/{name}"));
         let words = match self.form {
-            Form::Script if self.files.is_empty() => {
+            Form::Script if self.is_lone_script() => {
                 vec![&python, "-B", "-W", warnings, SCRIPT_PATH]
             }
             Form::Script => vec![&python, "-B", "-W", warnings, &own_file],
@@ -194,15 +231,30 @@ impl Workload {
         words.into_iter().map(String::from).collect()
     }
 
-    /// What a Python that a shell starts has in place of flags.
+    /// `warnings` is Python's filter.
     pub fn variables(&self, warnings: &str) -> Vec<(String, String)> {
-        if !self.form.is_started_by_a_shell() {
-            return Vec::new();
+        let mut variables = Vec::new();
+        if self.form.is_started_by_a_shell() {
+            // In place of the flags that our own Python gets.
+            variables.extend([
+                ("PYTHONDONTWRITEBYTECODE", "1"),
+                ("PYTHONWARNINGS", warnings),
+            ]);
         }
-        vec![
-            ("PYTHONDONTWRITEBYTECODE".into(), "1".into()),
-            ("PYTHONWARNINGS".into(), warnings.into()),
-        ]
+        for service in &self.services {
+            variables.extend(service.variables());
+        }
+        if self.model.is_some() {
+            variables.extend(Model::variables());
+        }
+        let authority = format!("{FIXTURE_FOLDER}/{AUTHORITY_FILE}");
+        if self.has_stand_ins() {
+            variables.extend(AUTHORITY_VARIABLES.map(|name| (name, authority.as_str())));
+        }
+        variables
+            .into_iter()
+            .map(|(name, value)| (name.into(), value.into()))
+            .collect()
     }
 }
 

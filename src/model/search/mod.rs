@@ -1,5 +1,6 @@
 //! What to test next. Nothing here does the testing.
 
 pub mod bisection;
+pub mod parts;
 pub mod shard;
 pub mod smallest_set;

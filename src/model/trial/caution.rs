@@ -37,7 +37,7 @@ crate::model::json_name::display_as_json!(CautionKind);
 impl CautionKind {
     /// Whether [`of_runs`] gives it.
     pub fn follows_from_runs(self) -> bool {
-        !matches!(self, Self::DependencySubstituted | Self::UnansweredRequest)
+        self != Self::DependencySubstituted
     }
 
     pub fn because(self, detail: String) -> Caution {
@@ -71,6 +71,7 @@ pub fn of_runs(judged: &JudgedRuns) -> Vec<Caution> {
             warnings_silenced(judged, &facts),
         ),
         (CautionKind::ThreadFailed, thread_failed(judged, &facts)),
+        (CautionKind::UnansweredRequest, unanswered_request(&facts)),
         (CautionKind::TestsSkipped, tests_skipped(judged, &facts)),
     ];
     let mut cautions = Vec::new();
@@ -136,6 +137,20 @@ fn warnings_silenced(judged: &JudgedRuns, facts: &[&RunFacts]) -> Option<String>
     Some(format!(
         "Warnings were raised and the filter hid them, the first being `{}`.",
         first.headline()
+    ))
+}
+
+fn unanswered_request(facts: &[&RunFacts]) -> Option<String> {
+    let mut requests = facts.iter().flat_map(|facts| &facts.requests);
+    if let Some(request) = requests.find(|request| !request.matched) {
+        return Some(format!(
+            "The probe has no reply for `{}`, which got a 404.",
+            request.headline()
+        ));
+    }
+    let host = facts.iter().flat_map(|facts| &facts.unknown_hosts).next()?;
+    Some(format!(
+        "The script looked for `{host}`, which has no stand-in."
     ))
 }
 

@@ -16,6 +16,7 @@ use crate::model::package::requirement::Requirement;
 use crate::model::probe::claims::Claims;
 use crate::model::probe::file::ProbeFile;
 use crate::model::probe::script;
+use crate::model::probe::services::Service;
 use crate::model::probe::workload::{Form, Workload};
 use crate::model::trial::resources::{Limits, Overrides};
 
@@ -42,6 +43,9 @@ pub struct Experiment {
     pub requirements: Vec<Requirement>,
     /// Bounds on whatever gets installed.
     pub constraints: Vec<Requirement>,
+    /// Packages from conda-forge.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub system: BTreeSet<String>,
     pub as_of: Option<AsOf>,
     pub env: BTreeMap<String, String>,
     pub sandbox: Limits,
@@ -79,6 +83,7 @@ impl Experiment {
             extras: flags.extras.clone(),
             requirements: Vec::new(),
             constraints: file.held.clone(),
+            system: file.system.iter().cloned().collect(),
             as_of: flags.as_of,
             env: file
                 .env
@@ -111,6 +116,19 @@ impl Experiment {
         }
         self.requirements.sort_by_key(ToString::to_string);
         self.requirements.dedup();
+    }
+
+    /// Its own, and those of its services.
+    pub fn system_specs(&self) -> Vec<String> {
+        let mut specs = self.system.clone();
+        specs.extend(
+            self.workload
+                .services
+                .iter()
+                .filter_map(Service::package)
+                .map(String::from),
+        );
+        specs.into_iter().collect()
     }
 
     pub fn hash(&self) -> String {

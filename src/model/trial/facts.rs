@@ -1,5 +1,7 @@
 //! What happened in a run, beyond its output and exit code.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::model::probe::workload::Form;
@@ -30,6 +32,48 @@ pub struct RunFacts {
     /// Those that went worst come first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tests: Vec<TestResult>,
+    /// Those that reached a stand-in, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub requests: Vec<Request>,
+    /// Whether there were more than could be kept.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub requests_cut: bool,
+    /// Those that were looked up beside stand-ins, and have none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unknown_hosts: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub service_failed: Option<FailedService>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    pub method: String,
+    pub host: String,
+    pub path: String,
+    pub query: String,
+    /// By their names in lower case.
+    pub headers: BTreeMap<String, String>,
+    pub body: String,
+    /// Whether a reply was there for it.
+    pub matched: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FailedService {
+    pub name: String,
+    pub why: String,
+    /// The end of it.
+    pub log: String,
+}
+
+impl Request {
+    pub fn headline(&self) -> String {
+        let mark = if self.query.is_empty() { "" } else { "?" };
+        headline(&format!(
+            "{} {}{}{mark}{}",
+            self.method, self.host, self.path, self.query
+        ))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -59,7 +59,8 @@ pub fn thread_deaths(run: &Captured) -> Vec<String> {
         for exception in &facts.thread_exceptions {
             said.extend(as_printed(exception, &stderr));
         }
-        has_all_threads = facts.thread_exceptions.len() < MOST_THREADS_TRUSTED;
+        // On Python 3.7 the witness hears of none.
+        has_all_threads = (1..MOST_THREADS_TRUSTED).contains(&facts.thread_exceptions.len());
     }
     for printed in traceback::parse(&stderr).tracebacks {
         let is_death = printed.origin == Origin::Worker

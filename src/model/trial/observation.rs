@@ -46,7 +46,7 @@ fn looks_like_object(text: &str) -> bool {
 }
 
 /// Rewrites Python's JSON as strict JSON, token by token, and reads that.
-fn parse(text: &str) -> Result<Option<Observation>, String> {
+pub fn parse(text: &str) -> Result<Option<Observation>, String> {
     let mut strict = String::with_capacity(text.len());
     let (mut depth, mut deepest) = (0_usize, 0);
     let mut rest = text;

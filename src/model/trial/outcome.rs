@@ -29,6 +29,7 @@ pub enum Reason {
     ControlFailed,
     UnexpectedOutput,
     NoTestRan,
+    ServiceFailed,
     Unresolvable,
     BuildFailed,
 }

@@ -2,11 +2,23 @@
 
 use crate::model::trial::caution::{Caution, CautionKind, JudgedRuns};
 use crate::model::trial::failure_text::plain;
+use crate::model::trial::outcome::Reason;
 use crate::model::trial::outcome::{Outcome, OutcomeWithReason};
 use crate::model::trial::record::Record;
 use crate::model::trial::run::{Captured, Run};
 use crate::model::trial::verdict::Verdict;
 use crate::model::trial::{caution, matching, refusal};
+
+/// The top level of an installed module is among the frames of its failure.
+fn failed_on_import(run: &Captured) -> bool {
+    let is_top_level = |line: &str| {
+        let is_frame = line.ends_with(", in <module>") || line.ends_with(": in <module>");
+        is_frame && line.contains("/site-packages/")
+    };
+    let said = format!("{}{}", plain(&run.stderr), plain(&run.stdout));
+    let is_a_library_missing = said.contains("cannot open shared object file");
+    !is_a_library_missing && said.lines().any(is_top_level)
+}
 
 impl Record {
     pub fn has_facts(&self) -> bool {
@@ -22,6 +34,21 @@ impl Record {
         seconds.sort_by(f64::total_cmp);
         memory.sort();
         Some((*seconds.get(seconds.len() / 2)?, memory[memory.len() / 2]))
+    }
+
+    /// Whether nothing could be installed, or an installed package failed as it was imported.
+    pub fn was_blocked_before_its_work(&self) -> bool {
+        match (self.verdict.reason(), self.telling_run()) {
+            (Some(Reason::Unresolvable | Reason::BuildFailed), _) => true,
+            (Some(Reason::Crashed), Some(run)) => failed_on_import(&run),
+            _ => false,
+        }
+    }
+
+    pub fn may_need_its_own_day(&self) -> bool {
+        self.experiment.inputs.as_of.is_none()
+            && self.unreleased.is_none()
+            && self.was_blocked_before_its_work()
     }
 
     pub fn cautions_of_runs(&self) -> Vec<Caution> {

@@ -14,6 +14,7 @@ use crate::model::limits::RECORD_BYTES;
 use crate::model::package::base::{Arch, Base};
 use crate::model::package::lock::{Lock, Relaxed};
 use crate::model::package::python::Python;
+use crate::model::package::system::SystemLock;
 use crate::model::probe::file::Probe;
 use crate::model::trial::caution::Caution;
 use crate::model::trial::experiment::Experiment;
@@ -54,6 +55,8 @@ pub struct Record {
     pub as_of: Option<Timestamp>,
     pub relaxed: Vec<Relaxed>,
     pub lock: Lock,
+    #[serde(flatten)]
+    pub system: SystemLock,
     pub sandbox: Option<InForce>,
     pub runs_requested: u32,
     /// Runs that timed out beside other work, and were replaced by a run alone.
@@ -185,12 +188,13 @@ impl Record {
 
     /// What has to match, beside the experiment, for a trial to be the same trial.
     pub fn environment(&self) -> String {
-        environment(&self.base, self.platform, &self.lock)
+        environment(&self.base, self.platform, &self.lock, &self.system)
     }
 }
 
-pub fn environment(base: &Base, platform: Arch, lock: &Lock) -> String {
-    digest::of_json(&(&base.digest, platform, lock.fingerprint()))
+pub fn environment(base: &Base, platform: Arch, lock: &Lock, system: &SystemLock) -> String {
+    let files = lock.fingerprint() + &system.fingerprint().unwrap_or_default();
+    digest::of_json(&(&base.digest, platform, files))
 }
 
 pub fn check_size(bytes: usize) -> Result<()> {

@@ -5,10 +5,12 @@ use anyhow::Result;
 use crate::model::digest;
 use crate::model::limits::RUNS;
 use crate::model::package::base;
+use crate::model::package::base::{Arch, Pin};
 use crate::model::package::base::{Base, BaseKind};
 use crate::model::package::lock::Locked;
 use crate::model::package::project::{is_plain_file_name, is_plain_path};
 use crate::model::package::requirement::normalise;
+use crate::model::package::system::parse_system_spec;
 use crate::model::trial::record::{Record, Unreleased};
 use crate::model::trial::resources;
 
@@ -32,6 +34,20 @@ pub fn check_names(record: &Record) -> Result<(), String> {
     for entry in &record.lock.0 {
         require(is_plain_entry(entry), "an entry of the lock")?;
     }
+    for package in record
+        .system
+        .installed
+        .iter()
+        .chain(&record.system.to_compile)
+    {
+        require(
+            is_plain_pin(&package.pin) && is_plain_file_name(&package.name),
+            "a system package",
+        )?;
+    }
+    for spec in &experiment.system {
+        parse_system_spec(spec)?;
+    }
     check_base(&record.base)?;
     if let Some(unreleased) = &record.unreleased {
         check_unreleased(unreleased)?;
@@ -52,14 +68,7 @@ pub fn check_names(record: &Record) -> Result<(), String> {
 }
 
 fn check_base(base: &Base) -> Result<(), String> {
-    for pin in &base.pins {
-        let (subdir, file) = pin.file.split_once('/').unwrap_or_default();
-        let is_known_subdir = ["linux-64", "linux-aarch64", "noarch"].contains(&subdir);
-        require(
-            is_known_subdir && is_hashed_file(file, &pin.sha256),
-            "a pin of the base",
-        )?;
-    }
+    require(base.pins.iter().all(is_plain_pin), "a pin of the base")?;
     require(digest::is_valid_prefixed(&base.digest), "the base's digest")?;
     let is_local = base.kind == BaseKind::Local;
     let has_pins = !base.pins.is_empty();
@@ -100,6 +109,13 @@ fn require(holds: bool, what: &str) -> Result<(), String> {
     } else {
         Err(format!("{what} is not valid"))
     }
+}
+
+fn is_plain_pin(pin: &Pin) -> bool {
+    let (subdir, file) = pin.file.split_once('/').unwrap_or_default();
+    let is_known_subdir =
+        subdir == "noarch" || Arch::ALL.iter().any(|arch| arch.subdir() == subdir);
+    is_known_subdir && is_hashed_file(file, &pin.sha256)
 }
 
 fn is_plain_entry(entry: &Locked) -> bool {

@@ -11,6 +11,7 @@ use crate::model::probe::claims;
 use crate::model::probe::claims::{Claims, Facts};
 use crate::model::probe::symptom::ReadyMade;
 use crate::model::probe::symptom::Symptom;
+use crate::model::trial::facts::FailedService;
 use crate::model::trial::facts::{TestOutcome, headline};
 use crate::model::trial::failure_text::{compile_error, thread_deaths};
 use crate::model::trial::failure_text::{failure_passed_over, passages};
@@ -236,6 +237,17 @@ fn judge(
 
 /// Refuses a run that never began, or that was stopped at a limit which is not the bug.
 fn check_it_ran(claims: &Claims, run: &Captured) -> Result<(), Blocked> {
+    if let Some(facts) = &run.facts {
+        if let Some(FailedService { name, why, log }) = &facts.service_failed {
+            let end = last_lines(log.as_bytes(), 8).join("\n");
+            return Err(Reason::ServiceFailed
+                .because(format!("`{name}` did not start: {why}\n{end}").trim_end()));
+        }
+        if facts.requests_cut && claims.read_requests() {
+            return Err(Reason::OutputLimit
+                .because("a claim reads the requests, and there were more than are kept"));
+        }
+    }
     if let Some(reason) = run.stopped {
         if !claims.is_symptom(reason) {
             return Err(reason.because(match reason {

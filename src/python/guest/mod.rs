@@ -7,3 +7,6 @@ pub const WATCHDOG: &str = include_str!("watchdog.py");
 pub const WITNESS: &str = include_str!("witness.py");
 pub const REPLAY: &str = include_str!("replay.py");
 pub const RUN_TESTS: &str = include_str!("run_tests.py");
+pub const SURROUNDINGS: &str = include_str!("surroundings.py");
+pub const STAND_INS: &str = include_str!("stand_ins.py");
+pub const MODEL_FORMATS: &str = include_str!("model_formats.py");

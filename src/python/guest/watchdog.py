@@ -7,7 +7,8 @@ with the mark and one letter for how the command ended. Output without it was cu
 Before its mark, stderr has the facts of the run and then their length in eight digits.
 
 --watch gathers those facts. --patient adds to the time limit what was spent waiting for a CPU.
---pids limits processes where no cgroup does.
+--pids limits processes where no cgroup does. If the environment has surroundings.py, the command
+waits until that has started its services, and so does the time limit.
 """
 
 from __future__ import annotations
@@ -30,6 +31,8 @@ ISOLATION_MISSING = 125
 NOT_STARTED = 127
 # The pipes that witness.py writes to, and the signal at which it shows the stacks.
 NOTES, WARNINGS, STACKS = 100, 101, 102
+# The file that surroundings.py keeps its notes in, and the pipe on which it says that all is up.
+SURROUNDINGS, ITS_NOTES, READY = "/fixture/surroundings.py", 103, 104
 SHOW_STACKS = signal.SIGRTMAX - 1
 PIPE_BYTES = 1 << 18
 SET_PIPE_SIZE = 1031
@@ -139,7 +142,7 @@ def take_terminal() -> None:
 
 def enter_working_folder() -> None:
     """Makes it afresh, where the environment has one to copy."""
-    if os.path.isdir(TO_COPY):
+    if os.path.isdir(TO_COPY) and os.getcwd() != WORKING_FOLDER:
         import shutil
 
         shutil.copytree(TO_COPY, WORKING_FOLDER)
@@ -161,6 +164,40 @@ def become(command: list[str], env: dict[str, str]) -> None:
     except OSError as error:
         os.write(2, f"cannot run {command[0]}: {error.strerror or error}\n".encode())
         os._exit(NOT_STARTED)
+
+
+def start_surroundings(env: dict[str, str]) -> bool:
+    """Gives whether they came up."""
+    notes = os.open("/dev/shm/notes", os.O_RDWR | os.O_CREAT | os.O_APPEND)
+    os.unlink("/dev/shm/notes")
+    os.dup2(notes, ITS_NOTES)
+    os.close(notes)
+    reader, writer = os.pipe()
+    if os.fork() == 0:
+        os.dup2(writer, READY)
+        # Out of reach of a Ctrl-C in `probe shell`.
+        os.setsid()
+        become([sys.executable, "-I", "-S", "-B", SURROUNDINGS], env)
+    os.close(writer)
+    return bool(os.read(reader, 1))
+
+
+def start(command: list[str], env: dict[str, str]) -> int:
+    """The command is the first child even where it has to wait, since the witness knows it by that."""
+    if not os.path.exists(SURROUNDINGS):
+        child = os.fork()
+        if child == 0:
+            become(command, env)
+        return child
+    enter_working_folder()
+    reader, writer = os.pipe()
+    child = os.fork()
+    if child == 0:
+        if os.read(reader, 1) != b"1":
+            os._exit(NOT_STARTED)
+        become(command, env)
+    os.write(writer, b"1" if start_surroundings(env) else b"0")
+    return child
 
 
 def kill_all() -> None:
@@ -212,18 +249,25 @@ def seconds_without_cpu(child: int) -> float:
     return int([*read(f"/proc/{child}/schedstat").split(), "0", "0"][1]) / 1e9
 
 
-def facts(status: int, stacks: bytes) -> bytes:
-    """What was measured, the witness's notes and the stacks, parted by NUL."""
+def usage() -> str:
+    """The CPU seconds and peak bytes of the processes that have been waited for."""
     import resource
 
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return f"{used.ru_utime + used.ru_stime:.3f} {used.ru_maxrss * 1024}"
+
+
+def facts(status: int, used: str, stacks: bytes) -> bytes:
+    """What was measured, the notes and the stacks, parted by NUL."""
     number = os.WTERMSIG(status) if os.WIFSIGNALED(status) else 0
-    measured = f"{number} {usage.ru_utime + usage.ru_stime:.3f} {usage.ru_maxrss * 1024}"
-    return b"\0".join([measured.encode(), drain(NOTES) + drain(WARNINGS), stacks or drain(STACKS)])
+    notes = drain(NOTES) + drain(WARNINGS)
+    if os.path.exists(SURROUNDINGS):
+        notes += os.pread(ITS_NOTES, os.fstat(ITS_NOTES).st_size, 0)
+    return b"\0".join([f"{number} {used}".encode(), notes, stacks or drain(STACKS)])
 
 
-def supervise(child: int, seconds: int, is_watched: bool, is_patient: bool) -> tuple[int, str, bytes]:
-    """Waits for the command. Gives its status, the letter for how it ended, and its stacks at a timeout."""
+def supervise(child: int, seconds: int, is_watched: bool, is_patient: bool) -> tuple[int, str, str, bytes]:
+    """Waits for the command. Gives its status, the letter for how it ended, its usage, and its stacks at a timeout."""
     ending, stacks, extra = "e", b"", 0.0
 
     def on_timeout(_number: int, _frame: object) -> None:
@@ -244,6 +288,8 @@ def supervise(child: int, seconds: int, is_watched: bool, is_patient: bool) -> t
     while pid != child:
         pid, status = os.wait()
     signal.alarm(0)
+    # What the services used is not the command's.
+    used = usage() if os.path.exists(SURROUNDINGS) else ""
     kill_all()
     try:
         while True:
@@ -252,7 +298,7 @@ def supervise(child: int, seconds: int, is_watched: bool, is_patient: bool) -> t
         pass
     if limit(field(cgroup("memory.events", "memory/memory.oom_control"), "oom_kill")):
         ending = "m"
-    return signal.SIGKILL if ending == "t" else status, ending, stacks
+    return signal.SIGKILL if ending == "t" else status, ending, used or usage(), stacks
 
 
 def write_all(stream: int, data: bytes) -> None:
@@ -280,12 +326,10 @@ def main() -> None:
         take_terminal()
     if is_watched:
         open_pipes()
-    child = os.fork()
-    if child == 0:
-        become(command, dict(variable.split("=", 1) for variable in variables))
-    status, ending, stacks = supervise(child, int(seconds), is_watched, "--patient" in settings)
+    child = start(command, dict(variable.split("=", 1) for variable in variables))
+    status, ending, used, stacks = supervise(child, int(seconds), is_watched, "--patient" in settings)
     if mark:
-        gathered = facts(status, stacks) if is_watched else b""
+        gathered = facts(status, used, stacks) if is_watched else b""
         write_all(1, (mark + ending).encode())
         write_all(2, gathered + f"{len(gathered):08}{mark}{ending}".encode())
     os._exit(128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status))

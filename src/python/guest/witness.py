@@ -119,9 +119,9 @@ def importable_names() -> set[str]:
     names = set()
     for line in read_text(records()[package]).splitlines():
         path = line.split(",")[0]
-        if path.endswith(".pth") or ".data/" in path:
+        if path.endswith(".pth") or (path.startswith("../") and "=" in line):
             return set()
-        if path.endswith((".py", ".so")):
+        if path.endswith((".py", ".so")) and not path.startswith("../"):
             names.add(path.split("/")[0].split(".")[0])
     if package.replace("-", "_") + ".py" in listdir(SITE):
         names.add(package.replace("-", "_"))
@@ -279,7 +279,10 @@ def watch_exits(imports: ImportWatch | None) -> None:
 
 def watch_threads() -> None:
     """`threading` makes one of these for each thread that dies, whichever hook then gets it."""
-    real = _thread._ExceptHookArgs
+    real = getattr(_thread, "_ExceptHookArgs", None)
+    # Python 3.7 has none, and its threads' deaths are read from stderr.
+    if real is None:
+        return
 
     class Listening(type):
         def __call__(cls, fields: Any) -> Any:

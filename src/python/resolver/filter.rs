@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use pep440_rs::Version;
 
 use crate::model::package::project::{File, Project};
+use crate::model::package::requirement::Requirement;
 use crate::model::package::tags::Machine;
 use crate::python::wheel::Metadata;
 
@@ -36,6 +37,15 @@ impl IndexFilter {
             wheels_only: BTreeSet::new(),
             stand_in: None,
             metadata: HashMap::new(),
+        }
+    }
+
+    pub fn exempt_pins(&mut self, requirements: &[Requirement]) {
+        for requirement in requirements {
+            if let Some(version) = requirement.pinned() {
+                self.exempt
+                    .push((requirement.name().to_owned(), version.clone()));
+            }
         }
     }
 
@@ -74,7 +84,8 @@ impl IndexFilter {
         Some(best)
     }
 
-    /// Whether the newest release of the day has no file for this machine.
+    /// Whether the newest release of the day has no file for this machine. Where files were uploaded
+    /// again, there may be no release of the day at all.
     pub fn lacks_usable_file(&self, project: &Project) -> bool {
         let Some(cutoff) = self.cutoff else {
             return false;
@@ -84,33 +95,35 @@ impl IndexFilter {
                 return self.offer(&project.name, version, files).is_none();
             }
         }
-        false
+        true
     }
 
-    /// The cut-offs to try for a package, least relaxed first.
-    pub fn later_cutoffs(&self, project: &Project) -> Vec<Timestamp> {
-        let Some(cutoff) = self.cutoff else {
+    /// When each usable release that this filter hides was uploaded, the earliest first.
+    pub fn later_uploads(&self, project: &Project) -> Vec<Timestamp> {
+        let Some(cutoff) = self.relaxed.get(&project.name).copied().or(self.cutoff) else {
             return Vec::new();
         };
         let undated = Self {
             cutoff: None,
+            relaxed: BTreeMap::new(),
             ..self.clone()
         };
-        let mut later_uploads = Vec::new();
-        for (version, files) in &project.files {
-            if !version.any_prerelease()
-                && let Some(file) = undated.offer(&project.name, version, files)
-                && !file.yanked
-                && let Some(uploaded) = file.uploaded
-                && uploaded > cutoff
-            {
-                later_uploads.push(uploaded);
-            }
+        let mut uploads = BTreeSet::new();
+        for (version, files) in project
+            .files
+            .iter()
+            .filter(|(version, _)| !version.any_prerelease())
+        {
+            let usable = files
+                .chunks(1)
+                .filter_map(|file| undated.offer(&project.name, version, file));
+            let first = usable
+                .filter(|file| !file.yanked)
+                .filter_map(|file| file.uploaded)
+                .min();
+            uploads.extend(first.filter(|uploaded| *uploaded > cutoff));
         }
-        match later_uploads.into_iter().min() {
-            Some(first) => vec![first, Timestamp::MAX],
-            None => Vec::new(),
-        }
+        uploads.into_iter().collect()
     }
 }
 

@@ -10,20 +10,17 @@ use pep440_rs::Version;
 use crate::model::event::Events;
 use crate::model::package::project::{File, Project};
 use crate::model::package::python::Python;
-use crate::model::package::requirement::Requirement;
 use crate::model::trial::caution::{Caution, CautionKind};
 use crate::model::trial::outcome::Reason;
 use crate::model::trial::step::StepResult;
-use crate::python::index::interface::Index;
 use crate::python::resolver::filter::IndexFilter;
 use crate::python::resolver::interface::{Pick, ResolveRequest, Resolver};
 
-/// How long after its core a parent that pins it may be released.
+/// How long after its core a parent that pins it exactly, as pydantic does, may be released.
 const PARENT_DELAY: SignedDuration = SignedDuration::from_hours(24 * 14);
 
 pub struct RelaxingResolver<'a> {
     pub resolver: &'a dyn Resolver,
-    pub index: &'a dyn Index,
     pub events: &'a Events,
     pub request: &'a ResolveRequest,
 }
@@ -66,49 +63,118 @@ pub fn swaps(
     cautions
 }
 
-/// The next package to let past the date, and how far.
-fn next_relaxation(
+/// The packages that the explanation speaks of, and that have nothing usable of the day.
+fn candidates_to_move<'a>(
     filter: &IndexFilter,
-    consulted: &BTreeMap<String, Arc<Project>>,
+    consulted: &'a BTreeMap<String, Arc<Project>>,
     explanation: &str,
-) -> Option<(String, Timestamp)> {
-    let strict = IndexFilter {
-        relaxed: BTreeMap::new(),
-        ..filter.clone()
-    };
-    for project in consulted.values() {
-        if !mentions(explanation, &project.name) || !strict.lacks_usable_file(project) {
-            continue;
-        }
-        let current = filter.relaxed.get(&project.name);
-        let mut cutoffs = filter.later_cutoffs(project).into_iter();
-        if let Some(later) = cutoffs.find(|cutoff| Some(cutoff) > current) {
-            return Some((project.name.clone(), later));
-        }
-    }
-    None
+) -> Vec<&'a Project> {
+    let projects = consulted.values().map(Arc::as_ref);
+    projects
+        .filter(|project| mentions(explanation, &project.name) && filter.lacks_usable_file(project))
+        .collect()
+}
+
+/// The first, the second, the fourth and so on, and the last.
+fn in_growing_strides(times: &[Timestamp]) -> Vec<Timestamp> {
+    let is_stride = |at: usize| (at + 1).is_power_of_two() || at + 1 == times.len();
+    (0..times.len())
+        .filter(|at| is_stride(*at))
+        .map(|at| times[at])
+        .collect()
 }
 
 impl RelaxingResolver<'_> {
     /// Lets past the date any package whose release of the day has no usable file.
     pub async fn solve(&self, filter: &mut IndexFilter) -> StepResult<Vec<Pick>> {
-        let mut first_explanation = None;
-        loop {
-            let solution = self.resolver.solve(self.request, filter).await?;
-            for warning in solution.warnings {
-                self.events.warn(warning);
-            }
-            let explanation = match solution.picks {
-                Ok(picks) => return Ok(picks),
-                Err(explanation) => explanation,
-            };
-            let next = next_relaxation(filter, &solution.consulted, &explanation);
-            let first = first_explanation.get_or_insert(explanation);
-            let Some((name, later)) = next else {
-                return Err(Reason::Unresolvable.because(first.clone()).into());
-            };
-            filter.relaxed.insert(name, later);
+        let solution = self.resolver.solve(self.request, filter).await?;
+        for warning in solution.warnings {
+            self.events.warn(warning);
         }
+        let explanation = match solution.picks {
+            Ok(picks) => return Ok(picks),
+            Err(explanation) => explanation,
+        };
+        for project in candidates_to_move(filter, &solution.consulted, &explanation) {
+            if let Some((moved, picks)) = self.least_move(filter, project).await? {
+                *filter = moved;
+                return Ok(picks);
+            }
+        }
+        Err(Reason::Unresolvable.because(explanation).into())
+    }
+
+    /// `None` unless there is a solution, and it has the package `name`.
+    async fn picks_with(&self, filter: &IndexFilter, name: &str) -> Result<Option<Vec<Pick>>> {
+        let picks = self.resolver.solve(self.request, filter).await?.picks.ok();
+        Ok(picks.filter(|picks| picks.iter().any(|pick| pick.project.name == name)))
+    }
+
+    /// Moves the date for all packages until `project` can be had, and then each back as far as it goes.
+    async fn least_move(
+        &self,
+        filter: &IndexFilter,
+        project: &Project,
+    ) -> Result<Option<(IndexFilter, Vec<Pick>)>> {
+        for upload in in_growing_strides(&filter.later_uploads(project)) {
+            let horizon = upload.checked_add(PARENT_DELAY)?;
+            let mut wide = IndexFilter {
+                cutoff: Some(horizon),
+                ..filter.clone()
+            };
+            wide.relaxed.retain(|_, own| *own > horizon);
+            if let Some(picks) = self.picks_with(&wide, &project.name).await? {
+                return self.narrowed(filter, picks, &project.name).await.map(Some);
+            }
+        }
+        Ok(None)
+    }
+
+    async fn narrowed(
+        &self,
+        strict: &IndexFilter,
+        mut picks: Vec<Pick>,
+        name: &str,
+    ) -> Result<(IndexFilter, Vec<Pick>)> {
+        let (mut filter, mut moved) = (strict.clone(), Vec::new());
+        for Pick {
+            project,
+            version,
+            file,
+        } in &picks
+        {
+            if let (Some(uploaded), Some(cutoff)) =
+                (file.uploaded, strict.cutoff_for(&project.name, version))
+                && uploaded > cutoff
+            {
+                filter.relaxed.insert(project.name.clone(), uploaded);
+                // An older release of the one that has to move would be a move too, the other way.
+                let mut earlier = Vec::from_iter((project.name != name).then_some(cutoff));
+                earlier.extend(
+                    strict
+                        .later_uploads(project)
+                        .into_iter()
+                        .filter(|time| *time < uploaded),
+                );
+                moved.push((project.name.clone(), earlier));
+            }
+        }
+        // The one that forces the move goes first, since what the others need follows from it.
+        moved.sort_by_key(|(package, _)| package != name);
+        for (package, earlier) in moved {
+            let (mut low, mut high) = (0, earlier.len());
+            while low < high {
+                // Most need not move at all.
+                let middle = if low == 0 { 0 } else { low.midpoint(high) };
+                let mut tighter = filter.clone();
+                tighter.relaxed.insert(package.clone(), earlier[middle]);
+                match self.picks_with(&tighter, name).await? {
+                    Some(found) => (filter, picks, high) = (tighter, found, middle),
+                    None => low = middle + 1,
+                }
+            }
+        }
+        Ok((filter, picks))
     }
 
     /// A filter under which `pick`'s package comes as a wheel: a later one, or else an older one.
@@ -116,54 +182,25 @@ impl RelaxingResolver<'_> {
         &self,
         filter: &IndexFilter,
         pick: &Pick,
-        picks: &[Pick],
     ) -> Result<Option<IndexFilter>> {
-        let name = &pick.project.name;
-        let mut older = filter.clone();
-        older.wheels_only.insert(name.clone());
-        let parents = match filter.cutoff {
-            Some(_) => self.parents_pinning(name, picks).await,
-            None => Vec::new(),
+        let (name, mut with_wheel) = (&pick.project.name, filter.clone());
+        with_wheel.wheels_only.insert(name.clone());
+        let found = match self.least_move(&with_wheel, &pick.project).await? {
+            None => self
+                .picks_with(&with_wheel, name)
+                .await?
+                .map(|picks| (with_wheel, picks)),
+            later => later,
         };
-        let mut candidates = Vec::new();
-        for cutoff in older.later_cutoffs(&pick.project) {
-            let mut later = older.clone();
-            later.relaxed.insert(name.clone(), cutoff);
-            let for_parents = cutoff.checked_add(PARENT_DELAY).unwrap_or(cutoff);
-            for parent in &parents {
-                later.relaxed.insert(parent.clone(), for_parents);
-            }
-            candidates.push(later);
-        }
-        candidates.push(older);
-        for candidate in candidates {
-            let Ok(picks) = self.resolver.solve(self.request, &candidate).await?.picks else {
-                continue;
-            };
-            if let Some(wheel) = picks.iter().find(|other| other.project.name == *name) {
-                self.events.note(format!(
-                    "{name} {} has no wheel for Python {}, so {} is used",
-                    pick.version, filter.machine.python, wheel.version
-                ));
-                return Ok(Some(candidate));
-            }
-        }
-        Ok(None)
-    }
-
-    /// A parent that pins a package exactly, as pydantic does its core, has to move with it.
-    async fn parents_pinning(&self, name: &str, picks: &[Pick]) -> Vec<String> {
-        let pins_it = |text: &String| {
-            text.parse::<Requirement>()
-                .is_ok_and(|wanted| wanted.name() == name && wanted.pinned().is_some())
+        let Some((filter, picks)) = found else {
+            return Ok(None);
         };
-        let mut parents = Vec::new();
-        for pick in picks.iter().filter(|pick| pick.file.tags().is_some()) {
-            let metadata = self.index.metadata(&pick.file).await.unwrap_or_default();
-            if metadata.requires.iter().any(pins_it) {
-                parents.push(pick.project.name.clone());
-            }
+        for wheel in picks.iter().filter(|other| other.project.name == *name) {
+            self.events.note(format!(
+                "{name} {} has no wheel for Python {}, so {} is used",
+                pick.version, filter.machine.python, wheel.version
+            ));
         }
-        parents
+        Ok(Some(filter))
     }
 }

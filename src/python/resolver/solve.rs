@@ -34,6 +34,35 @@ impl Resolver for UvResolver {
     }
 
     async fn solve(&self, request: &ResolveRequest, filter: &IndexFilter) -> Result<Solution> {
+        let mut request = request.clone();
+        loop {
+            let solution = self.solve_once(&request, filter).await?;
+            // Before 0.12, uv takes a pre-release that a dependency asks for only if we ask for one too.
+            match solution
+                .picks
+                .as_ref()
+                .err()
+                .and_then(|why| any_prerelease_of(why))
+            {
+                Some(allowance) if !request.constraints.contains(&allowance) => {
+                    request.constraints.push(allowance)
+                }
+                _ => return Ok(solution),
+            }
+        }
+    }
+}
+
+/// A bound that allows all the pre-releases of the package for which uv says that one was asked.
+fn any_prerelease_of(explanation: &str) -> Option<Requirement> {
+    let (before, _) = explanation.split_once("` was requested with a pre-release marker")?;
+    format!("{}>=0.dev0", before.rsplit('`').next()?)
+        .parse()
+        .ok()
+}
+
+impl UvResolver {
+    async fn solve_once(&self, request: &ResolveRequest, filter: &IndexFilter) -> Result<Solution> {
         let folder =
             tempfile::tempdir_in(self.cache.work()).context("cannot write to the cache")?;
         write_lines(&folder.path().join("wanted.in"), &request.requirements)?;

@@ -13,6 +13,7 @@ use crate::model::trial::record::Record;
 use crate::report::differences::observation_changes;
 use crate::report::escape::{code, markdown, shortened};
 use crate::report::post::subject::Post;
+use crate::report::requests::request_lines;
 use crate::report::{cause_words, range_words, words};
 
 const MOST_VALUES: usize = 8;
@@ -204,6 +205,9 @@ fn confirmed_claims(record: &Record) -> Vec<String> {
             "The line that matched: {}.",
             code(&shortened(&matched, 300))
         ));
+    }
+    for request in request_lines(record, 800) {
+        lines.push(format!("Request: {}", code(&request)));
     }
     if let Some(expected) = &prose.expected {
         lines.push(format!("Expected: {}", markdown(expected)));

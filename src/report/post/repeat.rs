@@ -174,23 +174,84 @@ fn attached_files(record: &Record) -> String {
     text
 }
 
-pub fn render(record: &Record) -> String {
-    let mut text = format!(
-        "\n#### Repeat it\n{}{}",
-        own_text(record),
-        attached_files(record)
-    );
+fn with_docker(record: &Record) -> String {
     let substitute = match record.base.kind {
         BaseKind::Local => {
             " (the official image stands in for the tested base, which was assembled from conda-forge)"
         }
         _ => "",
     };
-    text += &format!(
-        "\n`Dockerfile`{substitute}:\n\n{}",
-        fenced("dockerfile", &dockerfile(record))
+    let (dockerfile, command) = (
+        fenced("dockerfile", &dockerfile(record)),
+        fenced("sh", &command(record)),
     );
-    text += &format!("\nCommand:\n\n{}", fenced("sh", &command(record)));
+    format!("\n`Dockerfile`{substitute}:\n\n{dockerfile}\nCommand:\n\n{command}")
+}
+
+/// For what a short Dockerfile cannot give.
+fn with_probe(record: &Record) -> String {
+    let experiment = &record.experiment.inputs;
+    let (workload, mut words) = (
+        &experiment.workload,
+        vec![format!(
+            "{}@{}",
+            experiment.package_with_extras(),
+            record.version
+        )],
+    );
+    let mut flag = |name: &str, value: String| words.push(format!("--{name}={value}"));
+    match (workload.form, &workload.command) {
+        (Form::Command, Some(command)) => flag("command", command.clone()),
+        _ if workload.is_lone_script() => flag("script", "probe.py".into()),
+        (form, _) => flag(
+            "script",
+            format!("work/{}", form.file_name().unwrap_or("probe.txt")),
+        ),
+    }
+    flag("python", record.python.to_string());
+    flag(
+        "as-of",
+        record.as_of.unwrap_or(record.checked_at).to_string(),
+    );
+    if !workload.files.is_empty() {
+        flag("file", "work=.".into());
+    }
+    experiment
+        .requirements
+        .iter()
+        .for_each(|wanted| flag("with", wanted.to_string()));
+    experiment
+        .system
+        .iter()
+        .for_each(|spec| flag("system", spec.clone()));
+    workload
+        .services
+        .iter()
+        .for_each(|service| flag("service", service.flag_value()));
+    experiment
+        .env
+        .iter()
+        .for_each(|(name, value)| flag("env", format!("{name}={value}")));
+    format!(
+        "\nIt needs system packages, services or stand-ins, which `probe` provides. \
+         `probe export` makes a kit for plain Docker from the record.\n\n{}",
+        fenced("sh", &wrapped("probe run".into(), &words))
+    )
+}
+
+pub fn render(record: &Record) -> String {
+    let mut text = format!(
+        "\n#### Repeat it\n{}{}",
+        own_text(record),
+        attached_files(record)
+    );
+    text += &if record.system.fingerprint().is_some()
+        || record.experiment.inputs.workload.has_surroundings()
+    {
+        with_probe(record)
+    } else {
+        with_docker(record)
+    };
     if let Some(run) = record.captured().next() {
         let (stdout, stderr) = (
             String::from_utf8_lossy(&run.stdout),

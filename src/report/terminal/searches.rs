@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use pep440_rs::Version;
 
 use crate::model::evidence::ranges::ReleaseState;
 use crate::model::evidence::summary::SummaryFields;
@@ -12,22 +11,29 @@ use crate::ops::bisect::BisectResult;
 use crate::ops::blame::BlameResult;
 use crate::ops::run::{PlainTrial, RunResult};
 use crate::ops::sweep::{PlannedCell, SweepResult};
+use crate::report::hints;
 use crate::report::load::Load;
 use crate::report::trial::labelled;
 use crate::report::{cause_words, matrix, range_words, trial, words};
 use crate::trial::series_builder::TestedColumn;
 
-pub fn run(result: &RunResult, load: Load) -> Result<String> {
+/// `typed` are the words of the command, for a hint that repeats it.
+pub fn run(result: &RunResult, typed: &[String], load: Load) -> Result<String> {
     let mut texts = Vec::new();
     for PlainTrial {
         summary,
         variations,
         known,
+        own_day,
     } in &result.plain
     {
         let (record, saved_at) = (load(summary)?, summary.saved_at());
         let mut text = match &variations[..] {
-            [] => trial::render(&record, saved_at.as_deref()),
+            [] => trial::with_hints(
+                &record,
+                saved_at.as_deref(),
+                hints::after_trying(&record, *own_day, typed),
+            ),
             _ => trial::varied(&record, saved_at.as_deref(), variations),
         };
         if let Some(cell) = known
@@ -109,7 +115,7 @@ pub fn bisect(result: &BisectResult, load: Load) -> Result<String> {
     let mut texts = Vec::new();
     for column in &result.columns {
         let mut text = matrix::render(&[(&column.finding, &column.series)], load)?;
-        for line in search_lines(column, &result.searched) {
+        for line in search_lines(column, result) {
             text += &format!("  {line}\n");
         }
         texts.push(text);
@@ -118,12 +124,12 @@ pub fn bisect(result: &BisectResult, load: Load) -> Result<String> {
 }
 
 /// What the search tested, and what it took for granted.
-fn search_lines(column: &TestedColumn, searched: &[Version]) -> Vec<String> {
+fn search_lines(column: &TestedColumn, result: &BisectResult) -> Vec<String> {
     let TestedColumn { series, tested, .. } = column;
     let mut lines = vec![format!(
         "tested {} of {}: {}",
         tested.len(),
-        words::count(searched.len(), "release"),
+        words::count(result.searched.len(), "release"),
         words::list(tested)
     )];
     let has_claim = column.finding.behaviours.is_empty();
@@ -136,7 +142,7 @@ fn search_lines(column: &TestedColumn, searched: &[Version]) -> Vec<String> {
             lines.push(format!("{label}: {}", words::brief_list(releases)));
         }
     }
-    if !BisectResult::has_answer(column) {
+    if !result.is_answered(column) {
         let any_affected = tested
             .iter()
             .any(|version| series.cells[version].state.is_affected());

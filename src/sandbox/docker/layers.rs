@@ -18,6 +18,7 @@ use crate::sandbox::docker::layer_plan::{Chain, WORTH_A_LAYER};
 use crate::sandbox::docker::repository::{LayerKind, LayerWriter, Repository};
 use crate::sandbox::environment::{EnvironmentSpec, Fixture, Runtime};
 use crate::sandbox::fault::engine_failed;
+use crate::sandbox::runtime::add_accounts;
 use crate::sandbox::runtime::add_prefix;
 use crate::sandbox::wheels::{FetchedWheel, FetchedWheels, fetch_wheels};
 
@@ -91,8 +92,9 @@ impl Stacker<'_> {
             .events
             .preparing(format!("compiling the standard library of Python {python}"));
         let bytecode = self.compiler().standard_library().await?;
-        let interpreter = bare.interpreter.clone();
+        let (interpreter, accounts) = (bare.interpreter.clone(), self.runtime.accounts.clone());
         let fill = move |layer: &mut LayerWriter| {
+            add_accounts(layer, &accounts)?;
             add_prefix(layer, &interpreter, python)?;
             Ok(add_bytecode(layer, &bytecode, python)?)
         };
@@ -136,7 +138,7 @@ impl Stacker<'_> {
     ) -> StepResult<Option<Rc<Lease>>> {
         let tag = self
             .repository
-            .tag("deps", &digest::of_json(&(&self.runtime.key, &keys)));
+            .tag("deps", &digest::of_json(&(&self.runtime.stack_key, &keys)));
         let _only = self.repository.cache.exclusive(&tag).await?;
         let lease = match self.repository.find_tagged(&tag).await? {
             Some(image) => self.built.lease(&tag, image),
@@ -170,7 +172,7 @@ impl Stacker<'_> {
         format!(
             "layers-{}-{}",
             self.repository.namespace,
-            digest::short(&self.runtime.key)
+            digest::short(&self.runtime.stack_key)
         )
     }
 

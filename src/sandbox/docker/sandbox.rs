@@ -10,6 +10,8 @@ use futures_util::future::join_all;
 
 use crate::model::package::python::Python;
 use crate::model::trial::step::StepResult;
+use crate::model::trial::step::or_blocked;
+use crate::python::conda::layer::SystemLayer;
 use crate::sandbox::base_choice::BaseChoice;
 use crate::sandbox::bases::Bases;
 use crate::sandbox::docker::api::client::Engine;
@@ -19,9 +21,12 @@ use crate::sandbox::docker::layer_plan;
 use crate::sandbox::docker::layer_plan::Chain;
 use crate::sandbox::docker::layers::Stacker;
 use crate::sandbox::docker::repository::Repository;
+use crate::sandbox::docker::repository::{LayerKind, LayerWriter};
 use crate::sandbox::environment::{Environment, EnvironmentSpec, Runtime, sharing_a_runtime};
+use crate::sandbox::fault::engine_failed;
 use crate::sandbox::interface::{Console, EngineFacts, JobRunner, Sandbox, Stored};
 use crate::sandbox::job::{Finished, Job};
+use crate::sandbox::runtime::beside_system;
 use crate::sandbox::runtime::{Runtimes, describe};
 use crate::sandbox::settings::{EngineChoice, EngineHost, EngineSettings};
 use crate::sandbox::wheels::{FetchedWheel, fetch_wheels};
@@ -84,6 +89,30 @@ impl DockerSandbox {
         let mut runtime =
             describe(engine, &self.host.cache, bases.hold(base, python).await?).await?;
         runtime.empty.id = self.stacker(&runtime).runtime_image().await?.base.id;
+        Ok(runtime)
+    }
+
+    async fn add_system(&self, mut runtime: Runtime, layer: &SystemLayer) -> Result<Runtime> {
+        let tag = self.repository.tag("system", &runtime.stack_key);
+        let _only = self.host.cache.exclusive(&tag).await?;
+        let image = match self.repository.find_tagged(&tag).await? {
+            Some(image) => image,
+            None => {
+                self.host
+                    .events
+                    .preparing("installing system packages".to_owned());
+                let downloaded = layer.download(&*self.host.http.get().await?).await?;
+                let fill = move |layer: &mut LayerWriter| Ok(downloaded.add_to(layer)?);
+                let built = self
+                    .repository
+                    .build(&runtime.empty.id, &tag, LayerKind::Wheels, fill)
+                    .await;
+                or_blocked(built)?.map_err(|blocked| {
+                    engine_failed("installing system packages", blocked.detail)
+                })?
+            }
+        };
+        runtime.empty.id = image.base.id;
         Ok(runtime)
     }
 
@@ -160,7 +189,17 @@ impl JobRunner for DockerSandbox {
 impl Sandbox for DockerSandbox {
     async fn runtime(&self, base: &BaseChoice, python: Python) -> Result<Rc<Runtime>> {
         self.runtimes
-            .get_or_make(base, python, self.make_runtime(base, python))
+            .get_or_make(
+                format!("{base:?} {python}"),
+                self.make_runtime(base, python),
+            )
+            .await
+    }
+
+    async fn with_system(&self, runtime: &Runtime, layer: &SystemLayer) -> Result<Rc<Runtime>> {
+        let extended = beside_system(runtime, layer);
+        self.runtimes
+            .get_or_make(extended.stack_key.clone(), self.add_system(extended, layer))
             .await
     }
 

@@ -17,7 +17,7 @@ use crate::model::failure::outside;
 
 use crate::model::package::base::{Arch, Pin};
 use crate::model::trial::step::or_blocked;
-use crate::python::local_base;
+use crate::python::conda::channel::download_all;
 use crate::sandbox::fault::engine_failed;
 use crate::sandbox::native::trees::{Tree, Trees};
 use crate::sandbox::native::unpack::make_folder;
@@ -114,7 +114,7 @@ impl Bubblewrap {
                     file: file.into(),
                     sha256: sha256.into(),
                 });
-                let packages = local_base::download_all(&*host.http.get().await?, &pins).await?;
+                let packages = download_all(&*host.http.get().await?, &pins).await?;
                 let made = trees
                     .make(&name, move |root| Ok(extract(&packages, root)?))
                     .await;

@@ -124,6 +124,7 @@ impl Launcher {
                 .get("PATH")
                 .map_or(local_base::PATH, String::as_str)
                 .into(),
+            hosts: job.stand_in_hosts.iter().flatten().cloned().collect(),
             command,
         };
         let plan_file = self.cache.temporary()?;
@@ -175,7 +176,7 @@ impl Launcher {
         let streams = Output::of(&mut launched.child);
         let (reader, patience) = (
             OutputReader::new(job, &mark)?,
-            Duration::from_secs(job.limits.timeout) + GRACE,
+            Duration::from_secs(job.seconds_to_start + job.limits.timeout) + GRACE,
         );
         let reader =
             AbortOnDropHandle::new(tokio::spawn(drain(streams, reader, patience))).await??;

@@ -14,6 +14,7 @@ use crate::model::failure::outside;
 use crate::model::package::base::Arch;
 use crate::model::package::python::Python;
 use crate::model::trial::step::{StepResult, or_blocked};
+use crate::python::conda::layer::SystemLayer;
 use crate::sandbox::base_choice::BaseChoice;
 use crate::sandbox::bases::Bases;
 use crate::sandbox::bytecode::{Compiler, add_bytecode};
@@ -29,6 +30,8 @@ use crate::sandbox::native::launcher::{Launcher, Root};
 use crate::sandbox::native::terminal;
 use crate::sandbox::native::trees::{Tree, Trees, write_layer};
 use crate::sandbox::native::unpack::make_folder;
+use crate::sandbox::runtime::add_accounts;
+use crate::sandbox::runtime::beside_system;
 use crate::sandbox::runtime::{Runtimes, add_prefix, describe};
 use crate::sandbox::settings::{EngineHost, EngineSettings};
 use crate::sandbox::slots::Slots;
@@ -143,6 +146,35 @@ impl NativeSandbox {
         Ok(runtime)
     }
 
+    async fn add_system(&self, mut runtime: Runtime, layer: &SystemLayer) -> Result<Runtime> {
+        let name = Trees::name("system", &(&runtime.base.digest, layer));
+        let tree = match self.trees.find(&name).await {
+            Some(tree) => tree,
+            None => {
+                self.host
+                    .events
+                    .preparing("installing system packages".to_owned());
+                let (downloaded, base) = (
+                    layer.download(&*self.host.http.get().await?).await?,
+                    self.base_root(&runtime)?,
+                );
+                let fill = move |root: &Path| {
+                    write_layer(root, &base, |layer| Ok(downloaded.add_to(layer)?))
+                };
+                or_blocked(self.trees.make(&name, fill).await)?.map_err(|blocked| {
+                    engine_failed("installing system packages", blocked.detail)
+                })?
+            }
+        };
+        let mut trees = self.trees_of(&runtime.empty)?;
+        trees.push(tree);
+        runtime.empty._hold = Some(Rc::new(Layers {
+            trees,
+            fixture: None,
+        }));
+        Ok(runtime)
+    }
+
     /// The standard library's bytecode and the empty prefix.
     async fn runtime_tree(&self, runtime: &Runtime) -> Result<Rc<Tree>> {
         let name = Trees::name("runtime", &runtime.key);
@@ -157,8 +189,10 @@ impl NativeSandbox {
             self.compiler(runtime).standard_library().await?,
             self.base_root(runtime)?,
         );
+        let accounts = runtime.accounts.clone();
         let fill = move |root: &Path| {
             write_layer(root, &base, |layer| {
+                add_accounts(layer, &accounts)?;
                 add_prefix(layer, &interpreter, python)?;
                 Ok(add_bytecode(layer, &bytecode, python)?)
             })
@@ -252,7 +286,17 @@ impl JobRunner for NativeSandbox {
 impl Sandbox for NativeSandbox {
     async fn runtime(&self, base: &BaseChoice, python: Python) -> Result<Rc<Runtime>> {
         self.runtimes
-            .get_or_make(base, python, self.make_runtime(base, python))
+            .get_or_make(
+                format!("{base:?} {python}"),
+                self.make_runtime(base, python),
+            )
+            .await
+    }
+
+    async fn with_system(&self, runtime: &Runtime, layer: &SystemLayer) -> Result<Rc<Runtime>> {
+        let extended = beside_system(runtime, layer);
+        self.runtimes
+            .get_or_make(extended.stack_key.clone(), self.add_system(extended, layer))
             .await
     }
 

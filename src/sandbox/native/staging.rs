@@ -56,6 +56,8 @@ pub struct Plan {
     pub owner_lock: PathBuf,
     /// The base's own `PATH`, in which a bare base's Python is looked for.
     pub search_path: String,
+    /// Further names for loopback.
+    pub hosts: Vec<String>,
     pub command: Vec<String>,
 }
 
@@ -93,11 +95,12 @@ fn mount_overlay(lowest_first: &[String], at: &str) -> Result<()> {
 }
 
 /// The mount points, and the files that any engine lays over a base.
-fn write_top_layer(top: &Path) -> Result<()> {
+fn write_top_layer(top: &Path, hosts: &[String]) -> Result<()> {
     for folder in ["dev", "etc", "proc", "sys", "tmp"] {
         fs::create_dir_all(top.join(folder))?;
     }
-    fs::write(top.join("etc/hosts"), HOSTS)?;
+    let further = String::from_iter(hosts.iter().map(|host| format!("127.0.0.1\t{host}\n")));
+    fs::write(top.join("etc/hosts"), format!("{HOSTS}{further}"))?;
     fs::write(
         top.join("etc/hostname"),
         format!("{}\n", ISOLATION.hostname),
@@ -106,7 +109,7 @@ fn write_top_layer(top: &Path) -> Result<()> {
 }
 
 /// Layers go by numbered links: the options have to fit a page, and the sandbox can read them.
-fn mount_root(layers: &[PathBuf]) -> Result<()> {
+fn mount_root(layers: &[PathBuf], hosts: &[String]) -> Result<()> {
     let mut names = Vec::new();
     for (number, layer) in layers.iter().enumerate() {
         symlink(layer, number.to_string())?;
@@ -121,7 +124,7 @@ fn mount_root(layers: &[PathBuf]) -> Result<()> {
         }
         names = groups;
     }
-    write_top_layer("top".as_ref())?;
+    write_top_layer("top".as_ref(), hosts)?;
     names.push("top".into());
     mount_overlay(&names, "root")
 }
@@ -130,7 +133,7 @@ fn mount_all(plan: &Plan) -> Result<()> {
     let (plain, no_exec) = (MountFlags::empty(), MountFlags::NOEXEC);
     mount_new("tmpfs", &plan.mount_point, plain, "mode=755")?;
     env::set_current_dir(&plan.mount_point)?;
-    mount_root(&plan.layers)?;
+    mount_root(&plan.layers, &plan.hosts)?;
     // The inner bubblewrap looks its child up by an ID that only this one has.
     mount_new("proc", "/proc".as_ref(), no_exec, "")?;
     let scratch = if plan.executable_tmp { plain } else { no_exec };

@@ -89,7 +89,7 @@ impl Engine {
         )));
         self.start(name).await?;
         let began = Instant::now();
-        let _ = start.send(Duration::from_secs(job.limits.timeout) + GRACE);
+        let _ = start.send(Duration::from_secs(job.seconds_to_start + job.limits.timeout) + GRACE);
         let _feeding = job
             .input
             .clone()

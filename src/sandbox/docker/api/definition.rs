@@ -14,6 +14,7 @@ use crate::sandbox::policy::{ISOLATION, LOCALE};
 use crate::sandbox::watchdog;
 use crate::sandbox::watchdog::GRACE;
 
+const LOOPBACK: &str = "127.0.0.1";
 const CPU_PERIOD: i64 = 100_000;
 
 /// How the container's streams are used.
@@ -49,7 +50,7 @@ pub fn definition(
             env.push(format!("{}_PROXY=", scheme.to_uppercase()));
         }
     }
-    let lifetime = job.limits.timeout + 6 * GRACE.as_secs();
+    let lifetime = job.seconds_to_start + job.limits.timeout + 6 * GRACE.as_secs();
     let expires = Timestamp::now().as_second() + lifetime as i64;
     ContainerCreateBody {
         // An ID, never a tag: a tag can outlive a failed build.
@@ -90,7 +91,20 @@ fn host_config(job: &Job, is_podman: bool) -> HostConfig {
         }
         ulimits.push(ulimit("nproc", ISOLATION.open_files));
     }
+    let hosts = job.stand_in_hosts.as_ref();
+    // Podman takes no name server with no network.
+    let name_server = hosts.filter(|_| !is_podman).map(|_| vec![LOOPBACK.into()]);
     HostConfig {
+        extra_hosts: hosts.map(|hosts| {
+            hosts
+                .iter()
+                .map(|host| format!("{host}:{LOOPBACK}"))
+                .collect()
+        }),
+        dns_search: name_server.as_ref().map(|_| vec![".".into()]),
+        dns: name_server,
+        sysctls: hosts
+            .map(|_| HashMap::from([("net.ipv4.ip_unprivileged_port_start".into(), "0".into())])),
         network_mode: Some(ISOLATION.network.into()),
         readonly_rootfs: Some(ISOLATION.read_only_root),
         cap_drop: Some(vec!["ALL".into()]),

@@ -1,0 +1,56 @@
+//! The files from which a sandbox starts its services and stand-ins.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use crate::model::limits::SERVICE_SECONDS;
+use crate::model::probe::services::Service;
+use crate::model::probe::stand_ins::{Address, Route, addresses};
+use crate::model::probe::workload::{AUTHORITY_FILE, Workload};
+use crate::python::certificates::certificates_for;
+use crate::python::guest::{MODEL_FORMATS, STAND_INS, SURROUNDINGS};
+
+fn route_settings(route: &Route) -> Option<Value> {
+    let Address {
+        scheme,
+        host,
+        port,
+        path,
+    } = Address::of(&route.url).ok()?;
+    Some(json!({
+        "origin": format!("{scheme}://{host}:{port}"),
+        "path": path,
+        "method": route.method.as_deref().map(str::to_uppercase),
+        "replies": route.all_replies(),
+    }))
+}
+
+/// By name in /fixture.
+pub fn surrounding_files(workload: &Workload) -> Vec<(&'static str, String)> {
+    if !workload.has_surroundings() {
+        return Vec::new();
+    }
+    let addresses = addresses(workload.model.as_ref(), &workload.http);
+    let settings = json!({
+        "seconds": SERVICE_SECONDS,
+        "services": Vec::from_iter(workload.services.iter().map(Service::start)),
+        "listeners": BTreeSet::from_iter(addresses.iter().map(|address| address.port)),
+        "routes": Vec::from_iter(workload.http.iter().filter_map(route_settings)),
+        "model": workload.model,
+    });
+    let mut files = vec![
+        ("surroundings.json", format!("{settings:#}\n")),
+        ("surroundings.py", SURROUNDINGS.into()),
+    ];
+    if workload.has_stand_ins() {
+        let certificates = certificates_for(workload.hosts()).expect("the hosts have been checked");
+        files.extend([
+            ("stand_ins.py", STAND_INS.into()),
+            ("model_formats.py", MODEL_FORMATS.into()),
+            (AUTHORITY_FILE, certificates.authority),
+            ("server.pem", certificates.server),
+        ]);
+    }
+    files
+}
