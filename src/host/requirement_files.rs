@@ -24,6 +24,16 @@ pub fn read_from_disk(path: &Path) -> Result<Vec<u8>> {
 fn parse(path: &Path, bytes: &[u8]) -> Result<RequirementList> {
     let text = script::decode(bytes)
         .map_err(|why| usage(format!("{}: {why}", path.display()), "save it as UTF-8"))?;
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    if ["Pipfile", "pyproject.toml", "setup.", "environment.y"]
+        .iter()
+        .any(|start| name.starts_with(start))
+    {
+        return Err(usage(
+            format!("{} is of a kind that is not read", path.display()),
+            "give the output of `pip freeze` in that environment",
+        ));
+    }
     let list = if looks_like_a_lock_file(&text) {
         parse_lock_file(&text)
     } else {

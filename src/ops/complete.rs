@@ -46,6 +46,15 @@ pub fn complete(
         }
     }
     let imports = attach_all(file, package, additions, events)?;
+    if installs
+        .requirements
+        .iter()
+        .any(|wanted| wanted.name() == package && wanted.pinned().is_some())
+    {
+        events.note(format!(
+            "an install line pins {package}, but every step runs on the target's release"
+        ));
+    }
     add_installs(file, installs, events)?;
     for path in &additions.requirement_files {
         hold_to(

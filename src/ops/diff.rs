@@ -12,6 +12,7 @@ use crate::model::package::project::Release;
 use crate::model::package::target::Selector;
 use crate::model::trial::caution::CautionKind;
 use crate::model::trial::failure_text::compile_error;
+use crate::model::trial::failure_text::passages;
 use crate::model::trial::record::{Operation, Record};
 use crate::model::trial::run::Captured;
 use crate::model::trial::test_results::check_tests_ran;
@@ -58,9 +59,14 @@ fn is_broken(record: &Record, run: &Captured) -> bool {
             CautionKind::PackageNotLoaded | CautionKind::SandboxRefused
         )
     });
-    let lacks_something = run
-        .exception()
-        .is_some_and(|raised| ["NameError", "ModuleNotFoundError"].contains(&raised.kind.as_str()));
+    let said = passages(run).join("\n");
+    let lacks_something = [
+        "NameError: ",
+        "ModuleNotFoundError: ",
+        "No such file or directory",
+    ]
+    .iter()
+    .any(|sign| said.contains(sign));
     let tested_nothing = check_tests_ran(run).is_err();
     compile_error(run).is_some()
         || lacks_something

@@ -146,6 +146,7 @@ pub fn new_probe(request: &NewRequest, events: &Events) -> Result<NewResult> {
         &request.claims,
         &settings,
         &source.probe.script,
+        source.workload.form,
     );
 
     let folder = request

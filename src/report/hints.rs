@@ -175,6 +175,9 @@ fn claim_or_explore(record: &Record, run: &Captured) -> String {
         record.probe.claims.as_read_today().failure_text(),
     ) {
         (Some(signal), _) => format!("--dies-of {signal} if this crash is the bug, or {SHELL}"),
+        (None, None) if record.probe.claims.transcript().is_some() => {
+            "correcting the transcript, with `...` for what may differ; or --prints LINE, or --fails-with TEXT".into()
+        }
         (None, None) if run.stopped.is_none() => {
             format!("--fails-with TEXT if this crash is the bug, or {SHELL}")
         }

@@ -87,6 +87,9 @@ fn lines_under(finding: &Finding, series: &Series, load: Load) -> Result<Vec<Str
         for line in behaviour_changes(&load(old)?, &load(new)?) {
             lines.push(format!("  {line}"));
         }
+        if old.runs == 1 || new.runs == 1 {
+            lines.push("  one run cannot show whether that varies by itself".into());
+        }
         if !old.has_surroundings_of(new) {
             let differences = words::brief_list(old.surroundings_against(new));
             lines.push(format!(

@@ -71,6 +71,19 @@ fn a_script_that_is_broken_on_both_compares_nothing() {
 }
 
 #[test]
+fn a_file_that_is_missing_on_both_compares_nothing() {
+    diff("..", "open('absent.txt')", "")
+        .exits(3)
+        .says("--file PATH");
+}
+
+#[test]
+fn stderr_that_varies_is_said_not_to_be_compared() {
+    diff(".X", "print(os.urandom(8), tiny.BUG, file=sys.stderr)", "")
+        .says("stderr differs between the runs");
+}
+
+#[test]
 fn it_takes_two_releases() {
     with("...", "")
         .probe("diff tiny@1.0,1.1,1.2 --script s.py")

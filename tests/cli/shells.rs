@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{FIXED, World, wheel};
+use crate::support::{FIXED, World, assert_kit_matches, wheel};
 
 const TRACEBACK: &str = "Traceback (most recent call last):\n  File \"/home/me/.venv/bin/halve\", line 8, in <module>\n    \
                          sys.exit(main())\nValueError: 3 is odd\n";
@@ -63,6 +63,18 @@ fn a_file_that_a_session_shows_is_written() {
     assert_eq!(
         of_session(&format!("$ cat n\n3\n$ halve n\n{TRACEBACK}$ echo $?\n1")),
         FIXED
+    );
+}
+
+#[test]
+fn a_sessions_traceback_is_the_same_in_a_kit() {
+    let world = with("s.txt", &format!("$ cat n\n3\n$ halve n\n{TRACEBACK}"));
+    assert_kit_matches(
+        &world,
+        &world
+            .probe("run tiny@1.0 --script s.txt --runs 1 --json")
+            .exits(0),
+        "",
     );
 }
 

@@ -92,6 +92,7 @@ fn an_error_outside_a_test_blocks() {
         "def test_a(absent): pass\ndef test_b(): assert 0",
         "async def test_a(): pass",
         "def test_a(): clik.echo()",
+        "import pathlib\ndef test_a(): pathlib.Path('absent.json').read_text()",
     ] {
         assert_eq!(outcome_of(&record(code, "")), "crashed", "{code}");
     }

@@ -33,6 +33,16 @@ fn replaying_adds_no_caution_of_its_own() {
 }
 
 #[test]
+fn an_earlier_step_that_differs_is_a_caution() {
+    let world = with(">>> import tiny\n>>> tiny.half(8)\n5\n>>> tiny.half(4)\n2");
+    world
+        .probe("run tiny --script t.txt")
+        .exits(0)
+        .says("transcript_differs")
+        .says("`tiny.half(8)`");
+}
+
+#[test]
 fn saving_habits_change_nothing() {
     let indented = String::from_iter(RAISES.lines().map(|line| format!("    {line}\r\n")));
     assert_eq!(outcomes(&format!("\u{feff}{indented}")), FIXED);

@@ -36,10 +36,15 @@ fn hash(bytes: &[u8]) -> Option<u64> {
 }
 
 /// stderr without frames, source lines and places, which move with any edit to a package.
+/// For tests, their messages.
 pub fn error_words(run: &Captured) -> String {
-    // pytest's own report, or tracebacks that stdout has told of.
+    // Not pytest's own report, nor tracebacks that stdout has told of.
     if (run.form() == Form::Tests || run.form().is_replayed()) && !run.stdout.is_empty() {
-        return String::new();
+        let messages =
+            Vec::from_iter(run.tests().iter().map(|test| test.message.as_str())).join("\n");
+        return ADDRESS
+            .replace_all(messages.trim(), " at 0x...")
+            .into_owned();
     }
     let stderr = plain(&run.stderr);
     let printed = traceback::parse(&stderr);

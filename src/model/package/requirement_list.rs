@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use crate::model::package::requirement::Requirement;
+use crate::model::package::requirement::normalise;
 
 #[derive(Debug, Default)]
 pub struct RequirementList {
@@ -97,7 +98,15 @@ impl RequirementList {
         let words = Vec::from_iter(requirement.split_whitespace());
         match included_by(line) {
             Some(path) if !path.contains("://") => self.includes.push(path.into()),
-            _ if names_a_place(requirement) => self.skipped.push(format!("line {number}")),
+            _ if names_a_place(requirement) => {
+                let name = requirement
+                    .split_once(" @ ")
+                    .and_then(|(name, _)| normalise(name));
+                self.skipped.push(format!(
+                    "line {number}{}",
+                    name.map(|name| format!(" ({name})")).unwrap_or_default()
+                ));
+            }
             // A row of `pip list` without its heading.
             _ if words.len() == 2
                 && words[1].starts_with(|first: char| first.is_ascii_digit())
@@ -165,7 +174,7 @@ mod tests {
         let list = RequirementList::parse(text).unwrap();
         assert_eq!(
             list.skipped,
-            ["line 1", "line 2", "line 3", "line 4", "line 5"]
+            ["line 1", "line 2", "line 3 (a)", "line 4", "line 5"]
         );
         assert!(list.requirements.is_empty() && list.includes.is_empty());
     }

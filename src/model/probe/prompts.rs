@@ -27,6 +27,10 @@ static STARTS_PYTHON: LazyLock<Regex> =
 static CLAUSE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^(?:\s+\S|(?:else|elif|except|finally)\b)").unwrap());
 
+static EXPECTED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)^[#*_ ]*expected(?: (?:output|behaviou?r|results?))?[*_:. ]*$").unwrap()
+});
+
 /// How far output is searched for the end of a statement that was pasted without prompts.
 const MOST_UNPROMPTED_LINES: usize = 200;
 
@@ -175,6 +179,13 @@ fn read_lines(text: &str) -> Vec<Exchange> {
     let mut exchanges: Vec<Exchange> = Vec::new();
     let (mut indent, mut is_open) = (0, false);
     for line in text.lines() {
+        // What follows is the right behaviour, and would be taken for the bug.
+        if EXPECTED.is_match(line)
+            && !is_open
+            && exchanges.iter().any(|exchange| !exchange.shown.is_empty())
+        {
+            break;
+        }
         let current = exchanges.last_mut().filter(|_| is_open);
         let inner = without_indent(line, indent);
         let opened = opening(line).filter(|(prompt, code)| {
@@ -293,6 +304,14 @@ mod tests {
     #[test]
     fn prose_around_a_fence_is_left_out() {
         assert_eq!(read("See:\n```python\n>>> 1\n1\n```\nThanks"), ["1 => 1"]);
+    }
+
+    #[test]
+    fn a_block_of_what_was_expected_is_left_out() {
+        assert_eq!(
+            read("```\n>>> f()\n1\n```\n**Expected:**\n```\n>>> f()\n2\n```"),
+            ["f() => 1"]
+        );
     }
 
     proptest! {

@@ -5,6 +5,7 @@ use serde_json::Value;
 use crate::model::probe::claims::Claims;
 use crate::model::probe::script;
 use crate::model::probe::symptom::Symptom;
+use crate::model::probe::workload::Form;
 
 const GUIDE: &str = r#"# # One line on what goes wrong, and where it was reported:
 # # title = "..."
@@ -41,13 +42,22 @@ pub fn example(package: &str) -> String {
 }
 
 /// A probe for `package` around `body`. `settings` are further keys of its header.
-pub fn render(package: &str, claims: &Claims, settings: &[(&str, Value)], body: &str) -> String {
+pub fn render(
+    package: &str,
+    claims: &Claims,
+    settings: &[(&str, Value)],
+    body: &str,
+    form: Form,
+) -> String {
     let settings = String::from_iter(
         settings
             .iter()
             .map(|(key, value)| format!("# {key} = {}\n", inline_toml(value))),
     );
-    let table = probe_table(package, claims, &settings);
+    let mut table = probe_table(package, claims, &settings);
+    if form.is_script() {
+        table += &format!("#\n{GUIDE}");
+    }
     let mut lines: Vec<String> = body.lines().map(|line| format!("{line}\n")).collect();
     match script::block(body) {
         Ok(Some(block)) if block.toml.contains("tool.probe") => {
@@ -70,7 +80,7 @@ pub fn render(package: &str, claims: &Claims, settings: &[(&str, Value)], body: 
     lines.concat()
 }
 
-/// `[tool.probe]` with the claims and the guide, as comment lines.
+/// `[tool.probe]` with the claims, as comment lines.
 fn probe_table(package: &str, claims: &Claims, settings: &str) -> String {
     let mut table = format!("#\n# [tool.probe]\n# package = \"{package}\"\n{settings}");
     if let Some(claim) = &claims.control {
@@ -91,7 +101,7 @@ fn probe_table(package: &str, claims: &Claims, settings: &str) -> String {
     if let Some(claim) = &claims.workaround {
         table += &setting("workaround", claim);
     }
-    format!("{table}#\n{GUIDE}")
+    table
 }
 
 /// On one line, which JSON's strings always are.

@@ -32,6 +32,8 @@ static IDLE_MAGIC: LazyLock<Regex> =
 pub struct Step {
     pub prompt: Prompt,
     pub code: String,
+    /// What is echoed, which is the code unless that is ours.
+    pub typed: String,
 }
 
 /// What the transcript shows after one step.
@@ -129,7 +131,11 @@ impl Transcript {
                 is_ending: false,
             });
         }
-        self.steps.push(Step { prompt, code });
+        self.steps.push(Step {
+            prompt,
+            typed: code.clone(),
+            code,
+        });
     }
 
     /// An exit code says nothing without what the command showed.
@@ -169,7 +175,11 @@ impl Transcript {
                 continue;
             }
             match transcript.writing_of(&code, &text).filter(|_| !is_last) {
-                Some(writing) => transcript.add(prompt, writing, String::new()),
+                Some(writing) => transcript.steps.push(Step {
+                    prompt,
+                    code: writing,
+                    typed: format!("{code}  # written as shown"),
+                }),
                 None => transcript.add(prompt, code, text),
             }
         }

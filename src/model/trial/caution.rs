@@ -9,6 +9,7 @@ use crate::model::trial::failure_text::{compile_error, task_deaths};
 use crate::model::trial::outcome::Outcome;
 use crate::model::trial::refusal;
 use crate::model::trial::run::{Outputs, Run};
+use crate::model::trial::transcript_match::other_step_that_differs;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -23,6 +24,8 @@ pub enum CautionKind {
     UnansweredRequest,
     /// The result is clean, and a test that might have failed gave no result.
     TestsSkipped,
+    /// A transcript's ending was seen, and another of its steps went otherwise.
+    TranscriptDiffers,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -73,6 +76,7 @@ pub fn of_runs(judged: &JudgedRuns) -> Vec<Caution> {
         (CautionKind::ThreadFailed, thread_failed(judged, &facts)),
         (CautionKind::UnansweredRequest, unanswered_request(&facts)),
         (CautionKind::TestsSkipped, tests_skipped(judged, &facts)),
+        (CautionKind::TranscriptDiffers, transcript_differs(judged)),
     ];
     let mut cautions = Vec::new();
     for (kind, detail) in found {
@@ -151,6 +155,17 @@ fn unanswered_request(facts: &[&RunFacts]) -> Option<String> {
     let host = facts.iter().flat_map(|facts| &facts.unknown_hosts).next()?;
     Some(format!(
         "The script looked for `{host}`, which has no stand-in."
+    ))
+}
+
+fn transcript_differs(judged: &JudgedRuns) -> Option<String> {
+    let shown = judged
+        .claims
+        .transcript()
+        .filter(|_| judged.outcome == Outcome::Reproduced)?;
+    let code = other_step_that_differs(shown, &judged.runs[0].restored(judged.outputs))?;
+    Some(format!(
+        "The ending was seen, but `{code}` did not go as the transcript shows. If that is the bug, end the transcript there."
     ))
 }
 

@@ -94,7 +94,7 @@ pub enum TestOutcome {
     /// As it was marked to.
     Xfailed,
     Failed,
-    /// In collection, set-up or tear-down, or for want of a name, a module or a plugin.
+    /// In collection, set-up or tear-down, or for want of a name, a module, a file or a plugin.
     Error,
 }
 

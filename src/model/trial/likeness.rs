@@ -18,6 +18,13 @@ static COMMENT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?m)(?:^|[ \t]+)(?:# |#$|<-+ ).*$").unwrap());
 static SUGGESTION: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?m)\. Did you (?:mean|forget)\b.*$").unwrap());
+/// The lines in which pytest describes the machine.
+static PYTEST_HEADING: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^(?:platform \w+ -- Python |(?:rootdir|plugins|cachedir|configfile): )").unwrap()
+});
+/// What pytest stretches to the width of a terminal.
+static FILLER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^[=_!]{3,} | [=_!]{3,}$| +\[ *\d+%\]$").unwrap());
 /// What a transcript can hold that no other run would print. Each group has its stand-in below.
 static UNREPEATABLE: LazyLock<Regex> = LazyLock::new(|| {
     let name = r#"[^\s/\\'",:;()\[\]<>]+"#;
@@ -29,7 +36,9 @@ static UNREPEATABLE: LazyLock<Regex> = LazyLock::new(|| {
             r"(?P<temporary>(?:/private)?(?:/tmp|/var/folders/{name}/{name}/T)/{name}(?:/pytest-\d+)?)"
         ),
         format!(r"(?P<home>(?:/home|/Users|/root|\b[A-Z]:)(?:[/\\]+{name})+)"),
-        r"(?P<dots>\.\.\.)".to_owned(),
+        r"(?P<moment>\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:[.,]\d+)?)".to_owned(),
+        r"(?P<timing>\s+\d+m\d+[.,]\d+s$)".to_owned(),
+        r"(?P<dots>\.\.\.|…)".to_owned(),
     ];
     Regex::new(&patterns.join("|")).unwrap()
 });
@@ -96,6 +105,8 @@ fn line_pattern(line: &str) -> String {
         let other_machines = match () {
             () if found.name("address").is_some() => r"(?:at )?0x[0-9a-f.]+".into(),
             () if found.name("duration").is_some() => r"in [\d.]+ ?\w+".into(),
+            () if found.name("moment").is_some() => r"\(now\)".into(),
+            () if found.name("timing").is_some() => r"\t\.\.\.s".into(),
             () if found.name("mock").is_some() => r" id='[\d.]+'>".into(),
             () if found.name("temporary").is_some() => r"/tmp/[^\s/]+(?:/pytest-\d+)?".into(),
             () if found.name("home").is_some() => path_pattern(whole.as_str()),
@@ -143,8 +154,12 @@ fn comparable_lines(text: &str, shown: &str) -> Vec<String> {
                     .contains(&warning[1])
                     .then(|| format!("{}{}", &warning[1], &warning[2])),
             );
-        } else if !is_its_source && !line.is_empty() && line != "<BLANKLINE>" {
-            lines.push(line.to_owned());
+        } else if !is_its_source
+            && !line.is_empty()
+            && line != "<BLANKLINE>"
+            && !PYTEST_HEADING.is_match(line)
+        {
+            lines.push(FILLER.replace_all(line, "").into_owned());
         }
     }
     lines
@@ -169,6 +184,25 @@ fn compare(shown: &str, actual: &str, ignores_space: bool) -> Likeness {
     }
 }
 
+/// Which the hash seed may have done, or the bug.
+fn is_a_set_in_another_order(shown: &str, actual: &str) -> bool {
+    let [shown_members, members] = [shown, actual].map(|text| {
+        let mut members = Vec::from_iter(text.split(['{', '}', ',']).map(str::trim));
+        members.sort();
+        members
+    });
+    shown.contains('{') && !shown.contains(": ") && shown_members == members
+}
+
+/// The first line that is shown and was not printed.
+pub fn first_line_missing<'a>(shown: &'a str, actual: &str) -> Option<&'a str> {
+    let is_missing = |line: &&str| {
+        let lines = comparable_lines(line, shown);
+        pattern(&lines, false).is_some() && of_output(line, actual, false) == Likeness::Different
+    };
+    shown.lines().find(is_missing)
+}
+
 /// `may_be_rewrapped` is for IPython, which lays long values out over several lines.
 pub fn of_output(shown: &str, actual: &str, may_be_rewrapped: bool) -> Likeness {
     let mut best = Likeness::Different;
@@ -177,6 +211,9 @@ pub fn of_output(shown: &str, actual: &str, may_be_rewrapped: bool) -> Likeness 
         if may_be_rewrapped {
             best = best.max(compare(text, actual, true));
         }
+    }
+    if is_a_set_in_another_order(shown, actual) {
+        best = best.max(Likeness::Overlapping);
     }
     for (blank, _) in shown.match_indices("\n\n") {
         if compare(&shown[..blank], actual, false) == Likeness::Same {
@@ -222,6 +259,16 @@ mod tests {
             ("a\n...\nz", "a\nb\nc\nz"),
             ("3  # should be 4", "3"),
             (
+                "--- a.py 2023-01-05 10:11:12.123456+00:00",
+                "--- a.py\t(now)+00:00",
+            ),
+            ("real    0m0.213s", "real\t...s"),
+            ("[0, 1, …]", "[0, 1, 2, 3]"),
+            (
+                "=== test session starts ===\nplatform darwin -- Python 3.9\nt.py F  [100%]",
+                "===== test session starts =====\nplatform linux -- Python 3.12\nt.py F     [100%]",
+            ),
+            (
                 "<stdin>:1: UserWarning: old\n1",
                 "/lib/a.py:7: UserWarning: old\n  warn()\n1",
             ),
@@ -238,6 +285,7 @@ mod tests {
             ("'0xff'", "'0x100'"),
             ("/tmp/x/a.txt", "/tmp/y/b.txt"),
             ("a  b", "a b"),
+            ("2023-01-05 10:11:12", "2023-01-05 11:11:12"),
             ("...", "anything"),
             ("1", ""),
         ] {
@@ -252,6 +300,7 @@ mod tests {
     #[test]
     fn output_that_was_cut_or_has_prose_after_it_only_overlaps() {
         assert_eq!(of_output("b", "a\nb", false), Likeness::Overlapping);
+        assert_eq!(of_output("{1, 2}", "{2, 1}", false), Likeness::Overlapping);
         assert_eq!(
             of_output("1\n\nI expected 2.", "1", false),
             Likeness::Overlapping

@@ -3,6 +3,7 @@
 use crate::model::probe::prompts::Prompt;
 use crate::model::probe::transcript::Shown;
 use crate::model::trial::facts::headline;
+use crate::model::trial::likeness::first_line_missing;
 use crate::model::trial::likeness::{
     Likeness, bare_exception_in, exception_in, is_same_exception, of_output,
 };
@@ -69,9 +70,18 @@ impl Comparison<'_> {
                 && !candidates.any(|shown| likeness(shown, step) == Likeness::Same)
             {
                 let code = headline(&step.code);
-                return Err(Reason::Crashed.because(format!(
-                    "`{code}` failed, and not as the transcript shows: {failure}"
-                )));
+                let mut detail =
+                    format!("`{code}` failed, and not as the transcript shows: {failure}");
+                let own = self
+                    .shown
+                    .iter()
+                    .find(|shown| shown.step == number && exception_shown(shown).is_none());
+                if let Some(line) =
+                    own.and_then(|shown| first_line_missing(&shown.text, &step.output))
+                {
+                    detail += &format!("\nit did not print: {}", headline(line));
+                }
+                return Err(Reason::Crashed.because(detail));
             }
         }
         Ok(())
@@ -97,6 +107,21 @@ impl Comparison<'_> {
         }
         Ok(())
     }
+}
+
+/// A step beside the ending that did not go as shown. The bug may have been there.
+pub fn other_step_that_differs(shown: &[Shown], run: &Captured) -> Option<String> {
+    let ending = shown.last()?.step;
+    for (number, step) in replayed_steps(run).iter().enumerate() {
+        let differs = match shown.iter().find(|shown| shown.step == number) {
+            Some(shown) => likeness(shown, step) != Likeness::Same,
+            None => number > ending && (!step.output.is_empty() || step.exception.is_some()),
+        };
+        if differs {
+            return Some(headline(&step.code));
+        }
+    }
+    None
 }
 
 /// The line that matched, or `None` for a clean run.

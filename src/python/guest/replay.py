@@ -1,6 +1,7 @@
 """Types the steps of a transcript into a Python prompt or a shell, and prints what happens.
 
-Its argument is a JSON list of steps, each with `prompt` (python, ipython or shell) and `code`.
+Its argument is a JSON list of steps, each with `prompt` (python, ipython or shell), the `code`
+to run, and what was `typed`.
 On stdout each step is echoed behind its prompt, and followed by all that it printed on either
 stream. Lines that start with `!!! ` then give its exception or its exit code. A printed line that
 could be taken for one of those has a backslash put in front.
@@ -18,6 +19,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 import traceback
 import types
 from typing import Any
@@ -29,6 +31,10 @@ MASKS = [
     (re.compile(rb"(?<= id=')\d{12,}(?='>)"), b"..."),
     (re.compile(rb"(?<=/tmp/tmp)(?:[a-z0-9_]{8}|\.[A-Za-z0-9]{10})"), b"..."),
     (re.compile(rb"(?<= in )\d+\.\d+(?= ?(?:s|ms|seconds)\b)"), b"..."),
+    (re.compile(rb"(?<=\t)\d+m\d+\.\d+s$", re.MULTILINE), b"...s"),
+    (re.compile(time.strftime("%Y-%m-%d").encode() + rb"[ T]\d\d:\d\d:\d\d(?:[.,]\d+)?"), b"(now)"),
+    # Each installer writes a command's script in its own way.
+    (re.compile(rb'(File "/opt/probe/bin/[^"]+", line )\d+'), rb"\1..."),
 ]
 # Bound now, since a transcript may replace what is in `os`.
 read_at, write = os.pread, os.write
@@ -176,7 +182,7 @@ def main() -> int:
     sys.path[0] = ""
     for number, step in enumerate(steps, 1):
         name, status, error = f"<step {number}>", 0, None
-        screen.show_lines("$ " if step["prompt"] == "shell" else ">>> ", "... ", step["code"])
+        screen.show_lines("$ " if step["prompt"] == "shell" else ">>> ", "... ", step["typed"])
         if step["prompt"] == "shell":
             status = shell.run(step["code"])
         else:

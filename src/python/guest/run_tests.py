@@ -17,6 +17,7 @@ from typing import Any
 OUTCOMES = ["passed", "xpassed", "skipped", "xfailed", "failed", "error"]
 MESSAGE_LENGTH = 4000
 NOT_RUN = "async def functions are not natively supported"
+STANDARD_LIBRARY = os.path.dirname(os.__file__)
 ADDRESS = re.compile(r"(?<= at )0x[0-9a-f]+")
 
 
@@ -49,12 +50,16 @@ def with_causes(error: BaseException) -> str:
 
 
 def is_fault_of_the_test(error: BaseException, path: str) -> bool:
-    """Whether the test itself lacks a name, a module or a plugin, and so tested nothing."""
-    traceback = error.__traceback__
-    while traceback is not None and traceback.tb_next is not None:
+    """Whether the test itself lacks a name, a module, a file or a plugin, and so tested nothing."""
+    traceback, innermost = error.__traceback__, ""
+    while traceback is not None:
+        file = traceback.tb_frame.f_code.co_filename
+        if not file.startswith((STANDARD_LIBRARY, "<")):
+            innermost = file
         traceback = traceback.tb_next
-    is_in_test = traceback is not None and traceback.tb_frame.f_code.co_filename == path
-    return (is_in_test and isinstance(error, (NameError, ModuleNotFoundError))) or NOT_RUN in headline(error)
+    lacks_a_method = isinstance(error, AttributeError) and isinstance(getattr(error, "obj", None), unittest.TestCase)
+    lacks_something = lacks_a_method or isinstance(error, (NameError, ModuleNotFoundError, FileNotFoundError))
+    return (innermost == path and lacks_something) or NOT_RUN in headline(error)
 
 
 def outcome_of(report: Any) -> str:

@@ -258,7 +258,9 @@ pub fn render(record: &Record) -> String {
             crate::model::trial::run::last_lines(&run.stderr, 12).join("\n"),
         );
         if !stdout.is_empty() {
-            let part = if stdout.chars().count() > SHOWN_OUTPUT {
+            let part = if run.form() == Form::Tests || run.form().is_replayed() {
+                "As `probe` sums it up"
+            } else if stdout.chars().count() > SHOWN_OUTPUT {
                 "The start of stdout"
             } else {
                 "stdout"

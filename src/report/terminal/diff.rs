@@ -50,6 +50,17 @@ fn remarks(Side { record, steady }: &Side, has_differences: bool) -> String {
             )],
         );
     }
+    if steady
+        .as_ref()
+        .is_some_and(|steady| !steady.stderr.is_steady())
+    {
+        text += &labelled(
+            "unstable",
+            [format!(
+                "stderr differs between the runs of {version}; what varies was not compared"
+            )],
+        );
+    }
     for caution in &record.cautions {
         text += &labelled(
             "caution",
