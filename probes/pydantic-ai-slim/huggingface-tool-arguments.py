@@ -27,6 +27,7 @@ from typing import Any
 
 from pydantic_ai import Agent
 from pydantic_ai.models.huggingface import HuggingFaceModel
+from pydantic_ai.providers.huggingface import HuggingFaceProvider
 
 
 class Patched(HuggingFaceModel):
@@ -40,5 +41,6 @@ def weather(city: str) -> str:
     return "sunny"
 
 
-for model in (HuggingFaceModel, Patched):
-    print(Agent(model("any/model"), tools=[weather]).run_sync("Weather in Oslo?").output)
+for kind in (HuggingFaceModel, Patched):
+    model = kind("any/model", provider=HuggingFaceProvider(provider_name="together"))
+    print(Agent(model, tools=[weather]).run_sync("Weather in Oslo?").output)

@@ -125,11 +125,7 @@ fn after_crash(record: &Record, run: &Captured) -> Vec<String> {
         }];
     }
     let said = passages(run).join("\n");
-    let raised_in = run
-        .exception()
-        .and_then(|exception| exception.file.as_deref())
-        .unwrap_or_default();
-    if let Some(hint) = system_names::hint_for(&format!("{said}\n{raised_in}")) {
+    if let Some(hint) = system_names::hint_for(&said, &plain(&run.stderr)) {
         return vec![hint];
     }
     if let Some(hint) = for_a_missing_part(&said) {
@@ -252,7 +248,7 @@ fn remedy(record: &Record, blocked: &Blocked) -> String {
             "taking out of --requirements the pin that this release cannot have".into()
         }
         Reason::Unresolvable => "another --python, or looser requirements".into(),
-        Reason::BuildFailed if let Some(hint) = system_names::hint_for(detail) => hint,
+        Reason::BuildFailed if let Some(hint) = system_names::hint_for(detail, "") => hint,
         Reason::BuildFailed if mentions_any(detail, &COMPILER_SIGNS) => {
             "--system with the tool that it needs: rust, gfortran or cmake".into()
         }

@@ -79,13 +79,18 @@ fn provider(file: &str) -> Option<&'static str> {
         .map(|(_, package)| *package)
 }
 
-pub fn hint_for(said: &str) -> Option<String> {
+/// `frames` show what was being done when the failure `said` it.
+pub fn hint_for(said: &str, frames: &str) -> Option<String> {
     let found = MISSING.captures(said)?;
     let file = found.iter().skip(1).flatten().next()?.as_str();
     match provider(file) {
+        // Or the user would meet them one at a time.
+        Some("libgl" | "libglib" | "libxcb") if frames.contains("/cv2/") => Some(format!(
+            "--system libgl,libglib, for {file} and the other libraries that OpenCV needs"
+        )),
         Some(package) => Some(format!("--system {package}, which has {file}")),
         // It may as well be a data file.
-        None if found[0].starts_with("No such file") && !said.contains("subprocess") => None,
+        None if found[0].starts_with("No such file") && !frames.contains("/subprocess.py") => None,
         None if file.contains(".so") || file.contains(".h") => Some(format!(
             "--system with the conda-forge package that has {file}"
         )),
@@ -118,7 +123,7 @@ mod tests {
             ("sh: line 1: awk: command not found", "gawk"),
         ] {
             assert!(
-                hint_for(said)
+                hint_for(said, "")
                     .unwrap()
                     .starts_with(&format!("--system {package},")),
                 "{said}"
@@ -129,7 +134,10 @@ mod tests {
     #[test]
     fn a_missing_data_file_is_no_command() {
         assert_eq!(
-            hint_for("FileNotFoundError: [Errno 2] No such file or directory: 'digits'"),
+            hint_for(
+                "FileNotFoundError: [Errno 2] No such file or directory: 'digits'",
+                ""
+            ),
             None
         );
     }

@@ -90,7 +90,9 @@ fn litellm_reads_the_model() {
 
 #[test]
 fn huggingface_hub_reads_the_model() {
-    assert_reads_the_model("huggingface-hub@2.5.0", "huggingface_hub");
+    for target in ["huggingface-hub@0.34.4", "huggingface-hub@2.5.0"] {
+        assert_reads_the_model(target, "huggingface_hub");
+    }
 }
 
 #[test]

@@ -9,7 +9,8 @@ use url::{Host, Url};
 use crate::model::suggest;
 
 /// Where the usual clients look for a model.
-const MODEL_ADDRESSES: [&str; 14] = [
+const MODEL_ADDRESSES: [&str; 15] = [
+    "https://huggingface.co",
     "https://api.openai.com",
     "https://api.anthropic.com",
     "http://localhost:11434",

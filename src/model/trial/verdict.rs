@@ -202,6 +202,15 @@ fn judge(
     }
     // Costly, and ready-made symptoms do without.
     let facts = LazyCell::new(|| Facts::new(run, found));
+    // The request that a claim reads may be missing only because the script failed before it.
+    if claims.read_requests()
+        && run.exception().is_some()
+        && claims
+            .deciding_cel()
+            .any(|claim| facts.holds(claim).is_err())
+    {
+        return Err(crashed(run));
+    }
     // A claim in error outranks a false control, so the symptoms are evaluated either way.
     let mut false_control = None;
     if let Some(claim) = &claims.control

@@ -231,6 +231,19 @@ def for_path(path: str) -> Wire | None:
     return next((wire for ending, wire in WIRES.items() if path.endswith(ending)), None)
 
 
+def answer_to_housekeeping(host: str, path: str, query: str) -> dict[str, Any] | None:
+    """What Hugging Face's client asks before it talks to a model."""
+    if host != "huggingface.co":
+        return None
+    if path == "/api/agent-harnesses":
+        return {}
+    if not path.startswith("/api/models/") or "inferenceProviderMapping" not in query:
+        return None
+    model = path[len("/api/models/") :]
+    offer = {"status": "live", "providerId": model, "task": "conversational"}
+    return {"id": model, "inferenceProviderMapping": {"together": offer}}
+
+
 def parsed(body: str) -> dict[str, Any]:
     try:
         request = json.loads(body)

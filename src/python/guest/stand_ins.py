@@ -57,6 +57,11 @@ class Script:
     def answer(self, request: dict[str, Any], origin: str) -> dict[str, Any]:
         with self.lock:
             reply = self.from_routes(request["method"], origin, request["path"], request["query"])
+            if reply is None and self.model is not None:
+                # Not noted, so that a request's place in the list does not depend on the client's release.
+                aside = model_formats.answer_to_housekeeping(request["host"], request["path"], request["query"])
+                if aside is not None:
+                    return {"json": aside}
             if reply is None and request["method"] == "POST":
                 reply = self.from_model(request["path"], request["body"])
             self.note({"request": {**request, "matched": reply is not None}})
