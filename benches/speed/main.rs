@@ -19,12 +19,13 @@ use self::subject::Subject;
 
 const SMOLAGENTS: Case = Case {
     package: "smolagents",
-    probe: "dropped-tool-call",
+    probe: "--probe dropped-tool-call",
     python: "3.12",
 };
 const PYDANTIC_AI: Case = Case {
     package: "pydantic-ai-slim[huggingface]",
-    probe: "huggingface-tool-arguments",
+    // With a server of its own, since the recipe has no scripted model.
+    probe: "--script huggingface-tool-arguments.py",
     python: "3.13",
 };
 
@@ -48,7 +49,7 @@ fn against_recipe(
     } = case;
     let mut recipe = Recipe::below(&docker.ready_base(python));
     native.ready_base(python);
-    let arguments = format!("{command} {package}@{range} --probe {probe}");
+    let arguments = format!("{command} {package}@{range} {probe}");
     let (on_native, _) = native.time_cold(&arguments);
     let (on_docker, records) = docker.time_cold(&arguments);
     let (plain, images) =

@@ -34,6 +34,8 @@ impl Subject {
         };
         let script = "import json, tiny; print(json.dumps({'bug': tiny.BUG}))";
         fs::write(subject.path("tiny.py"), script).unwrap();
+        let with_server = include_str!("huggingface-tool-arguments.py");
+        fs::write(subject.path("huggingface-tool-arguments.py"), with_server).unwrap();
         subject
     }
 
