@@ -252,6 +252,9 @@ pub async fn bisect(
             searched.push(column);
         }
     }
+    for column in &mut result.columns {
+        column.read_store_again(runner);
+    }
     result.is_in_parts = searched
         .iter()
         .any(|column| column.span.len() < releases.len());

@@ -44,6 +44,25 @@ pub struct TestedColumn {
     /// The releases that the command itself tested.
     pub tested: Vec<Version>,
     pub crossings: Vec<TestedCrossing>,
+    like: Option<Summary>,
+}
+
+impl TestedColumn {
+    /// A search on another Python may since have shown that the bug is conditional.
+    pub fn read_store_again(&mut self, runner: &Runner) {
+        let Some(like) = &self.like else { return };
+        let Finding {
+            package,
+            probe,
+            python,
+            ..
+        } = &self.finding;
+        self.series = runner
+            .store
+            .history(&like.package, &like.probe)
+            .series(like, *python);
+        self.finding = self.series.finding(package, probe, *python);
+    }
 }
 
 pub struct TestedCrossing {
@@ -305,6 +324,7 @@ impl<'a> SeriesBuilder<'a> {
             series: self.series,
             tested: self.tested.into_keys().collect(),
             crossings,
+            like: self.like,
         };
         (column, self.batch)
     }
