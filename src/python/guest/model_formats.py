@@ -82,7 +82,7 @@ class ChatCompletions(Wire):
             deltas += [
                 {"tool_calls": [{"index": index, "function": {"arguments": piece}}]} for piece in pieces(call.text)
             ]
-        choices = [{"index": 0, "delta": delta, "finish_reason": None} for delta in deltas]
+        choices: list[dict[str, Any]] = [{"index": 0, "delta": delta, "finish_reason": None} for delta in deltas]
         choices.append({"index": 0, "delta": {}, "finish_reason": "tool_calls" if turn.calls else "stop"})
         head = self.head(turn, "chat.completion.chunk")
         events = [f"data: {json.dumps({**head, 'choices': [choice]})}\n\n" for choice in choices]
@@ -124,7 +124,7 @@ class Responses(Wire):
 
     def text_events(self, item: dict[str, Any]) -> list[dict[str, Any]]:
         part = item["content"][0]
-        events = [
+        events: list[dict[str, Any]] = [
             {"type": "content_part.added", "part": {**part, "text": ""}},
             *({"type": "output_text.delta", "delta": piece, "logprobs": []} for piece in pieces(part["text"])),
             {"type": "output_text.done", "text": part["text"], "logprobs": []},
@@ -139,7 +139,7 @@ class Responses(Wire):
 
     def stream(self, turn: Turn) -> list[str]:
         response = self.whole(turn)
-        begun = {**response, "status": "in_progress", "output": [], "usage": None}
+        begun: dict[str, Any] = {**response, "status": "in_progress", "output": [], "usage": None}
         events: list[dict[str, Any]] = [{"type": kind, "response": begun} for kind in ("created", "in_progress")]
         for index, item in enumerate(response["output"]):
             is_text = item["type"] == "message"
@@ -254,7 +254,7 @@ def parsed(body: str) -> dict[str, Any]:
 
 def answer(wire: Wire, reply: dict[str, Any], body: str, number: int) -> dict[str, Any]:
     """In the terms of a route's reply."""
-    kept = {key: reply[key] for key in ("status", "headers", "stall", "drop", "json") if key in reply}
+    kept: dict[str, Any] = {key: reply[key] for key in ("status", "headers", "stall", "drop", "json") if key in reply}
     if "json" in reply:
         return kept
     if reply.get("status", 200) >= 400:

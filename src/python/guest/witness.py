@@ -279,7 +279,7 @@ def watch_exits(imports: ImportWatch | None) -> None:
 
 def watch_threads() -> None:
     """`threading` makes one of these for each thread that dies, whichever hook then gets it."""
-    real = getattr(_thread, "_ExceptHookArgs", None)
+    real: Any = getattr(_thread, "_ExceptHookArgs", None)
     # Python 3.7 has none, and its threads' deaths are read from stderr.
     if real is None:
         return
