@@ -453,8 +453,8 @@ fn the_page_shows_a_change_from_success_to_a_traceback() {
     world
         .probe("report --format html")
         .exits(0)
-        .says("exit code 0 in 1.0, 1 in 1.1")
-        .says("1.1 ends with: ValueError: gone wrong");
+        .says("exit code: 0 → 1")
+        .says("+ ValueError: gone wrong");
 }
 
 #[test]

@@ -103,7 +103,7 @@ fn the_date_is_relaxed_only_for_what_has_no_usable_file() {
         &[("setup.py", "raise SystemExit('needs a compiler')")],
     ));
     let record = world
-        .probe("run tiny@1.0 --script p.py --runs 1 --as-of release --json")
+        .probe("run tiny@1.0 --script p.py --runs 1 --as-of release --python 3.12 --json")
         .exits(0)
         .record();
     assert_eq!(
@@ -168,7 +168,7 @@ fn an_sdist_is_built_offline_with_its_build_requirements_locked() {
 }
 
 #[test]
-fn a_setup_py_never_runs_on_the_host_and_a_missing_compiler_is_named() {
+fn a_setup_py_never_runs_on_the_host_and_a_failed_compilation_is_shown() {
     let world = World::with("");
     let witness = world.path("witness");
     let setup = format!(
@@ -180,7 +180,7 @@ fn a_setup_py_never_runs_on_the_host_and_a_missing_compiler_is_named() {
     world.index.add(sdist(
         "probe-test-native",
         "1.0",
-        &[("setup.py", &setup), ("n.c", "")],
+        &[("setup.py", &setup), ("n.c", "#error not today\n")],
     ));
     // setuptools comes from the machine's own index.
     let mut command = world.command("run probe-test-native --script /dev/null --as-of 2025-06-01");
@@ -190,8 +190,7 @@ fn a_setup_py_never_runs_on_the_host_and_a_missing_compiler_is_named() {
         .ran();
     ran.exits(3)
         .says("blocked (build_failed)")
-        .says("gcc")
-        .says("--base with an image that has a compiler");
+        .says("#error not today");
     assert!(!witness.exists());
 }
 

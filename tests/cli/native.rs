@@ -46,7 +46,10 @@ fn with_no_other_engine_auto_takes_it_and_says_so() {
          PATH=$PWD/bin {BINARY} {RUN}"
     );
     let mut command = world.command_of("unshare", "--mount sh -ec");
-    command.arg(script).env_remove("DOCKER_HOST");
+    command
+        .arg(script)
+        .env_remove("DOCKER_HOST")
+        .env_remove("PROBE_ENGINE");
     command
         .ran()
         .exits(0)

@@ -2,12 +2,14 @@
 
 use serde_json::json;
 
+use crate::support::Engine;
 use crate::support::{PROBE, ROOT, Ran, Run, World, tool};
 
 const HOSTILE: &str = "=1+1 `a` <script>document.title='owned'</script> & \"q\" | \\u001b[2J";
 
 #[test]
 fn a_post_claims_a_fix_only_where_it_was_measured() {
+    Engine::Docker.choose();
     let world = World::with("X..");
     let run = |target: &str, flags: &str| {
         world
