@@ -32,10 +32,21 @@ pub fn surrounding_files(workload: &Workload) -> Vec<(&'static str, String)> {
         return Vec::new();
     }
     let addresses = addresses(workload.model.as_ref(), &workload.http);
+    let mut listeners = BTreeSet::from_iter(addresses.iter().map(|address| address.port));
+    // So that a request under the other scheme is noted, and not just refused.
+    for port in [80, 443] {
+        let is_taken = workload
+            .services
+            .iter()
+            .any(|service| service.start().port == port);
+        if workload.has_stand_ins() && !is_taken {
+            listeners.insert(port);
+        }
+    }
     let settings = json!({
         "seconds": SERVICE_SECONDS,
         "services": Vec::from_iter(workload.services.iter().map(Service::start)),
-        "listeners": BTreeSet::from_iter(addresses.iter().map(|address| address.port)),
+        "listeners": listeners,
         "routes": Vec::from_iter(workload.http.iter().filter_map(route_settings)),
         "model": workload.model,
     });

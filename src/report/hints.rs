@@ -53,7 +53,7 @@ pub fn after_trying(record: &Record, own_day: Option<OwnDay>, typed: &[String]) 
 
 pub fn for_trial(record: &Record) -> Vec<String> {
     let verdict = &record.verdict;
-    let mut hints = Vec::new();
+    let mut hints = Vec::from_iter(for_a_missing_service(record));
     if let Some(blocked) = &verdict.blocked {
         if record.runs.is_empty() && record.may_need_its_own_day() {
             hints.push(AS_OF.into());
@@ -81,6 +81,15 @@ pub fn for_trial(record: &Record) -> Vec<String> {
         );
     }
     hints
+}
+
+fn for_a_missing_service(record: &Record) -> Option<String> {
+    let said = passages(&record.telling_run()?).join("\n");
+    let mut usual = [("redis", "6379"), ("postgresql", "5432")].into_iter();
+    let (name, port) = usual.find(|(_, port)| said.contains(port))?;
+    let has_none = record.experiment.inputs.workload.services.is_empty();
+    (has_none && said.contains("Connection refused"))
+        .then(|| format!("--service {name}: the failure is that nothing listens on port {port}"))
 }
 
 /// For a claim that may have looked in the wrong place.
@@ -244,6 +253,7 @@ fn remedy(record: &Record, blocked: &Blocked) -> String {
             "adapting the script to this release: without its control the result means nothing"
                 .into()
         }
+        Reason::Unresolvable if blocked.is_of_system_packages() => "--system with no version, or with one that conda-forge has".into(),
         Reason::Unresolvable if !record.experiment.inputs.constraints.is_empty() => {
             "taking out of --requirements the pin that this release cannot have".into()
         }

@@ -14,6 +14,7 @@ use crate::model::event::Events;
 use crate::model::failure::usage;
 use crate::model::package::base::Libc;
 use crate::model::package::system::{SystemPackage, name_in_spec};
+use crate::model::trial::outcome::Blocked;
 use crate::model::trial::outcome::Reason;
 use crate::model::trial::step::StepResult;
 use crate::python::conda::channel::list_of;
@@ -98,7 +99,7 @@ impl SystemSupplier {
             .await?;
         solved.map_err(|why| {
             Reason::Unresolvable
-                .because(format!("the system packages do not fit together: {why}"))
+                .because(format!("{}: {why}", Blocked::SYSTEM_MISFIT))
                 .into()
         })
     }

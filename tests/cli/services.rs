@@ -57,3 +57,12 @@ fn one_that_does_not_start_blocks_the_trial_with_its_log() {
         .says("exit code 3")
         .says("  no licence");
 }
+
+#[test]
+fn a_refused_connection_to_a_usual_port_names_its_service() {
+    let code =
+        "import tiny\nraise OSError('Error 111 connecting to localhost:6379. Connection refused.')";
+    World::with("X")
+        .script(code, "--fails-with OSError")
+        .says("--service redis");
+}

@@ -213,3 +213,44 @@ fn its_record_verifies_on_docker_and_runs_from_a_kit() {
         .says("same bytes");
     assert_kit_matches(&world, &trial, "");
 }
+
+#[test]
+fn a_header_named_with_a_capital_is_never_taken_for_absent() {
+    let settings =
+        format!("[tool.probe]\nbug = \"!('User-Agent' in run.requests[0].headers)\"\n{ONE_ROUTE}");
+    on_tiny(
+        &World::with("X"),
+        &settings,
+        "get('https://api.example.org/a')",
+        "",
+    )
+    .exits(3)
+    .says("write `user-agent`");
+}
+
+#[test]
+fn a_request_under_the_other_scheme_is_a_caution() {
+    on_tiny(
+        &World::with("X"),
+        ONE_ROUTE,
+        "get('http://api.example.org/a')",
+        "--fails-with urllib.error",
+    )
+    .says("unanswered_request");
+}
+
+#[test]
+fn a_post_says_what_was_scripted() {
+    let world = World::with("X");
+    on_tiny(
+        &world,
+        ONE_ROUTE,
+        "print(get('https://api.example.org/a'))",
+        "--prints yes",
+    )
+    .exits(0);
+    world
+        .probe("report --format post")
+        .exits(0)
+        .says("scripted replies stood in for");
+}

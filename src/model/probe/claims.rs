@@ -1,5 +1,6 @@
 //! Claims: ready-made symptoms, and CEL expressions over a run and its observation.
 
+use regex::Regex;
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -132,6 +133,20 @@ impl Claims {
         self.deciding_cel()
             .chain(self.workaround.as_deref())
             .any(|claim| claim.contains("run.requests"))
+    }
+
+    /// A header that a claim names with a capital, and so would never find in a request.
+    pub fn miscased_header(&self) -> Option<&str> {
+        static NAMES: LazyLock<Regex> = LazyLock::new(|| {
+            let pattern = r#"\.headers\.(\w+)(?:[^\w(]|$)|\.headers\[['"]([\w-]+)|['"]([\w-]+)['"]\s+in\s+[\w.\[\]]+\.headers\b"#;
+            Regex::new(pattern).expect("a valid pattern")
+        });
+        let claims = self.deciding_cel().chain(self.workaround.as_deref());
+        claims
+            .filter(|claim| claim.contains("run.requests"))
+            .flat_map(|claim| NAMES.captures_iter(claim))
+            .filter_map(|found| Some(found.iter().skip(1).flatten().next()?.as_str()))
+            .find(|name| name.contains(char::is_uppercase))
     }
 
     pub fn are_about_warnings(&self) -> bool {

@@ -49,6 +49,11 @@ impl Record {
         self.experiment.inputs.as_of.is_none()
             && self.unreleased.is_none()
             && self.was_blocked_before_its_work()
+            && !self
+                .verdict
+                .blocked
+                .as_ref()
+                .is_some_and(|blocked| blocked.is_of_system_packages())
     }
 
     pub fn cautions_of_runs(&self) -> Vec<Caution> {

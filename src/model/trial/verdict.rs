@@ -202,6 +202,12 @@ fn judge(
     }
     // Costly, and ready-made symptoms do without.
     let facts = LazyCell::new(|| Facts::new(run, found));
+    if let Some(name) = claims.miscased_header() {
+        return Err(Reason::ClaimError.because(format!(
+            "the names of a request's headers are in lower case: write `{}`",
+            name.to_lowercase()
+        )));
+    }
     // The request that a claim reads may be missing only because the script failed before it.
     if claims.read_requests()
         && run.exception().is_some()

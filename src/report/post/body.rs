@@ -5,6 +5,7 @@ use url::Url;
 use crate::model::evidence::ranges::{Range, ReleaseState};
 use crate::model::package::base::Arch;
 use crate::model::probe::file::{Provenance, Scope};
+use crate::model::probe::services::Service;
 use crate::model::probe::symptom::ReadyMade;
 use crate::model::trial::outcome::{Outcome, Reason, WorkaroundStatus};
 use crate::model::trial::record::Record;
@@ -253,6 +254,21 @@ impl Post<'_> {
         }
         for (name, value) in &experiment.env {
             parts.push(format!("{name}={value}"));
+        }
+        let workload = &experiment.workload;
+        if !workload.services.is_empty() {
+            let services = workload.services.iter().map(Service::flag_value);
+            parts.push(format!("running {}", words::list(services)));
+        }
+        if workload.model.is_some() {
+            parts.push("the language model was a stand-in with scripted replies".into());
+        }
+        if !workload.http.is_empty() {
+            let routes = workload.http.iter().map(|route| &route.url);
+            parts.push(format!(
+                "scripted replies stood in for {}",
+                words::brief_list(routes)
+            ));
         }
         parts.join("; ")
     }
