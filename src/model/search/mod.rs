@@ -1,6 +1,7 @@
 //! What to test next. Nothing here does the testing.
 
 pub mod bisection;
+pub mod commits;
 pub mod parts;
 pub mod shard;
 pub mod smallest_set;
