@@ -6,6 +6,8 @@ pub mod lock;
 pub mod lock_files;
 pub mod project;
 pub mod python;
+pub mod release_tags;
+pub mod repository_links;
 pub mod requirement;
 pub mod requirement_list;
 pub mod system;
