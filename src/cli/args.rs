@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::cli::claim_flags::ClaimFlags;
+use crate::cli::flags::CommitFlags;
 use crate::cli::flags::WorkloadFlags;
 use crate::cli::flags::{Global, LimitFlags, OriginFlags, TrialFlags, run_count};
 use crate::model::json_name::parse_json_name;
@@ -104,6 +105,11 @@ pub struct Bisect {
     /// Include pre-releases
     #[arg(long)]
     pub pre: bool,
+    /// Search the commits between two refs, in place of releases
+    #[arg(long, value_name = "URL@A..B", conflicts_with_all = ["repo", "pre", "expect"])]
+    pub git: Option<String>,
+    #[command(flatten)]
+    pub commits: CommitFlags,
     #[command(flatten)]
     pub trial: TrialFlags,
 }
@@ -138,6 +144,8 @@ pub struct Recheck {
     /// A shell command that gets the changes as JSON on stdin
     #[arg(long, value_name = "COMMAND")]
     pub on_change: Option<String>,
+    #[command(flatten)]
+    pub commits: CommitFlags,
 }
 
 #[derive(Args)]

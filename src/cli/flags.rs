@@ -8,6 +8,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use etcetera::BaseStrategy;
 
 use crate::cli::claim_flags::ClaimFlags;
+use crate::host::git::Location;
 use crate::model::digest;
 use crate::model::failure::usage;
 use crate::model::json_name::parse_json_name;
@@ -23,6 +24,7 @@ use crate::model::trial::outcome::Outcome;
 use crate::model::trial::resources;
 use crate::model::trial::resources::{Limits, Overrides};
 use crate::model::units::{parse_seconds, parse_size};
+use crate::ops::commits::CommitRequest;
 use crate::ops::new::is_probe_name;
 use crate::ops::session::SessionSettings;
 use crate::sandbox::base_choice::BaseChoice;
@@ -308,6 +310,34 @@ impl OriginFlags {
         match location.parse() {
             Ok(location) => Ok(Some(Origin::Git(location))),
             Err(why) => Err(usage("--git is not understood", why)),
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct CommitFlags {
+    /// Go on from releases to commits, and to the default branch if the newest release is affected
+    #[arg(long)]
+    commits: bool,
+    /// The package's repository; implies --commits [default: the one in its metadata]
+    #[arg(long, value_name = "URL|PATH")]
+    repo: Option<String>,
+}
+
+impl CommitFlags {
+    pub fn request(&self) -> anyhow::Result<Option<CommitRequest>> {
+        let Some(text) = &self.repo else {
+            return Ok(self.commits.then_some(CommitRequest { repository: None }));
+        };
+        match text.parse::<Location>() {
+            Ok(location) if location.reference == "HEAD" => Ok(Some(CommitRequest {
+                repository: Some(location),
+            })),
+            Ok(_) => Err(usage(
+                "--repo takes no ref",
+                "to search between two refs, use `probe bisect NAME --git URL@A..B`",
+            )),
+            Err(why) => Err(usage("--repo is not understood", why)),
         }
     }
 }

@@ -302,9 +302,22 @@ impl Cache {
         self.root.join("trees")
     }
 
+    /// Where the mirrors of git repositories are.
+    pub fn repositories_folder(&self) -> PathBuf {
+        self.root.join("repositories")
+    }
+
     pub fn trees(&self) -> Vec<Entry> {
+        Self::labelled_folders(&self.trees_folder())
+    }
+
+    pub fn repositories(&self) -> Vec<Entry> {
+        Self::labelled_folders(&self.repositories_folder())
+    }
+
+    fn labelled_folders(parent: &Path) -> Vec<Entry> {
         let mut entries = Vec::new();
-        for path in children(&self.trees_folder()) {
+        for path in children(parent) {
             if let Some(used) = modified(&path.join(TREE_LABEL)) {
                 let walk = walkdir::WalkDir::new(&path).into_iter().flatten();
                 let size = walk

@@ -7,6 +7,8 @@ pub mod catalogue;
 pub mod fake_storage;
 pub mod files;
 pub mod git;
+pub mod git_mirror;
+pub mod git_snapshot;
 pub mod http;
 pub mod keyboard;
 pub mod lazy;

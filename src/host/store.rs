@@ -93,6 +93,18 @@ impl Store {
         }
     }
 
+    pub fn add_note_once(&self, note: &Note) -> Result<()> {
+        let is_known = self
+            .history(&note.package, &note.probe)
+            .notes
+            .contains(note);
+        if is_known {
+            Ok(())
+        } else {
+            self.add_note(note)
+        }
+    }
+
     pub fn remove_note(&self, note: &Note) -> Result<()> {
         self.history_mut(&note.package, &note.probe)
             .notes

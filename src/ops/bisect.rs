@@ -5,6 +5,7 @@ use futures_util::future::try_join_all;
 use pep440_rs::Version;
 
 use crate::model::evidence::ranges::ReleaseState;
+use crate::model::failure::Failure;
 use crate::model::package::project::Project;
 use crate::model::package::project::Release;
 use crate::model::package::target::{Selector, Target};
@@ -12,6 +13,9 @@ use crate::model::search::bisection;
 use crate::model::search::bisection::Seen;
 use crate::model::trial::outcome::Outcome;
 use crate::model::trial::record::Operation;
+use crate::ops::commits::{
+    CommitFinder, CommitFindings, CommitRequest, affected_newest, between_refs, open_repository,
+};
 use crate::python::index::interface::find_project;
 use crate::trial::batch::Batch;
 use crate::trial::change_search::ChangeSearch;
@@ -22,10 +26,12 @@ use crate::trial::runner::Runner;
 use crate::trial::search::{Searchable, search};
 use crate::trial::series_builder::{SeriesBuilder, TestedColumn};
 use crate::trial::setup::Setup;
+use crate::trial::unreleased::Origin;
 
 pub struct BisectRequest {
     pub trials: TrialRequest,
     pub pre: bool,
+    pub commits: Option<CommitRequest>,
 }
 
 #[derive(Default)]
@@ -36,20 +42,18 @@ pub struct BisectResult {
     pub searched: Vec<Version>,
     /// Whether a probe's columns are parts of one search, each on its own Python.
     pub is_in_parts: bool,
+    pub commits: CommitFindings,
 }
 
 impl BisectResult {
     /// Whether the search itself found a bound. The store may know of others.
     pub fn has_answer(column: &TestedColumn) -> bool {
-        let (Some(first), Some(last)) = (column.tested.first(), column.tested.last()) else {
-            return false;
-        };
         let mut boundaries = column
             .series
             .boundaries()
             .into_iter()
             .chain(column.series.output_changes());
-        boundaries.any(|boundary| *first <= boundary.old.version && boundary.new.version <= *last)
+        boundaries.any(|boundary| column.spans(boundary))
     }
 
     /// Of a search in parts, one part's bound answers for the whole.
@@ -214,6 +218,21 @@ pub async fn bisect(
     runner: &Runner,
     request: &BisectRequest,
 ) -> Result<BisectResult> {
+    if request.commits.is_some() || request.trials.origin.is_some() {
+        request.trials.require_claims("no commit to search for")?;
+    }
+    if let Some(Origin::Git(location)) = &request.trials.origin {
+        let mut result = BisectResult::default();
+        result.commits = between_refs(
+            planner,
+            runner,
+            &request.trials,
+            location,
+            &mut result.batch.trials,
+        )
+        .await?;
+        return Ok(result);
+    }
     let target = &request.trials.target;
     let project = find_project(&planner.index, &target.package).await?;
     let mut selection = target.select(&project, request.pre)?;
@@ -260,7 +279,51 @@ pub async fn bisect(
         .any(|column| column.span.len() < releases.len());
     note_parts(&planner.events, &searched, releases);
     result.searched = listed;
+    // What the releases showed is worth giving even if the repository cannot be had.
+    if let Some(wanted) = &request.commits
+        && let Err(error) = find_commits(planner, runner, &project, wanted, &mut result).await
+    {
+        result.batch.failures.push(Failure::of(&error));
+    }
     Ok(result)
+}
+
+async fn find_commits(
+    planner: &Planner,
+    runner: &Runner,
+    project: &Project,
+    wanted: &CommitRequest,
+    result: &mut BisectResult,
+) -> Result<()> {
+    let repository =
+        open_repository(&planner.index, runner, project, wanted.repository.as_ref()).await?;
+    let mut finder = CommitFinder {
+        runner,
+        repository: &repository,
+        findings: &mut result.commits,
+        trials: &mut result.batch.trials,
+    };
+    for column in &result.columns {
+        let TestedColumn {
+            setup,
+            series,
+            tested,
+            ..
+        } = column;
+        for boundary in series.boundaries() {
+            if column.spans(boundary) {
+                finder.at_boundary(setup, project, series, boundary).await?;
+            }
+        }
+        if let Some(newest) = affected_newest(project, series)
+            && tested.contains(&newest.version)
+        {
+            finder
+                .on_default_branch(setup, project, series, newest)
+                .await?;
+        }
+    }
+    Ok(())
 }
 
 async fn search_line(line: &mut BugSearch<'_>, setup: &Setup, start: Option<usize>) -> Result<()> {

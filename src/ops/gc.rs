@@ -117,7 +117,7 @@ async fn engine_items(sandbox: &LazySandbox, events: &Events) -> Result<Vec<Item
 
 fn cache_items(cache: &Cache) -> Vec<Item> {
     let mut items = Vec::new();
-    for tree in cache.trees() {
+    for tree in cache.trees().into_iter().chain(cache.repositories()) {
         items.push(Item {
             place: Place::Tree(tree.path),
             bytes: tree.size,

@@ -3,6 +3,7 @@
 pub mod audit;
 pub mod bisect;
 pub mod blame;
+pub mod commits;
 pub mod complete;
 pub mod diff;
 pub mod doctor;

@@ -24,6 +24,9 @@ use crate::model::failure::{Failure, usage};
 use crate::model::package::project::{Project, Release};
 use crate::model::package::python::Python;
 use crate::model::trial::record::Operation;
+use crate::ops::commits::{
+    CommitFinder, CommitFindings, CommitRequest, affected_newest, open_repository,
+};
 use crate::python::index::interface::{LazyIndex, find_project};
 use crate::trial::batch::Batch;
 use crate::trial::news_search::NewsSearch;
@@ -40,6 +43,8 @@ pub struct RecheckRequest {
     /// Also test the newest release again if its dependencies have moved.
     pub deps: bool,
     pub runs: Option<u32>,
+    /// Also test the default branch, where the newest release is affected.
+    pub commits: Option<CommitRequest>,
 }
 
 #[derive(Default)]
@@ -47,12 +52,25 @@ pub struct RecheckResult {
     pub batch: Batch,
     pub changes: Vec<Change>,
     pub probes: usize,
+    /// Its commits are the unreleased fixes that no recheck has told of.
+    pub commits: CommitFindings,
+    /// The notes to leave once they are told.
+    told: Vec<Note>,
     /// The notes that `changes` answer.
     owed: Vec<Note>,
 }
 
+impl RecheckResult {
+    pub fn has_news(&self) -> bool {
+        !self.changes.is_empty() || !self.commits.commits.is_empty()
+    }
+}
+
 /// Call this once the changes have reached whoever is to hear them.
 pub fn mark_told(store: &Store, result: &RecheckResult) -> Result<()> {
+    for note in &result.told {
+        store.add_note_once(note)?;
+    }
     result
         .owed
         .iter()
@@ -103,6 +121,11 @@ pub async fn recheck(
             }
         }
         recheck.conclude().await;
+        if let Some(wanted) = &request.commits
+            && let Err(error) = recheck.watch_default_branch(index, wanted).await
+        {
+            result.batch.failures.push(Failure::of(&error));
+        }
     }
     Ok(result)
 }
@@ -160,6 +183,52 @@ impl ProbeRecheck<'_> {
             self.runner.store.add_note(&self.note(owed.clone()))?;
             self.settle(owed).await?;
         }
+    }
+
+    async fn watch_default_branch(
+        &mut self,
+        index: &LazyIndex,
+        wanted: &CommitRequest,
+    ) -> Result<()> {
+        for python in self.evidence.series.keys() {
+            let series = self.history().series(&self.evidence.latest, *python);
+            let Some(newest) = affected_newest(self.project, &series) else {
+                continue;
+            };
+            let (setup, mut found) = (self.setup(newest, &series)?, CommitFindings::default());
+            let repository =
+                open_repository(index, self.runner, self.project, wanted.repository.as_ref())
+                    .await?;
+            let mut finder = CommitFinder {
+                runner: self.runner,
+                repository: &repository,
+                findings: &mut found,
+                trials: &mut self.result.batch.trials,
+            };
+            finder
+                .on_default_branch(&setup, self.project, &series, newest)
+                .await?;
+            self.result
+                .commits
+                .affected_branches
+                .extend(found.affected_branches);
+            self.result.commits.unanswered.extend(found.unanswered);
+            for fix in found.commits {
+                let told = Note {
+                    package: self.project.name.clone(),
+                    probe: fix.probe.clone(),
+                    content: NoteContent::Told {
+                        commit: fix.commit.clone(),
+                        python: fix.python,
+                    },
+                };
+                if !self.history().notes.contains(&told) {
+                    self.result.told.push(told);
+                    self.result.commits.commits.push(fix);
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Evidence on a pre-release follows pre-releases.

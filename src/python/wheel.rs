@@ -22,6 +22,8 @@ pub struct Metadata {
     pub requires_python: Option<String>,
     pub requires: Vec<String>,
     pub extras: Vec<String>,
+    /// Labels and addresses. `None` in what an older `probe` cached.
+    pub links: Option<Vec<(String, String)>>,
 }
 
 /// A file of a wheel, with the path that it is installed at.
@@ -87,7 +89,7 @@ impl Metadata {
         let headers = text.split("\n\n").next().unwrap_or_default();
         // An indented line continues the one before it.
         let headers = headers.replace("\n ", " ").replace("\n\t", " ");
-        let mut metadata = Self::default();
+        let (mut metadata, mut links) = (Self::default(), Vec::new());
         for line in headers.lines() {
             let Some((field, value)) = line.split_once(':') else {
                 continue;
@@ -99,9 +101,15 @@ impl Metadata {
                 "requires-python" => metadata.requires_python = Some(value),
                 "requires-dist" => metadata.requires.push(value),
                 "provides-extra" => metadata.extras.push(value),
+                "home-page" | "download-url" => links.push((field.to_owned(), value)),
+                "project-url" => {
+                    let (label, address) = value.split_once(',').unwrap_or_default();
+                    links.push((label.to_owned(), address.trim().to_owned()));
+                }
                 _ => {}
             }
         }
+        metadata.links = Some(links);
         metadata
     }
 

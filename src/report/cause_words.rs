@@ -4,6 +4,7 @@ use crate::model::evidence::crossing::{Crossing, Responsible};
 use crate::model::evidence::gather::Evidence;
 use crate::model::trial::outcome::OutcomeWithReason;
 use crate::model::trial::side_trial::{Blame, Culprit};
+use crate::report::commit_words;
 use crate::report::words;
 use crate::report::words::brief_list;
 use crate::trial::culprit_search::NoCulprit;
@@ -62,6 +63,18 @@ pub fn blames(evidence: &Evidence) -> Vec<String> {
 
 pub fn explanations(evidence: &Evidence) -> Vec<String> {
     let mut lines = blames(evidence);
+    lines.extend(
+        evidence
+            .commits
+            .iter()
+            .map(|found| commit_words::change(&found.change)),
+    );
+    lines.extend(
+        evidence
+            .affected_branches
+            .iter()
+            .map(commit_words::affected_branch),
+    );
     lines.extend(evidence.crossings().iter().map(crossing));
     lines.extend(evidence.variations().iter().map(words::variation));
     lines

@@ -8,6 +8,7 @@ use minijinja::value::Serde;
 use serde_json::{Value, json};
 
 use crate::model::evidence::cell::Cell;
+use crate::model::evidence::commit_change::CommitChange;
 use crate::model::evidence::gather::Evidence;
 use crate::model::evidence::ranges::Finding;
 use crate::model::evidence::series::Boundary;
@@ -16,6 +17,7 @@ use crate::model::package::python::Python;
 use crate::model::trial::outcome::Outcome;
 use crate::model::trial::record::Record;
 use crate::model::trial::run::Output;
+use crate::report::commit_words;
 use crate::report::differences::{behaviour_changes, observation_changes};
 use crate::report::escape::{shortened, visible};
 use crate::report::load::Load;
@@ -68,8 +70,13 @@ fn probe(evidence: &Evidence, load: Load) -> Result<Value> {
         };
         files.push(json!({"path": path, "text": text}));
     }
+    let commits = commit_cells(evidence);
     let mut details = Vec::new();
-    for cell in &cells {
+    for cell in cells
+        .iter()
+        .copied()
+        .chain(commits.iter().map(|(_, cell)| cell))
+    {
         for (brief, record) in briefs(cell).into_iter().zip(cell.shown()) {
             details.push(detail(brief, record, &load(record)?));
         }
@@ -81,7 +88,7 @@ fn probe(evidence: &Evidence, load: Load) -> Result<Value> {
         "files": files,
         "plots": plots,
         "pythons": pythons,
-        "rows": rows(&cells, &findings, &pythons),
+        "rows": rows(&cells, &commits, &findings, &pythons),
         "findings": sentences,
         "explanations": cause_words::explanations(evidence),
         "also_tested": range_words::also_tested(evidence),
@@ -90,8 +97,20 @@ fn probe(evidence: &Evidence, load: Load) -> Result<Value> {
     }))
 }
 
+/// The commits that follow a release, and so have a place among them.
+fn commit_cells(evidence: &Evidence) -> Vec<(&CommitChange, Cell)> {
+    let placed = evidence
+        .commits
+        .iter()
+        .filter(|found| found.change.of_releases);
+    placed
+        .map(|found| (&found.change, Cell::of(&[&found.record], &[], None)))
+        .collect()
+}
+
 struct Row {
     release: String,
+    link: Option<String>,
     cells: BTreeMap<Python, Vec<Value>>,
 }
 
@@ -99,14 +118,29 @@ impl Row {
     fn new(release: String) -> Self {
         Self {
             release,
+            link: None,
             cells: BTreeMap::new(),
         }
     }
 }
 
 /// The matrix: a row for each release, with a null for each Python that it was not tested on.
-fn rows(cells: &[&Cell], findings: &[Finding], pythons: &BTreeSet<Python>) -> Vec<Value> {
+fn rows(
+    cells: &[&Cell],
+    commits: &[(&CommitChange, Cell)],
+    findings: &[Finding],
+    pythons: &BTreeSet<Python>,
+) -> Vec<Value> {
+    let follows = Vec::from_iter(commits.iter().map(|(change, _)| change.from_release()));
     let mut by_place = BTreeMap::new();
+    for ((change, cell), release) in commits.iter().zip(&follows) {
+        let Some(release) = release else { continue };
+        let row = by_place.entry(((release, true), &cell.summary.version));
+        let row =
+            row.or_insert_with(|| Row::new(format!("commit {}", commit_words::commit(change))));
+        row.link.clone_from(&change.url);
+        row.cells.insert(change.python, briefs(cell));
+    }
     for cell in cells {
         let summary = &cell.summary;
         let row = by_place.entry((summary.place(), &summary.version));
@@ -137,7 +171,7 @@ fn rows(cells: &[&Cell], findings: &[Finding], pythons: &BTreeSet<Python>) -> Ve
             .iter()
             .map(|python| stretch[0].cells.get(python))
             .collect();
-        rows.push(json!({"release": release, "cells": cells}));
+        rows.push(json!({"release": release, "link": stretch[0].link, "cells": cells}));
     }
     rows
 }

@@ -28,6 +28,7 @@ use crate::model::trial::factors::Factor;
 use crate::model::trial::outcome::{Outcome, OutcomeWithReason};
 use crate::model::trial::side_trial::Culprit;
 use crate::ops::blame::BlameResult;
+use crate::ops::commits::CommitFindings;
 use crate::ops::diff::{DiffAnswer, DiffResult};
 use crate::ops::doctor::{Check, Health};
 use crate::ops::gc::GcResult;
@@ -102,6 +103,8 @@ struct SearchJson<'a> {
     crossings: Vec<CrossingJson<'a>>,
     /// Those of all the findings.
     changed: Vec<&'a OutputChange>,
+    #[serde(flatten)]
+    commits: Option<&'a CommitFindings>,
 }
 
 #[derive(Serialize)]
@@ -134,7 +137,18 @@ struct CrossingJson<'a> {
 /// Also what `--on-change` is given.
 #[derive(Serialize)]
 pub struct ChangesJson<'a> {
-    pub changes: &'a [Change],
+    changes: &'a [Change],
+    #[serde(flatten)]
+    commits: &'a CommitFindings,
+}
+
+impl<'a> ChangesJson<'a> {
+    pub fn of(result: &'a RecheckResult) -> Self {
+        Self {
+            changes: &result.changes,
+            commits: &result.commits,
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -343,12 +357,14 @@ pub fn plan(cells: &[PlannedCell]) -> JsonObject<'static> {
 pub fn searched<'a>(
     batch: &'a Batch,
     columns: &[TestedColumn],
+    commits: Option<&CommitFindings>,
     load: &dyn Fn(&Summary) -> Result<Value>,
 ) -> Result<JsonObject<'a>> {
     let mut own = SearchJson {
         findings: Vec::new(),
         crossings: Vec::new(),
         changed: Vec::new(),
+        commits,
     };
     for column in columns {
         own.findings.push(&column.finding);
@@ -391,12 +407,7 @@ pub fn diff(result: &DiffResult) -> JsonObject<'_> {
 }
 
 pub fn recheck(result: &RecheckResult) -> JsonObject<'_> {
-    JsonObject::of_batch(
-        &result.batch,
-        ChangesJson {
-            changes: &result.changes,
-        },
-    )
+    JsonObject::of_batch(&result.batch, ChangesJson::of(result))
 }
 
 pub fn blame(result: &BlameResult) -> JsonObject<'_> {

@@ -2,6 +2,7 @@
 
 pub mod behaviour_words;
 mod cause_words;
+pub mod commit_words;
 pub mod csv;
 mod differences;
 pub mod escape;

@@ -44,10 +44,19 @@ pub struct TestedColumn {
     /// The releases that the command itself tested.
     pub tested: Vec<Version>,
     pub crossings: Vec<TestedCrossing>,
+    pub setup: Setup,
     like: Option<Summary>,
 }
 
 impl TestedColumn {
+    /// Whether a boundary lies within what the command itself tested.
+    pub fn spans(&self, Boundary { old, new }: Boundary) -> bool {
+        self.tested
+            .first()
+            .is_some_and(|first| *first <= old.version)
+            && Some(&new.version) <= self.tested.last()
+    }
+
     /// A search on another Python may since have shown that the bug is conditional.
     pub fn read_store_again(&mut self, runner: &Runner) {
         let Some(like) = &self.like else { return };
@@ -324,6 +333,7 @@ impl<'a> SeriesBuilder<'a> {
             series: self.series,
             tested: self.tested.into_keys().collect(),
             crossings,
+            setup: self.setup.clone(),
             like: self.like,
         };
         (column, self.batch)

@@ -10,6 +10,8 @@ use pep440_rs::Version;
 
 use crate::host::cache::{Blob, Cache};
 use crate::host::git;
+use crate::host::git_mirror::{Mirror, Remote};
+use crate::host::git_snapshot::{Snapshot, package_folder};
 use crate::model::digest;
 use crate::model::event::Events;
 use crate::model::failure::usage;
@@ -132,14 +134,42 @@ impl CodeFetcher {
     ) -> Result<UnreleasedCode> {
         self.events
             .preparing(format!("fetching {} with git", location.reference));
-        let snapshot = location.fetch(&self.cache).await?;
-        Ok(UnreleasedCode {
-            file: format!("{package}-{}{TREE_ENDING}", digest::short(&snapshot.commit)),
+        let mirror = Mirror::update(Remote::trusted(&location.url), &self.cache).await?;
+        let commit = mirror.resolve(&location.reference).await?;
+        UnreleasedCode::of_commit(
+            &mirror,
+            package,
+            &commit,
+            &location.reference,
+            location.subdirectory.clone(),
+            &self.events,
+        )
+        .await
+    }
+}
+
+impl UnreleasedCode {
+    /// With no `subdirectory`, the package is looked for.
+    pub async fn of_commit(
+        mirror: &Mirror,
+        package: &str,
+        commit: &str,
+        reference: &str,
+        subdirectory: Option<String>,
+        events: &Events,
+    ) -> Result<Self> {
+        let snapshot = Snapshot::of(mirror, commit, package, events).await?;
+        let subdirectory = match subdirectory {
+            None => package_folder(mirror, commit, package).await,
+            given => given,
+        };
+        Ok(Self {
+            file: format!("{package}-{}{TREE_ENDING}", digest::short(commit)),
             version: snapshot.described_version.clone(),
             unreleased: Unreleased::Git {
-                commit: snapshot.commit,
-                reference: location.reference.clone(),
-                subdirectory: location.subdirectory.clone(),
+                commit: commit.to_owned(),
+                reference: reference.to_owned(),
+                subdirectory,
                 described_version: snapshot.described_version,
             },
             content: snapshot.archive,

@@ -3,6 +3,7 @@
 mod attachments;
 mod bases;
 mod blame;
+mod commits;
 mod diff;
 mod engines;
 mod evidence;

@@ -40,7 +40,7 @@ pub async fn sweep(app: &App, args: args::Sweep) -> Result<Exit> {
     }
     let result = ops::sweep::sweep(&session.planner, &session.runner, &request).await?;
     let store = &session.runner.store;
-    let object = json::searched(&result.batch, &result.columns, &|summary| {
+    let object = json::searched(&result.batch, &result.columns, None, &|summary| {
         store.json(summary)
     })?;
     let text = || searches::sweep(&result, &|summary| store.owned_record(summary));
@@ -55,26 +55,35 @@ pub async fn sweep(app: &App, args: args::Sweep) -> Result<Exit> {
 }
 
 pub async fn bisect(app: &App, args: args::Bisect) -> Result<Exit> {
+    let origin = OriginFlags {
+        wheel: None,
+        git: args.git,
+    };
     let request = BisectRequest {
-        trials: trial_request(app, Some(args.target), &args.trial, &OriginFlags::default())?,
+        trials: trial_request(app, Some(args.target), &args.trial, &origin)?,
+        commits: args.commits.request()?,
         pre: args.pre,
     };
     let session = app.open_session()?;
     let result = ops::bisect::bisect(&session.planner, &session.runner, &request).await?;
     let store = &session.runner.store;
-    let object = json::searched(&result.batch, &result.columns, &|summary| {
-        store.json(summary)
-    })?;
+    let object = json::searched(
+        &result.batch,
+        &result.columns,
+        Some(&result.commits),
+        &|summary| store.json(summary),
+    )?;
     let text = || searches::bisect(&result, &|summary| store.owned_record(summary));
     let failed = app.output.trials(store, &result.batch, &object, text)?;
     advise(app, &result.columns, &args.trial);
     let newest = result.newest_outcomes();
-    let otherwise = Exit::Inconclusive.when(
-        !result
-            .columns
-            .iter()
-            .all(|column| result.is_answered(column)),
-    );
+    let has_bounds = result
+        .columns
+        .iter()
+        .all(|column| result.is_answered(column));
+    let is_answered =
+        (has_bounds || !result.commits.commits.is_empty()) && result.commits.unanswered.is_empty();
+    let otherwise = Exit::Inconclusive.when(!is_answered);
     Ok(failed.max(app.output.expect(args.trial.expect, newest, otherwise)))
 }
 

@@ -9,7 +9,6 @@ use tokio::io::AsyncWriteExt;
 
 use crate::cli::app::App;
 use crate::cli::args;
-use crate::model::evidence::changes::Change;
 use crate::model::failure::{Failure, Fault};
 use crate::ops;
 use crate::ops::recheck::{RecheckRequest, RecheckResult, mark_told};
@@ -25,6 +24,7 @@ pub async fn recheck(app: &App, args: args::Recheck) -> Result<Exit> {
         all: args.all,
         deps: args.deps,
         runs: args.runs,
+        commits: args.commits.request()?,
     };
     let on_change = args.on_change.as_deref();
     let Some(seconds) = args.watch else {
@@ -50,12 +50,7 @@ async fn round(app: &App, request: &RecheckRequest, on_change: Option<&str>) -> 
     let session = app.open_session()?;
     let store = &session.runner.store;
     let result = ops::recheck::recheck(&session.clients.index, &session.runner, request).await?;
-    let RecheckResult {
-        batch,
-        changes,
-        probes,
-        ..
-    } = &result;
+    let RecheckResult { batch, probes, .. } = &result;
     let object = crate::report::json::recheck(&result);
     let failed = app
         .output
@@ -65,7 +60,7 @@ async fn round(app: &App, request: &RecheckRequest, on_change: Option<&str>) -> 
             "{} holds no evidence to recheck; `probe run` makes some",
             store.root().display()
         ));
-    } else if changes.is_empty() && failed == Exit::Done {
+    } else if !result.has_news() && failed == Exit::Done {
         app.output.note(&format!(
             "no change in {}, after {}",
             words::count(*probes, "probe"),
@@ -73,8 +68,8 @@ async fn round(app: &App, request: &RecheckRequest, on_change: Option<&str>) -> 
         ));
     }
     if let Some(command) = on_change
-        && !changes.is_empty()
-        && let Err(error) = announce(command, changes).await
+        && result.has_news()
+        && let Err(error) = announce(command, &result).await
     {
         app.output.warn(&format!(
             "--on-change failed ({error}), so the next recheck tells these changes again"
@@ -82,10 +77,10 @@ async fn round(app: &App, request: &RecheckRequest, on_change: Option<&str>) -> 
     } else {
         mark_told(store, &result)?;
     }
-    Ok(failed.max(Exit::Unexpected.when(!changes.is_empty())))
+    Ok(failed.max(Exit::Unexpected.when(result.has_news())))
 }
 
-async fn announce(command: &str, changes: &[Change]) -> Result<()> {
+async fn announce(command: &str, result: &RecheckResult) -> Result<()> {
     let mut shell = tokio::process::Command::new("sh");
     // Its output goes to stderr, so that stdout stays one JSON object.
     let mut child = shell
@@ -97,7 +92,7 @@ async fn announce(command: &str, changes: &[Change]) -> Result<()> {
     if let Some(mut stdin) = child.stdin.take() {
         // A command is free not to read it.
         let _ = stdin
-            .write_all(format!("{}\n", json!(ChangesJson { changes })).as_bytes())
+            .write_all(format!("{}\n", json!(ChangesJson::of(result))).as_bytes())
             .await;
     }
     let status = child.wait().await?;

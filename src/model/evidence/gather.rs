@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use pep440_rs::Version;
 
 use crate::model::evidence::cell::Cell;
+use crate::model::evidence::commit_change::{AffectedBranch, ProvenCommit, standing_commits};
 use crate::model::evidence::crossing::Crossing;
 use crate::model::evidence::flakiness::Flakiness;
 use crate::model::evidence::history::History;
@@ -34,6 +35,10 @@ pub struct Evidence {
     pub also_tested: Vec<OtherExperiment>,
     /// Trials by commands that only explain, of releases that have no cell.
     pub only_checked: Vec<Summary>,
+    /// The commits behind the bounds that still stand, and fixes that are not yet released.
+    pub commits: Vec<ProvenCommit>,
+    /// Default branches that were last seen to have the newest release's bug.
+    pub affected_branches: Vec<AffectedBranch>,
     /// How many records of the probe belong to other code or claims.
     pub set_aside: usize,
 }
@@ -106,7 +111,10 @@ impl Evidence {
                 only_checked.insert((&check.version, check.python), (*check).clone());
             }
         }
+        let (commits, affected_branches) = standing_commits(history, latest, &series);
         Some(Self {
+            commits,
+            affected_branches,
             latest: latest.clone(),
             prose: history.latest_request()?.prose.clone(),
             unreleased: unreleased_cells(&trials),

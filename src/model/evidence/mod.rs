@@ -3,6 +3,7 @@
 pub mod behaviours;
 pub mod cell;
 pub mod changes;
+pub mod commit_change;
 pub mod common_limits;
 pub mod crossing;
 pub mod flakiness;

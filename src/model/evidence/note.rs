@@ -4,6 +4,8 @@ use jiff::Timestamp;
 use pep440_rs::Version;
 use serde::{Deserialize, Serialize};
 
+use crate::model::evidence::commit_change::{AffectedBranch, CommitChange};
+use crate::model::package::python::Python;
 use crate::model::probe::file::Prose;
 use crate::model::trial::record::Operation;
 
@@ -20,6 +22,17 @@ pub struct Note {
 pub enum NoteContent {
     Use(Box<Use>),
     News(OwedNews),
+    Commit {
+        change: Box<CommitChange>,
+    },
+    Branch {
+        affected: AffectedBranch,
+    },
+    /// A recheck has told of this unreleased fix.
+    Told {
+        commit: String,
+        python: Python,
+    },
     /// One that a later release added.
     #[serde(other)]
     Unknown,

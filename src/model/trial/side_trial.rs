@@ -25,6 +25,8 @@ pub enum Purpose {
     Cross {
         dependencies_of: Version,
     },
+    /// A commit that a search tried.
+    Commit,
     Blame,
     /// The last step of a blame: the run that proves its constraint.
     Proof(Blame),

@@ -205,7 +205,8 @@ impl Index for HttpIndex {
         if let Some(known) = file
             .sha256
             .as_ref()
-            .and_then(|sha256| self.cache.note("metadata", sha256))
+            .and_then(|sha256| self.cache.note::<Metadata>("metadata", sha256))
+            .filter(|known| known.links.is_some())
         {
             return Ok(known);
         }

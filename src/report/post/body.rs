@@ -10,6 +10,7 @@ use crate::model::probe::symptom::ReadyMade;
 use crate::model::trial::outcome::{Outcome, Reason, WorkaroundStatus};
 use crate::model::trial::record::Record;
 use crate::model::units::show_size;
+use crate::report::commit_words;
 use crate::report::escape::{markdown, visible};
 use crate::report::markdown::table;
 use crate::report::post::repeat;
@@ -33,7 +34,17 @@ impl Post<'_> {
         let label = self.label();
         let mut text = format!("Evidence: Independently tested; Outcome: {label}.\n");
         for (name, value) in self.fields() {
-            text += &format!("{name}: {}\n", markdown(&value));
+            text += &format!("{name}: {}", markdown(&value));
+            if name == "Cause" {
+                for url in self
+                    .commits()
+                    .iter()
+                    .filter_map(|change| change.url.as_ref())
+                {
+                    text += &format!(" {}", link(url));
+                }
+            }
+            text += "\n";
         }
 
         text += &format!("\n### {}\n\n", markdown(&self.title()));
@@ -112,6 +123,7 @@ impl Post<'_> {
 
     /// What was measured comes before what the author thinks.
     fn cause(&self) -> String {
+        let mut measured = Vec::from_iter(self.commits().into_iter().map(commit_words::change));
         if let Some((version, blame)) = self.blame() {
             let culprits = cause_words::culprits(blame).join(" and ");
             let effect = if blame.after.outcome == Outcome::Reproduced {
@@ -120,9 +132,13 @@ impl Post<'_> {
                 "ends"
             };
             let package = &self.record.package;
-            return format!(
-                "a dependency: on {package} {version}, moving {culprits} {effect} the bug"
+            measured.insert(
+                0,
+                format!("a dependency: on {package} {version}, moving {culprits} {effect} the bug"),
             );
+        }
+        if !measured.is_empty() {
+            return measured.join("; ");
         }
         match &self.record.probe.prose.cause {
             Some(cause) => format!(

@@ -84,7 +84,7 @@ impl Post<'_> {
         if !self.was_run_here {
             doubts.push("That the records hold on this machine: they were not rerun; `probe verify` does that.");
         }
-        if prose.cause.is_some() && self.blame().is_none() {
+        if prose.cause.is_some() && self.blame().is_none() && self.commits().is_empty() {
             doubts.push("The cause, which is the probe author's reading and was not measured.");
         }
         doubts.into_iter().map(String::from).collect()

@@ -4,6 +4,7 @@ use anyhow::Result;
 use pep440_rs::Version;
 
 use crate::model::evidence::cell::Cell;
+use crate::model::evidence::commit_change::CommitChange;
 use crate::model::evidence::gather::Evidence;
 use crate::model::evidence::ranges::Range;
 use crate::model::evidence::summary::Summary;
@@ -85,6 +86,23 @@ impl<'a> Post<'a> {
         of_bug
             .into_iter()
             .max_by_key(|(version, _)| **version == self.record.version)
+    }
+
+    /// The commits that began and ended the headline release's range.
+    pub(super) fn commits(&self) -> Vec<&'a CommitChange> {
+        let bounds = self
+            .range
+            .as_ref()
+            .map(|range| [range.last_clean.as_ref(), Some(&range.last_affected)]);
+        let is_at_bound = |change: &&CommitChange| match (bounds, change.from_release()) {
+            (Some(bounds), Some(from)) => bounds.contains(&Some(&from)),
+            (_, from) => from.is_none(),
+        };
+        let changes = self.evidence.commits.iter().map(|found| &found.change);
+        changes
+            .filter(|change| change.python == self.record.python)
+            .filter(is_at_bound)
+            .collect()
     }
 
     pub fn label(&self) -> &'static str {

@@ -7,7 +7,7 @@ use crate::report::words;
 
 pub fn describe_trial(trial: &TrialName) -> String {
     let purpose = match &trial.purpose {
-        None => String::new(),
+        None | Some(Purpose::Commit) => String::new(),
         Some(Purpose::Vary { factor, setting }) => format!(", {factor} {setting}"),
         Some(Purpose::Cross { dependencies_of }) => {
             format!(", on the dependencies of {dependencies_of}")

@@ -3,6 +3,7 @@
 use crate::model::evidence::changes::{Change, ChangeKind};
 use crate::model::evidence::crossing::Responsible;
 use crate::ops::recheck::RecheckResult;
+use crate::report::commit_words;
 use crate::report::escape::one_line;
 use crate::report::words;
 
@@ -14,7 +15,7 @@ pub fn recheck(result: &RecheckResult) -> String {
             text += &format!("  caution: {}\n", one_line(&words::caution(caution)));
         }
     }
-    text
+    text + &commit_words::findings(&result.commits)
 }
 
 fn change(change: &Change) -> String {

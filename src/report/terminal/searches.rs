@@ -11,6 +11,7 @@ use crate::ops::bisect::BisectResult;
 use crate::ops::blame::BlameResult;
 use crate::ops::run::{PlainTrial, RunResult};
 use crate::ops::sweep::{PlannedCell, SweepResult};
+use crate::report::commit_words;
 use crate::report::hints;
 use crate::report::load::Load;
 use crate::report::trial::labelled;
@@ -120,6 +121,8 @@ pub fn bisect(result: &BisectResult, load: Load) -> Result<String> {
         }
         texts.push(text);
     }
+    texts.push(commit_words::findings(&result.commits));
+    texts.retain(|text| !text.is_empty());
     Ok(texts.join("\n"))
 }
 

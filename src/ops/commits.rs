@@ -1,0 +1,292 @@
+//! From the releases at a bound, the newest release or two refs, down to one commit.
+
+use anyhow::Result;
+use pep440_rs::Version;
+use serde::Serialize;
+
+use crate::host::git::Location;
+use crate::host::git_mirror::{Mirror, Remote};
+use crate::model::evidence::commit_change::{AffectedBranch, CommitChange};
+use crate::model::evidence::flakiness::Flakiness;
+use crate::model::evidence::note::{Note, NoteContent};
+use crate::model::evidence::ranges::RUNS_FOR_A_BOUND;
+use crate::model::evidence::series::{Boundary, Series};
+use crate::model::evidence::summary::Summary;
+use crate::model::failure::usage;
+use crate::model::package::project::Project;
+use crate::model::package::release_tags::tag_of;
+use crate::model::package::repository_links::repository_among;
+use crate::model::trial::record::Operation;
+use crate::python::index::interface::LazyIndex;
+use crate::trial::commit_search::{CommitSearch, End, Repository, Searched};
+use crate::trial::planner::{Planner, TrialRequest};
+use crate::trial::runner::{FinishedTrial, Runner};
+use crate::trial::setup::Setup;
+
+/// How many of the newest wheels are asked for a repository.
+const WHEELS_ASKED: usize = 3;
+
+#[derive(Clone)]
+pub struct CommitRequest {
+    /// `None` for the one that the package's metadata names.
+    pub repository: Option<Location>,
+}
+
+#[derive(Default, Serialize)]
+pub struct CommitFindings {
+    pub commits: Vec<CommitChange>,
+    pub affected_branches: Vec<AffectedBranch>,
+    pub unanswered: Vec<Unanswered>,
+}
+
+/// A search that named no commit.
+#[derive(Serialize)]
+pub struct Unanswered {
+    pub from: String,
+    pub to: String,
+    pub why: String,
+}
+
+/// The repository that the user named, or else the one in the package's metadata.
+pub async fn open_repository(
+    index: &LazyIndex,
+    runner: &Runner,
+    project: &Project,
+    named: Option<&Location>,
+) -> Result<Repository> {
+    let remote = match named {
+        Some(location) => Remote::trusted(&location.url),
+        None => remote_in_metadata(index, project).await?,
+    };
+    update(runner, remote, named).await
+}
+
+async fn update(runner: &Runner, remote: Remote, named: Option<&Location>) -> Result<Repository> {
+    runner.events.preparing("fetching the repository with git");
+    Ok(Repository {
+        mirror: Mirror::update(remote, &runner.locker.builder.cache).await?,
+        subdirectory: named.and_then(|location| location.subdirectory.clone()),
+    })
+}
+
+async fn remote_in_metadata(index: &LazyIndex, project: &Project) -> Result<Remote> {
+    let (name, hint) = (
+        &project.name,
+        "name the repository with --repo URL or --repo PATH",
+    );
+    let releases = project.files.values().rev();
+    let wheels = releases.filter_map(|files| files.iter().find(|file| file.tags().is_some()));
+    for wheel in wheels.take(WHEELS_ASKED) {
+        let links = index.get().await?.metadata(wheel).await?.links;
+        if let Some(address) = repository_among(&links.unwrap_or_default()) {
+            let refused = format!(
+                "the metadata of {name} gives {address} as its repository, which is not https on a public host"
+            );
+            return Remote::public(&address)
+                .await
+                .ok_or_else(|| usage(refused, hint));
+        }
+    }
+    Err(usage(
+        format!("the metadata of {name} names no repository"),
+        hint,
+    ))
+}
+
+/// Runs searches in one repository, and keeps what they find.
+pub struct CommitFinder<'a> {
+    pub runner: &'a Runner,
+    pub repository: &'a Repository,
+    pub findings: &'a mut CommitFindings,
+    pub trials: &'a mut Vec<FinishedTrial>,
+}
+
+impl CommitFinder<'_> {
+    pub async fn at_boundary(
+        &mut self,
+        setup: &Setup,
+        project: &Project,
+        series: &Series,
+        boundary: Boundary<'_>,
+    ) -> Result<()> {
+        let ends = (
+            self.end_at(boundary.old).await?,
+            self.end_at(boundary.new).await?,
+        );
+        let (old, new) = match ends {
+            (Ok(old), Ok(new)) => (old, new),
+            (Err(why), _) | (_, Err(why)) => {
+                self.leave_unanswered(&boundary.old.version, &boundary.new.version, why);
+                return Ok(());
+            }
+        };
+        let day = day_of(project, &boundary.new.version);
+        self.search(with_enough_runs(setup, series), day, &old, &new)
+            .await
+    }
+
+    /// `newest` is the record of the newest release, which is affected.
+    pub async fn on_default_branch(
+        &mut self,
+        setup: &Setup,
+        project: &Project,
+        series: &Series,
+        newest: &Summary,
+    ) -> Result<()> {
+        let mirror = &self.repository.mirror;
+        let (name, commit) = mirror.default_branch().await?;
+        let old = match self.end_at(newest).await? {
+            Ok(old) => old,
+            Err(why) => {
+                self.leave_unanswered(&newest.version, &name, why);
+                return Ok(());
+            }
+        };
+        let day = day_of(project, &newest.version).max(Some(mirror.date(&commit).await?));
+        let new = End {
+            name,
+            commit,
+            release: None,
+        };
+        self.search(with_enough_runs(setup, series), day, &old, &new)
+            .await
+    }
+
+    /// The commit of a release, or why there is none.
+    async fn end_at(&self, release: &Summary) -> Result<Result<End, String>> {
+        let (mirror, version) = (&self.repository.mirror, &release.version);
+        let tags = mirror.tags().await?;
+        let commit = match tag_of(&tags, &release.package, version) {
+            Some(tag) => mirror.known(&format!("refs/tags/{tag}")).await,
+            None => None,
+        };
+        let end = commit.map(|commit| End {
+            name: version.to_string(),
+            commit,
+            release: Some(release.clone()),
+        });
+        Ok(end.ok_or(format!(
+            "the repository has no tag for {version}; name two commits with --git URL@A..B"
+        )))
+    }
+
+    async fn search(
+        &mut self,
+        setup: Setup,
+        day: Option<jiff::Timestamp>,
+        old: &End,
+        new: &End,
+    ) -> Result<()> {
+        let (package, probe) = (setup.experiment.package.clone(), setup.probe.name.clone());
+        let mut search = CommitSearch {
+            runner: self.runner,
+            repository: self.repository,
+            setup,
+            day,
+            trials: self.trials,
+        };
+        let content = match (search.between(old, new).await?, &old.release) {
+            (Searched::Found(change), _) => {
+                self.findings.commits.push(CommitChange::clone(&change));
+                NoteContent::Commit { change }
+            }
+            (Searched::NoChange(record), Some(newest)) => {
+                let affected = AffectedBranch {
+                    branch: new.name.clone(),
+                    commit: new.commit.clone(),
+                    after: newest.version.clone(),
+                    probe: probe.clone(),
+                    python: record.python,
+                    record: record.id.clone(),
+                };
+                self.findings.affected_branches.push(affected.clone());
+                NoteContent::Branch { affected }
+            }
+            (Searched::NoChange(record), None) => {
+                self.leave_unanswered(
+                    &old.name,
+                    &new.name,
+                    format!("both are {}; widen the range", record.outcome),
+                );
+                return Ok(());
+            }
+            (Searched::Undecided(why), _) => {
+                self.leave_unanswered(&old.name, &new.name, why);
+                return Ok(());
+            }
+        };
+        self.runner.store.add_note_once(&Note {
+            package,
+            probe,
+            content,
+        })
+    }
+
+    fn leave_unanswered(&mut self, from: &impl ToString, to: &impl ToString, why: String) {
+        self.findings.unanswered.push(Unanswered {
+            from: from.to_string(),
+            to: to.to_string(),
+            why,
+        });
+    }
+}
+
+fn day_of(project: &Project, version: &Version) -> Option<jiff::Timestamp> {
+    project.release(version).ok()?.uploaded
+}
+
+fn with_enough_runs(setup: &Setup, series: &Series) -> Setup {
+    let mut setup = setup.clone();
+    if series.flakiness != Flakiness::NoneSeen {
+        setup.runs = setup.runs.max(RUNS_FOR_A_BOUND);
+    }
+    setup
+}
+
+/// The record of the index's newest release, if the series has it as affected.
+pub fn affected_newest<'a>(project: &Project, series: &'a Series) -> Option<&'a Summary> {
+    let (version, cell) = series.cells.last_key_value()?;
+    let newest = project.line(version.any_prerelease()).pop()?;
+    (newest.version == *version && cell.summary.shows_bug() == Some(true)).then_some(&cell.summary)
+}
+
+/// Searches between the two refs of `URL@A..B`.
+pub async fn between_refs(
+    planner: &Planner,
+    runner: &Runner,
+    request: &TrialRequest,
+    location: &Location,
+    trials: &mut Vec<FinishedTrial>,
+) -> Result<CommitFindings> {
+    let Some([from, to]) = location.range() else {
+        return Err(usage(
+            "`bisect --git` takes two refs",
+            "write it as URL@A..B; to go on from releases, use --commits --repo URL",
+        ));
+    };
+    let repository = update(runner, Remote::trusted(&location.url), Some(location)).await?;
+    let mirror = &repository.mirror;
+    let old = End {
+        name: from.into(),
+        commit: mirror.resolve(from).await?,
+        release: None,
+    };
+    let new = End {
+        name: to.into(),
+        commit: mirror.resolve(to).await?,
+        release: None,
+    };
+    let day = Some(mirror.date(&new.commit).await?);
+    let columns = planner.columns(request, None, &[]).await?;
+    let mut findings = CommitFindings::default();
+    let mut finder = CommitFinder {
+        runner,
+        repository: &repository,
+        findings: &mut findings,
+        trials,
+    };
+    for setup in planner.setups(request, &columns, Operation::Bisect).await? {
+        finder.search(setup, day, &old, &new).await?;
+    }
+    Ok(findings)
+}
