@@ -3,6 +3,7 @@
 //!
 //! `./dev bench [WORD...]` runs the rows whose name holds a word, or all of them.
 
+mod commits;
 #[allow(dead_code, reason = "the tests use more of it")]
 #[path = "../../tests/cli/support/index.rs"]
 mod index;
@@ -95,6 +96,7 @@ fn main() {
     row("pydantic-ai-slim", &|| {
         against_recipe(&engines, "sweep", &PYDANTIC_AI, "2.55.0..2.64.0")
     });
+    row("commits", &|| commits::against_git_bisect(native));
     row("records", &|| scale::records(native));
     row("files", &|| scale::files(&engines, &index));
     row("cells", &|| scale::cells(&engines));
