@@ -277,6 +277,12 @@ impl Mirror {
         })
     }
 
+    pub async fn is_ancestor(&self, ancestor: &str, commit: &str) -> bool {
+        self.run(&["merge-base", "--is-ancestor", ancestor, commit])
+            .await
+            .is_ok()
+    }
+
     pub async fn subject(&self, commit: &str) -> Result<String> {
         self.field(commit, "%s").await
     }

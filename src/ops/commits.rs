@@ -166,7 +166,7 @@ impl CommitFinder<'_> {
             release: Some(release.clone()),
         });
         Ok(end.ok_or(format!(
-            "the repository has no tag for {version}; name two commits with --git URL@A..B"
+            "the repository has no tag for {version}; name two commits with `probe bisect NAME --git URL@A..B`"
         )))
     }
 
@@ -266,16 +266,22 @@ pub async fn between_refs(
     };
     let repository = update(runner, Remote::trusted(&location.url), Some(location)).await?;
     let mirror = &repository.mirror;
-    let old = End {
+    let mut old = End {
         name: from.into(),
         commit: mirror.resolve(from).await?,
         release: None,
     };
-    let new = End {
+    let mut new = End {
         name: to.into(),
         commit: mirror.resolve(to).await?,
         release: None,
     };
+    if old.commit != new.commit && mirror.is_ancestor(&new.commit, &old.commit).await {
+        runner.events.note(format!(
+            "{to} comes before {from}, so the search is of {to}..{from}"
+        ));
+        std::mem::swap(&mut old, &mut new);
+    }
     let day = Some(mirror.date(&new.commit).await?);
     let columns = planner.columns(request, None, &[]).await?;
     let mut findings = CommitFindings::default();

@@ -12,6 +12,7 @@ use crate::host::tree_tar::{TreeTar, stays_inside};
 use crate::model::limits::{MEMBER_BYTES, UNPACKED_WHEEL_BYTES};
 use crate::model::package::base::{PREFIX, site_packages};
 use crate::model::package::python::Python;
+use crate::model::package::repository_links::repository_in_description;
 use crate::model::units::show_size;
 
 /// The fields of METADATA that resolution needs.
@@ -109,6 +110,8 @@ impl Metadata {
                 _ => {}
             }
         }
+        let described = repository_in_description(&text, &metadata.name);
+        links.extend(described.map(|address| ("Description".to_owned(), address)));
         metadata.links = Some(links);
         metadata
     }

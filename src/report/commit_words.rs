@@ -1,18 +1,35 @@
 //! What a search of commits found, as sentences.
 
+use std::collections::BTreeSet;
+
 use crate::model::digest::short;
 use crate::model::evidence::commit_change::{AffectedBranch, CommitChange, CommitKind};
+use crate::model::evidence::gather::Evidence;
 use crate::ops::commits::{CommitFindings, Unanswered};
+use crate::report::escape::{code, markdown};
 use crate::report::escape::{one_line, shortened, visible};
 use crate::report::words;
 
+fn quoted_subject(change: &CommitChange) -> String {
+    one_line(&format!("\"{}\"", shortened(&change.subject, 120)))
+}
+
 /// Its hash and subject.
 pub fn commit(change: &CommitChange) -> String {
-    format!(
-        "{} \"{}\"",
-        short(&change.commit),
-        shortened(&change.subject, 120)
-    )
+    format!("{} {}", short(&change.commit), quoted_subject(change))
+}
+
+/// Sets each subject as code in a page of Markdown, where `@name` and `#12` would notify people.
+pub fn with_subjects_as_code(mut page: String, evidence: &Evidence) -> String {
+    for subject in BTreeSet::from_iter(
+        evidence
+            .commits
+            .iter()
+            .map(|found| quoted_subject(&found.change)),
+    ) {
+        page = page.replace(&markdown(&subject), &code(&subject));
+    }
+    page
 }
 
 pub fn change(change: &CommitChange) -> String {

@@ -145,7 +145,7 @@ fn the_post_gives_the_commit_as_its_cause_and_as_text() {
             &introduced[..12]
         ))
         .says("\nFixed in: 1.2\n")
-        .never_says("<b>");
+        .says("`\"Break <b>it</b> for @all\"`");
 }
 
 #[test]
@@ -372,4 +372,24 @@ fn a_local_address_in_a_packages_metadata_is_refused() {
         .exits(2)
         .says("not https on a public host")
         .says("fixed in 1.2");
+}
+
+#[test]
+fn refs_in_the_wrong_order_are_turned_round() {
+    let (world, _) = came_and_went();
+    world
+        .probe("bisect tiny --script p.py --runs 1 --git repo@main..rel_1_1")
+        .exits(0)
+        .says("fixed between rel_1_1 and main");
+}
+
+#[test]
+fn a_recheck_that_cannot_search_is_inconclusive() {
+    let world = World::with("XX");
+    Repository::released(&world, true);
+    world.probe("run tiny --script p.py --runs 1").exits(0);
+    world
+        .probe("recheck --repo repo")
+        .exits(3)
+        .says("no tag for 1.1");
 }

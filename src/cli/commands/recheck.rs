@@ -77,7 +77,10 @@ async fn round(app: &App, request: &RecheckRequest, on_change: Option<&str>) -> 
     } else {
         mark_told(store, &result)?;
     }
-    Ok(failed.max(Exit::Unexpected.when(result.has_news())))
+    let undecided = Exit::Inconclusive.when(!result.commits.unanswered.is_empty());
+    Ok(failed
+        .max(undecided)
+        .max(Exit::Unexpected.when(result.has_news())))
 }
 
 async fn announce(command: &str, result: &RecheckResult) -> Result<()> {

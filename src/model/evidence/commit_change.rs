@@ -1,6 +1,6 @@
 //! What a search of commits found. The store keeps it as a note, beside the records that show it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use pep440_rs::Version;
 use serde::{Deserialize, Serialize};
@@ -193,7 +193,16 @@ pub fn standing_commits(
         }
     }
     (
-        commits.into_values().collect(),
+        without_repeats(commits.into_values().collect()),
         branches.into_values().collect(),
     )
+}
+
+/// A commit that was found between releases need not be given for two refs as well.
+fn without_repeats(mut commits: Vec<ProvenCommit>) -> Vec<ProvenCommit> {
+    let key = |change: &CommitChange| (change.commit.clone(), change.python);
+    let of_releases = commits.iter().filter(|found| found.change.of_releases);
+    let mut given = BTreeSet::from_iter(of_releases.map(|found| key(&found.change)));
+    commits.retain(|found| found.change.of_releases || given.insert(key(&found.change)));
+    commits
 }

@@ -4,6 +4,8 @@ use std::net::IpAddr;
 
 use url::{Host, Url};
 
+use crate::model::package::requirement::normalise;
+
 /// Hosts whose addresses are `/OWNER/NAME`, and the path below that of a commit's page.
 const FORGES: [(&str, &str); 4] = [
     ("github.com", "commit"),
@@ -50,6 +52,17 @@ pub fn commit_page(repository: &str, commit: &str) -> Option<String> {
         .iter()
         .find(|(host, _)| page.starts_with(&format!("https://{host}/")))?;
     Some(format!("{page}/{path}/{commit}"))
+}
+
+/// The first repository that a description links to, of those named as the package is.
+pub fn repository_in_description(description: &str, package: &str) -> Option<String> {
+    let package = normalise(package)?;
+    let words =
+        description.split(|letter: char| letter.is_whitespace() || "\"'()<>[]".contains(letter));
+    let mut pages = words
+        .filter(|word| word.starts_with("https://"))
+        .filter_map(forge_page);
+    pages.find(|page| page.rsplit('/').next().and_then(normalise).as_ref() == Some(&package))
 }
 
 /// `links` are labels with their addresses.
@@ -111,6 +124,15 @@ mod tests {
         ];
         let links = links.map(|(label, address)| (label.to_owned(), address.to_owned()));
         assert_eq!(repository_among(&links).unwrap(), "https://github.com/a/b");
+    }
+
+    #[test]
+    fn a_description_counts_only_with_the_packages_own_name() {
+        let text = "See [b](https://github.com/a/b), <a href=\"https://github.com/a/My_App/blob/main/LICENSE\">";
+        assert_eq!(
+            repository_in_description(text, "my-app").unwrap(),
+            "https://github.com/a/My_App"
+        );
     }
 
     #[test]

@@ -65,6 +65,7 @@ impl Post<'_> {
         }
         text += &bullet_section("Not yet confirmed", &self.not_yet_confirmed());
         text += &text_section("Next verification", &markdown(&self.next_verification()));
+        text = commit_words::with_subjects_as_code(text, self.evidence);
         if let Some(notes) = &options.notes {
             text += &text_section("Notes from the author", &visible(notes.trim()));
         }
