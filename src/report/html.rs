@@ -131,7 +131,7 @@ fn rows(
     findings: &[Finding],
     pythons: &BTreeSet<Python>,
 ) -> Vec<Value> {
-    let follows = Vec::from_iter(commits.iter().map(|(change, _)| change.from_release()));
+    let follows = Vec::from_iter(commits.iter().map(|(change, _)| change.release_before()));
     let mut by_place = BTreeMap::new();
     for ((change, cell), release) in commits.iter().zip(&follows) {
         let Some(release) = release else { continue };

@@ -71,7 +71,7 @@ pub struct ProvenCommit {
 }
 
 impl CommitChange {
-    pub fn from_release(&self) -> Option<Version> {
+    pub fn release_before(&self) -> Option<Version> {
         self.from.parse().ok().filter(|_| self.of_releases)
     }
 
@@ -168,7 +168,7 @@ pub fn standing_commits(
             false => !found.change.of_releases || boundaries.iter().any(is_its_bound),
         };
         if stands && is_current(&found.record) {
-            commits.insert((python, found.change.from_release(), from, to), found);
+            commits.insert((python, found.change.release_before(), from, to), found);
         }
     }
     let mut branches = BTreeMap::new();

@@ -94,7 +94,7 @@ impl<'a> Post<'a> {
             .range
             .as_ref()
             .map(|range| [range.last_clean.as_ref(), Some(&range.last_affected)]);
-        let is_at_bound = |change: &&CommitChange| match (bounds, change.from_release()) {
+        let is_at_bound = |change: &&CommitChange| match (bounds, change.release_before()) {
             (Some(bounds), Some(from)) => bounds.contains(&Some(&from)),
             (_, from) => from.is_none(),
         };
