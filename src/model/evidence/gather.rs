@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use pep440_rs::Version;
 
 use crate::model::evidence::cell::Cell;
-use crate::model::evidence::commit_change::{AffectedBranch, ProvenCommit, standing_commits};
+use crate::model::evidence::commit_change::AffectedBranch;
 use crate::model::evidence::crossing::Crossing;
 use crate::model::evidence::flakiness::Flakiness;
 use crate::model::evidence::history::History;
 use crate::model::evidence::ranges::{Finding, RUNS_FOR_A_BOUND};
 use crate::model::evidence::series::Series;
+use crate::model::evidence::standing_commits::{ProvenCommit, standing_commits};
 use crate::model::evidence::summary::Summary;
 use crate::model::evidence::variation::Variation;
 use crate::model::package::python::Python;
