@@ -4,7 +4,7 @@ use std::{fs, os::unix::fs::symlink};
 
 use serde_json::{Value, json};
 
-use crate::support::{Ran, World, assert_kit_matches, sha256, wheel};
+use crate::support::{Ran, World, assert_repeats_on_docker_and_in_a_kit, sha256, wheel};
 
 const LIST: &str = "import json, pathlib, tiny\n\
     print(json.dumps({'files': sorted(str(path) for path in pathlib.Path().rglob('*'))}))";
@@ -71,14 +71,7 @@ fn binary_data_arrives_whole_and_each_run_has_its_own_copy() {
         .exits(0);
     assert_eq!(trial.record()["outcome"], "reproduced");
     fs::remove_file(world.path("data.bin")).unwrap();
-    world
-        .probe(&format!(
-            "verify {} --engine docker",
-            trial.json()["paths"][0]
-        ))
-        .exits(0)
-        .says("same bytes");
-    assert_kit_matches(&world, &trial, "");
+    assert_repeats_on_docker_and_in_a_kit(&world, &trial);
 }
 
 #[test]

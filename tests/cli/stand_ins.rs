@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Ran, World, assert_kit_matches, outcome_of};
+use crate::support::{Ran, World, assert_repeats_on_docker_and_in_a_kit, outcome_of};
 
 const MODEL: &str = r#"[tool.probe.model]
 repeat = true
@@ -204,14 +204,7 @@ fn its_record_verifies_on_docker_and_runs_from_a_kit() {
     )
     .exits(0);
     assert_eq!(outcome_of(&trial.record()), "reproduced");
-    world
-        .probe(&format!(
-            "verify {} --engine docker",
-            trial.json()["paths"][0]
-        ))
-        .exits(0)
-        .says("same bytes");
-    assert_kit_matches(&world, &trial, "");
+    assert_repeats_on_docker_and_in_a_kit(&world, &trial);
 }
 
 #[test]

@@ -2,7 +2,9 @@
 
 use serde_json::json;
 
-use crate::support::{Engine, World, assert_kit_matches, outcome_of, tool, wheel};
+use crate::support::{
+    Engine, World, assert_repeats_on_docker_and_in_a_kit, outcome_of, tool, wheel,
+};
 
 const USES_SED: &str =
     "import subprocess, tiny\nsubprocess.run(['sed', 's/a/b/'], input=b'a\\n', check=True)";
@@ -55,14 +57,7 @@ fn a_package_is_locked_verified_on_docker_and_exported() {
             .iter()
             .any(|package| package["name"] == "sed" && package["version"] == "4.9")
     );
-    world
-        .probe(&format!(
-            "verify {} --engine docker",
-            trial.json()["paths"][0]
-        ))
-        .exits(0)
-        .says("same bytes");
-    assert_kit_matches(&world, &trial, "");
+    assert_repeats_on_docker_and_in_a_kit(&world, &trial);
 }
 
 #[test]

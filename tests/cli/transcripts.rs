@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{FIXED, World, assert_kit_matches, fields};
+use crate::support::{FIXED, World, assert_repeats_on_docker_and_in_a_kit, fields};
 
 const RAISES: &str = ">>> import tiny\n>>> tiny.half(4)\n2\n>>> tiny.half(3)\n\
                       Traceback (most recent call last):\n  ...\nValueError: 3 is odd\n";
@@ -127,14 +127,7 @@ fn new_keeps_it_as_a_probe_and_recheck_follows_it() {
 fn its_record_verifies_on_docker_and_runs_from_a_kit() {
     let world = with(RAISES);
     let trial = world.probe("run tiny@1.0 --script t.txt --json").exits(0);
-    world
-        .probe(&format!(
-            "verify {} --engine docker",
-            trial.json()["paths"][0]
-        ))
-        .exits(0)
-        .says("same bytes");
-    assert_kit_matches(&world, &trial, "");
+    assert_repeats_on_docker_and_in_a_kit(&world, &trial);
 }
 
 #[test]

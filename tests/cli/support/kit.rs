@@ -24,3 +24,14 @@ pub fn assert_kit_matches(world: &World, trial: &Ran, flags: &str) {
         .exits(0);
     remove_kit_image(&run_kit(world).exits(0).says("every run matches"));
 }
+
+pub fn assert_repeats_on_docker_and_in_a_kit(world: &World, trial: &Ran) {
+    world
+        .probe(&format!(
+            "verify {} --engine docker",
+            trial.json()["paths"][0]
+        ))
+        .exits(0)
+        .says("same bytes");
+    assert_kit_matches(world, trial, "");
+}
