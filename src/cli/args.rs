@@ -4,14 +4,18 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use jiff::Timestamp;
 
 use crate::cli::claim_flags::ClaimFlags;
 use crate::cli::flags::CommitFlags;
 use crate::cli::flags::WorkloadFlags;
-use crate::cli::flags::{Global, LimitFlags, OriginFlags, TrialFlags, run_count};
+use crate::cli::flags::{Global, LimitFlags, OriginFlags, TrialFlags, probe_name, run_count};
 use crate::model::json_name::parse_json_name;
+use crate::model::package::python::Python;
+use crate::model::package::requirement::Requirement;
 use crate::model::package::target::{Sample, Target};
 use crate::model::search::shard::Shard;
+use crate::model::trial::experiment::parse_date;
 use crate::model::trial::factors::Factor;
 use crate::model::units::{parse_seconds, parse_size};
 
@@ -30,6 +34,8 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Read a bug report, test it, and print the comment that answers it
+    Triage(Triage),
     /// Run each probe of a package on one release, afresh
     Run(Run),
     /// Test every release in a range
@@ -62,6 +68,40 @@ pub enum Command {
     Gc(Gc),
     /// Print shell completions
     Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct Triage {
+    /// A Markdown or text file, - for standard input, or the address of a GitHub issue
+    pub report: String,
+    /// The package, or name@1.2.0 to give the reporter's release too [default: from the report]
+    #[arg(long, value_name = "NAME")]
+    pub package: Option<Target>,
+    /// When the report was written [default: from the report]
+    #[arg(long, value_parser = parse_date, value_name = "DATE")]
+    pub date: Option<Timestamp>,
+    /// The reporter's Python [default: from the report]
+    #[arg(long, value_name = "3.12")]
+    pub python: Option<Python>,
+    /// Install this too
+    #[arg(long, value_name = "REQUIREMENT")]
+    pub with: Vec<Requirement>,
+    /// Print what would be run, and run nothing
+    #[arg(long)]
+    pub plan: bool,
+    /// Test only the reporter's release and the newest
+    #[arg(long, conflicts_with_all = ["commits", "repo"])]
+    pub quick: bool,
+    /// After this long, answer with what is known
+    #[arg(long, default_value = "10m", value_parser = parse_seconds, value_name = "TIME")]
+    pub budget: u64,
+    /// For the probe that is saved [default: from the report's title]
+    #[arg(long, value_parser = probe_name)]
+    pub name: Option<String>,
+    #[command(flatten)]
+    pub commits: CommitFlags,
+    #[command(flatten)]
+    pub limits: LimitFlags,
 }
 
 #[derive(Args)]
@@ -189,6 +229,7 @@ pub enum Format {
     Json,
     Post,
     PostJson,
+    Comment,
 }
 
 #[derive(Args)]

@@ -229,7 +229,7 @@ fn base_pin(text: &str) -> Result<(Python, String), String> {
     Ok((python.parse()?, pinned.to_owned()))
 }
 
-fn probe_name(text: &str) -> Result<String, String> {
+pub fn probe_name(text: &str) -> Result<String, String> {
     if is_probe_name(text) {
         return Ok(text.to_owned());
     }

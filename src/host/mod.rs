@@ -9,6 +9,7 @@ pub mod files;
 pub mod git;
 pub mod git_mirror;
 pub mod git_snapshot;
+pub mod github;
 pub mod http;
 pub mod keyboard;
 pub mod lazy;

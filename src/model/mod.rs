@@ -4,6 +4,7 @@ pub mod digest;
 pub mod event;
 pub mod evidence;
 pub mod failure;
+pub mod intake;
 pub mod json_name;
 pub mod limits;
 pub mod package;

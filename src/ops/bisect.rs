@@ -31,6 +31,8 @@ use crate::trial::unreleased::Origin;
 pub struct BisectRequest {
     pub trials: TrialRequest,
     pub pre: bool,
+    /// A search from one release goes back no further than this.
+    pub oldest: Option<Version>,
     pub commits: Option<CommitRequest>,
 }
 
@@ -240,8 +242,13 @@ pub async fn bisect(
     if let ([only], Selector::List(_) | Selector::Latest) =
         (&selection.chosen[..], &target.selector)
     {
-        let every = Target::bare(&project.name)
+        let mut every = Target::bare(&project.name)
             .select(&project, request.pre || target.names_prerelease())?;
+        let oldest = request.oldest.as_ref();
+        every
+            .chosen
+            .retain(|release| Some(&release.version) >= oldest);
+        every.skipped.retain(|version| Some(version) >= oldest);
         start = every
             .chosen
             .iter()

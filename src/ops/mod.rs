@@ -22,4 +22,5 @@ pub mod shell;
 pub mod sweep;
 #[cfg(test)]
 mod tests;
+pub mod triage;
 pub mod verify;

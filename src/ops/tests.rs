@@ -82,6 +82,7 @@ async fn a_sweep_finds_every_range() {
 async fn a_bisect_finds_both_bounds_in_few_trials() {
     let session = machine("..........XXXXXXXXXX..........", 30).session();
     let request = BisectRequest {
+        oldest: None,
         commits: None,
         trials: request("app@1.15", PROBE),
         pre: false,

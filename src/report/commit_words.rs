@@ -73,6 +73,11 @@ pub fn affected_branch(affected: &AffectedBranch) -> String {
     ))
 }
 
+pub fn unanswered(Unanswered { from, to, why }: &Unanswered) -> String {
+    let why = why.replace('\n', "\n  ");
+    visible(&format!("no commit found between {from} and {to}: {why}"))
+}
+
 /// For the terminal.
 pub fn findings(findings: &CommitFindings) -> String {
     let mut text = String::new();
@@ -95,11 +100,8 @@ pub fn findings(findings: &CommitFindings) -> String {
             affected_branch(affected)
         );
     }
-    for Unanswered { from, to, why } in &findings.unanswered {
-        text += &visible(&format!(
-            "no commit found between {from} and {to}: {}\n",
-            why.replace('\n', "\n  ")
-        ));
+    for search in &findings.unanswered {
+        text += &format!("{}\n", unanswered(search));
     }
     text
 }

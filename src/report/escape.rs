@@ -1,5 +1,15 @@
 //! Keeps users' text and programs' output text, wherever it is written.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// `@name`, `#12`, `owner/repo#12`, `GH-12`, and the address of an issue.
+static NOTIFIES: LazyLock<Regex> = LazyLock::new(|| {
+    let one = r"\B@\w[\w/-]*|[\w./-]*#\d+|\b(?i:gh)-\d+|https?://[\w./-]+/(?:issues|pull)/\d+";
+    Regex::new(&format!(r"(?:{one})(?:[@#][\w/-]+|{one})*")).unwrap()
+});
+
 /// Escapes the characters that could move a cursor, recolour or reorder text, or break XML.
 pub fn visible(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
@@ -29,9 +39,43 @@ pub fn shortened(text: &str, characters: usize) -> String {
     }
 }
 
-/// One line of Markdown that renders as exactly this text.
+/// One line of Markdown that renders as exactly this text. What a forge would turn into a mention
+/// or a reference is set as code, since no backslash stops that.
 pub fn markdown(text: &str) -> String {
-    let characters: Vec<char> = one_line(text).chars().collect();
+    let (line, mut escaped, mut done) = (one_line(text), String::new(), 0);
+    for found in NOTIFIES.find_iter(&line) {
+        escaped += &without_markup(&line[done..found.start()], done == 0);
+        escaped += &code(found.as_str());
+        done = found.end();
+    }
+    escaped + &without_markup(&line[done..], done == 0)
+}
+
+/// As [`markdown`], for a sentence of ours that has code between backticks.
+pub fn with_code(sentence: &str) -> String {
+    let mut escaped = String::new();
+    for (position, part) in sentence.split('`').enumerate() {
+        let space = |has_it: bool| if has_it { " " } else { "" };
+        escaped += &match position % 2 {
+            _ if part.trim().is_empty() => " ".into(),
+            0 => [
+                space(part.starts_with(' ')),
+                &markdown(part),
+                space(part.ends_with(' ')),
+            ]
+            .concat(),
+            _ => code(part),
+        };
+    }
+    escaped.trim().to_owned()
+}
+
+fn without_markup(text: &str, starts_a_line: bool) -> String {
+    let characters: Vec<char> = text.chars().collect();
+    let ends_a_list_number = |at: usize| {
+        let is_number = at > 0 && characters[..at].iter().all(char::is_ascii_digit);
+        starts_a_line && is_number && characters.get(at + 1).is_none_or(|next| *next == ' ')
+    };
     let mut escaped = String::new();
     for (at, character) in characters.iter().enumerate() {
         match character {
@@ -40,7 +84,8 @@ pub fn markdown(text: &str) -> String {
             '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '&' | '$' => {
                 escaped.extend(['\\', *character])
             }
-            '#' | '>' | '-' | '+' if at == 0 => escaped.extend(['\\', *character]),
+            '#' | '>' | '-' | '+' if at == 0 && starts_a_line => escaped.extend(['\\', *character]),
+            '.' | ')' if ends_a_list_number(at) => escaped.extend(['\\', *character]),
             _ => escaped.push(*character),
         }
     }

@@ -37,12 +37,14 @@ use crate::ops::new::NewResult;
 use crate::ops::recheck::RecheckResult;
 use crate::ops::run::RunResult;
 use crate::ops::sweep::PlannedCell;
+use crate::ops::triage::whole::TriageResult;
 use crate::ops::verify::{Comparison, VerifyResult};
 use crate::report::cause_words;
 use crate::report::differences::Aspect;
 use crate::report::exit::Exit;
 use crate::report::terminal::diff::{aspects_of, dependency_changes};
 use crate::report::terminal::verify::output_difference;
+use crate::report::triage_json::TriageKeys;
 use crate::trial::batch::Batch;
 use crate::trial::runner::FinishedTrial;
 use crate::trial::series_builder::{TestedColumn, TestedCrossing};
@@ -404,6 +406,10 @@ pub fn diff(result: &DiffResult) -> JsonObject<'_> {
         });
     }
     JsonObject::of_batch(&result.batch, own)
+}
+
+pub fn triage<'a>(result: &'a TriageResult, comment: Option<&str>) -> JsonObject<'a> {
+    JsonObject::of_batch(&result.batch, TriageKeys::of(result, comment))
 }
 
 pub fn recheck(result: &RecheckResult) -> JsonObject<'_> {

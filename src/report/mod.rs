@@ -2,6 +2,7 @@
 
 pub mod behaviour_words;
 mod cause_words;
+pub mod comment;
 pub mod commit_words;
 pub mod csv;
 mod differences;
@@ -24,5 +25,6 @@ mod recipe;
 pub mod requests;
 pub mod system_names;
 pub mod terminal;
+pub mod triage_json;
 pub mod trial;
 pub mod words;

@@ -232,6 +232,7 @@ impl Invocation {
             }
             Command::Bisect => {
                 let request = BisectRequest {
+                    oldest: None,
                     commits: None,
                     trials: self.request(),
                     pre: false,

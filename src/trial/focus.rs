@@ -6,6 +6,7 @@ use pep440_rs::Version;
 use crate::model::evidence::history::History;
 use crate::model::evidence::note::{Note, NoteContent, Use};
 use crate::model::evidence::summary::Summary;
+use crate::model::trial::record::Operation;
 use crate::trial::runner::Runner;
 use crate::trial::setup::Setup;
 
@@ -25,6 +26,8 @@ pub fn warn_of_displacement(runner: &Runner, setup: &Setup) {
         ));
     } else if runner.store.saves
         && !setup.made_by.only_explains()
+        // A triage runs the reporter's environment, and then searches in a plainer one.
+        && current.made_by != Operation::Triage
         && current.identity.family != setup.identity().family
     {
         runner.events.note(format!(

@@ -5,11 +5,14 @@ use clap::CommandFactory;
 
 use crate::cli::app::App;
 use crate::cli::args::{Cli, Command};
-use crate::cli::commands::{blame, export, machine, probes, ranges, recheck, report, run, verify};
+use crate::cli::commands::{
+    blame, export, machine, probes, ranges, recheck, report, run, triage, verify,
+};
 use crate::report::exit::Exit;
 
 pub async fn dispatch(app: &App, command: Command) -> Result<Exit> {
     match command {
+        Command::Triage(args) => triage::triage(app, args).await,
         Command::Run(args) => run::run(app, args).await,
         Command::Shell(args) => run::shell(app, args).await,
         Command::Sweep(args) => ranges::sweep(app, args).await,

@@ -9,4 +9,5 @@ mod ranges;
 mod recheck;
 mod report;
 mod run;
+pub mod triage;
 mod verify;

@@ -60,6 +60,7 @@ pub async fn bisect(app: &App, args: args::Bisect) -> Result<Exit> {
         git: args.git,
     };
     let request = BisectRequest {
+        oldest: None,
         trials: trial_request(app, Some(args.target), &args.trial, &origin)?,
         commits: args.commits.request()?,
         pre: args.pre,

@@ -8,12 +8,14 @@ use crate::cli::app::App;
 use crate::cli::args;
 use crate::cli::args::Format;
 use crate::host::files;
+use crate::model::evidence::answer::Answer;
 use crate::model::evidence::gather::Evidence;
 use crate::model::failure::{Failure, usage};
 use crate::model::limits::SCRIPT_BYTES;
 use crate::model::probe::script;
 use crate::ops;
 use crate::ops::report::{ReportRequest, ReportResult};
+use crate::report::comment::body::comment;
 use crate::report::exit::Exit;
 use crate::report::load::Load;
 use crate::report::post::Post;
@@ -74,6 +76,13 @@ pub fn report(app: &App, args: &args::Report) -> Result<Exit> {
         (Format::Markdown, _) => app.output.document(&render_each(all, |evidence| {
             Ok(markdown::render(evidence))
         })?)?,
+        (Format::Comment, _) => {
+            let mut comments = Vec::new();
+            for evidence in all {
+                comments.push(comment(evidence, &Answer::of(evidence, load)?, load)?);
+            }
+            app.output.document(&comments.join("\n---\n\n"))?;
+        }
         (Format::Html, _) => app.output.document(&html::render(all, load)?)?,
         (Format::Csv, _) => app.output.document(&csv::render(all)?)?,
         (Format::Junit, _) => app.output.document(&junit::render(all))?,

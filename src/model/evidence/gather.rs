@@ -9,10 +9,12 @@ use crate::model::evidence::commit_change::AffectedBranch;
 use crate::model::evidence::crossing::Crossing;
 use crate::model::evidence::flakiness::Flakiness;
 use crate::model::evidence::history::History;
+use crate::model::evidence::note::NoteContent;
 use crate::model::evidence::ranges::{Finding, RUNS_FOR_A_BOUND};
 use crate::model::evidence::series::Series;
 use crate::model::evidence::standing_commits::{ProvenCommit, standing_commits};
 use crate::model::evidence::summary::Summary;
+use crate::model::evidence::triaged::Triaged;
 use crate::model::evidence::variation::Variation;
 use crate::model::package::python::Python;
 use crate::model::probe::file::Prose;
@@ -40,6 +42,8 @@ pub struct Evidence {
     pub commits: Vec<ProvenCommit>,
     /// Default branches that were last seen to have the newest release's bug.
     pub affected_branches: Vec<AffectedBranch>,
+    /// What the latest triage knew, with its record of the reporter's environment.
+    pub triaged: Option<(Triaged, Summary)>,
     /// How many records of the probe belong to other code or claims.
     pub set_aside: usize,
 }
@@ -96,6 +100,21 @@ fn other_experiments(history: &History, current: &Summary) -> Vec<OtherExperimen
     others
 }
 
+fn latest_triage(history: &History, current: &Summary) -> Option<(Triaged, Summary)> {
+    let mut triages = Vec::new();
+    for note in &history.notes {
+        if let NoteContent::Triage(triaged) = &note.content
+            && let Some(record) = history.find(&triaged.record)
+            && record.identity.question == current.identity.question
+        {
+            triages.push((Triaged::clone(triaged), record.clone()));
+        }
+    }
+    triages
+        .into_iter()
+        .max_by_key(|(triaged, record)| (triaged.at, record.id.clone()))
+}
+
 impl Evidence {
     /// `None` for a history with no records.
     pub fn of(history: &History) -> Option<Self> {
@@ -114,6 +133,7 @@ impl Evidence {
         }
         let (commits, affected_branches) = standing_commits(history, latest, &series);
         Some(Self {
+            triaged: latest_triage(history, latest),
             commits,
             affected_branches,
             latest: latest.clone(),

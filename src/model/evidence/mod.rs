@@ -1,5 +1,6 @@
 //! How records combine into findings. docs/evidence.md gives the rules.
 
+pub mod answer;
 pub mod behaviours;
 pub mod cell;
 pub mod changes;
@@ -17,4 +18,5 @@ pub mod standing_commits;
 pub mod steady_output;
 pub mod stretch;
 pub mod summary;
+pub mod triaged;
 pub mod variation;

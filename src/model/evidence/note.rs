@@ -5,6 +5,7 @@ use pep440_rs::Version;
 use serde::{Deserialize, Serialize};
 
 use crate::model::evidence::commit_change::{AffectedBranch, CommitChange};
+use crate::model::evidence::triaged::Triaged;
 use crate::model::package::python::Python;
 use crate::model::probe::file::Prose;
 use crate::model::trial::record::Operation;
@@ -33,6 +34,7 @@ pub enum NoteContent {
         commit: String,
         python: Python,
     },
+    Triage(Box<Triaged>),
     /// One that a later release added.
     #[serde(other)]
     Unknown,

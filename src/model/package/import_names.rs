@@ -1,5 +1,7 @@
 //! The package that a module comes from, as far as its name tells.
 
+use crate::model::package::requirement::normalise;
+
 /// Modules whose package has another name.
 const KNOWN: [(&str, &str); 24] = [
     ("attr", "attrs"),
@@ -27,6 +29,14 @@ const KNOWN: [(&str, &str); 24] = [
     ("yaml", "pyyaml"),
     ("zmq", "pyzmq"),
 ];
+
+/// The package that a top-level module is likeliest to come from.
+pub fn package_of(module: &str) -> Option<String> {
+    let known = KNOWN
+        .iter()
+        .find(|(own, _)| own.eq_ignore_ascii_case(module));
+    normalise(known.map_or(module, |(_, package)| package))
+}
 
 /// Whether `package` is likely to provide `import`, which may be dotted.
 pub fn provides(package: &str, import: &str) -> bool {

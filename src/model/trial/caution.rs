@@ -9,7 +9,7 @@ use crate::model::trial::failure_text::{compile_error, task_deaths};
 use crate::model::trial::outcome::Outcome;
 use crate::model::trial::refusal;
 use crate::model::trial::run::{Outputs, Run};
-use crate::model::trial::transcript_match::other_step_that_differs;
+use crate::model::trial::transcript_match::steps_that_differ;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -163,7 +163,8 @@ fn transcript_differs(judged: &JudgedRuns) -> Option<String> {
         .claims
         .transcript()
         .filter(|_| judged.outcome == Outcome::Reproduced)?;
-    let code = other_step_that_differs(shown, &judged.runs[0].restored(judged.outputs))?;
+    let different = steps_that_differ(shown, &judged.runs[0].restored(judged.outputs));
+    let (_, code) = different.first()?;
     Some(format!(
         "The ending was seen, but `{code}` did not go as the transcript shows. If that is the bug, end the transcript there."
     ))

@@ -158,6 +158,15 @@ impl AsOf {
     }
 }
 
+pub fn parse_date(text: &str) -> Result<Timestamp, String> {
+    match text.parse() {
+        Ok(AsOf::Moment(moment)) => Ok(moment),
+        _ => Err(format!(
+            "`{text}` is not a date: write 2025-03-13 or 2025-03-13T12:00:00Z"
+        )),
+    }
+}
+
 impl FromStr for AsOf {
     type Err = String;
 

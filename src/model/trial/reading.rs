@@ -1,5 +1,6 @@
 //! What can be read from a record beyond its verdict.
 
+use crate::model::probe::claims::Claims;
 use crate::model::trial::caution::{Caution, CautionKind, JudgedRuns};
 use crate::model::trial::failure_text::plain;
 use crate::model::trial::outcome::Reason;
@@ -64,6 +65,17 @@ impl Record {
             runs: &self.runs,
             outputs: &self.outputs,
         })
+    }
+
+    /// What the same runs would show under other claims. It is not a record to be kept.
+    pub fn judged_by(&self, claims: &Claims) -> Self {
+        let mut other = self.clone();
+        other.probe.claims = claims.clone();
+        if !self.runs.is_empty() {
+            other.verdict = Verdict::of(claims, &self.runs, &self.outputs);
+            other.cautions = other.cautions_of_runs();
+        }
+        other
     }
 
     /// The cautions that belong to the lock, and so to any trial that repeats it.

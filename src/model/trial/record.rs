@@ -89,6 +89,7 @@ pub enum Operation {
     Vary,
     Shell,
     Diff,
+    Triage,
     /// One that a later release added.
     #[serde(untagged)]
     Other(String),

@@ -109,19 +109,20 @@ impl Comparison<'_> {
     }
 }
 
-/// A step beside the ending that did not go as shown. The bug may have been there.
-pub fn other_step_that_differs(shown: &[Shown], run: &Captured) -> Option<String> {
-    let ending = shown.last()?.step;
+/// The position and the code of each step that did not go as shown.
+pub fn steps_that_differ(shown: &[Shown], run: &Captured) -> Vec<(usize, String)> {
+    let mut different = Vec::new();
     for (number, step) in replayed_steps(run).iter().enumerate() {
+        let is_after_the_ending = shown.last().is_some_and(|ending| number > ending.step);
         let differs = match shown.iter().find(|shown| shown.step == number) {
             Some(shown) => likeness(shown, step) != Likeness::Same,
-            None => number > ending && (!step.output.is_empty() || step.exception.is_some()),
+            None => is_after_the_ending && (!step.output.is_empty() || step.exception.is_some()),
         };
         if differs {
-            return Some(headline(&step.code));
+            different.push((number, headline(&step.code)));
         }
     }
-    None
+    different
 }
 
 /// The line that matched, or `None` for a clean run.

@@ -4,5 +4,6 @@ pub mod diff;
 pub mod events;
 pub mod news;
 pub mod searches;
+pub mod triage;
 pub mod upkeep;
 pub mod verify;

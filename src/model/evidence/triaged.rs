@@ -1,0 +1,78 @@
+//! What a triage knew of its report that the records do not say. The store keeps it as a note.
+
+use jiff::Timestamp;
+use pep440_rs::Version;
+use serde::{Deserialize, Serialize};
+
+/// Why something that looks like the report's symptom may be none. The gravest come first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Doubt {
+    PackageNotUsed,
+    /// The code prints the wrong output whatever the package does.
+    AlwaysPrinted,
+    /// The same words, from another exception or function than the report shows.
+    OtherPlace,
+    /// A transcript's last output was seen, and an earlier one was not.
+    OtherOutputsDiffer,
+    SandboxRefused,
+    // A release on which the symptom is absent lifts these.
+    OnlyRightOutputGiven,
+    MayBeWaiting,
+    FailsOtherwise,
+    /// An assertion or a common error, in code whose names had to be looked up.
+    MayBeOurRepairs,
+    /// Others of the example's lines print the wrong output too, or print after it.
+    PrintedElsewhere,
+    /// The exception is one that a missing file, module or server raises.
+    MayBeTheMachine,
+    OnlyTypeNamed,
+    RaisedByTheExample,
+    /// The transcript goes on after its error.
+    ErrorMayBeWanted,
+    /// It is lifted for as long as all the outputs but the last stay as they are shown.
+    SeveralOutputs,
+}
+
+/// What to ask the reporter for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Missing {
+    Package,
+    Reproduction,
+    Version,
+    /// The whole error, or the wrong and the right output.
+    Symptom,
+    Definitions {
+        names: Vec<String>,
+    },
+    Files,
+    OfflineReproduction,
+    Environment,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Triaged {
+    pub at: Timestamp,
+    /// The id of the record of the reporter's environment, or of the one taken for it.
+    pub record: String,
+    /// Whether the report names that record's release.
+    pub is_named: bool,
+    /// The newest release at the time.
+    pub newest: Version,
+    pub doubt: Option<Doubt>,
+    /// Whether that record shows what the report expects, where nothing else can explain it.
+    pub is_as_expected: bool,
+    /// Whether the report says that the bug is one of another kind of machine.
+    pub is_of_another_system: bool,
+    /// Sentences, with code between backticks.
+    pub assumed: Vec<String>,
+    pub missing: Vec<Missing>,
+    pub ran_out_of_time: bool,
+}
+
+impl Doubt {
+    pub fn can_be_lifted(self) -> bool {
+        self > Self::SandboxRefused
+    }
+}

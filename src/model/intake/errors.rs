@@ -1,0 +1,310 @@
+//! The exceptions and warnings that a report shows, wherever their lines are.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::model::intake::blocks::{Block, Content};
+use crate::model::intake::roles::Role;
+
+const KIND: &str =
+    r"(?:[A-Z]\w*(?:Error|Exception|Exit|Iteration|Warning|Exist|NotFound)|Exception)";
+const LONGEST_TEXT: usize = 200;
+const SHORTEST_MESSAGE: usize = 10;
+
+static WITH_MESSAGE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(&format!(
+        r#"(?:^|[\s>#(])([`"']*)(?:\w+\.)*({KIND})\**:\**(?: +(.*)|$)"#
+    ))
+    .unwrap()
+});
+/// Below a traceback's frames, any class can be the exception.
+static ENDS_A_TRACEBACK: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^(?:E +)?(?:[\w<>]+\.)*(_?[A-Z]\w*[a-z]\w*|[a-z]*error)(?::(?: +(.*))?)?$")
+        .unwrap()
+});
+static QUALIFIED: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^\s*(?:E +)?(?:[a-z_]\w*\.)+([A-Z]\w+): +(.*)").unwrap());
+static ONLY_NAMED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(&format!(
+        r"(?i:raises?|raised|throws?|threw|gives?|get|got|causes?|results in|with|hits?) +(?:an? +)?[`*]*(?:\w+\.)*({KIND})\b"
+    ))
+    .unwrap()
+});
+static FRAME_FUNCTION: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?:line \d+, in |\.pyx?i?(?::\d+[,:])? in )([\w.<>]+)").unwrap());
+/// What another machine or another Python would print otherwise.
+static UNREPEATABLE: LazyLock<Regex> = LazyLock::new(|| {
+    let patterns = [
+        r"0x[0-9a-fA-F]{6,}",
+        r#"(?:\b[A-Za-z]:\\|(?:^|[\s('"])~?/[\w.-]+/)[^\s'")]*"#,
+        r"\d+\.\d{7,}(?:e-?\d+)?",
+        r"\.\.\.|…|\[\.+\]",
+        r"\.? Did you (?:mean|forget).*",
+        r"[0-9a-f]{8}-[0-9a-f-]{27}",
+    ];
+    Regex::new(&patterns.join("|")).unwrap()
+});
+/// From Python 3.10 on, the function in these has its class before it.
+static BAD_CALL: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^(?:[\w<>]+\.)*(\w+\(\) (?:got|missing|takes) .*)").unwrap());
+/// Python's own words, which many unrelated bugs share.
+static COMMON_MESSAGE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^$|'NoneType'|index out of range|by zero|values to unpack|object is not|^\S+$")
+        .unwrap()
+});
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ReportedError {
+    /// Without its module.
+    pub kind: String,
+    pub message: String,
+    /// Those of its traceback's frames.
+    pub functions: Vec<String>,
+    /// The position of its block.
+    pub block: usize,
+    /// Whether prose names its type, and shows nothing of it.
+    pub is_only_named: bool,
+}
+
+impl ReportedError {
+    pub fn is_warning(&self) -> bool {
+        self.kind.ends_with("Warning")
+    }
+
+    pub fn has_common_message(&self) -> bool {
+        COMMON_MESSAGE.is_match(&self.message)
+    }
+
+    /// As much of it as any machine would print.
+    pub fn text(&self) -> String {
+        if self.kind == "RecursionError" {
+            return "RecursionError: maximum recursion depth exceeded".into();
+        }
+        let trimmed = |part: &str| {
+            let short: String = part.chars().take(LONGEST_TEXT).collect();
+            short.trim_end_matches([' ', '.', '(', ':', ',']).to_owned()
+        };
+        let message = BAD_CALL.replace(&self.message, "$1");
+        let parts = Vec::from_iter(UNREPEATABLE.split(&message).map(trimmed));
+        let longest = parts
+            .iter()
+            .max_by_key(|part| part.len())
+            .unwrap_or(&parts[0]);
+        match () {
+            () if BAD_CALL.is_match(&self.message) => parts[0].clone(),
+            () if parts[0].len() < SHORTEST_MESSAGE && longest.len() >= SHORTEST_MESSAGE => {
+                longest.trim_start().to_owned()
+            }
+            () if parts[0].is_empty() => self.kind.clone(),
+            () => format!("{}: {}", self.kind, parts[0]),
+        }
+    }
+}
+
+struct Scanner<'a> {
+    block: &'a Block,
+    position: usize,
+    found: Vec<ReportedError>,
+    functions: Vec<String>,
+    is_in_traceback: bool,
+}
+
+/// A message in quotes ends with them.
+fn closed<'a>(message: &'a str, opening: &str) -> &'a str {
+    match opening.chars().next() {
+        Some('`') => message.split('`').next().unwrap_or(message),
+        Some(quote) => message.rsplit_once(quote).map_or(message, |parts| parts.0),
+        None => message.trim_end_matches('`'),
+    }
+}
+
+impl Scanner<'_> {
+    fn add(&mut self, kind: &str, message: &str, is_only_named: bool) {
+        self.is_in_traceback = false;
+        self.found.push(ReportedError {
+            kind: kind.to_owned(),
+            message: message.trim().to_owned(),
+            functions: std::mem::take(&mut self.functions),
+            block: self.position,
+            is_only_named,
+        });
+    }
+
+    fn may_be_the_bug(&self, words_before: &str) -> bool {
+        match self.block.content {
+            Content::Prose | Content::Heading | Content::Python => {
+                self.block.role.after(words_before).may_be_the_bug()
+            }
+            _ => self.block.role.may_be_the_bug(),
+        }
+    }
+
+    /// `earlier` is the block's text before the line.
+    fn read(&mut self, line: &str, earlier: &str) {
+        if line.contains("During handling of the above") || line.contains("was the direct cause") {
+            self.found.pop();
+            return;
+        }
+        if let Some(frame) = FRAME_FUNCTION.captures(line) {
+            let function = frame[1].rsplit('.').next().unwrap_or_default();
+            self.functions.push(function.to_owned());
+        }
+        if FRAME_FUNCTION.is_match(line) || line.contains("Traceback (most recent") {
+            self.is_in_traceback = true;
+            return;
+        }
+        let is_the_bug = |at: usize| self.may_be_the_bug(&format!("{earlier}{}", &line[..at]));
+        let last_line = ENDS_A_TRACEBACK.captures(line);
+        if let Some(found) = last_line
+            .filter(|_| self.is_in_traceback)
+            .or(QUALIFIED.captures(line))
+        {
+            if is_the_bug(0) {
+                self.add(&found[1], found.get(2).map_or("", |m| m.as_str()), false);
+            }
+        } else if let Some(found) = WITH_MESSAGE.captures(line) {
+            let before = &line[..found.get_match().start()];
+            let is_source = before.contains("except") && !before.contains("exception");
+            let message = closed(found.get(3).map_or("", |m| m.as_str()), &found[1]);
+            if !is_source && is_the_bug(before.len()) {
+                self.add(
+                    &found[2],
+                    message,
+                    message.is_empty() && self.functions.is_empty(),
+                );
+            }
+        } else if self.block.content != Content::Text
+            && let Some(found) = ONLY_NAMED.captures(line)
+            && is_the_bug(found.get(1).map_or(0, |kind| kind.start()))
+        {
+            self.add(&found[1], "", true);
+        }
+    }
+}
+
+/// Of code, only a comment can report an error.
+fn reporting_lines(block: &Block) -> Vec<&str> {
+    let mut lines = Vec::from_iter(block.text.lines().map(str::trim_end));
+    if block.content == Content::Python {
+        let comments = lines.into_iter().filter_map(|line| line.split_once('#'));
+        let is_outside_strings = |code: &str| code.matches(['"', '\'']).count().is_multiple_of(2);
+        lines = Vec::from_iter(
+            comments
+                .filter(|parts| is_outside_strings(parts.0))
+                .map(|parts| parts.1),
+        );
+    }
+    lines
+}
+
+/// Those that may be the bug, the best evidenced first. One that the report wishes for is not.
+pub fn errors_in(blocks: &[Block]) -> Vec<ReportedError> {
+    let mut all: Vec<ReportedError> = Vec::new();
+    let mut frames_so_far = (Vec::new(), false);
+    for (position, block) in blocks.iter().enumerate() {
+        if block.file.is_some() && block.content == Content::Text {
+            continue;
+        }
+        // Blank lines cut an unfenced traceback into several pieces.
+        let (functions, is_in_traceback) = std::mem::take(&mut frames_so_far);
+        let mut scanner = Scanner {
+            block,
+            position,
+            found: Vec::new(),
+            functions,
+            is_in_traceback: is_in_traceback && block.text.contains(": "),
+        };
+        let mut earlier = "";
+        for line in reporting_lines(block) {
+            scanner.read(line, &format!("{earlier}\n"));
+            if block.content == Content::Prose && !line.starts_with(' ') {
+                earlier = line;
+            }
+        }
+        if block.content != Content::Heading && block.role != Role::Expected {
+            frames_so_far = (scanner.functions, scanner.is_in_traceback);
+        }
+        all.extend(scanner.found);
+    }
+    all.sort_by_key(|error| (error.is_only_named, error.functions.is_empty()));
+    let mut distinct: Vec<ReportedError> = Vec::new();
+    for error in all {
+        let is_known = |known: &ReportedError| {
+            known.text() == error.text() || (known.kind == error.kind && error.is_only_named)
+        };
+        if !distinct.iter().any(is_known) {
+            distinct.push(error);
+        }
+    }
+    distinct
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::intake::blocks::blocks_of;
+    use crate::model::intake::pieces::pieces_of;
+
+    fn texts(report: &str) -> Vec<String> {
+        let errors = errors_in(&blocks_of(&pieces_of(report)));
+        errors.iter().map(ReportedError::text).collect()
+    }
+
+    #[test]
+    fn the_line_is_found_wherever_it_is() {
+        for report in [
+            "KeyError: 'a b'",
+            "> KeyError: 'a b'",
+            "I get `KeyError: 'a b'` every time.",
+            "```\nE       KeyError: 'a b'\n```",
+            "```\nf()  # KeyError: 'a b'\n```",
+            "# It dies of \"KeyError: 'a b'\" at once",
+        ] {
+            assert_eq!(texts(report), ["KeyError: 'a b'"], "{report}");
+        }
+    }
+
+    #[test]
+    fn below_frames_any_class_is_an_exception() {
+        let report = "```\nTraceback (most recent call last):\n  ...\na.BadUsage: no value.\n```";
+        assert_eq!(texts(report), ["BadUsage: no value"]);
+    }
+
+    #[test]
+    fn a_string_in_the_code_reports_nothing() {
+        assert!(texts("```\nassert f(), \"RuntimeError: frozen\"\n```").is_empty());
+    }
+
+    #[test]
+    fn a_wanted_error_is_not_the_bug() {
+        assert!(texts("### Expected\n```\nValueError: bad input\n```").is_empty());
+        assert!(texts("It should raise `ValueError: bad input`.").is_empty());
+    }
+
+    #[test]
+    fn only_the_last_of_a_chain_counts() {
+        let report = "```\nKeyError: 1\n\nDuring handling of the above exception, another \
+                      exception occurred:\n\nValueError: no such key\n```";
+        assert_eq!(texts(report), ["ValueError: no such key"]);
+    }
+
+    #[test]
+    fn paths_addresses_and_long_floats_are_left_out() {
+        let text = |message: &str| texts(&format!("ValueError: {message}")).concat();
+        assert_eq!(text("no name 'a' (/srv/b/c.py)"), "ValueError: no name 'a'");
+        assert_eq!(
+            text("cannot use <A at 0x7f12ab34>"),
+            "ValueError: cannot use <A at"
+        );
+        assert_eq!(text("0.123456789 is out of bounds"), "is out of bounds");
+    }
+
+    #[test]
+    fn a_bad_call_is_matched_without_its_class() {
+        assert_eq!(
+            texts("TypeError: A.f() got an unexpected keyword argument 'b'"),
+            ["f() got an unexpected keyword argument 'b'"]
+        );
+    }
+}

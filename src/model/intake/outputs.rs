@@ -1,0 +1,145 @@
+//! The wrong and the right output that a report gives for a block of code.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::model::intake::blocks::{Block, Content};
+use crate::model::intake::roles::{Role, last_sentence};
+
+/// A claim holds at most 4,096 bytes.
+const LONGEST_OUTPUT: usize = 2000;
+
+static INLINE_CODE: LazyLock<Regex> = LazyLock::new(|| Regex::new("`+([^`]+)`+").unwrap());
+static GIVES: LazyLock<Regex> = LazyLock::new(|| {
+    let verbs = r"outputs?|prints?|printed|gives?|get|got|returns?|returned|results? in|produces?|yields?|see|shows";
+    let nouns =
+        r"(?:output|result|actual|expected|value)(?: \w+)?(?: is| was| to be| should be|\W*:)";
+    let wishes = r"expect(?:ed)?(?: the \w+)?|should be|instead of|rather than|(?:and|but) not";
+    Regex::new(&format!(r"(?i)\b(?:{verbs}|{nouns}|{wishes})[\s:*]*$")).unwrap()
+});
+static LABELLED_LINE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(
+        r"(?im)^[-*# ]*(expected|actual|got)(?: output| result| value)?\**:\** *([^`\s][^`\n]*)$",
+    )
+    .unwrap()
+});
+static IS_A_LOG: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?mi)Traceback \(most|^\s*File "|\w(?:Error|Exception|Warning)\b|^diff --git|^Package +Version|^[\w.-]+==\d|^\s*python:? +\d\.\d"#).unwrap()
+});
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Outputs {
+    pub wrong: Option<String>,
+    pub right: Option<String>,
+    /// Whether the report itself calls `wrong` wrong, or sets it against `right`.
+    pub is_called_wrong: bool,
+}
+
+impl Outputs {
+    fn add(&mut self, text: &str, role: Role) {
+        let text = text.trim_matches('\n').trim_end();
+        if text.is_empty() || text.len() > LONGEST_OUTPUT || IS_A_LOG.is_match(text) {
+            return;
+        }
+        match role {
+            Role::Expected if self.right.is_none() => self.right = Some(text.into()),
+            Role::Wrong if !self.is_called_wrong => {
+                (self.wrong, self.is_called_wrong) = (Some(text.into()), true);
+            }
+            Role::Unsaid if self.wrong.is_none() => self.wrong = Some(text.into()),
+            _ => {}
+        }
+    }
+
+    fn add_labelled_lines(&mut self, text: &str) -> bool {
+        for found in LABELLED_LINE.captures_iter(text) {
+            self.add(&found[2], Role::of_heading(&found[1]));
+        }
+        LABELLED_LINE.is_match(text)
+    }
+
+    fn add_inline(&mut self, prose: &Block) {
+        for found in INLINE_CODE.captures_iter(&prose.text) {
+            let before = &prose.text[..found.get_match().start()];
+            let is_alone = found[0].len() == prose.text.trim().len();
+            if GIVES.is_match(&last_sentence(before)) || (is_alone && prose.role != Role::Unsaid) {
+                self.add(found[1].trim(), prose.role.after(before));
+            }
+        }
+    }
+
+    /// From what lies between the block at `position` and the next code.
+    pub fn of(blocks: &[Block], position: usize) -> Self {
+        let mut outputs = Self::default();
+        let comments = blocks[position].text.replace(" # ", "\n# ");
+        for line in comments.lines().filter(|line| line.starts_with('#')) {
+            outputs.add_labelled_lines(line);
+        }
+        let following = blocks[position + 1..].iter();
+        for (distance, block) in following.take_while(|block| !block.is_code()).enumerate() {
+            match block.content {
+                Content::Text if block.file.is_some() => {}
+                Content::Text if outputs.add_labelled_lines(&block.text) => {}
+                Content::Text
+                    if block.is_called_output || block.role != Role::Unsaid || distance == 0 =>
+                {
+                    outputs.add(&block.text, block.role);
+                }
+                Content::Prose => {
+                    outputs.add_inline(block);
+                    outputs.add_labelled_lines(&block.text);
+                }
+                _ => {}
+            }
+        }
+        if outputs.wrong == outputs.right {
+            return Self::default();
+        }
+        outputs.is_called_wrong |= outputs.wrong.is_some() && outputs.right.is_some();
+        outputs
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::intake::blocks::blocks_of;
+    use crate::model::intake::pieces::pieces_of;
+
+    fn outputs(after_the_code: &str) -> (Option<String>, Option<String>) {
+        let report = format!("```\nprint(f())\n```\n{after_the_code}");
+        let Outputs { wrong, right, .. } = Outputs::of(&blocks_of(&pieces_of(&report)), 0);
+        (wrong, right)
+    }
+
+    #[test]
+    fn both_are_found_however_they_are_put() {
+        for text in [
+            "**Expected output**\n\n```\n5\n```\n\n**Actual output**\n\n```\n0\n```",
+            "It prints `0`, but should print `5`.",
+            "I would expect the output `5` but instead I get `0`.",
+            "This gives `0` instead of `5`.",
+            "Expected: `5`\nActual: `0`",
+            "- Expected: 5\n- Actual: 0",
+            "### Actual\n\n`0`\n\n### Expected\n\n`5`",
+        ] {
+            assert_eq!(
+                outputs(text),
+                (Some("0".into()), Some("5".into())),
+                "{text}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_traceback_or_a_list_of_versions_is_no_output() {
+        assert_eq!(outputs("```\nKeyError: 1\n```"), (None, None));
+        assert_eq!(outputs("```\nclick==8.1.7\n```"), (None, None));
+    }
+
+    #[test]
+    fn code_that_is_only_mentioned_is_no_output() {
+        assert_eq!(outputs("The cause is in `f`."), (None, None));
+    }
+}

@@ -1,0 +1,138 @@
+//! A bug report, read into its blocks and what it says of the reporter's machine.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::model::intake::blocks::{Block, Content, blocks_of};
+use crate::model::intake::pieces::pieces_of;
+use crate::model::intake::roles::Role;
+use crate::model::intake::versions::Versions;
+
+const LONGEST_TITLE: usize = 120;
+
+const OTHER_SYSTEM: &str = r"(?:windows|win32|mac ?os|mac(?:book)?s?|os ?/?x|m[1-4]|apple silicon|arm64|aarch64|pypy|gpu|cuda)";
+static IN_TITLE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(&format!(r"(?i)\b{OTHER_SYSTEM}\b")).unwrap());
+static ONLY_THERE: LazyLock<Regex> = LazyLock::new(|| {
+    let (system, near) = (OTHER_SYSTEM, r"[^.\n]{0,30}");
+    Regex::new(&format!(
+        r"(?i)\b(?:only{near}\b{system}\b|{system}[ -](?:only|specific)|on {system}\b|(?:works|fine|not){near}on linux)"
+    ))
+    .unwrap()
+});
+
+pub struct BugReport {
+    /// Its first line, if that is not code.
+    pub title: Option<String>,
+    pub blocks: Vec<Block>,
+    pub versions: Versions,
+}
+
+fn title_of(first: &Block) -> Option<String> {
+    let line = first.text.lines().next()?.trim();
+    let is_words = matches!(first.content, Content::Heading | Content::Prose);
+    let printable = line.chars().filter(|character| !character.is_control());
+    // A form's first heading, such as "Checks", says nothing of the bug.
+    (is_words && line.split_whitespace().count() > 2)
+        .then(|| printable.take(LONGEST_TITLE).collect())
+}
+
+impl BugReport {
+    pub fn read(text: &str) -> Self {
+        let blocks = blocks_of(&pieces_of(text));
+        Self {
+            title: blocks.first().and_then(title_of),
+            versions: Versions::of(&blocks),
+            blocks,
+        }
+    }
+
+    /// What it shows of a release older than one it names is how things used to be.
+    pub fn settle_roles(&mut self, package: &str) {
+        let mentions = self.versions.mentions.iter();
+        let own = mentions.filter(|mention| mention.is_of(package));
+        let Some(newest) = own.map(|mention| &mention.version).max() else {
+            return;
+        };
+        for block in &mut self.blocks {
+            let is_older = block.seen_on.as_ref().is_some_and(|seen| seen < newest);
+            if is_older && block.role == Role::Unsaid {
+                block.role = Role::Control;
+            }
+        }
+    }
+
+    /// Its headings and prose.
+    pub fn words(&self) -> impl Iterator<Item = &str> {
+        let blocks = self.blocks.iter();
+        blocks
+            .filter(|block| matches!(block.content, Content::Heading | Content::Prose))
+            .map(|block| block.text.as_str())
+    }
+
+    /// The blocks that are said to be files, by path. The first of a name stands.
+    pub fn files(&self) -> BTreeMap<String, String> {
+        let mut files = BTreeMap::new();
+        for block in self
+            .blocks
+            .iter()
+            .filter(|block| block.role != Role::Expected)
+        {
+            if let Some(path) = &block.file {
+                files
+                    .entry(path.clone())
+                    .or_insert(format!("{}\n", block.text));
+            }
+        }
+        files
+    }
+
+    /// Whether it says that the bug is one of a machine unlike the sandbox.
+    pub fn is_of_another_system(&self) -> bool {
+        self.title
+            .as_ref()
+            .is_some_and(|title| IN_TITLE.is_match(title))
+            || self.words().any(|words| ONLY_THERE.is_match(words))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::model::intake::attempt::attempts;
+
+    #[test]
+    fn what_an_older_release_did_is_a_control() {
+        let text = "Odd since 1.7\n\nIn version 1.6 it had none\n```\n>>> f()\nKeyError: 1\n```";
+        let mut report = BugReport::read(text);
+        report.settle_roles("a");
+        assert_eq!(report.blocks[2].role, Role::Control);
+    }
+
+    #[test]
+    fn naming_a_system_in_a_form_does_not_tie_the_bug_to_it() {
+        assert!(!BugReport::read("It is all wrong\n\nOS: Windows 10").is_of_another_system());
+        assert!(BugReport::read("It happens only on macOS.").is_of_another_system());
+    }
+
+    proptest! {
+        #![proptest_config(crate::model::seeded())]
+
+        #[test]
+        fn any_text_can_be_read(
+            parts in prop::collection::vec(prop::sample::select(vec![
+                "```", "\n", "\n\n", "    ", "\t", ">>> ", "$ ", "# ", "> ", "<!--", "-->", "é", "\u{2003}",
+                "import a", "a.f(", ")", "KeyError: ", "`", "Expected:", "1.2", "a.py", "try:", "- ", "# /// script",
+            ]), 0..40)
+        ) {
+            let report = BugReport::read(&parts.concat());
+            for attempt in attempts(&report, "a") {
+                prop_assert!(!attempt.code.trim().is_empty());
+            }
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! One way to try a report: some of its code, and the sign by which the bug would be known.
+
+use std::collections::BTreeMap;
+
+use crate::model::evidence::triaged::Doubt;
+use crate::model::intake::errors::ReportedError;
+use crate::model::intake::outputs::Outputs;
+use crate::model::probe::workload::Form;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Sign {
+    /// An exception or a warning.
+    Error(ReportedError),
+    Output(Outputs),
+    /// The last output that a transcript shows.
+    Ending {
+        is_called_wrong: bool,
+    },
+    /// A test, or an `assert` in a script, fails.
+    Assertion {
+        is_said_to_fail: bool,
+    },
+    Segfault,
+    Hang,
+    /// The report does not say what goes wrong.
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Attempt {
+    pub form: Form,
+    /// Without a header, and without the imports that it lacks.
+    pub code: String,
+    pub files: BTreeMap<String, String>,
+    pub sign: Sign,
+    /// What the report expects to be printed.
+    pub right_output: Option<String>,
+    /// Why seeing the sign would not be enough.
+    pub doubt: Option<Doubt>,
+    /// Sentences, with code between backticks.
+    pub assumed: Vec<String>,
+}
+
+impl Sign {
+    /// Output that the report does not call wrong may be what it wishes for, or what once was.
+    /// It is then the bug only if the reporter's own release prints it.
+    pub fn is_surely_a_fault(&self) -> bool {
+        match self {
+            Self::Output(outputs) => outputs.is_called_wrong,
+            Self::Ending { is_called_wrong } => *is_called_wrong,
+            Self::Unknown => false,
+            Self::Error(_) | Self::Assertion { .. } | Self::Segfault | Self::Hang => true,
+        }
+    }
+}
+
+impl Attempt {
+    pub fn new(form: Form, code: String) -> Self {
+        Self {
+            form,
+            code,
+            files: BTreeMap::new(),
+            sign: Sign::Unknown,
+            right_output: None,
+            doubt: None,
+            assumed: Vec::new(),
+        }
+    }
+
+    pub fn looking_for(&self, sign: Sign) -> Self {
+        Self {
+            sign,
+            ..self.clone()
+        }
+    }
+
+    pub fn assuming(mut self, sentence: impl Into<String>) -> Self {
+        self.assumed.push(sentence.into());
+        self
+    }
+
+    /// With other code, if there is any.
+    pub fn rewritten(&self, code: Option<String>, how: &str) -> Option<Self> {
+        let changed = Self {
+            code: code?,
+            ..self.clone()
+        };
+        Some(changed.assuming(how))
+    }
+}

@@ -1,0 +1,286 @@
+//! The versions, the Python and the date that a report names.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use jiff::Timestamp;
+use pep440_rs::Version;
+use regex::Regex;
+
+use crate::model::intake::blocks::{Block, Content};
+use crate::model::package::import_names::provides;
+use crate::model::package::requirement::normalise;
+use crate::model::trial::experiment::parse_date;
+
+static VERSION: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(
+        r"(?:\b[vV]\.?|\b)(\d+(?:\.\d+)+(?:[.-]?(?:a|b|rc|dev|post)\d*\b)*)(\.[x*]|\+\w|-\d+-g)?",
+    )
+    .unwrap()
+});
+/// The name before a version, with what people put between the two.
+static NAME_BEFORE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?i)([a-z][\w-]*?)(?:\[[\w,]*\])?(?:\.?_*[ _-]?versions?_*)?(?: is| number)?[\s`*'":|=@,()-]*(?:[<>]=? ?)?$"#).unwrap()
+});
+static WORKED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)\b(?:works?|worked|working|fine|ok|okay|good|correct(?:ly)?|passe[sd]|used to|downgrad\w+|revert\w*|upgrad\w+ from|not (?:a problem|an issue|for|in|on|with|occur|happen|affect\w*)|no (?:error|problem|issue)s?|before|prior to|until)\b").unwrap()
+});
+static FAILED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)(?:n't|\bnot|\bno longer|\bstopped) work|\b(?:since|after|fails?|broke\w*|crash\w*|raises?)\b|\d to \D*$").unwrap()
+});
+static CLAUSE_END: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)[.!?;]\s|[\n(]|, |\b(?:but|however|while|whereas)\b").unwrap()
+});
+static PYTHON_IN_PATH: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?i)[/\\]python(\d)\.?(\d{1,2})[/\\]").unwrap());
+static DATE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\b20\d\d-\d\d-\d\d\b").unwrap());
+static DEVELOPMENT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)\b(?:on|from|current|latest|git) (?:the )?(?:master|main|trunk)\b|\b(?:dev(?:elopment)?|nightly) (?:version|build)").unwrap()
+});
+
+/// Words that come before a version of the package that the report is about.
+const UNNAMED: [&str; 15] = [
+    "in", "on", "with", "since", "to", "from", "for", "using", "version", "versions", "release",
+    "and", "until", "before", "after",
+];
+
+/// How surely a version is the reporter's, in rising order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    /// It is said to work.
+    Good,
+    /// With no name before it.
+    Bare,
+    InProse,
+    /// In a form's field or a list of what is installed.
+    Listed,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mention {
+    /// Normalised. `None` where no name comes before it.
+    pub name: Option<String>,
+    pub version: Version,
+    pub standing: Standing,
+    /// Whether it is of code that was not released.
+    pub is_development: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Versions {
+    pub mentions: Vec<Mention>,
+    /// Major and minor.
+    pub python: Option<(u64, u64)>,
+    pub date: Option<Timestamp>,
+    pub speaks_of_unreleased_code: bool,
+}
+
+impl Mention {
+    pub fn is_of(&self, package: &str) -> bool {
+        let names = |name: &String| name == package || provides(package, name);
+        self.name.as_ref().is_none_or(names)
+    }
+}
+
+fn standing_in_prose(before: &str, after: &str, is_named: bool) -> Standing {
+    let own_before = CLAUSE_END.split(before).last().unwrap_or_default();
+    let own_after = CLAUSE_END.split(after).next().unwrap_or_default();
+    let last = |pattern: &Regex| {
+        pattern
+            .find_iter(own_before)
+            .last()
+            .map(|found| found.end())
+    };
+    let is_good = match (last(&WORKED), last(&FAILED)) {
+        (None, None) => WORKED.is_match(own_after) && !FAILED.is_match(own_after),
+        (worked, failed) => worked > failed && !own_before.ends_with("t working "),
+    };
+    match () {
+        () if is_good || before.ends_with('<') || before.ends_with("<=") => Standing::Good,
+        () if !is_named => Standing::Bare,
+        () if own_before.split_whitespace().count() <= 3 && own_after.trim().len() <= 1 => {
+            Standing::Listed
+        }
+        () => Standing::InProse,
+    }
+}
+
+fn name_before(before: &str) -> Option<String> {
+    let start = before.floor_char_boundary(before.len().saturating_sub(80));
+    normalise(&NAME_BEFORE.captures(&before[start..])?[1])
+}
+
+/// `heading` is what a version that starts the block may be the value of.
+fn mentions_in(block: &Block, heading: &str) -> Vec<Mention> {
+    let is_prose = matches!(block.content, Content::Prose | Content::Heading);
+    let (mut mentions, mut previous) = (Vec::new(), heading);
+    for line in block.text.lines().filter(|line| !line.trim().is_empty()) {
+        for found in VERSION.captures_iter(line) {
+            let (before, after) = (
+                &line[..found.get_match().start()],
+                &line[found.get_match().end()..],
+            );
+            let Ok(version) = found[1].parse::<Version>() else {
+                continue;
+            };
+            let is_a_value = before
+                .trim_start_matches("Out")
+                .chars()
+                .all(|c| !c.is_alphabetic());
+            let answers = is_a_value && previous.to_lowercase().contains("version");
+            let named = name_before(if answers { previous } else { before });
+            let is_unnamed = named.as_deref().is_none_or(|name| UNNAMED.contains(&name));
+            let is_series = found
+                .get(2)
+                .is_some_and(|rest| rest.as_str().starts_with('.'));
+            let is_in_a_path = before.contains(['/', '\\']) && !is_prose;
+            if is_series || is_in_a_path || (is_unnamed && !is_prose) || before.ends_with(">=") {
+                continue;
+            }
+            mentions.push(Mention {
+                standing: match is_prose && !answers {
+                    true => standing_in_prose(before, after, !is_unnamed),
+                    false => Standing::Listed,
+                },
+                name: named.filter(|_| !is_unnamed),
+                is_development: version.is_dev() || found.get(2).is_some(),
+                version,
+            });
+        }
+        previous = line;
+    }
+    mentions
+}
+
+fn python_of(mentions: &[Mention], blocks: &[Block]) -> Option<(u64, u64)> {
+    let is_python = |mention: &&Mention| {
+        matches!(
+            mention.name.as_deref(),
+            Some("python" | "python3" | "cpython")
+        ) && mention.standing != Standing::Good
+            && matches!(mention.version.release()[0], 2 | 3)
+    };
+    let named = mentions.iter().filter(is_python).rev();
+    if let Some(mention) = named.max_by_key(|mention| mention.standing) {
+        return Some((mention.version.release()[0], mention.version.release()[1]));
+    }
+    let in_path = blocks
+        .iter()
+        .find_map(|block| PYTHON_IN_PATH.captures(&block.text))?;
+    Some((in_path[1].parse().ok()?, in_path[2].parse().ok()?))
+}
+
+fn latest_date(prose: &str) -> Option<Timestamp> {
+    DATE.find_iter(prose)
+        .filter_map(|day| parse_date(day.as_str()).ok())
+        .max()
+}
+
+impl Versions {
+    pub fn of(blocks: &[Block]) -> Self {
+        let (mut versions, mut heading) = (Self::default(), "");
+        for block in blocks {
+            if matches!(block.content, Content::Prose | Content::Heading) {
+                let words = block.text.split('`').step_by(2).collect::<String>();
+                versions.date = versions.date.max(latest_date(&words));
+                versions.speaks_of_unreleased_code |= DEVELOPMENT.is_match(&words);
+            }
+            let is_code = block.content == Content::Python || block.file.is_some();
+            if !is_code
+                || block
+                    .file
+                    .as_ref()
+                    .is_some_and(|file| file.contains("requirements"))
+            {
+                versions.mentions.extend(mentions_in(block, heading));
+            }
+            heading = block.text.lines().last().unwrap_or_default();
+        }
+        versions.python = python_of(&versions.mentions, blocks);
+        versions
+    }
+
+    /// What the reporter has installed beside `package`.
+    pub fn installed_beside(&self, package: &str) -> BTreeMap<String, Version> {
+        let mut installed = BTreeMap::new();
+        for mention in &self.mentions {
+            if let Some(name) = &mention.name
+                && mention.standing >= Standing::InProse
+                && !mention.is_development
+                && !mention.is_of(package)
+            {
+                installed
+                    .entry(name.clone())
+                    .or_insert(mention.version.clone());
+            }
+        }
+        installed
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::intake::blocks::blocks_of;
+    use crate::model::intake::pieces::pieces_of;
+
+    fn read(report: &str) -> Versions {
+        Versions::of(&blocks_of(&pieces_of(report)))
+    }
+
+    /// Those of scikit-learn: the ones that work, and the others.
+    fn good_and_bad(report: &str) -> [Vec<String>; 2] {
+        let mut sides = [Vec::new(), Vec::new()];
+        for mention in read(report).mentions {
+            if mention.is_of("scikit-learn") {
+                let side = usize::from(mention.standing != Standing::Good);
+                sides[side].push(mention.version.to_string());
+            }
+        }
+        sides
+    }
+
+    #[test]
+    fn a_version_is_found_however_it_is_given() {
+        for report in [
+            "- Scikit-Learn version: 1.2.1",
+            "### scikit-learn Version\n\n1.2.1",
+            "```\n   sklearn: 1.2.1\n     numpy: 1.24.1\n```",
+            "```\nscikit_learn   1.2.1\n```",
+            "```\n$ pip install scikit-learn==1.2.1\n$ run\n```",
+            "```\n>>> sklearn.__version__\n'1.2.1'\n```",
+            "This applies to v1.2.1, on Python 3.9.1 and Ubuntu 22.04.",
+            "| sklearn | 1.2.1 |",
+        ] {
+            assert_eq!(good_and_bad(report), [vec![], vec!["1.2.1"]], "{report}");
+        }
+    }
+
+    #[test]
+    fn the_version_that_works_is_told_from_the_other() {
+        for report in [
+            "This was fine with sklearn==1.1, and fails with 1.2.",
+            "sklearn 1.2 (works with 1.1)",
+            "It exists for sklearn 1.2 but not for sklearn 1.1",
+            "After upgrading from 1.1 to 1.2 it is gone.",
+            "In 1.1 this works. It does not work in 1.2.",
+        ] {
+            assert_eq!(good_and_bad(report), [["1.1"], ["1.2"]], "{report}");
+        }
+    }
+
+    #[test]
+    fn the_python_comes_from_a_field_or_else_a_path() {
+        assert_eq!(read("Python version: 3.12").python, Some((3, 12)));
+        assert_eq!(
+            read("in /lib/python3.9/site-packages/a.py").python,
+            Some((3, 9))
+        );
+        assert_eq!(read(r"C:\Python310\lib\a.py").python, Some((3, 10)));
+    }
+
+    #[test]
+    fn a_date_in_code_is_not_the_reports() {
+        assert_eq!(read("`f('2021-01-01')` fails").date, None);
+    }
+}

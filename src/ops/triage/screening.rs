@@ -1,0 +1,380 @@
+//! Tries a report's attempts, once each, to find one that shows its symptom and a release to show it on.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use pep440_rs::Version;
+use serde_json::{Value, json};
+
+use crate::model::evidence::triaged::Doubt;
+use crate::model::failure::{Failure, Fault};
+use crate::model::intake::draft::{Answers, Draft, Questions};
+use crate::model::intake::rewrite::raising_again;
+use crate::model::intake::sighting::{Sighting, doubt_of_what_is_caught, sight};
+use crate::model::intake::sign::{Attempt, Sign};
+use crate::model::intake::starts::Start;
+use crate::model::package::python::Python;
+use crate::model::package::requirement::Requirement;
+use crate::model::probe::file::ProbeFile;
+use crate::model::probe::header;
+use crate::model::trial::caution::CautionKind;
+use crate::model::trial::experiment::AsOf;
+use crate::model::trial::record::Record;
+use crate::ops::triage::bench::{Bench, Conditions};
+use crate::python::guest::FIND_NAMES;
+
+/// How many different programs are run in one environment.
+const MOST_RUNS: usize = 10;
+const NAME: &str = "report";
+
+/// One attempt in one environment.
+#[derive(Clone)]
+pub struct Look {
+    pub start: Start,
+    pub environment: Environment,
+    pub draft: Draft,
+    pub sighting: Sighting,
+    pub record: Record,
+}
+
+#[derive(Clone)]
+pub struct Environment {
+    pub conditions: Conditions,
+    /// Whether it is as near to the reporter's as it can be made.
+    pub is_the_reporters: bool,
+    pub assumed: Vec<String>,
+}
+
+pub struct Screened {
+    /// The one that shows the symptom, or else the one that says most about the reporter's release.
+    pub best: Look,
+    /// Where another release shows the symptom, the reporter's own, which does not.
+    pub clean_as_reported: Option<Look>,
+}
+
+impl Bench<'_> {
+    /// The reporter's Python, if the release can be had on it.
+    pub fn reporters_python(&self, version: &Version) -> Option<Python> {
+        let named = self.case.report.versions.python;
+        let mut offered = Python::offered();
+        let python = offered.find(|python| named == Some((3, u64::from(python.minor))));
+        self.request
+            .python
+            .or(python.filter(|python| self.case.project.supports(version, *python)))
+    }
+
+    /// The reporter's versions of what the example needs, where they have wheels for its Python.
+    async fn hold_to_the_report(
+        &self,
+        environment: &mut Environment,
+        file: &ProbeFile,
+        version: &Version,
+    ) -> Result<()> {
+        let listed = self
+            .case
+            .report
+            .versions
+            .installed_beside(&self.case.project.name);
+        if listed.keys().all(|name| name.starts_with("python")) {
+            return Ok(());
+        }
+        let trial = self.trial(file, version, &environment.conditions).await?;
+        let python = trial.setup.experiment.python;
+        let locked = self.runner.lock_preferring(trial, Vec::new()).await?;
+        let (index, mut left_out) = (self.planner.index.get().await?, Vec::new());
+        for entry in locked
+            .environment
+            .lock
+            .dependencies_of(&self.case.project.name)
+        {
+            if let Some(wanted) = listed.get(&entry.name) {
+                let project = index.project(&entry.name).await?;
+                match project.is_some_and(|project| project.supports(wanted, python)) {
+                    true => environment
+                        .conditions
+                        .held
+                        .push(Requirement::pin(&entry.name, wanted)),
+                    false => left_out.push(format!("{} {wanted}", entry.name)),
+                }
+            }
+        }
+        if !environment.conditions.held.is_empty() {
+            environment.conditions.python = Some(python);
+        }
+        if !left_out.is_empty() {
+            let left_out = left_out.join(", ");
+            environment.is_the_reporters = false;
+            environment.assumed.push(format!(
+                "Other versions stand in for {left_out}, which Python {python} cannot install."
+            ));
+        }
+        Ok(())
+    }
+
+    async fn reporters_environment(&self, start: &Start, attempt: &Attempt) -> Result<Environment> {
+        let mut environment = Environment {
+            conditions: Conditions {
+                python: self.reporters_python(&start.version),
+                as_of: self.case.date.map(AsOf::Moment),
+                held: Vec::new(),
+            },
+            is_the_reporters: true,
+            assumed: Vec::new(),
+        };
+        if self.case.project.release(&start.version)?.uploaded > self.case.date
+            && self.case.date.is_some()
+        {
+            environment.conditions.as_of = Some(AsOf::Release);
+        }
+        let answers = Answers::default();
+        let mut draft = self.draft(attempt, &answers).await?;
+        // Until the package is asked, an unknown import may be its own.
+        if !Questions::of(std::slice::from_ref(attempt), &self.case.project.name)
+            .modules
+            .is_empty()
+        {
+            let listed = self
+                .case
+                .report
+                .versions
+                .installed_beside(&self.case.project.name);
+            draft.dependencies.retain(|name| listed.contains_key(name));
+        }
+        if let Ok(file) = self.file_of(&draft, NAME) {
+            self.hold_to_the_report(&mut environment, &file, &start.version)
+                .await?;
+        }
+        Ok(environment)
+    }
+
+    /// The package's code runs in the sandbox, and only names come back.
+    async fn ask_the_package(
+        &self,
+        attempts: &[&Attempt],
+        version: &Version,
+        conditions: &Conditions,
+    ) -> Result<Answers> {
+        let package = &self.case.project.name;
+        let questions = Questions::of(&Vec::from_iter(attempts.iter().copied().cloned()), package);
+        if questions.is_empty() {
+            return Ok(Answers::default());
+        }
+        let mut asked = json!(questions);
+        asked["package"] = json!(package);
+        let mut file = header::parse(NAME, "", FIND_NAMES.as_bytes())?;
+        file.attach("questions.json".into(), asked.to_string().as_bytes(), false);
+        let observation = self
+            .glance(&file, version, conditions)
+            .await?
+            .verdict
+            .observation;
+        let answers =
+            observation.and_then(|found| serde_json::from_value(Value::Object(found)).ok());
+        Ok(answers.map(Answers::with_plain_names).unwrap_or_default())
+    }
+
+    /// With only those of its dependencies that the index has.
+    pub async fn draft(&self, attempt: &Attempt, answers: &Answers) -> Result<Draft> {
+        let mut draft = Draft::of(attempt, &self.case.project.name, answers);
+        let index = self.planner.index.get().await?;
+        for wanted in draft.dependencies.clone() {
+            let name = wanted
+                .parse::<Requirement>()
+                .map(|wanted| wanted.name().to_owned());
+            let project = match &name {
+                Ok(name) => index.project(name).await?,
+                Err(_) => None,
+            };
+            if project.is_none_or(|project| project.files.is_empty()) {
+                draft.dependencies.remove(&wanted);
+            }
+        }
+        Ok(draft)
+    }
+
+    /// `None` for a probe that cannot be run as it is, such as one whose file would hide the package.
+    async fn run_draft(
+        &self,
+        draft: &Draft,
+        version: &Version,
+        conditions: &Conditions,
+        known: &mut HashMap<String, Record>,
+    ) -> Result<Option<Record>> {
+        let Ok(file) = self.file_of(draft, NAME) else {
+            return Ok(None);
+        };
+        let Attempt {
+            code, files, sign, ..
+        } = &draft.attempt;
+        let key = json!([code, files, *sign == Sign::Hang]).to_string();
+        if !known.contains_key(&key) && known.len() < MOST_RUNS {
+            match self.glance(&file, version, conditions).await {
+                Ok(record) => drop(known.insert(key.clone(), record)),
+                Err(error) if Failure::of(&error).fault == Fault::Usage && !files.is_empty() => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(known
+            .get(&key)
+            .map(|record| record.judged_by(&file.probe.claims)))
+    }
+
+    /// What is printed in a handler says nothing of why the exception was raised.
+    pub async fn doubt_of_handlers(
+        &self,
+        draft: &Draft,
+        version: &Version,
+        conditions: &Conditions,
+    ) -> Result<Option<Doubt>> {
+        let is_about_output =
+            matches!(draft.attempt.sign, Sign::Output(_) | Sign::Assertion { .. });
+        let Some(code) = raising_again(&draft.attempt.code).filter(|_| is_about_output) else {
+            return Ok(None);
+        };
+        let mut raising = draft.clone();
+        raising.attempt.code = code;
+        let record = self
+            .run_draft(&raising, version, conditions, &mut HashMap::new())
+            .await?;
+        Ok(record.as_ref().and_then(doubt_of_what_is_caught))
+    }
+
+    /// The most telling of the attempts in one environment.
+    async fn look(
+        &self,
+        attempts: &[&Attempt],
+        start: &Start,
+        environment: &Environment,
+    ) -> Result<Option<Look>> {
+        let (version, conditions) = (&start.version, &environment.conditions);
+        let answers = self.ask_the_package(attempts, version, conditions).await?;
+        let (mut best, mut known): (Option<Look>, _) = (None, HashMap::new());
+        for attempt in attempts {
+            let mut draft = self.draft(attempt, &answers).await?;
+            let Some(record) = self
+                .run_draft(&draft, version, conditions, &mut known)
+                .await?
+            else {
+                continue;
+            };
+            if record.has_symptom()
+                && let Some(doubt) = self.doubt_of_handlers(&draft, version, conditions).await?
+            {
+                draft.attempt.doubt = Some(doubt);
+            }
+            let sighting = match sight(&draft.attempt, &record) {
+                Sighting::Incomplete if answers.is_broken => Sighting::NeverRan,
+                sighting => sighting,
+            };
+            let cannot_be_installed = record.runs.is_empty();
+            if best.as_ref().is_none_or(|best| best.sighting < sighting) {
+                best = Some(Look {
+                    start: start.clone(),
+                    environment: environment.clone(),
+                    draft,
+                    sighting,
+                    record,
+                });
+            }
+            if sighting == Sighting::Seen || cannot_be_installed {
+                break;
+            }
+        }
+        Ok(best)
+    }
+
+    /// In the reporter's environment, and if the example does not run there, in the release's own.
+    async fn look_on(&self, attempts: &[&Attempt], start: &Start) -> Result<Option<Look>> {
+        let package = &self.case.project.name;
+        self.runner.events.preparing(format!(
+            "trying the report's example on {package} {}",
+            start.version
+        ));
+        let own_day = Environment {
+            conditions: self.own_day(),
+            is_the_reporters: false,
+            assumed: Vec::new(),
+        };
+        if !start.existed {
+            return self.look(attempts, start, &own_day).await;
+        }
+        let reporters = self.reporters_environment(start, attempts[0]).await?;
+        let Some(first) = self.look(attempts, start, &reporters).await? else {
+            return Ok(None);
+        };
+        let may_be_the_environment =
+            matches!(first.sighting, Sighting::NeverRan | Sighting::Otherwise);
+        if !may_be_the_environment || is_final(&first) || own_day.conditions == reporters.conditions
+        {
+            return Ok(Some(first));
+        }
+        let second = self.look(attempts, start, &own_day).await?;
+        Ok(second
+            .filter(|second| second.sighting > first.sighting)
+            .or(Some(first)))
+    }
+
+    /// `None` if no attempt can be run at all.
+    pub async fn screen(&self) -> Result<Option<Screened>> {
+        let mut looks: Vec<Look> = Vec::new();
+        for start in &self.case.starts.all {
+            let has_run = looks.iter().any(|look| look.sighting > Sighting::Otherwise);
+            let can_tell = |attempt: &&Attempt| {
+                attempt.sign.is_surely_a_fault() || (start.existed && !has_run) || looks.is_empty()
+            };
+            let attempts = Vec::from_iter(self.case.attempts.iter().filter(can_tell));
+            if attempts.is_empty() {
+                continue;
+            }
+            let Some(look) = self.look_on(&attempts, start).await? else {
+                break;
+            };
+            if look.sighting.may_count() {
+                let is_clean =
+                    |look: &Look| matches!(look.sighting, Sighting::Clean | Sighting::AsExpected);
+                return Ok(Some(Screened {
+                    best: look,
+                    clean_as_reported: looks
+                        .into_iter()
+                        .find(|look| look.start.is_named && is_clean(look)),
+                }));
+            }
+            let is_last = is_final(&look);
+            looks.push(look);
+            if is_last {
+                break;
+            }
+        }
+        // A later release that behaves well says nothing against the report.
+        let merit = |look: &Look| {
+            (
+                look.start.existed && look.sighting > Sighting::Otherwise,
+                look.sighting > Sighting::NeverRan,
+            )
+        };
+        let best = looks.into_iter().rev().max_by_key(merit);
+        Ok(best.map(|best| Screened {
+            best,
+            clean_as_reported: None,
+        }))
+    }
+}
+
+/// Whether no other release or environment could go better.
+fn is_final(look: &Look) -> bool {
+    let was_refused = look
+        .record
+        .cautions
+        .iter()
+        .any(|caution| caution.kind == CautionKind::SandboxRefused);
+    let has_nothing_to_look_for =
+        look.draft.attempt.sign == Sign::Unknown && look.sighting > Sighting::NeverRan;
+    let is_no_matter_of_release = matches!(
+        look.sighting,
+        Sighting::Incomplete
+            | Sighting::Doubted(
+                Doubt::AlwaysPrinted | Doubt::PackageNotUsed | Doubt::SandboxRefused
+            )
+    );
+    was_refused || has_nothing_to_look_for || is_no_matter_of_release
+}

@@ -1,0 +1,169 @@
+//! Once a report's symptom has been seen: the newest release, the range, and any dependency behind it.
+
+use anyhow::Result;
+use pep440_rs::Version;
+
+use crate::model::evidence::answer::newest_range;
+use crate::model::evidence::gather::Evidence;
+use crate::model::evidence::triaged::Doubt;
+use crate::model::intake::starts::newest_release;
+use crate::model::package::project::Project;
+use crate::model::package::python::Python;
+use crate::model::probe::file::ProbeFile;
+use crate::model::trial::outcome::Outcome;
+use crate::model::trial::record::Record;
+use crate::model::trial::resources::Limits;
+use crate::ops::bisect::{BisectRequest, BisectResult, bisect};
+use crate::ops::blame::{BlameRequest, blame};
+use crate::ops::triage::bench::{Bench, Conditions};
+
+/// A probe that shows the symptom, and where.
+pub struct Lead<'a> {
+    pub file: &'a ProbeFile,
+    pub record: &'a Record,
+    pub conditions: &'a Conditions,
+    pub doubt: Option<Doubt>,
+    /// The reporter's release, if that is another one.
+    pub reported: Option<&'a Version>,
+}
+
+/// Releases from before one that no Python can install would each be compiled, and in vain.
+fn oldest_worth_trying(project: &Project, start: &Version) -> Option<Version> {
+    let line = project.line(false);
+    let is_usable =
+        |version: &Version| Python::offered().any(|python| project.supports(version, python));
+    let mut older = line.iter().rev().filter(|release| release.version < *start);
+    let mut oldest = start.clone();
+    while let Some(release) = older.next() {
+        if is_usable(&release.version) {
+            oldest = release.version.clone();
+        } else if !older
+            .clone()
+            .take(2)
+            .any(|release| is_usable(&release.version))
+        {
+            return Some(oldest);
+        }
+    }
+    None
+}
+
+impl Bench<'_> {
+    /// The plainest conditions that show the symptom, so that they suit other releases too, and a
+    /// clean run on the same Python if it takes certain dependencies.
+    async fn plainest(&self, lead: &Lead<'_>) -> Result<(Conditions, Option<Record>)> {
+        let (version, python) = (&lead.record.version, Some(lead.record.python));
+        let own_day = self.own_day();
+        let on_its_python = Conditions {
+            python,
+            ..own_day.clone()
+        };
+        let today = Conditions {
+            python,
+            ..Conditions::default()
+        };
+        let mut clean = None;
+        for conditions in [own_day, on_its_python, today] {
+            if conditions == *lead.conditions {
+                return Ok((conditions, clean));
+            }
+            let record = self.glance(lead.file, version, &conditions).await?;
+            if record.has_symptom() {
+                return Ok((conditions, clean));
+            }
+            if record.verdict.outcome == Outcome::NotReproduced
+                && record.python == lead.record.python
+            {
+                clean = clean.or(Some(record));
+            }
+        }
+        Ok((lead.conditions.clone(), clean))
+    }
+
+    async fn bisect_from(
+        &self,
+        lead: &Lead<'_>,
+        start: &Version,
+        conditions: &Conditions,
+    ) -> Result<BisectResult> {
+        let request = BisectRequest {
+            trials: self.trials(lead.file, start, conditions),
+            pre: false,
+            oldest: oldest_worth_trying(&self.case.project, start),
+            commits: self.request.commits.clone(),
+        };
+        Box::pin(bisect(self.planner, self.runner, &request)).await
+    }
+
+    /// Whether the newest release has the bug again, after clean ones, from a release not yet found.
+    fn has_come_back(&self, file: &ProbeFile, start: &Version) -> bool {
+        let history = self
+            .runner
+            .store
+            .history(&self.case.project.name, &file.probe.name);
+        let range = Evidence::of(&history).as_ref().and_then(newest_range);
+        range.is_some_and(|range| {
+            range.first_affected > *start && range.first_affected == range.last_affected
+        })
+    }
+
+    /// With no search, the last release for `python` is the likeliest to be clean on it.
+    async fn seek_contrast(
+        &self,
+        lead: &Lead<'_>,
+        python: Python,
+        conditions: &Conditions,
+    ) -> Result<()> {
+        let project = &self.case.project;
+        let line = project.line(false);
+        if let Some(last) = line
+            .iter()
+            .rfind(|release| !release.yanked && project.supports(&release.version, python))
+        {
+            let on_it = Conditions {
+                python: Some(python),
+                ..conditions.clone()
+            };
+            self.record(lead.file, &last.version, &on_it).await?;
+        }
+        Ok(())
+    }
+
+    /// The records go to the store, so that what was found stays if time runs out.
+    pub async fn follow(&self, lead: &Lead<'_>) -> Result<Vec<BisectResult>> {
+        let (conditions, clean) = self.plainest(lead).await?;
+        let start = &lead.record.version;
+        let newest = newest_release(&self.case.project).map(|release| release.version);
+        let newest = newest
+            .filter(|newest| newest > start)
+            .unwrap_or(start.clone());
+        let own = self.record(lead.file, start, &conditions).await?.summary;
+        let mut is_in_newest = true;
+        if newest != *start {
+            let finished = self.record(lead.file, &newest, &conditions).await?;
+            is_in_newest = finished.summary.shows_bug() == Some(true);
+        }
+        if let Some(reported) = lead.reported.filter(|reported| **reported != newest) {
+            self.record(lead.file, reported, &conditions).await?;
+        }
+        if self.request.quick {
+            if lead.doubt.is_some() && !is_in_newest {
+                self.seek_contrast(lead, own.python, &conditions).await?;
+            }
+            return Ok(Vec::new());
+        }
+        let mut results = vec![self.bisect_from(lead, start, &conditions).await?];
+        if is_in_newest && self.has_come_back(lead.file, start) {
+            results.push(self.bisect_from(lead, &newest, &conditions).await?);
+        }
+        if let Some(old) = clean {
+            let request = BlameRequest::Records {
+                old: Box::new(old),
+                new: Box::new(lead.record.clone()),
+                ceiling: Limits::default().with(&self.request.limits),
+            };
+            Box::pin(blame(self.planner, self.runner, &request)).await?;
+        }
+        Ok(results)
+    }
+}

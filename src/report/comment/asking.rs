@@ -1,0 +1,59 @@
+//! Asks a reporter for what is missing.
+
+use crate::model::evidence::triaged::Missing;
+use crate::report::escape::{code, markdown};
+
+const MOST_NAMES: usize = 8;
+
+/// A phrase that completes "Could you add".
+pub fn wanted(missing: &Missing, package: Option<&str>) -> String {
+    let package = markdown(package.unwrap_or("the package"));
+    match missing {
+        Missing::Package => "the name and version of the package".into(),
+        Missing::Reproduction => {
+            "a short, complete script or command that shows the problem".into()
+        }
+        Missing::Version => format!("the version of {package} and of Python that you use"),
+        Missing::Symptom => {
+            "the full error, or the output that you got and the one that you expected".into()
+        }
+        Missing::Definitions { names } => {
+            let quoted = Vec::from_iter(names.iter().take(MOST_NAMES).map(|name| code(name)));
+            format!("the lines that define {}", quoted.join(", "))
+        }
+        Missing::Files => "the files or modules that the example reads".into(),
+        Missing::OfflineReproduction => {
+            "an example that needs no network and no special rights".into()
+        }
+        Missing::Environment => {
+            "the output of `python -VV` and `pip freeze`, and your operating system".into()
+        }
+    }
+}
+
+/// Empty if nothing is missing.
+pub fn request(missing: &[Missing], package: Option<&str>) -> String {
+    let phrases = Vec::from_iter(missing.iter().map(|asked| wanted(asked, package)));
+    match &phrases[..] {
+        [] => String::new(),
+        [only] => format!("Could you add {only}?\n"),
+        all => format!("Could you add these?\n\n- {}\n", all.join("\n- ")),
+    }
+}
+
+/// The whole comment for a report of which nothing was run.
+pub fn with_nothing_run(
+    missing: &[Missing],
+    package: Option<&str>,
+    ran_out_of_time: bool,
+) -> String {
+    if ran_out_of_time {
+        return "**I could not tell.** The time ran out before the example had been run.\n\
+                That says nothing about the report, and a longer `--budget` may settle it.\n"
+            .into();
+    }
+    format!(
+        "**Thanks for the report.** I could not check it yet, as it lacks something that I need.\n{}",
+        request(missing, package)
+    )
+}

@@ -1,0 +1,103 @@
+//! Puts a comment together.
+
+use anyhow::Result;
+
+use crate::model::evidence::answer::{Answer, Status};
+use crate::model::evidence::gather::Evidence;
+use crate::model::probe::symptom::ReadyMade;
+use crate::model::trial::caution::CautionKind;
+use crate::model::trial::outcome::WorkaroundStatus;
+use crate::model::trial::record::Record;
+use crate::ops::triage::whole::TriageResult;
+use crate::report::comment::asking::{request, with_nothing_run};
+use crate::report::comment::lead::{Lead, blame_of};
+use crate::report::comment::{proof, table};
+use crate::report::escape::{code, markdown, with_code};
+use crate::report::load::Load;
+
+/// Only one that was seen to work.
+fn workaround(evidence: &Evidence, record: &Record) -> Option<String> {
+    if let Some(blame) = blame_of(evidence) {
+        let pins = Vec::from_iter(blame.constraints.iter().map(|pin| code(pin)));
+        return Some(format!("**Workaround:** install {}.", pins.join(" and ")));
+    }
+    let note = evidence.prose.workaround_note.as_ref()?;
+    let works = record.verdict.workaround_status() == Some(WorkaroundStatus::Works);
+    works.then(|| format!("**Workaround:** {}", markdown(note)))
+}
+
+fn cautions(evidence: &Evidence, answer: &Answer, record: &Record) -> Vec<String> {
+    let mut cautions = Vec::new();
+    for caution in &record.cautions {
+        let is_said_above = matches!(
+            caution.kind,
+            CautionKind::SandboxRefused | CautionKind::PackageNotLoaded
+        );
+        let is_beside_the_point =
+            caution.kind == CautionKind::WarningsSilenced && answer.status != Status::NotReproduced;
+        if !(is_beside_the_point || is_said_above && answer.doubt.is_some()) {
+            cautions.push(with_code(&caution.detail));
+        }
+    }
+    let claims = &record.probe.claims;
+    let is_a_value = |symptom: &ReadyMade| {
+        matches!(
+            symptom,
+            ReadyMade::Prints { .. } | ReadyMade::Transcript { .. }
+        )
+    };
+    let has_failed = record
+        .run_with_symptom()
+        .is_some_and(|run| run.exit_code != 0);
+    if answer.status == Status::Fixed
+        && claims.should_print.is_none()
+        && claims.ready_made().any(is_a_value)
+        && !has_failed
+    {
+        cautions
+            .push("I saw that the output changed. Please check that the new one is right.".into());
+    }
+    if evidence
+        .triaged
+        .as_ref()
+        .is_some_and(|(triaged, _)| triaged.ran_out_of_time)
+    {
+        cautions.push("The time ran out before every release that matters had been tried.".into());
+    }
+    cautions
+}
+
+pub fn comment(evidence: &Evidence, answer: &Answer, load: Load) -> Result<String> {
+    let record = load(&answer.subject)?;
+    let lead = Lead {
+        evidence,
+        answer,
+        record: &record,
+    };
+    let mut parts = vec![lead.lines().join("\n")];
+    parts.extend(workaround(evidence, &record).filter(|_| answer.status.is_conclusive()));
+    parts.extend(
+        cautions(evidence, answer, &record)
+            .iter()
+            .map(|caution| format!("**Note:** {caution}")),
+    );
+    parts.push(table::key_releases(evidence, answer, load)?);
+    parts.push(request(
+        answer.still_missing(evidence),
+        Some(&record.package),
+    ));
+    parts.push(proof::folded(evidence, &record));
+    parts.retain(|part| !part.is_empty());
+    Ok(Vec::from_iter(parts.iter().map(|part| part.trim_end())).join("\n\n") + "\n")
+}
+
+pub fn of_triage(result: &TriageResult, load: Load) -> Result<String> {
+    match &result.found {
+        Some((evidence, answer)) => comment(evidence, answer, load),
+        None => Ok(with_nothing_run(
+            &result.missing,
+            result.package.as_deref(),
+            result.ran_out_of_time,
+        )),
+    }
+}
