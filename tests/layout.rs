@@ -14,8 +14,8 @@ use syn::{
 use walkdir::WalkDir;
 
 /// A top folder may import only itself and those after it.
-const ORDER: [&str; 8] = [
-    "cli", "report", "ops", "trial", "sandbox", "python", "host", "model",
+const ORDER: [&str; 9] = [
+    "cli", "mcp", "report", "ops", "trial", "sandbox", "python", "host", "model",
 ];
 
 /// A path such as `model::trial`, split at each `::`.

@@ -9,8 +9,8 @@ jobs:
     strategy:
       matrix:
         include:
-          - { runner: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
-          - { runner: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu }
+          - { runner: ubuntu-24.04, target: x86_64-unknown-linux-gnu }
+          - { runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu }
           - { runner: macos-latest, target: x86_64-apple-darwin }
           - { runner: macos-latest, target: aarch64-apple-darwin }
     runs-on: ${{ matrix.runner }}
@@ -19,12 +19,18 @@ jobs:
     steps:
       - uses: actions/checkout@v5
       - run: rustup toolchain install stable --profile minimal --target "$TARGET"
-      - run: cargo +stable build --release --locked --target "$TARGET"
+      # Zig links against an old glibc, so that the binary runs on older systems than the runner.
+      - if: runner.os == 'Linux'
+        run: pipx run --spec 'maturin[zig]==1.17.0' maturin build --release --target "$TARGET" --out . --zig --compatibility manylinux_2_28
+      - if: runner.os != 'Linux'
+        run: pipx run --spec maturin==1.17.0 maturin build --release --target "$TARGET" --out .
       - run: tar -czf "probe-$TARGET.tar.gz" README.md docs -C "target/$TARGET/release" probe
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.target }}
-          path: probe-*.tar.gz
+          path: |
+            probe-*.tar.gz
+            probe_triage-*.whl
   publish:
     needs: build
     runs-on: ubuntu-latest
@@ -34,7 +40,7 @@ jobs:
       - uses: actions/download-artifact@v5
         with:
           merge-multiple: true
-      - run: sha256sum probe-*.tar.gz > SHA256SUMS
-      - run: gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --generate-notes probe-*.tar.gz SHA256SUMS
+      - run: sha256sum probe-*.tar.gz probe_triage-*.whl > SHA256SUMS
+      - run: gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --generate-notes probe-*.tar.gz probe_triage-*.whl SHA256SUMS
         env:
           GH_TOKEN: ${{ github.token }}

@@ -11,6 +11,7 @@ mod measure;
 mod recipe;
 mod scale;
 mod subject;
+mod triage;
 mod warm;
 
 use self::index::{Index, wheel};
@@ -97,6 +98,7 @@ fn main() {
         against_recipe(&engines, "sweep", &PYDANTIC_AI, "2.55.0..2.64.0")
     });
     row("commits", &|| commits::against_git_bisect(native));
+    row("triage", &|| triage::against_two_releases(&engines));
     row("records", &|| scale::records(native));
     row("files", &|| scale::files(&engines, &index));
     row("cells", &|| scale::cells(&engines));

@@ -11,6 +11,8 @@ use crate::cli::flags::WorkloadFlags;
 use crate::cli::output::Output;
 use crate::host::record_files::RecordFolder;
 use crate::host::store::Store;
+use crate::mcp::bounds::Bounds;
+use crate::mcp::server::Server;
 use crate::model::event::Events;
 use crate::ops::complete::Additions;
 use crate::ops::session::{Session, SessionSettings};
@@ -26,6 +28,7 @@ pub struct App {
     saves: bool,
     /// Kept here so that it is closed even when its command is dropped by a signal.
     session: RefCell<Option<Rc<Session>>>,
+    server: RefCell<Option<Rc<Server>>>,
 }
 
 impl App {
@@ -44,6 +47,7 @@ impl App {
             }),
             saves: !flags.no_save,
             session: RefCell::default(),
+            server: RefCell::default(),
         }
     }
 
@@ -74,7 +78,20 @@ impl App {
         Ok(self.session.borrow_mut().insert(Rc::new(session)).clone())
     }
 
+    pub fn open_server(&self, bounds: Bounds) -> Rc<Server> {
+        let server = Server::new(
+            self.settings.clone(),
+            bounds,
+            self.storage.clone(),
+            self.saves,
+        );
+        self.server.borrow_mut().insert(Rc::new(server)).clone()
+    }
+
     pub async fn close_session(&self) {
+        if let Some(server) = self.server.take() {
+            server.close().await;
+        }
         let session = self.session.borrow().clone();
         if let Some(session) = session {
             session.close().await;

@@ -66,6 +66,8 @@ pub enum Command {
     Doctor,
     /// Free the images and downloads that probe made; never evidence
     Gc(Gc),
+    /// Serve these commands to an agent, over the Model Context Protocol
+    Mcp(Mcp),
     /// Print shell completions
     Completions { shell: clap_complete::Shell },
 }
@@ -315,6 +317,18 @@ pub struct Gc {
     /// Only as much, least recently used first, as brings the rest under this size
     #[arg(long, value_parser = parse_size, value_name = "SIZE")]
     pub max_size: Option<u64>,
+}
+
+#[derive(Args)]
+#[command(
+    after_help = "The limits are the most that a client may ask for; --runs allows 20 unless it is given."
+)]
+pub struct Mcp {
+    /// The longest that one call may take
+    #[arg(long, default_value = "10m", value_parser = parse_seconds, value_name = "TIME")]
+    pub budget: u64,
+    #[command(flatten)]
+    pub limits: LimitFlags,
 }
 
 pub fn package(text: &str) -> Result<String, String> {

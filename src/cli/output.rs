@@ -20,6 +20,7 @@ use crate::model::trial::outcome::Outcome;
 use crate::report::escape::visible;
 use crate::report::exit::Exit;
 use crate::report::json::JsonObject;
+use crate::report::terminal::wrap::fitted;
 use crate::report::{json, words};
 use crate::trial::batch::Batch;
 
@@ -147,7 +148,7 @@ impl Output {
 
     /// Text for a person. Outcomes are coloured where stdout takes colour.
     pub fn text(&self, text: &str) -> Result<()> {
-        let mut text = visible(text);
+        let mut text = fitted(&visible(text));
         for outcome in [
             Outcome::Reproduced,
             Outcome::NotReproduced,

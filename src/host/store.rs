@@ -159,6 +159,13 @@ impl Store {
         all
     }
 
+    /// The record whose id starts so.
+    pub fn find(&self, id: &str) -> Option<Summary> {
+        let histories = self.histories().borrow();
+        let mut records = histories.values().flat_map(History::records);
+        records.find(|record| record.id.starts_with(id)).cloned()
+    }
+
     pub fn history(&self, package: &str, probe: &str) -> Ref<'_, History> {
         let key = (package.to_owned(), probe.to_owned());
         if !self.histories().borrow().contains_key(&key) {

@@ -97,7 +97,10 @@ fn attach_all(
     );
     // Before any of it is read, since it may be a whole checkout.
     for name in imports.iter().filter_map(|import| import.split('.').next()) {
-        if provides(package, name) && is_local_module(file.folder(), name, &file.path) {
+        if file.path.is_file()
+            && provides(package, name)
+            && is_local_module(file.folder(), name, &file.path)
+        {
             return Err(shadows(name, &format!("{package} itself")));
         }
     }

@@ -19,6 +19,7 @@ pub mod report;
 pub mod run;
 pub mod session;
 pub mod shell;
+pub mod source;
 pub mod sweep;
 #[cfg(test)]
 mod tests;

@@ -1,14 +1,14 @@
 //! Pure: results in; text, posts, pages, kits and the public JSON out.
 
 pub mod behaviour_words;
-mod cause_words;
+pub mod cause_words;
 pub mod comment;
 pub mod commit_words;
 pub mod csv;
 mod differences;
 pub mod escape;
 pub mod exit;
-mod hints;
+pub mod hints;
 pub mod html;
 pub mod json;
 pub mod junit;
@@ -20,7 +20,7 @@ mod near_miss;
 pub mod plot;
 pub mod post;
 pub mod post_json;
-mod range_words;
+pub mod range_words;
 mod recipe;
 pub mod requests;
 pub mod system_names;

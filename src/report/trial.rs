@@ -7,7 +7,7 @@ use crate::model::probe::symptom::ReadyMade;
 use crate::model::probe::workload::Form;
 use crate::model::trial::caution::Caution;
 use crate::model::trial::facts::Exception;
-use crate::model::trial::outcome::{Outcome, Reason};
+use crate::model::trial::outcome::{Outcome, Reason, WorkaroundStatus};
 use crate::model::trial::record::Record;
 use crate::model::trial::run::{Captured, last_lines};
 use crate::report::escape::{one_line, shortened};
@@ -129,12 +129,9 @@ fn claims(record: &Record) -> String {
         symptoms.push(format!("… the record has all {}", names.len()));
     }
     let mut text = labelled("symptoms", symptoms);
-    let control = match record.verdict.control {
-        Some(_) => "holds",
-        None => "no control",
-    };
-    text += &labelled("control", [control]);
-    if let Some(workaround) = words::workaround(record) {
+    text += &labelled("control", record.verdict.control.map(|_| "holds"));
+    let is_needed = record.verdict.workaround_status() != Some(WorkaroundStatus::NotNeeded);
+    if is_needed && let Some(workaround) = words::workaround(record) {
         text += &labelled("workaround", [one_line(&workaround)]);
     }
     text
@@ -152,8 +149,9 @@ fn runs(record: &Record) -> String {
         lines[0] += &format!(", exit code {}", first.exit_code);
         if first.stdout_sha256 == digest::of_bytes([]) {
             lines[0] += " (stdout was empty)";
+        } else {
+            lines.push(format!("sha256:{}", first.stdout_sha256));
         }
-        lines.push(format!("sha256:{}", first.stdout_sha256));
     }
     let were_compared = record.verdict.identical.is_some();
     let differing = record

@@ -120,7 +120,8 @@ async fn ask_python(
     held: &HeldBase,
     env: &BTreeMap<String, String>,
 ) -> Result<PythonFacts> {
-    if let Some(facts) = cache.note("bases", &held.image.id) {
+    let key = digest::of_json(&(&held.image.id, DESCRIBE_PYTHON));
+    if let Some(facts) = cache.note("bases", &key) {
         return Ok(facts);
     }
     let bare = Environment {
@@ -143,7 +144,7 @@ async fn ask_python(
     let Ok(facts) = serde_json::from_slice(&run.stdout) else {
         return Err(no_python(&last_lines(&run.stderr, 1).concat()));
     };
-    cache.put_note("bases", &held.image.id, &facts)?;
+    cache.put_note("bases", &key, &facts)?;
     Ok(facts)
 }
 

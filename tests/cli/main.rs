@@ -1,5 +1,6 @@
 //! Tests through the real binary, engine and packages. `./dev test` installs what they need.
 
+mod action;
 mod attachments;
 mod bases;
 mod blame;
@@ -13,6 +14,7 @@ mod input;
 mod laws;
 mod locking;
 mod machine;
+mod mcp;
 mod native;
 mod old_releases;
 mod packaging;
@@ -30,3 +32,4 @@ mod symptoms;
 mod system;
 mod test_files;
 mod transcripts;
+mod triage;

@@ -207,3 +207,16 @@ fn a_dead_thread_is_seen_on_the_oldest_python() {
         .exits(0)
         .says("● reproduced");
 }
+
+#[test]
+fn python_3_7_takes_wheels_for_the_glibc_that_its_base_has() {
+    let world = World::with("");
+    let tags = format!("cp37-cp37m-manylinux_2_28_{}", std::env::consts::ARCH);
+    world
+        .index
+        .add(wheel("tiny", "1.0", "", &[], &[]).tagged(&tags));
+    world
+        .script("import tiny", "--python 3.7")
+        .exits(0)
+        .says("observed");
+}

@@ -1,8 +1,11 @@
 //! Installation, and the workflows that are shipped.
 
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
 use serde_json::json;
 
-use crate::support::{ROOT, Run, World, tool};
+use crate::support::{Engine, ROOT, Run, World, tool};
 
 #[test]
 fn the_workflows_pass_actionlint() {
@@ -10,18 +13,16 @@ fn the_workflows_pass_actionlint() {
         ROOT,
         "sh -c 'ls .github/workflows/*.yml docs/workflows/*.yml'",
     );
-    assert_eq!(listed.lines().count(), 3);
+    assert_eq!(listed.lines().count(), 4);
     assert_eq!(
         tool(ROOT, &format!("actionlint {}", listed.replace('\n', " "))),
         ""
     );
 }
 
-#[test]
-fn cargo_installs_a_binary_that_runs_outside_the_checkout() {
-    let world = World::with("");
-    // Begun as links to the compiled dependencies, or this would take many minutes.
-    let target = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("install");
+/// Begun as links to the compiled dependencies, or a build would take many minutes.
+static TARGET: LazyLock<PathBuf> = LazyLock::new(|| {
+    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("install");
     if std::fs::create_dir(&target).is_ok() {
         tool(
             &target,
@@ -29,21 +30,55 @@ fn cargo_installs_a_binary_that_runs_outside_the_checkout() {
              cp -a ../../debug/build ../../debug/.fingerprint debug'",
         );
     }
-    let cargo = |folder: &str, arguments: &str| {
-        let mut cargo = world.command_of(
-            env!("CARGO"),
-            &format!("{arguments} --locked --target-dir {}", target.display()),
-        );
-        // Build scripts watch the variables that cargo sets for a test, and would run again.
-        for (name, _) in std::env::vars().filter(|(name, _)| {
-            name.starts_with("CARGO_PKG_")
-                || name.starts_with("CARGO_MANIFEST_")
-                || name == "OUT_DIR"
-        }) {
-            cargo.env_remove(name);
+    target
+});
+
+fn build(world: &World, program: &str, folder: &str, arguments: &str) {
+    let arguments = format!("{arguments} --locked --target-dir {}", TARGET.display());
+    let mut command = world.command_of(program, &arguments);
+    // Build scripts watch the variables that cargo sets for a test, and would run again.
+    for (name, _) in std::env::vars() {
+        if name.starts_with("CARGO_PKG_")
+            || name.starts_with("CARGO_MANIFEST_")
+            || name == "OUT_DIR"
+        {
+            command.env_remove(name);
         }
-        cargo.current_dir(folder).ran().exits(0);
-    };
+    }
+    command.current_dir(folder).ran().exits(0);
+}
+
+#[test]
+fn the_wheel_gives_a_probe_that_needs_no_rust_python_or_uv_on_the_path() {
+    Engine::Native.choose();
+    let world = World::with("X");
+    let here = world.path("").display().to_string();
+    build(&world, "maturin", ROOT, &format!("build --out {here}/dist"));
+    let wheel = tool(&here, "sh -c 'ls $PWD/dist/probe_triage-*.whl'");
+    let uvx = format!("uv tool run --no-cache --from {wheel} probe --version");
+    assert_eq!(
+        tool(&here, &uvx),
+        concat!("probe ", env!("CARGO_PKG_VERSION"))
+    );
+
+    tool(&here, "uv venv --quiet venv");
+    tool(
+        &here,
+        &format!("uv pip install --quiet --python venv {wheel}"),
+    );
+    // As pipx leaves it.
+    tool(&here, "sh -c 'mkdir bin && ln -s ../venv/bin/probe bin'");
+    let mut run = world.command_of(world.path("bin/probe"), "run tiny@1.0 --script p.py --json");
+    let record = run.env("PATH", world.path("bin")).ran().exits(0).record();
+    assert_eq!(record["outcome"], "reproduced");
+    let own_uv = tool(&here, "venv/bin/uv --version");
+    assert_eq!(own_uv.split(' ').nth(1), record["tool"]["uv"].as_str());
+}
+
+#[test]
+fn cargo_installs_a_binary_that_runs_outside_the_checkout() {
+    let (world, target) = (World::with(""), &*TARGET);
+    let cargo = |folder: &str, arguments: &str| build(&world, env!("CARGO"), folder, arguments);
     let here = world.path("").display().to_string();
     cargo(ROOT, "package --allow-dirty --no-verify");
     let name = concat!("probe-", env!("CARGO_PKG_VERSION"));

@@ -169,7 +169,7 @@ fn the_expected_exception_reproduces() {
     World::with("X")
         .script(MISBEHAVES, flags)
         .exits(0)
-        .says("no control");
+        .never_says("control");
 }
 
 #[test]

@@ -6,7 +6,7 @@ use clap::CommandFactory;
 use crate::cli::app::App;
 use crate::cli::args::{Cli, Command};
 use crate::cli::commands::{
-    blame, export, machine, probes, ranges, recheck, report, run, triage, verify,
+    blame, export, machine, mcp, probes, ranges, recheck, report, run, triage, verify,
 };
 use crate::report::exit::Exit;
 
@@ -26,6 +26,7 @@ pub async fn dispatch(app: &App, command: Command) -> Result<Exit> {
         Command::Export(args) => export::export(app, args).await,
         Command::New(args) => probes::new(app, &args),
         Command::List(args) => probes::list(app, &args),
+        Command::Mcp(args) => mcp::serve(app, &args).await,
         Command::Doctor => machine::doctor(app).await,
         Command::Gc(args) => machine::gc(app, args).await,
         Command::Completions { shell } => {

@@ -4,6 +4,7 @@ mod blame;
 pub mod dispatch;
 mod export;
 mod machine;
+pub mod mcp;
 mod probes;
 mod ranges;
 mod recheck;

@@ -165,6 +165,9 @@ impl Answer {
         {
             Some(Doubt::SeveralOutputs) if has_earlier_outputs(&load(last)?) => None,
             Some(Doubt::SeveralOutputs) => Some(Doubt::SeveralOutputs),
+            Some(Doubt::ErrorMayBeWanted) if answer.first_clean.is_none() => {
+                Some(Doubt::ErrorMayBeWanted)
+            }
             Some(doubt) if doubt.can_be_lifted() && has_contrast(evidence) => None,
             standing => standing,
         };

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Doubt {
+    /// A test fails, and the report does not say that this is what it is about.
+    NoSymptomGiven,
     PackageNotUsed,
     /// The code prints the wrong output whatever the package does.
     AlwaysPrinted,
@@ -28,7 +30,8 @@ pub enum Doubt {
     MayBeTheMachine,
     OnlyTypeNamed,
     RaisedByTheExample,
-    /// The transcript goes on after its error.
+    /// The transcript goes on after its error, or the words before it do not call it a fault. Only
+    /// a later release lifts this, since a wanted error also began somewhere.
     ErrorMayBeWanted,
     /// It is lifted for as long as all the outputs but the last stay as they are shown.
     SeveralOutputs,
@@ -68,6 +71,8 @@ pub struct Triaged {
     /// Sentences, with code between backticks.
     pub assumed: Vec<String>,
     pub missing: Vec<Missing>,
+    /// Releases on which one run, of which no record is kept, did not show the symptom either.
+    pub also_tried: Vec<Version>,
     pub ran_out_of_time: bool,
 }
 

@@ -10,7 +10,7 @@ use crate::model::intake::commands::{sessions, without_output};
 use crate::model::intake::errors::{ReportedError, errors_in};
 use crate::model::intake::outputs::Outputs;
 use crate::model::intake::report::BugReport;
-use crate::model::intake::rewrite::{echoing_last, has_assert, raising_again};
+use crate::model::intake::rewrite::{displaying_last, echoing_last, has_assert, raising_again};
 use crate::model::intake::roles::Role;
 use crate::model::intake::scripts::{Example, examples, shown_value};
 use crate::model::intake::sign::{Attempt, Sign};
@@ -22,6 +22,7 @@ const MOST_EXAMPLES: usize = 8;
 const MOST_ERRORS: usize = 4;
 
 const ECHOED: &str = "The value of the last line is printed, as a prompt would print it.";
+const DISPLAYED: &str = "The value of the last line is rendered, as a notebook would render it.";
 const RAISED: &str = "The example catches its own exception, which is let through.";
 
 static SEGFAULT: LazyLock<Regex> =
@@ -68,7 +69,18 @@ impl Pairing<'_> {
         for Example { attempt, block } in examples {
             let mut attempt = only_its_code(attempt).looking_for(Sign::Error(error.clone()));
             attempt.right_output = Outputs::of(&self.report.blocks, *block).right;
+            if error.may_be_wanted {
+                attempt.doubt = Some(Doubt::ErrorMayBeWanted);
+            }
             if attempt.form.is_script() {
+                changed.extend(
+                    attempt.rewritten(
+                        error
+                            .display_method()
+                            .and_then(|method| displaying_last(&attempt.code, method)),
+                        DISPLAYED,
+                    ),
+                );
                 changed.extend(attempt.rewritten(raising_again(&attempt.code), RAISED));
                 changed.extend(printing_its_value(&attempt, true));
             }
@@ -118,7 +130,10 @@ impl Pairing<'_> {
         let has_a_surer = attempts
             .iter()
             .any(|attempt| attempt.sign.is_surely_a_fault());
-        if !self.errors.is_empty() || has_a_surer || unlabelled.len() > 1 {
+        if self.errors.iter().any(|error| !error.may_be_wanted)
+            || has_a_surer
+            || unlabelled.len() > 1
+        {
             attempts.retain(|attempt| attempt.sign.is_surely_a_fault());
         }
         attempts

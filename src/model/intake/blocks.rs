@@ -10,6 +10,7 @@ use crate::model::intake::python_text::{
     dedented, is_only_expressions, is_program, leading_python, mended,
 };
 use crate::model::intake::roles::{Role, last_sentence};
+use crate::model::intake::steps::asks_about_the_machine;
 use crate::model::probe::prompts::starts_with_prompt;
 use crate::model::probe::transcript::Transcript;
 use crate::model::probe::workload::check_path;
@@ -118,9 +119,16 @@ fn content_of(text: &str) -> Content {
         return Content::Python;
     }
     match Transcript::of(if has_prompts { text } else { "" }) {
+        transcript
+            if transcript
+                .steps
+                .iter()
+                .all(|step| asks_about_the_machine(&step.code)) =>
+        {
+            Content::Text
+        }
         transcript if transcript.has_python() => Content::Transcript,
-        transcript if !transcript.steps.is_empty() => Content::Session,
-        _ => Content::Text,
+        _ => Content::Session,
     }
 }
 

@@ -241,9 +241,16 @@ impl Draft {
             }
             Sign::Error(error) => setting("fails-with", json!(error.text())),
             Sign::Output(outputs) => {
+                // Lines that the right output has too would be seen after the fix.
+                let is_telling = |wrong: &&String| {
+                    outputs.right.as_ref().is_none_or(|right| {
+                        !format!("\n{right}\n").contains(&format!("\n{wrong}\n"))
+                    })
+                };
                 let wrong = outputs
                     .wrong
                     .iter()
+                    .filter(is_telling)
                     .map(|text| setting("prints", json!(text)));
                 let right = outputs
                     .right

@@ -65,11 +65,21 @@ pub struct ReportedError {
     pub block: usize,
     /// Whether prose names its type, and shows nothing of it.
     pub is_only_named: bool,
+    /// Whether it has a real traceback, under words that wish for it or say that all is well.
+    pub may_be_wanted: bool,
 }
 
 impl ReportedError {
     pub fn is_warning(&self) -> bool {
         self.kind.ends_with("Warning")
+    }
+
+    /// The method by which a notebook was rendering a value, if it was.
+    pub fn display_method(&self) -> Option<&str> {
+        let mut functions = self.functions.iter().map(String::as_str);
+        functions.find(|name| {
+            name.starts_with("_repr_") && name.ends_with('_') && !name.contains(['<', '>'])
+        })
     }
 
     pub fn has_common_message(&self) -> bool {
@@ -122,12 +132,14 @@ fn closed<'a>(message: &'a str, opening: &str) -> &'a str {
 impl Scanner<'_> {
     fn add(&mut self, kind: &str, message: &str, is_only_named: bool) {
         self.is_in_traceback = false;
+        let may_be_wanted = !self.block.role.may_be_the_bug() && self.is_pasted_output();
         self.found.push(ReportedError {
             kind: kind.to_owned(),
             message: message.trim().to_owned(),
             functions: std::mem::take(&mut self.functions),
             block: self.position,
             is_only_named,
+            may_be_wanted,
         });
     }
 
@@ -136,8 +148,18 @@ impl Scanner<'_> {
             Content::Prose | Content::Heading | Content::Python => {
                 self.block.role.after(words_before).may_be_the_bug()
             }
-            _ => self.block.role.may_be_the_bug(),
+            _ => {
+                self.block.role.may_be_the_bug()
+                    || (self.is_pasted_output() && self.is_in_traceback)
+            }
         }
+    }
+
+    fn is_pasted_output(&self) -> bool {
+        matches!(
+            self.block.content,
+            Content::Transcript | Content::Session | Content::Text
+        )
     }
 
     /// `earlier` is the block's text before the line.
@@ -150,7 +172,10 @@ impl Scanner<'_> {
             let function = frame[1].rsplit('.').next().unwrap_or_default();
             self.functions.push(function.to_owned());
         }
-        if FRAME_FUNCTION.is_match(line) || line.contains("Traceback (most recent") {
+        if FRAME_FUNCTION.is_match(line)
+            || line.contains("Traceback (most recent")
+            || (line == "..." && self.is_pasted_output())
+        {
             self.is_in_traceback = true;
             return;
         }
@@ -198,7 +223,7 @@ fn reporting_lines(block: &Block) -> Vec<&str> {
     lines
 }
 
-/// Those that may be the bug, the best evidenced first. One that the report wishes for is not.
+/// Those that may be the bug, the best evidenced first. One that is only wished for is not.
 pub fn errors_in(blocks: &[Block]) -> Vec<ReportedError> {
     let mut all: Vec<ReportedError> = Vec::new();
     let mut frames_so_far = (Vec::new(), false);
@@ -227,7 +252,14 @@ pub fn errors_in(blocks: &[Block]) -> Vec<ReportedError> {
         }
         all.extend(scanner.found);
     }
-    all.sort_by_key(|error| (error.is_only_named, error.functions.is_empty()));
+    all.retain(|error| !error.may_be_wanted || blocks[error.block].is_code());
+    all.sort_by_key(|error| {
+        (
+            error.may_be_wanted,
+            error.is_only_named,
+            error.functions.is_empty(),
+        )
+    });
     let mut distinct: Vec<ReportedError> = Vec::new();
     for error in all {
         let is_known = |known: &ReportedError| {

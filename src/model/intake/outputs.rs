@@ -61,7 +61,13 @@ impl Outputs {
 
     fn add_inline(&mut self, prose: &Block) {
         for found in INLINE_CODE.captures_iter(&prose.text) {
-            let before = &prose.text[..found.get_match().start()];
+            let mut before = &prose.text[..found.get_match().start()];
+            // A line with a label of its own is a sentence of its own.
+            if let Some((_, line)) = before.rsplit_once('\n')
+                && line.contains(':')
+            {
+                before = line;
+            }
             let is_alone = found[0].len() == prose.text.trim().len();
             if GIVES.is_match(&last_sentence(before)) || (is_alone && prose.role != Role::Unsaid) {
                 self.add(found[1].trim(), prose.role.after(before));

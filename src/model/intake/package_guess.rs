@@ -70,6 +70,17 @@ fn used_by(block: &Block) -> Vec<String> {
                 .map(String::from),
         );
     }
+    let is_a_bare_module =
+        |name: &&String| names.is_used_as_a_module(name) && names.usual_import(name).is_none();
+    // Short ones, such as `df`, are variables.
+    used.extend(
+        names
+            .free
+            .iter()
+            .filter(is_a_bare_module)
+            .filter(|name| name.len() > 4)
+            .cloned(),
+    );
     used.retain(|module| !is_standard(module));
     used
 }

@@ -38,6 +38,19 @@ pub fn echoing_last(code: &str, by_repr: bool) -> Option<String> {
     ))
 }
 
+/// Calls a method of a last bare expression, as a notebook does to render it.
+pub fn displaying_last(code: &str, method: &str) -> Option<String> {
+    let parsed = parse_module(code).ok()?;
+    let last = parsed.suite().last().filter(|last| last.is_expr_stmt())?;
+    let (start, end) = (last.start().to_usize(), last.end().to_usize());
+    Some(format!(
+        "{}({}).{method}(){}",
+        &code[..start],
+        &code[start..end],
+        &code[end..]
+    ))
+}
+
 /// Calls the last function of code that only defines things.
 pub fn calling_last(code: &str) -> Option<String> {
     let parsed = parse_module(code).ok()?;

@@ -85,7 +85,7 @@ fn scripts_ending_with(code: &str, earlier: &[Block]) -> Vec<Attempt> {
 }
 
 /// One script for each step that raised, or else one of all the steps.
-fn scripts_of_transcript(steps: &[TypedStep], earlier: &[Block]) -> Vec<Attempt> {
+fn scripts_of_transcript(steps: &[TypedStep], role: Role, earlier: &[Block]) -> Vec<Attempt> {
     let mut scripts = Vec::new();
     for (position, step) in steps.iter().enumerate() {
         if step.shows_an_exception() {
@@ -93,7 +93,7 @@ fn scripts_of_transcript(steps: &[TypedStep], earlier: &[Block]) -> Vec<Attempt>
             let mut later = steps[position + 1..].iter();
             let goes_on = later.any(|step| !step.shown.is_empty() && !step.shows_an_exception());
             for mut attempt in scripts_ending_with(&as_script(&steps[..=position]), earlier) {
-                attempt.doubt = goes_on.then_some(Doubt::ErrorMayBeWanted);
+                attempt.doubt = (goes_on && role != Role::Wrong).then_some(Doubt::ErrorMayBeWanted);
                 scripts.push(attempt);
             }
         }
@@ -146,7 +146,7 @@ pub fn examples(blocks: &[Block]) -> Vec<Example> {
             Content::Python if is_imported_by_another(block, blocks) => continue,
             Content::Python => scripts_ending_with(&block.text, earlier),
             Content::Transcript if let Some(steps) = python_steps(&block.text) => {
-                scripts_of_transcript(&steps, earlier)
+                scripts_of_transcript(&steps, block.role, earlier)
             }
             _ => continue,
         };
@@ -205,8 +205,9 @@ pub fn shown_value(blocks: &[Block]) -> Option<Attempt> {
     if steps[ending].shows_an_exception() {
         return None;
     }
-    let is_sure = remarked.is_some() || suspects.len() == 1;
-    let right_output = expected_of(&steps[ending], blocks).or(Outputs::of(blocks, position).right);
+    let expected = expected_of(&steps[ending], blocks);
+    let is_sure = remarked.is_some() || suspects.len() == 1 || expected.is_some();
+    let right_output = expected.or(Outputs::of(blocks, position).right);
     steps.truncate(ending + 1);
     if is_sure {
         // The other steps then only set up.

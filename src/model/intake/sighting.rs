@@ -80,14 +80,19 @@ fn all_output(run: &Captured) -> String {
     format!("{}{}", plain(&run.stdout), plain(&run.stderr))
 }
 
-/// Whether the package's own code was among the frames.
-fn went_through(package: &str, exception: &Exception, run: &Captured) -> bool {
+fn shows_a_frame_of(package: &str, run: &Captured) -> bool {
     let is_its_frame =
         |path: &str| provides(package, path.split(['/', '.']).next().unwrap_or(path));
-    let output = all_output(run);
+    all_output(run)
+        .split("/site-packages/")
+        .skip(1)
+        .any(is_its_frame)
+}
+
+/// Whether the package's own code was among the frames.
+fn went_through(package: &str, exception: &Exception, run: &Captured) -> bool {
     exception.package.as_deref() == Some(package)
-        || (exception.package.is_some()
-            && output.split("/site-packages/").skip(1).any(is_its_frame))
+        || (exception.package.is_some() && shows_a_frame_of(package, run))
 }
 
 fn doubt_of_error(error: &ReportedError, package: &str, run: &Captured) -> Option<Doubt> {
@@ -108,9 +113,11 @@ fn doubt_of_error(error: &ReportedError, package: &str, run: &Captured) -> Optio
             && !exception.function.as_ref().is_some_and(is_named)
     };
     // A program that prints its error and exits leaves no exception, and nor does a test.
+    let ran_tests = run.form() == Form::Tests || all_output(run).contains("test session starts");
     let is_of_the_package = match raised {
+        // pytest repeats whatever a test raises.
+        _ if ran_tests => package != "pytest" && shows_a_frame_of(package, run),
         Some(exception) => went_through(package, exception, run),
-        None if run.form() == Form::Tests => all_output(run).contains("/site-packages/"),
         None => run.form() == Form::Session,
     };
     match () {
@@ -190,7 +197,8 @@ fn of_symptom(attempt: &Attempt, record: &Record, run: &Captured) -> Sighting {
         Sign::Error(error) => doubt_of_error(error, &record.package, run),
         Sign::Output(outputs) => doubt_of_output(outputs, &attempt.code, run),
         Sign::Assertion { .. } => doubt_of_assertion(run),
-        Sign::Ending { .. } | Sign::Segfault | Sign::Hang | Sign::Unknown => None,
+        Sign::Unknown => Some(Doubt::NoSymptomGiven),
+        Sign::Ending { .. } | Sign::Segfault | Sign::Hang => None,
     };
     let doubt = doubt_of_cautions(record).or(own).or(attempt.doubt);
     doubt.map_or(Sighting::Seen, Sighting::Doubted)
@@ -198,10 +206,7 @@ fn of_symptom(attempt: &Attempt, record: &Record, run: &Captured) -> Sighting {
 
 /// `record` is of `attempt`'s probe.
 pub fn sight(attempt: &Attempt, record: &Record) -> Sighting {
-    if let Some(run) = record
-        .run_with_symptom()
-        .filter(|_| attempt.sign != Sign::Unknown)
-    {
+    if let Some(run) = record.run_with_symptom() {
         return of_symptom(attempt, record, &run);
     }
     let run = record.telling_run();

@@ -48,8 +48,9 @@ impl Sign {
         match self {
             Self::Output(outputs) => outputs.is_called_wrong,
             Self::Ending { is_called_wrong } => *is_called_wrong,
+            Self::Error(error) => !error.may_be_wanted,
             Self::Unknown => false,
-            Self::Error(_) | Self::Assertion { .. } | Self::Segfault | Self::Hang => true,
+            Self::Assertion { .. } | Self::Segfault | Self::Hang => true,
         }
     }
 }

@@ -24,6 +24,8 @@ pub struct Starts {
     pub all: Vec<Start>,
     /// A version that the report names, and that is no release.
     pub unreleased: Option<Version>,
+    /// A release that the report names, and that none of our Pythons can install.
+    pub unusable: Option<Version>,
 }
 
 struct Chooser<'a> {
@@ -31,6 +33,7 @@ struct Chooser<'a> {
     date: Option<Timestamp>,
     project: &'a Project,
     starts: Vec<Start>,
+    unusable: Option<Version>,
 }
 
 impl Chooser<'_> {
@@ -44,6 +47,19 @@ impl Chooser<'_> {
     }
 
     fn add(&mut self, version: Option<Version>, is_named: bool, why: &'static str) {
+        // One with no wheel for any Python would be compiled, at length and in vain.
+        if let Some(own) = version
+            .as_ref()
+            .filter(|own| !self.project.runs_anywhere(own))
+        {
+            let next = self.first(|later| later > own && self.project.runs_anywhere(later));
+            self.unusable = self.unusable.take().or(is_named.then(|| own.clone()));
+            return self.add(
+                next,
+                false,
+                "the first release since then that can be installed here",
+            );
+        }
         let release = version.and_then(|version| self.project.release(&version).ok());
         if let Some(Release { version, .. }) = release
             && !self.starts.iter().any(|start| start.version == version)
@@ -106,6 +122,7 @@ pub fn starts(
         date,
         project,
         starts: Vec::new(),
+        unusable: None,
     };
     let own = Vec::from_iter(
         versions
@@ -175,6 +192,7 @@ pub fn starts(
     chooser.add(newest, false, "the newest release");
     Starts {
         all: chooser.starts,
+        unusable: chooser.unusable,
         unreleased,
     }
 }

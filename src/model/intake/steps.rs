@@ -9,6 +9,12 @@ use crate::model::probe::transcript::Transcript;
 use crate::model::trial::likeness::{bare_exception_in, exception_in};
 
 static ARROW: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)(\s)<-{2,} ").unwrap());
+static ABOUT_THE_MACHINE: LazyLock<Regex> = LazyLock::new(|| {
+    let python = r"(?:__version__|sys\.version\w*|show_versions\(\)|platform\(\))\)*$";
+    let shell =
+        r" --version$|\b(?:pip\d?|conda|poetry) (?:list|freeze|show|info)\b|^(?:uname|which) ";
+    Regex::new(&format!("^[^\n]*(?:{python}|{shell})")).unwrap()
+});
 static CALLED_WRONG: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)(?:#|<-+) .*\b(?:wrong|incorrect|bug|bad|not (?:\w+ )?correct\w*|should|expected|unexpected)\b").unwrap()
 });
@@ -34,6 +40,11 @@ impl TypedStep {
     }
 }
 
+/// Whether a step only shows the reporter's versions.
+pub fn asks_about_the_machine(code: &str) -> bool {
+    ABOUT_THE_MACHINE.is_match(code)
+}
+
 /// `None` if any step is for a shell.
 pub fn python_steps(text: &str) -> Option<Vec<TypedStep>> {
     let transcript = Transcript::of(&ARROW.replace_all(text, "$1# "));
@@ -43,11 +54,20 @@ pub fn python_steps(text: &str) -> Option<Vec<TypedStep>> {
             return None;
         }
         let shown = transcript.shown.iter().find(|shown| shown.step == position);
-        steps.push(TypedStep {
-            prompt: step.prompt,
-            code: step.code,
-            shown: shown.map(|shown| shown.text.clone()).unwrap_or_default(),
-        });
+        // A comment between two steps is not the first one's output.
+        let mut lines = Vec::from_iter(shown.iter().flat_map(|shown| shown.text.lines()));
+        while lines.last().is_some_and(|line| {
+            line.is_empty() || (line.starts_with("# ") && !CALLED_WRONG.is_match(line))
+        }) {
+            lines.pop();
+        }
+        if !asks_about_the_machine(&step.code) {
+            steps.push(TypedStep {
+                prompt: step.prompt,
+                code: step.code,
+                shown: lines.join("\n"),
+            });
+        }
     }
     Some(steps)
 }

@@ -31,6 +31,9 @@ static FAILED: LazyLock<Regex> = LazyLock::new(|| {
 static CLAUSE_END: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)[.!?;]\s|[\n(]|, |\b(?:but|however|while|whereas)\b").unwrap()
 });
+/// As in "Python 3.6 and 3.7".
+static SERIES_GOES_ON: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\d\.\d+(?:,|,? and|,? or| ?/) ?$").unwrap());
 static PYTHON_IN_PATH: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?i)[/\\]python(\d)\.?(\d{1,2})[/\\]").unwrap());
 static DATE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\b20\d\d-\d\d-\d\d\b").unwrap());
@@ -128,7 +131,11 @@ fn mentions_in(block: &Block, heading: &str) -> Vec<Mention> {
                 .chars()
                 .all(|c| !c.is_alphabetic());
             let answers = is_a_value && previous.to_lowercase().contains("version");
-            let named = name_before(if answers { previous } else { before });
+            let is_in_a_series = SERIES_GOES_ON.is_match(before);
+            let named = match mentions.last() {
+                Some(Mention { name, .. }) if is_in_a_series => name.clone(),
+                _ => name_before(if answers { previous } else { before }),
+            };
             let is_unnamed = named.as_deref().is_none_or(|name| UNNAMED.contains(&name));
             let is_series = found
                 .get(2)

@@ -173,6 +173,10 @@ impl Project {
         }
     }
 
+    pub fn runs_anywhere(&self, version: &Version) -> bool {
+        Python::offered().any(|python| self.supports(version, python))
+    }
+
     /// Whether the release can be had on `python`. One with wheels needs a wheel for it.
     pub fn supports(&self, version: &Version, python: Python) -> bool {
         let Some(files) = self.files.get(version) else {

@@ -130,7 +130,10 @@ impl Case {
         let starts = starts(&report.versions, &project, given.as_ref(), date);
         if starts.all.is_empty() {
             return Err(usage(
-                format!("{} has no release to test", project.name),
+                format!(
+                    "{} has no release that runs on Linux with Python 3.7 or later",
+                    project.name
+                ),
                 "name another package with --package",
             ));
         }
@@ -150,7 +153,9 @@ impl Case {
     }
 
     pub fn names_a_version(&self) -> bool {
-        self.starts.all[0].is_named || self.starts.unreleased.is_some()
+        self.starts.all[0].is_named
+            || self.starts.unreleased.is_some()
+            || self.starts.unusable.is_some()
     }
 
     /// Why `start` stands in for the reporter's release, if it is not that.
@@ -160,6 +165,9 @@ impl Case {
         Some(match &self.starts.unreleased {
             _ if start.is_named => return None,
             Some(own) => format!("{package} {own} is not a release, {used}"),
+            None if let Some(own) = &self.starts.unusable => {
+                format!("{package} {own} cannot be installed here, {used}")
+            }
             None if first.is_named => format!(
                 "The example did not run on {package} {}, {used}",
                 first.version

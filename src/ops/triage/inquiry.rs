@@ -121,6 +121,7 @@ impl Bench<'_> {
     pub async fn inquire(&self, progress: &mut Progress) -> Result<()> {
         let Some(Screened {
             best,
+            also_tried,
             clean_as_reported,
         }) = Box::pin(self.screen()).await?
         else {
@@ -173,6 +174,7 @@ impl Bench<'_> {
             is_of_another_system: self.case.report.is_of_another_system(),
             assumed: self.assumptions(&best, reported, &own),
             missing: self.missing(&best, sighting, &record),
+            also_tried,
             ran_out_of_time: false,
         };
         self.leave_note(&file.probe.name, &triaged)?;

@@ -50,6 +50,8 @@ pub struct Screened {
     pub best: Look,
     /// Where another release shows the symptom, the reporter's own, which does not.
     pub clean_as_reported: Option<Look>,
+    /// The other releases that were tried in vain.
+    pub also_tried: Vec<Version>,
 }
 
 impl Bench<'_> {
@@ -334,6 +336,7 @@ impl Bench<'_> {
                     |look: &Look| matches!(look.sighting, Sighting::Clean | Sighting::AsExpected);
                 return Ok(Some(Screened {
                     best: look,
+                    also_tried: Vec::new(),
                     clean_as_reported: looks
                         .into_iter()
                         .find(|look| look.start.is_named && is_clean(look)),
@@ -352,8 +355,12 @@ impl Bench<'_> {
                 look.sighting > Sighting::NeverRan,
             )
         };
-        let best = looks.into_iter().rev().max_by_key(merit);
+        let best = looks.iter().rev().max_by_key(|look| merit(look)).cloned();
+        let tried = looks.into_iter().map(|look| look.start.version);
         Ok(best.map(|best| Screened {
+            also_tried: tried
+                .filter(|version| *version != best.start.version)
+                .collect(),
             best,
             clean_as_reported: None,
         }))

@@ -30,8 +30,7 @@ pub struct Lead<'a> {
 /// Releases from before one that no Python can install would each be compiled, and in vain.
 fn oldest_worth_trying(project: &Project, start: &Version) -> Option<Version> {
     let line = project.line(false);
-    let is_usable =
-        |version: &Version| Python::offered().any(|python| project.supports(version, python));
+    let is_usable = |version: &Version| project.runs_anywhere(version);
     let mut older = line.iter().rev().filter(|release| release.version < *start);
     let mut oldest = start.clone();
     while let Some(release) = older.next() {
@@ -147,7 +146,11 @@ impl Bench<'_> {
             self.record(lead.file, reported, &conditions).await?;
         }
         if self.request.quick {
-            if lead.doubt.is_some() && !is_in_newest {
+            if lead
+                .doubt
+                .is_some_and(|doubt| doubt != Doubt::SeveralOutputs)
+                && !is_in_newest
+            {
                 self.seek_contrast(lead, own.python, &conditions).await?;
             }
             return Ok(Vec::new());

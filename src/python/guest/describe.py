@@ -15,12 +15,20 @@ def read(path: str) -> str:
         return ""
 
 
+def libc() -> object:
+    """Before 3.8, `platform` gives the glibc that Python was built for, and not the one that is there."""
+    try:
+        name, version = (os.confstr("CS_GNU_LIBC_VERSION") or "").split()
+    except (OSError, ValueError):
+        name, version = platform.libc_ver()
+    return {"glibc": int(version.split(".")[1])} if name == "glibc" else "musl"
+
+
 if __name__ == "__main__":
-    libc, libc_version = platform.libc_ver()
     facts = {
         "executable": os.path.realpath(sys.executable),
         "version": platform.python_version().rstrip("+"),
-        "libc": {"glibc": int(libc_version.split(".")[1])} if libc == "glibc" else "musl",
+        "libc": libc(),
         "ordinary": sys.implementation.name == "cpython" and "t" not in sys.abiflags,
         "has_compiler": shutil.which("cc") is not None,
         "passwd": read("/etc/passwd"),

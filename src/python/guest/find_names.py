@@ -37,6 +37,11 @@ def source_files(package: str) -> dict[str, Path]:
                 if path.endswith((".py", ".so")) and not path.startswith(".."):
                     module = path.split(".")[0].replace("/__init__", "").replace("/", ".")
                     files[module] = folder / path
+        # Some wheels list no files.
+        own = package.replace("-", "_")
+        for file in (folder / f"{own}.py", folder / own / "__init__.py"):
+            if file.is_file():
+                files[own] = file
     return files
 
 

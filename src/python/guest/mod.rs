@@ -11,3 +11,4 @@ pub const SURROUNDINGS: &str = include_str!("surroundings.py");
 pub const STAND_INS: &str = include_str!("stand_ins.py");
 pub const MODEL_FORMATS: &str = include_str!("model_formats.py");
 pub const FIND_NAMES: &str = include_str!("find_names.py");
+pub const READ_SOURCE: &str = include_str!("read_source.py");

@@ -43,7 +43,17 @@ async fn version_of(program: &Path) -> Option<Version> {
     line.split(' ').nth(1)?.parse().ok()
 }
 
+/// A wheel installs `probe` into a virtual environment, with Python and uv beside it.
+fn installed_beside(name: &str) -> Option<PathBuf> {
+    let own = std::env::current_exe().ok()?.canonicalize().ok()?;
+    let is_in_an_environment = own.parent()?.with_file_name("pyvenv.cfg").is_file();
+    Some(own.with_file_name(name)).filter(|path| is_in_an_environment && path.is_file())
+}
+
 async fn host_python(cache: &Cache) -> Result<PathBuf> {
+    if let Some(python) = installed_beside("python") {
+        return Ok(python);
+    }
     if let Some(known) = cache.note::<PathBuf>("tools", "python")
         && known.is_file()
     {
@@ -63,12 +73,12 @@ async fn host_python(cache: &Cache) -> Result<PathBuf> {
 }
 
 impl Uv {
-    /// The one on PATH if it is recent enough, else a pinned one that pip installs into the cache.
+    /// The one beside `probe` or on PATH if it is recent enough, else a pinned one that pip installs into the cache.
     pub async fn find(cache: &Cache, index: Option<&str>) -> Result<Self> {
         let python = host_python(cache).await?;
         let folder = cache.root().join(format!("uv-{PINNED}"));
         let own = folder.join("bin/uv");
-        if let Ok(program) = which::which("uv")
+        if let Some(program) = installed_beside("uv").or(which::which("uv").ok())
             && let Some(uv) = Self::at(&program, &python, cache).await
         {
             return Ok(uv);

@@ -37,10 +37,7 @@ fn commit(change: &CommitChange) -> String {
     };
     match (change.untested.len(), change.missing) {
         (_, true) => format!("which lacks commit {own}"),
-        (0, _) => format!(
-            "with commit {own} ({})",
-            code(&shortened(&change.subject, 72))
-        ),
+        (0, _) => format!("with commit {own}"),
         (others, _) => format!("with commit {own} or one of {others} before it"),
     }
 }
@@ -55,6 +52,7 @@ fn whose(cause: Option<&Cause>) -> &'static str {
 
 fn why_it_does_not_count(doubt: Doubt, package: &str) -> String {
     match doubt {
+Doubt::NoSymptomGiven => "Its test fails, but the report does not say that this is the problem.".into(),
         Doubt::PackageNotUsed => format!("The example never imports {package}, so this may have nothing to do with it."),
         Doubt::AlwaysPrinted => format!("The example prints that text itself, whatever {package} does."),
         Doubt::OtherPlace => "The words are the same, but the error comes from another place than in the report.".into(),
@@ -68,7 +66,7 @@ fn why_it_does_not_count(doubt: Doubt, package: &str) -> String {
         Doubt::MayBeTheMachine => "A missing file, module or server gives that error too, and no release that I tried is free of it.".into(),
         Doubt::OnlyTypeNamed => "The report names only the type of the error, so this may be another one.".into(),
         Doubt::RaisedByTheExample => format!("The error is raised in the example, not inside {package}, and no release that I tried is free of it."),
-        Doubt::ErrorMayBeWanted => "The example goes on after that error, so it may be a wanted one.".into(),
+        Doubt::ErrorMayBeWanted => "The report does not clearly call that error a fault, and no later release is free of it.".into(),
         Doubt::SeveralOutputs => "Several of its outputs change in later releases, and the report does not say which is wrong.".into(),
     }
 }
@@ -173,6 +171,10 @@ impl Lead<'_> {
             .map(|affected| format!(", and on {}", code(&affected.branch)))
             .unwrap_or_default();
         match known {
+            _ if newest.version > *last && newest.had_no_environment() => format!(
+                "It is there up to {last}. I could not install {} beside the same packages.",
+                newest.version
+            ),
             _ if newest.version > *last => format!(
                 "It is there up to {last}. On {} the example goes another way, so I cannot say if it is fixed.",
                 newest.version

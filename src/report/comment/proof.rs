@@ -6,8 +6,8 @@ use crate::model::trial::experiment::AsOf;
 use crate::model::trial::record::Record;
 use crate::model::trial::run::last_lines;
 use crate::report::escape::{code, fenced, markdown, shell, shortened, with_code};
-use crate::report::range_words;
 use crate::report::words::brief_list;
+use crate::report::{cause_words, range_words};
 
 const LONGEST_SCRIPT: usize = 6000;
 const LONGEST_FILE: usize = 1500;
@@ -111,6 +111,16 @@ pub fn folded(evidence: &Evidence, record: &Record) -> String {
             .map(|sentence| format!("- {}\n", with_code(sentence)));
         parts.push(format!("Assumed:\n\n{}", String::from_iter(items)));
     }
+    if let Some((triaged, _)) = evidence
+        .triaged
+        .as_ref()
+        .filter(|(triaged, _)| !triaged.also_tried.is_empty())
+    {
+        parts.push(format!(
+            "One run each on {} did not settle it either.",
+            brief_list(&triaged.also_tried)
+        ));
+    }
     if evidence.cells().len() > 1 {
         let mut items = String::new();
         for finding in evidence.findings() {
@@ -120,6 +130,9 @@ pub fn folded(evidence: &Evidence, record: &Record) -> String {
                 finding.python,
                 markdown(&lines.join("; "))
             );
+        }
+        for sentence in cause_words::explanations(evidence) {
+            items += &format!("- {}\n", markdown(&sentence));
         }
         parts.push(format!("All that was tested:\n\n{items}"));
     }

@@ -1,8 +1,10 @@
 //! The releases that a comment's answer rests on, as a table.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use anyhow::Result;
+use regex::Regex;
 
 use crate::model::evidence::answer::{Answer, cells_by_release};
 use crate::model::evidence::gather::Evidence;
@@ -17,9 +19,16 @@ use crate::report::load::Load;
 
 const LONGEST_QUOTE: usize = 70;
 
+static EXCEPTIONS_MODULE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^(?:\w+\.)+([A-Z]\w+: )").unwrap());
+
 /// Even inside code, a bar would end the cell.
 fn quoted(text: &str) -> String {
-    code(&shortened(text.trim(), LONGEST_QUOTE)).replace('|', "\\|")
+    code(&shortened(
+        &EXCEPTIONS_MODULE.replace(text.trim(), "$1"),
+        LONGEST_QUOTE,
+    ))
+    .replace('|', "\\|")
 }
 
 fn last_printed(record: &Record) -> Option<String> {
@@ -38,9 +47,15 @@ fn symptom(record: &Record) -> String {
     let Some(line) = record.matched_line() else {
         return "shows the problem".into();
     };
-    let has_failed = record
-        .run_with_symptom()
-        .is_some_and(|run| run.exit_code != 0);
+    let has_failed =
+        record
+            .run_with_symptom()
+            .is_some_and(|run| match replayed_steps(&run).pop() {
+                Some(ending) if run.form().is_replayed() => {
+                    ending.exception.is_some() || ending.exit_code != 0
+                }
+                _ => run.exit_code != 0,
+            });
     match record.probe.claims.ready_made().next() {
         Some(ReadyMade::Hangs | ReadyMade::ExhaustsMemory | ReadyMade::DiesOf { .. }) => {
             markdown(&line)
@@ -50,6 +65,7 @@ fn symptom(record: &Record) -> String {
             last_printed(record).unwrap_or("lacks the expected output".into())
         }
         _ if has_failed => format!("fails: {}", quoted(&line)),
+        _ if last_printed(record).is_none() => format!("prints {} and more", quoted(&line)),
         _ => format!("prints {}", quoted(&line)),
     }
 }

@@ -7,3 +7,4 @@ pub mod searches;
 pub mod triage;
 pub mod upkeep;
 pub mod verify;
+pub mod wrap;

@@ -52,11 +52,18 @@ impl Ran {
         self
     }
 
-    /// On either stream.
+    /// On either stream, wherever a long line was broken.
+    fn has(&self, text: &str) -> bool {
+        let joined = |text: &str| Vec::from_iter(text.split_whitespace()).join(" ");
+        self.stdout.contains(text)
+            || self.stderr.contains(text)
+            || (!text.contains('\n') && joined(&self.stdout).contains(&joined(text)))
+    }
+
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
         assert!(
-            self.stdout.contains(text) || self.stderr.contains(text),
+            self.has(text),
             "no {text:?} in:\n{:.6000}\n{}",
             self.stdout,
             self.stderr
@@ -67,7 +74,7 @@ impl Ran {
     #[track_caller]
     pub fn never_says(self, text: &str) -> Self {
         assert!(
-            !self.stdout.contains(text) && !self.stderr.contains(text),
+            !self.has(text),
             "{text:?} in:\n{:.6000}\n{}",
             self.stdout,
             self.stderr

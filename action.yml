@@ -1,0 +1,40 @@
+name: probe triage
+description: Tests the issue that started the workflow, and writes the comment that answers it. It takes no token.
+inputs:
+  package:
+    description: The package that the issue is about. By default it is told from the issue.
+    default: ""
+  budget:
+    description: After this long, answer with what is known.
+    default: 10m
+  commits:
+    description: With `true`, go on from releases to commits.
+    default: "false"
+  sha256:
+    description: The hash of the release's archive. By default, the one in that release's SHA256SUMS.
+    default: ""
+outputs:
+  status:
+    description: confirmed, fixed, not_reproduced, inconclusive or needs_info.
+    value: ${{ steps.triage.outputs.status }}
+  folder:
+    description: Holds comment.md, result.json, the probe and the records.
+    value: ${{ steps.triage.outputs.folder }}
+runs:
+  using: composite
+  steps:
+    - name: Install the probe that this action was released with
+      shell: bash
+      run: '"$GITHUB_ACTION_PATH/action/install.sh"'
+      env:
+        RELEASE: ${{ github.server_url }}/${{ github.action_repository }}/releases/download/${{ github.action_ref }}
+        SHA256: ${{ inputs.sha256 }}
+    # The issue's text is read from the event's file, so that it never becomes part of a command.
+    - name: Test the report
+      id: triage
+      shell: bash
+      run: python3 "$GITHUB_ACTION_PATH/action/triage.py"
+      env:
+        PACKAGE: ${{ inputs.package }}
+        BUDGET: ${{ inputs.budget }}
+        COMMITS: ${{ inputs.commits }}

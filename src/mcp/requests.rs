@@ -1,0 +1,173 @@
+//! From a client's arguments to requests. Nothing that a client says names a file of the host.
+
+use std::fmt::Display;
+use std::str::FromStr;
+
+use anyhow::Result;
+
+use crate::mcp::arguments::Experiment;
+use crate::mcp::bounds::Bounds;
+use crate::model::event::Events;
+use crate::model::failure::usage;
+use crate::model::limits::{ATTACHED_BYTES, ATTACHED_FILES, SCRIPT_BYTES};
+use crate::model::package::target::Target;
+use crate::model::probe::claims::{self, Claims};
+use crate::model::probe::file::ProbeFile;
+use crate::model::probe::symptom::{SymptomChoices, parse_text};
+use crate::model::probe::workload::{check_path, parse_command};
+use crate::model::probe::{header, script};
+use crate::model::trial::experiment::Adjustments;
+use crate::model::units::{parse_size, show_size};
+use crate::model::{digest, signal};
+use crate::ops::complete::{Additions, complete};
+use crate::ops::new::{command_probe, is_probe_name};
+use crate::trial::planner::TrialRequest;
+
+fn invalid(field: &str, why: impl Display) -> anyhow::Error {
+    usage(
+        format!("`{field}` is not valid: {why}"),
+        "correct it, and call the tool again",
+    )
+}
+
+pub fn checked<T>(
+    field: &str,
+    text: &Option<String>,
+    parse: impl Fn(&str) -> Result<T, String>,
+) -> Result<Option<T>> {
+    text.as_deref()
+        .map(parse)
+        .transpose()
+        .map_err(|why| invalid(field, why))
+}
+
+pub fn parsed<T: FromStr<Err: Display>>(field: &str, text: &str) -> Result<T> {
+    text.parse().map_err(|why| invalid(field, why))
+}
+
+fn cel(text: &str) -> Result<String, String> {
+    claims::check(text).map(|()| text.to_owned())
+}
+
+/// They replace the header's symptoms.
+fn apply_claims(arguments: &Experiment, claims: &mut Claims) -> Result<()> {
+    let choices = SymptomChoices {
+        fails_with: checked("fails_with", &arguments.fails_with, parse_text)?,
+        warns: checked("warns", &arguments.warns, parse_text)?,
+        prints: checked("prints", &arguments.prints, parse_text)?,
+        should_print: checked("should_print", &arguments.should_print, parse_text)?,
+        hangs: arguments.hangs,
+        exhausts_memory: arguments.exhausts_memory,
+        dies_of: checked("dies_of", &arguments.dies_of, signal::parse)?,
+    };
+    let ready_made = choices
+        .symptoms()
+        .map_err(|why| invalid("should_print", why))?;
+    let named =
+        checked("bug", &arguments.bug, cel)?.map(|claim| (claims::SINGLE.to_owned(), claim));
+    if named.is_some() || !ready_made.is_empty() {
+        claims.set_symptoms(named.into_iter().collect(), ready_made);
+    }
+    claims.control = checked("control", &arguments.control, cel)?.or(claims.control.take());
+    Ok(())
+}
+
+fn attach_files(arguments: &Experiment, file: &mut ProbeFile) -> Result<()> {
+    if !file.attachments.is_empty() {
+        return Err(usage(
+            "the header names files, and the server reads none from its host",
+            "give their text in `files`",
+        ));
+    }
+    let bytes: usize = arguments.files.values().map(String::len).sum();
+    if bytes as u64 > ATTACHED_BYTES || arguments.files.len() > ATTACHED_FILES {
+        let most = show_size(ATTACHED_BYTES);
+        return Err(invalid(
+            "files",
+            format!("there may be {ATTACHED_FILES}, of {most} in all"),
+        ));
+    }
+    for (path, text) in &arguments.files {
+        check_path(path).map_err(|why| invalid("files", format!("`{path}` {why}")))?;
+        file.attach(path.clone(), text.as_bytes(), text.starts_with("#!"));
+    }
+    Ok(())
+}
+
+fn probe_of(arguments: &Experiment, package: &str, events: &Events) -> Result<ProbeFile> {
+    let mut file = match (
+        &arguments.script,
+        checked("command", &arguments.command, parse_command)?,
+    ) {
+        (Some(text), None) if text.len() as u64 > SCRIPT_BYTES => {
+            return Err(invalid(
+                "script",
+                format!("it is over {}", show_size(SCRIPT_BYTES)),
+            ));
+        }
+        (Some(text), None) => header::parse("script", "", text.as_bytes())?,
+        (None, Some(command)) => command_probe(&command)?,
+        _ => {
+            return Err(usage(
+                "give either `script` or `command`",
+                "put the code to run in `script`",
+            ));
+        }
+    };
+    if file.package.as_ref().is_some_and(|own| own != package) {
+        return Err(invalid(
+            "target",
+            "the script's header names another package",
+        ));
+    }
+    attach_files(arguments, &mut file)?;
+    apply_claims(arguments, &mut file.probe.claims)?;
+    let question = digest::of_json(&(
+        script::code(&file.probe.script),
+        &file.workload,
+        &file.probe.claims,
+    ));
+    file.probe.name = match &arguments.name {
+        Some(name) if is_probe_name(name) && name.len() <= 100 => name.clone(),
+        Some(_) => return Err(invalid("name", "use up to 100 letters, digits and hyphens")),
+        None => format!("probe-{}", digest::short(&question)),
+    };
+    complete(&mut file, package, &Additions::default(), events)?;
+    Ok(file)
+}
+
+/// With no probe.
+pub fn release_request(arguments: &Experiment, bounds: &Bounds) -> Result<TrialRequest> {
+    let target: Target = parsed("target", &arguments.target)?;
+    let with = arguments.with.iter().map(|wanted| parsed("with", wanted));
+    Ok(TrialRequest {
+        adjustments: Adjustments {
+            extras: target.extras.clone(),
+            with: with.collect::<Result<_>>()?,
+            as_of: checked("as_of", &arguments.as_of, str::parse)?,
+            env: Vec::new(),
+            sandbox: bounds.limits(&Default::default())?,
+        },
+        target,
+        files: Vec::new(),
+        pythons: Vec::from_iter(checked("python", &arguments.python, str::parse)?),
+        origin: None,
+        runs: bounds.runs(arguments.runs)?,
+        reuse: true,
+    })
+}
+
+pub fn trial_request(
+    arguments: &Experiment,
+    bounds: &Bounds,
+    events: &Events,
+) -> Result<TrialRequest> {
+    let mut request = release_request(arguments, bounds)?;
+    let file = probe_of(arguments, &request.target.package, events)?;
+    let mut asked = file.sandbox.clone();
+    asked.timeout = arguments.timeout.or(asked.timeout);
+    asked.memory = checked("memory", &arguments.memory, parse_size)?.or(asked.memory);
+    request.adjustments.sandbox = bounds.limits(&asked)?;
+    request.files.push(file);
+    Ok(request)
+}

@@ -1,0 +1,159 @@
+//! What the tools give back: small enough for an agent to read whole.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use crate::host::store::Store;
+use crate::model::digest::short;
+use crate::model::evidence::summary::Summary;
+use crate::model::trial::failure_text::plain;
+use crate::ops::bisect::BisectResult;
+use crate::ops::blame::BlameResult;
+use crate::ops::diff::DiffResult;
+use crate::ops::run::RunResult;
+use crate::ops::triage::whole::TriageResult;
+use crate::report::comment::body::of_triage;
+use crate::report::escape::shortened;
+use crate::report::triage_json::TriageKeys;
+use crate::report::{cause_words, hints, range_words, terminal, words};
+use crate::trial::batch::Batch;
+
+/// Of each stream, in bytes.
+const KEPT_OUTPUT: usize = 2000;
+const LONGEST_TEXT: usize = 6000;
+/// For a list of trials.
+const MOST_LISTED: usize = 40;
+
+fn end_of(output: &[u8]) -> String {
+    let text = plain(output);
+    match text.ceil_char_boundary(text.len().saturating_sub(KEPT_OUTPUT)) {
+        0 => text.into_owned(),
+        start => format!("…{}", &text[start..]),
+    }
+}
+
+fn brief(summary: &Summary) -> Value {
+    json!({
+        "version": summary.version,
+        "python": summary.python,
+        "outcome": summary.outcome_with_reason(),
+        "record": short(&summary.id),
+    })
+}
+
+/// `own`, with the batch's trials and faults.
+fn with_trials(mut own: Value, batch: &Batch) -> Value {
+    let mut trials = Vec::from_iter(batch.trials.iter().map(|trial| &trial.summary));
+    own["name"] = json!(trials.first().map(|trial| &trial.probe));
+    trials.retain(|trial| trial.side_trial.is_none());
+    trials.sort_by_key(|trial| trial.place());
+    own["trials"] = trials.into_iter().take(MOST_LISTED).map(brief).collect();
+    with_faults(own, batch)
+}
+
+fn with_faults(mut own: Value, batch: &Batch) -> Value {
+    if !batch.failures.is_empty() {
+        own["errors"] = batch
+            .failures
+            .iter()
+            .map(|failure| format!("{}; {}", failure.message, failure.hint))
+            .collect();
+    }
+    own
+}
+
+pub fn run(result: &RunResult, store: &Store) -> Result<Value> {
+    let Some(only) = result.plain.first() else {
+        return Ok(with_faults(json!({}), &result.batch));
+    };
+    let record = store.record(&only.summary)?;
+    let run = record.run_with_symptom().or(record.telling_run());
+    let exception = run
+        .as_ref()
+        .and_then(|run| run.exception())
+        .map(|exception| {
+            json!({
+                "says": exception.headline(),
+                "package": exception.package,
+                "file": exception.file,
+                "function": exception.function,
+            })
+        });
+    let mut shown = json!({
+        "name": record.probe.name,
+        "version": record.version,
+        "python": record.python,
+        "outcome": only.outcome(),
+        "reason": record.verdict.reason(),
+        "why": record.verdict.blocked.as_ref().map(|blocked| shortened(&blocked.detail, KEPT_OUTPUT)),
+        "matched": record.matched_line(),
+        "identical": record.verdict.identical,
+        "exit_code": run.as_ref().map(|run| run.exit_code),
+        "exception": exception,
+        "stdout": run.as_ref().map(|run| end_of(&run.stdout)),
+        "stderr": run.as_ref().map(|run| end_of(&run.stderr)),
+        "cautions": words::cautions(&only.summary),
+        "hints": hints::for_trial(&record),
+        "record": short(&record.id),
+    });
+    if let Value::Object(fields) = &mut shown {
+        fields.retain(|_, value| !value.is_null());
+    }
+    Ok(shown)
+}
+
+pub fn bisect(result: &BisectResult) -> Value {
+    let mut findings = Vec::new();
+    for column in &result.columns {
+        let ranges = column.finding.affected.iter().map(|range| {
+            json!({
+                "introduced": range.introduced,
+                "fixed": range.fixed,
+                "first_affected": range.first_affected,
+                "last_affected": range.last_affected,
+                "untested": range.untested.len(),
+            })
+        });
+        findings.push(json!({
+            "python": column.finding.python,
+            "affected": Vec::from_iter(ranges),
+            "changed": column.finding.changed,
+            "says": range_words::finding(&column.finding, &column.series),
+        }));
+    }
+    let commits = &result.commits;
+    with_trials(
+        json!({"findings": findings, "commits": commits.commits, "unanswered": commits.unanswered}),
+        &result.batch,
+    )
+}
+
+pub fn blame(result: &BlameResult) -> Value {
+    let is_proved = result.inconclusive.is_none();
+    let own = json!({
+        "before": result.blame.before,
+        "after": result.blame.after,
+        "culprits": result.blame.culprits,
+        "constraints": if is_proved { &result.blame.constraints[..] } else { &[] },
+        "inconclusive": result.inconclusive.map(cause_words::no_culprit),
+    });
+    with_trials(own, &result.batch)
+}
+
+pub fn diff(result: &DiffResult) -> Value {
+    let pair = result.pairs.first();
+    let own = json!({
+        "answer": pair.map(|pair| pair.answer),
+        "differences": pair.map(terminal::diff::aspects_of),
+        "says": shortened(&terminal::diff::render(result), LONGEST_TEXT),
+    });
+    with_trials(own, &result.batch)
+}
+
+pub fn triage(result: &TriageResult, store: &Store) -> Result<Value> {
+    let comment = of_triage(result, &|summary| store.owned_record(summary))?;
+    let keys = TriageKeys::of(result, Some(&comment));
+    let mut own = json!(keys.triage);
+    (own["culprits"], own["commits"]) = (json!(keys.culprits), json!(keys.commits));
+    Ok(with_trials(own, &result.batch))
+}

@@ -1,0 +1,149 @@
+//! Runs calls side by side, each in a session of its own that is closed however the call ends.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use anyhow::Result;
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use rmcp::ServiceExt;
+use serde_json::{Value, json};
+use tokio::sync::Semaphore;
+use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+
+use crate::host::store::{Storage, Store};
+use crate::mcp::bounds::Bounds;
+use crate::mcp::protocol::{Call, Handler, Reply};
+use crate::mcp::tools;
+use crate::model::event::{Event, Events};
+use crate::model::failure::{Failure, usage};
+use crate::ops::session::{Session, SessionSettings};
+use crate::report::terminal::events::{describe_stage, describe_trial};
+
+/// Further calls wait their turn.
+const CALLS_AT_ONCE: usize = 4;
+
+pub struct Server {
+    settings: SessionSettings,
+    bounds: Bounds,
+    storage: Rc<dyn Storage>,
+    /// Where nothing is saved, all calls share the records that are held in memory.
+    unsaved: Option<Rc<Store>>,
+    turns: Semaphore,
+    open: RefCell<Vec<Rc<Session>>>,
+}
+
+/// Progress goes to the client as it comes, and notes go into the result.
+fn listener(replies: UnboundedSender<Reply>, notes: Rc<RefCell<Vec<String>>>) -> Events {
+    Events::to(move |event| {
+        let message = match event {
+            Event::Preparing(what) => what,
+            Event::Reached(trial, stage) => {
+                format!("{}: {}", describe_trial(&trial), describe_stage(stage))
+            }
+            Event::Finished { trial, summary, .. } => format!(
+                "{}: {}",
+                describe_trial(&trial),
+                summary.outcome_with_reason()
+            ),
+            Event::Note(text) | Event::Warning(text) if !notes.borrow().contains(&text) => {
+                return notes.borrow_mut().push(text);
+            }
+            _ => return,
+        };
+        let _ = replies.send(Reply::Progress(message));
+    })
+}
+
+impl Server {
+    pub fn new(
+        settings: SessionSettings,
+        bounds: Bounds,
+        storage: Rc<dyn Storage>,
+        saves: bool,
+    ) -> Self {
+        Self {
+            unsaved: (!saves)
+                .then(|| Rc::new(Store::new(storage.clone(), false, Events::to(drop)))),
+            settings,
+            bounds,
+            storage,
+            turns: Semaphore::new(CALLS_AT_ONCE),
+            open: RefCell::default(),
+        }
+    }
+
+    /// `None` if it was cancelled.
+    async fn work(&self, call: &Call) -> Result<Option<Value>> {
+        let Some(_turn) = call
+            .cancelled
+            .run_until_cancelled(self.turns.acquire())
+            .await
+        else {
+            return Ok(None);
+        };
+        let notes = Rc::default();
+        let events = listener(call.replies.clone(), Rc::clone(&notes));
+        let fresh = || Rc::new(Store::new(self.storage.clone(), true, events.clone()));
+        let store = self.unsaved.clone().unwrap_or_else(fresh);
+        let session = Rc::new(Session::open(self.settings.clone(), store, events)?);
+        self.open.borrow_mut().push(session.clone());
+        let calling = Box::pin(tools::call(
+            &call.tool,
+            call.arguments.clone(),
+            &session,
+            &self.bounds,
+        ));
+        let mut result = call.cancelled.run_until_cancelled(calling).await;
+        session.close().await;
+        self.open
+            .borrow_mut()
+            .retain(|other| !Rc::ptr_eq(other, &session));
+        // A record is given exactly as its id covers it.
+        if let Some(Ok(value)) = &mut result
+            && !notes.borrow().is_empty()
+            && call.tool != "record"
+        {
+            value["notes"] = json!(notes.take());
+        }
+        result.transpose()
+    }
+
+    async fn answer(&self, call: Call) {
+        if let Some(result) = self.work(&call).await.transpose() {
+            let _ = call
+                .replies
+                .send(Reply::Done(result.map_err(|error| Failure::of(&error))));
+        }
+    }
+
+    /// On standard input and output, until the client goes.
+    pub async fn serve(&self) -> Result<()> {
+        let (calls, mut arriving) = unbounded_channel();
+        let service = Handler { calls }
+            .serve(rmcp::transport::stdio())
+            .await
+            .map_err(|why| {
+                usage(
+                    format!("no MCP client began a session: {why}"),
+                    "`probe mcp` is for a client to start; name it in that client's settings",
+                )
+            })?;
+        let mut ended = Box::pin(service.waiting());
+        let mut running = FuturesUnordered::new();
+        loop {
+            tokio::select! {
+                Some(call) = arriving.recv() => running.push(self.answer(call)),
+                Some(()) = running.next() => {}
+                _ = &mut ended => return Ok(()),
+            }
+        }
+    }
+
+    /// Ends whatever the calls that were cut off have left running.
+    pub async fn close(&self) {
+        for session in self.open.take() {
+            session.close().await;
+        }
+    }
+}

@@ -1,0 +1,289 @@
+//! The tools: what each is called, and the operation behind it.
+
+use anyhow::Result;
+use rmcp::model::{JsonObject, Tool, ToolAnnotations};
+use rmcp::schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::host::store::Store;
+use crate::mcp::arguments::{Experiment, Format, GetRecord, ReadSource, Report, Triage};
+use crate::mcp::bounds::Bounds;
+use crate::mcp::requests::{checked, parsed, release_request, trial_request};
+use crate::mcp::results;
+use crate::model::evidence::answer::Answer;
+use crate::model::failure::usage;
+use crate::model::limits::REPORT_BYTES;
+use crate::model::package::target::{Selector, Target};
+use crate::model::trial::experiment::parse_date;
+use crate::model::units::show_size;
+use crate::ops;
+use crate::ops::bisect::BisectRequest;
+use crate::ops::blame::BlameRequest;
+use crate::ops::commits::CommitRequest;
+use crate::ops::run::RunRequest;
+use crate::ops::session::Session;
+use crate::ops::source::SourceRequest;
+use crate::ops::triage::case::TriageRequest;
+use crate::report::comment::body::comment;
+use crate::report::load::Load;
+use crate::report::post::{Options, Post};
+
+const SOURCE_LINES: usize = 200;
+const SHORTEST_ID: usize = 8;
+
+fn tool<Arguments: JsonSchema + 'static>(name: &'static str, description: &'static str) -> Tool {
+    let is_reading = matches!(name, "read_source" | "report" | "record");
+    Tool::new(name, description, JsonObject::new())
+        .with_input_schema::<Arguments>()
+        .with_annotations(
+            ToolAnnotations::new()
+                .read_only(is_reading)
+                .destructive(false),
+        )
+}
+
+pub fn all() -> Vec<Tool> {
+    vec![
+        tool::<Triage>(
+            "triage",
+            "Test a bug report from its text, and get its status and the comment that answers it.",
+        ),
+        tool::<Experiment>(
+            "run",
+            "Run code on one release in the sandbox, and judge it against a claim if there is one.",
+        ),
+        tool::<ReadSource>(
+            "read_source",
+            "List, show or search the installed source of a release.",
+        ),
+        tool::<Experiment>(
+            "bisect",
+            "Find the releases in which a bug came and went. With no claim, those in which behaviour changed.",
+        ),
+        tool::<Experiment>(
+            "blame",
+            "Name the dependency release that changes the outcome between a release's own day and today.",
+        ),
+        tool::<Experiment>(
+            "diff",
+            "Show how two releases behave differently on the same code. It needs no claim.",
+        ),
+        tool::<Report>(
+            "report",
+            "Render what is known of a probe as a comment or a post, in Markdown.",
+        ),
+        tool::<GetRecord>(
+            "record",
+            "Get a whole evidence record, with its lock and all its output.",
+        ),
+    ]
+}
+
+fn read<Arguments: DeserializeOwned>(arguments: Value) -> Result<Arguments> {
+    serde_json::from_value(arguments).map_err(|why| {
+        usage(
+            format!("the arguments are not valid: {why}"),
+            "follow the tool's input schema",
+        )
+    })
+}
+
+fn commits_if(wanted: bool) -> Option<CommitRequest> {
+    wanted.then_some(CommitRequest { repository: None })
+}
+
+fn require_one_release(target: &Target) -> Result<()> {
+    match &target.selector {
+        Selector::Unspecified | Selector::Latest => Ok(()),
+        Selector::List(versions) if versions.len() == 1 => Ok(()),
+        _ => Err(usage(
+            "this tool takes one release",
+            "write name@1.2.0; `bisect` and `diff` take more",
+        )),
+    }
+}
+
+async fn experiment(
+    name: &str,
+    arguments: Experiment,
+    session: &Session,
+    bounds: &Bounds,
+) -> Result<Value> {
+    let (planner, runner) = (&session.planner, &session.runner);
+    let mut trials = trial_request(&arguments, bounds, &runner.events)?;
+    if arguments.commits && name != "bisect" {
+        return Err(usage("only `bisect` takes `commits`", "leave it out"));
+    }
+    match name {
+        "run" => {
+            require_one_release(&trials.target)?;
+            let request = RunRequest {
+                trials,
+                factors: Vec::new(),
+                tries_hints: false,
+            };
+            results::run(
+                &ops::run::run(planner, runner, &request).await?,
+                &runner.store,
+            )
+        }
+        "bisect" => {
+            let request = BisectRequest {
+                trials,
+                pre: false,
+                oldest: None,
+                commits: commits_if(arguments.commits),
+            };
+            Ok(results::bisect(
+                &ops::bisect::bisect(planner, runner, &request).await?,
+            ))
+        }
+        "blame" => {
+            let from = trials.adjustments.as_of.take();
+            let request = BlameRequest::Dates {
+                trial: Box::new(trials),
+                from,
+                to: None,
+            };
+            Ok(results::blame(
+                &ops::blame::blame(planner, runner, &request).await?,
+            ))
+        }
+        _ => Ok(results::diff(
+            &ops::diff::diff(planner, runner, &trials).await?,
+        )),
+    }
+}
+
+async fn read_source(arguments: ReadSource, session: &Session, bounds: &Bounds) -> Result<Value> {
+    let ReadSource {
+        target,
+        python,
+        as_of,
+        path,
+        pattern,
+        start,
+        count,
+    } = arguments;
+    let release = release_request(
+        &Experiment {
+            target,
+            python,
+            as_of,
+            ..Experiment::default()
+        },
+        bounds,
+    )?;
+    require_one_release(&release.target)?;
+    let request = SourceRequest {
+        path,
+        pattern,
+        start: start.unwrap_or(1).max(1),
+        count: count.unwrap_or(SOURCE_LINES),
+    };
+    let page = ops::source::read_source(&session.planner, &session.runner, &release, &request);
+    Ok(Value::Object(page.await?))
+}
+
+async fn triage(arguments: Triage, session: &Session, bounds: &Bounds) -> Result<Value> {
+    if arguments.report.len() as u64 > REPORT_BYTES {
+        return Err(usage(
+            format!("the report is over {}", show_size(REPORT_BYTES)),
+            "cut its longest log down to the traceback",
+        ));
+    }
+    let request = TriageRequest {
+        target: arguments
+            .package
+            .as_deref()
+            .map(|package| parsed("package", package))
+            .transpose()?,
+        date: checked("date", &arguments.date, parse_date)?,
+        text: arguments.report,
+        limits: bounds.limits(&Default::default())?,
+        runs: Some(bounds.runs(None)?),
+        quick: arguments.quick,
+        commits: commits_if(arguments.commits),
+        budget: Some(bounds.budget(arguments.budget)?),
+        ..TriageRequest::default()
+    };
+    let result = ops::triage::whole::triage(&session.planner, &session.runner, &request).await?;
+    results::triage(&result, &session.runner.store)
+}
+
+fn report(arguments: &Report, store: &Store) -> Result<Value> {
+    let package = parsed::<Target>("package", &arguments.package)?.package;
+    let Some(evidence) = store
+        .evidence(Some(&package), std::slice::from_ref(&arguments.name))
+        .pop()
+    else {
+        return Err(usage(
+            format!("there is no record of {package} under that name"),
+            "give the `name` that `run`, `bisect` or `triage` returned",
+        ));
+    };
+    let load: Load = &|summary| store.owned_record(summary);
+    let answer = Answer::of(&evidence, load)?;
+    let text = match arguments.format {
+        Format::Comment => comment(&evidence, &answer, load)?,
+        Format::Post => match Post::of(&evidence, load, &|summary| store.was_run_here(summary))? {
+            Some(post) => post.body(&Options {
+                brief: false,
+                notes: None,
+            }),
+            None => {
+                return Err(usage(
+                    "that probe claims no bug, so there is nothing to post",
+                    "run it again with `fails_with` or another claim",
+                ));
+            }
+        },
+    };
+    Ok(json!({"status": answer.status, "text": text}))
+}
+
+fn record(arguments: &GetRecord, store: &Store) -> Result<Value> {
+    let found = store
+        .find(&arguments.id)
+        .filter(|_| arguments.id.len() >= SHORTEST_ID);
+    let summary = found.ok_or_else(|| {
+        usage(
+            "no record has that id",
+            "give the `record` that another tool returned",
+        )
+    })?;
+    store.json(&summary)
+}
+
+pub async fn call(
+    name: &str,
+    arguments: Value,
+    session: &Session,
+    bounds: &Bounds,
+) -> Result<Value> {
+    let work = async {
+        match name {
+            "read_source" => read_source(read(arguments)?, session, bounds).await,
+            "triage" => Box::pin(triage(read(arguments)?, session, bounds)).await,
+            "report" => report(&read(arguments)?, &session.runner.store),
+            "record" => record(&read(arguments)?, &session.runner.store),
+            _ => Box::pin(experiment(name, read(arguments)?, session, bounds)).await,
+        }
+    };
+    // A triage keeps to the budget by itself, and then has an answer to give.
+    if name == "triage" {
+        return work.await;
+    }
+    tokio::time::timeout(bounds.budget, work)
+        .await
+        .unwrap_or_else(|_| {
+            Err(usage(
+                format!(
+                    "the call was stopped at the server's limit of {} s",
+                    bounds.budget.as_secs()
+                ),
+                "finished trials are kept, so a search goes on if it is called again",
+            ))
+        })
+}
