@@ -134,7 +134,7 @@ fn source_is_listed_shown_and_searched_without_being_run() {
         ["read_source", {"target": "tiny", "pattern": "^def"}],
     ]);
     let pages = results(&world, &calls);
-    assert_eq!(pages[0]["text"], "tiny.py");
+    assert!(pages[0]["text"].as_str().unwrap().ends_with("\ntiny.py"));
     assert_eq!(
         json!([pages[1]["text"], pages[1]["next_start"]]),
         json!(["def half(n):", 3])

@@ -135,11 +135,19 @@ fn content_of(text: &str) -> Content {
 impl Reader {
     fn add_words(&mut self, content: Content, text: &str) {
         let first_line = text.lines().next().unwrap_or_default().trim();
-        if content == Content::Heading || LABEL.is_match(first_line) {
+        // A title speaks of the whole report, and not of the block that follows it.
+        let is_a_title = content == Content::Heading
+            && self.blocks.is_empty()
+            && first_line.split_whitespace().count() > 3;
+        if !is_a_title && (content == Content::Heading || LABEL.is_match(first_line)) {
             self.section = Role::of_heading(first_line);
             self.carried = Default::default();
         }
-        self.lead_in = text.to_owned();
+        self.lead_in = if is_a_title {
+            String::new()
+        } else {
+            text.to_owned()
+        };
         self.blocks.push(Block {
             content,
             text: text.to_owned(),

@@ -21,6 +21,13 @@ use crate::model::probe::{header, script};
 /// How long a run is given before it counts as hanging.
 const HANG_SECONDS: u64 = 20;
 
+/// Almost nothing of Django runs without these, and a report takes them for granted.
+const DJANGO_SETUP: [&str; 3] = [
+    "import django.conf",
+    r#"django.conf.settings.configure(INSTALLED_APPS=["__main__"] if "__file__" in dir() else [], DATABASES={"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": ":memory:"}})"#,
+    "django.setup()",
+];
+
 /// What only the installed package can tell.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Questions {
@@ -188,6 +195,13 @@ fn with_imports(attempt: &Attempt, lines: &[String]) -> String {
     )
 }
 
+fn lacks_django_settings(attempt: &Attempt) -> bool {
+    let sets_its_own =
+        attempt.code.contains(".configure(") || attempt.code.contains("DJANGO_SETTINGS_MODULE");
+    let is_python = matches!(attempt.form, Form::Script | Form::Transcript);
+    is_python && !sets_its_own && foreign_imports(attempt).contains("django")
+}
+
 /// TOML takes every string that JSON writes, but for one with this character.
 fn setting(key: &str, value: serde_json::Value) -> String {
     format!(
@@ -219,6 +233,11 @@ impl Draft {
                 "The example lacks imports, so it gets {}.",
                 quoted.join(", ")
             ));
+        }
+        if lacks_django_settings(&attempt) {
+            attempt.code = with_imports(&attempt, &DJANGO_SETUP.map(String::from));
+            attempt =
+                attempt.assuming("Django gets its default settings, and an empty SQLite database.");
         }
         let mut dependencies = BTreeSet::from_iter(listed);
         for module in foreign_imports(&attempt) {

@@ -123,6 +123,21 @@ fn add_unfenced(text: &str, pieces: &mut Vec<Piece>) {
     }
 }
 
+/// A tracker's title is often pasted as a plain first line.
+fn part_title(pieces: &mut Vec<Piece>) {
+    let Some(Piece::Prose(first)) = pieces.first().cloned() else {
+        return;
+    };
+    let (line, rest) = first.split_once('\n').unwrap_or((&first, ""));
+    let starts_anew = !rest.starts_with(char::is_lowercase);
+    if starts_anew && !line.contains(": ") && !line.trim_end().ends_with([':', '.', ',']) {
+        pieces.splice(
+            ..1,
+            [Piece::Heading(line.into()), Piece::Prose(rest.into())],
+        );
+    }
+}
+
 pub fn pieces_of(report: &str) -> Vec<Piece> {
     let text = without_comments(&tidied(report));
     let (mut pieces, mut done) = (Vec::new(), 0);
@@ -132,6 +147,7 @@ pub fn pieces_of(report: &str) -> Vec<Piece> {
         done = range.end;
     }
     add_unfenced(&text[done..], &mut pieces);
+    part_title(&mut pieces);
     pieces.retain(|piece| !piece.text().trim().is_empty());
     pieces
 }

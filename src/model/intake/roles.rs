@@ -28,7 +28,7 @@ static WISH: LazyLock<Regex> = LazyLock::new(|| {
 });
 static WORKS: LazyLock<Regex> = LazyLock::new(|| {
     words(
-        r"works?|worked|fine|correct(?:ly)?|sensible|succeeds?|passes|work-?arounds?|fix(?:es|ed)?|patch|solution|used to|previously|for comparison",
+        r"works?|worked|fine|correct(?:ly)?|sensible|succeeds?|passes|work-?arounds?|(?:a|the|my|this|possible|proposed|easy) (?:fix|patch|solution)|fixe[sd] (?:it|by)|used to|previously|for comparison",
     )
 });
 static FAILS: LazyLock<Regex> = LazyLock::new(|| {

@@ -11,8 +11,7 @@ use crate::model::trial::likeness::{bare_exception_in, exception_in};
 static ARROW: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)(\s)<-{2,} ").unwrap());
 static ABOUT_THE_MACHINE: LazyLock<Regex> = LazyLock::new(|| {
     let python = r"(?:__version__|sys\.version\w*|show_versions\(\)|platform\(\))\)*$";
-    let shell =
-        r" --version$|\b(?:pip\d?|conda|poetry) (?:list|freeze|show|info)\b|^(?:uname|which) ";
+    let shell = r" (?:--version|-V)$|\b(?:pip\d?|conda|poetry) (?:list|freeze|show|info)\b|^(?:uname|which) ";
     Regex::new(&format!("^[^\n]*(?:{python}|{shell})")).unwrap()
 });
 static CALLED_WRONG: LazyLock<Regex> = LazyLock::new(|| {

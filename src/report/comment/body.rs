@@ -33,8 +33,12 @@ fn cautions(evidence: &Evidence, answer: &Answer, record: &Record) -> Vec<String
             caution.kind,
             CautionKind::SandboxRefused | CautionKind::PackageNotLoaded
         );
-        let is_beside_the_point =
-            caution.kind == CautionKind::WarningsSilenced && answer.status != Status::NotReproduced;
+        let is_beside_the_point = match caution.kind {
+            CautionKind::WarningsSilenced => answer.status != Status::NotReproduced,
+            // It is added to every old environment, and the example seldom meets it.
+            CautionKind::DependencySubstituted => caution.detail.starts_with("setuptools "),
+            _ => false,
+        };
         if !(is_beside_the_point || is_said_above && answer.doubt.is_some()) {
             cautions.push(with_code(&caution.detail));
         }

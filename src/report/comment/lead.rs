@@ -171,6 +171,10 @@ impl Lead<'_> {
             .map(|affected| format!(", and on {}", code(&affected.branch)))
             .unwrap_or_default();
         match known {
+            _ if newest.version > *last && newest.shows_bug() == Some(false) => format!(
+                "It is there up to {last}. {} was clean in {} runs, too few for a bug that comes and goes.",
+                newest.version, newest.runs
+            ),
             _ if newest.version > *last && newest.had_no_environment() => format!(
                 "It is there up to {last}. I could not install {} beside the same packages.",
                 newest.version
