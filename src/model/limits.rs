@@ -12,6 +12,8 @@ pub const ATTACHED_FILES: usize = 2000;
 pub const REQUIREMENTS_BYTES: u64 = 32 * MIB;
 pub const CLAIM_BYTES: usize = 4096;
 pub const CLAIM_NESTING: usize = 32;
+/// How much data one claim may read in one run, counting each reading again.
+pub const CLAIM_READING: u64 = 256 * MIB;
 /// For each of stdout and stderr, in each run.
 pub const OUTPUT_BYTES: u64 = 8 * MIB;
 /// What is kept of a stream that went past the limit.

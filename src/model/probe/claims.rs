@@ -9,11 +9,13 @@ use std::rc::Rc;
 use std::sync::{Arc, LazyLock};
 
 use anyhow::Result;
+use cel::common::ast::IdedExpr;
 use cel::{Context, Env, ExecutionError, Program};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::model::limits::{CLAIM_BYTES, CLAIM_NESTING};
+use crate::model::limits::{CLAIM_BYTES, CLAIM_NESTING, CLAIM_READING};
+use crate::model::probe::metering;
 use crate::model::probe::symptom::{ReadyMade, Symptom};
 use crate::model::probe::transcript::Shown;
 use crate::model::suggest;
@@ -24,6 +26,7 @@ use crate::model::trial::observation;
 use crate::model::trial::observation::{FLOAT_TAG, INT_TAG, Observation, STRING_TAG, leaves};
 use crate::model::trial::outcome::Reason;
 use crate::model::trial::run::Captured;
+use crate::model::units::show_size;
 
 /// The name of a symptom that was given none.
 pub const SINGLE: &str = "bug";
@@ -161,12 +164,20 @@ pub fn check(claim: &str) -> Result<(), String> {
 }
 
 /// Every run of every trial meets the same few claims.
-fn compile_once(claim: &str) -> Result<Rc<Program>, String> {
-    thread_local!(static COMPILED: RefCell<HashMap<String, Rc<Program>>> = RefCell::default());
+fn compile_once(claim: &str) -> Result<Rc<IdedExpr>, String> {
+    thread_local!(static COMPILED: RefCell<HashMap<String, Rc<IdedExpr>>> = RefCell::default());
     if let Some(program) = COMPILED.with_borrow(|compiled| compiled.get(claim).cloned()) {
         return Ok(program);
     }
-    let program = Rc::new(compile(claim)?);
+    let mut metered = compile(claim)?.expression().clone();
+    let dense: String = claim.split_whitespace().collect();
+    let is_data = |name: &str| {
+        !name.starts_with('@')
+            && name != "optional"
+            && !(TYPES.contains(&name) && dense.contains("type("))
+    };
+    metering::add_meters(&mut metered, &is_data);
+    let program = Rc::new(metered);
     COMPILED.with_borrow_mut(|compiled| compiled.insert(claim.into(), program.clone()));
     Ok(program)
 }
@@ -239,6 +250,12 @@ impl<'a> Facts<'a> {
     pub fn new(run: &Captured, observation: Option<&'a Observation>) -> Self {
         static FUNCTIONS: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(Env::stdlib()));
         let mut context = Context::with_env(FUNCTIONS.clone());
+        context
+            .add_function(metering::METER, metering::read)
+            .expect("the name is free");
+        context
+            .add_function(metering::PATTERN_METER, metering::compile)
+            .expect("the name is free");
         let huge = huge_integers(observation);
         for (key, value) in observation.into_iter().flatten() {
             context.add_variable_from_value(key, to_cel(value, &huge));
@@ -260,13 +277,20 @@ impl<'a> Facts<'a> {
 
     pub fn holds(&self, claim: &str) -> Result<bool, String> {
         let program = compile_once(claim)?;
-        match catch_unwind(AssertUnwindSafe(|| program.execute(&self.context))) {
+        metering::start();
+        match catch_unwind(AssertUnwindSafe(|| {
+            cel::Value::resolve(&program, &self.context)
+        })) {
             Ok(Ok(cel::Value::Bool(holds))) => Ok(holds),
             Ok(Ok(other)) => Err(format!("it gives a {}, not true or false", other.type_of())),
             Ok(Err(ExecutionError::NoSuchKey(key) | ExecutionError::UndeclaredReference(key))) => {
                 Err(self.missing(&key))
             }
             Ok(Err(error)) => Err(error.to_string().chars().take(300).collect()),
+            Err(why) if why.is::<metering::Exhausted>() => Err(format!(
+                "it reads over {} of data, counting each round of its loops; work the answer out in the script",
+                show_size(CLAIM_READING)
+            )),
             Err(_) => Err("it cannot be evaluated".into()),
         }
     }

@@ -7,6 +7,7 @@ pub mod form;
 pub mod header;
 pub mod header_table;
 pub mod installs;
+pub mod metering;
 pub mod outline;
 pub mod prompts;
 pub mod script;
