@@ -1,5 +1,6 @@
 # A sweep in four shards, whose stores are merged into one report.
-# Set the repository variable PROBE_REPOSITORY to the owner/name that probe is released from.
+# Set the repository variable PROBE_REPOSITORY to the owner/name that probe is released from, and PROBE_SHA256 to
+# the hash of the archive below, from that release's SHA256SUMS.
 name: sweep
 on:
   workflow_dispatch:
@@ -11,7 +12,8 @@ permissions:
   contents: read
 env:
   TARGET: ${{ inputs.target }}
-  RELEASES: https://github.com/${{ vars.PROBE_REPOSITORY }}/releases/latest/download
+  ARCHIVE: https://github.com/${{ vars.PROBE_REPOSITORY }}/releases/download/v0.1.0/probe-x86_64-unknown-linux-gnu.tar.gz
+  SHA256: ${{ vars.PROBE_SHA256 }}
 jobs:
   shard:
     runs-on: ubuntu-latest
@@ -21,8 +23,13 @@ jobs:
         shard: [1, 2, 3, 4]
     steps:
       - uses: actions/checkout@v5
-      - run: curl -fsSL "$RELEASES/probe-x86_64-unknown-linux-gnu.tar.gz" | sudo tar -xz -C /usr/local/bin probe
-      - run: probe sweep "$TARGET" --shard ${{ matrix.shard }}/4 --store shard
+      - name: Install probe, if its hash is right
+        working-directory: ${{ runner.temp }}
+        run: |
+          curl -fsSL --output probe.tar.gz "$ARCHIVE"
+          echo "$SHA256  probe.tar.gz" | sha256sum --check
+          sudo tar -xzf probe.tar.gz -C /usr/local/bin probe
+      - run: probe sweep "$TARGET" --shard ${{ matrix.shard }}/4 --base official --store shard
       - uses: actions/upload-artifact@v4
         if: always()
         with:
@@ -30,17 +37,24 @@ jobs:
           path: shard
   merge:
     needs: shard
+    # What a failed shard left undone is run here.
+    if: ${{ !cancelled() }}
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v5
-      - run: curl -fsSL "$RELEASES/probe-x86_64-unknown-linux-gnu.tar.gz" | sudo tar -xz -C /usr/local/bin probe
+      - name: Install probe, if its hash is right
+        working-directory: ${{ runner.temp }}
+        run: |
+          curl -fsSL --output probe.tar.gz "$ARCHIVE"
+          echo "$SHA256  probe.tar.gz" | sha256sum --check
+          sudo tar -xzf probe.tar.gz -C /usr/local/bin probe
       - uses: actions/download-artifact@v5
         with:
           pattern: shard-*
           merge-multiple: true
           path: merged
       # Reuses the shards' records, and adds the runs that the bounds of a conditional bug need.
-      - run: probe sweep "$TARGET" --store merged
+      - run: probe sweep "$TARGET" --base official --store merged
       - run: probe report --store merged --format markdown >> "$GITHUB_STEP_SUMMARY"
       - run: probe report --store merged --format html > merged/report.html
       - uses: actions/upload-artifact@v4

@@ -9,6 +9,7 @@ use etcetera::BaseStrategy;
 
 use crate::cli::claim_flags::ClaimFlags;
 use crate::host::git::Location;
+use crate::host::notices::Notices;
 use crate::model::digest;
 use crate::model::failure::usage;
 use crate::model::json_name::parse_json_name;
@@ -32,6 +33,8 @@ use crate::sandbox::settings::OfficialSource;
 use crate::sandbox::settings::{EngineChoice, EngineSettings};
 use crate::trial::unreleased::Origin;
 
+pub const DEFAULT_STORE: &str = "evidence";
+
 #[derive(Args)]
 #[command(next_help_heading = "Everywhere")]
 pub struct Global {
@@ -52,7 +55,7 @@ pub struct Global {
         long,
         global = true,
         env = "PROBE_STORE",
-        default_value = "evidence",
+        default_value = DEFAULT_STORE,
         value_name = "DIR"
     )]
     pub store: PathBuf,
@@ -257,6 +260,7 @@ impl Global {
             cache: self.cache.clone().unwrap_or_else(usual_cache),
             index_url: self.index_url.clone().filter(|url| !url.is_empty()),
             base: self.base.clone(),
+            notices: Notices::default(),
             engine: EngineSettings {
                 choice: self.engine,
                 official: OfficialSource {

@@ -13,6 +13,7 @@ use crate::cli::app::App;
 use crate::cli::args::Cli;
 use crate::cli::commands::dispatch::dispatch;
 use crate::cli::output::print_json_failure;
+use crate::host::notices::Notices;
 use crate::model::failure::Failure;
 use crate::report::escape::one_line;
 use crate::report::exit::Exit;
@@ -98,12 +99,14 @@ fn listen_for_signals() -> mpsc::Receiver<()> {
 }
 
 async fn run_until_signal(cli: Cli, base_was_named: bool) -> Exit {
-    let app = App::new(&cli.global, base_was_named);
+    let mut app = App::new(&cli.global, base_was_named);
+    let (notices, mut listener) = Notices::channel();
+    app.settings.notices = notices;
     let mut signals = listen_for_signals();
     let result = tokio::select! {
         biased;
         _ = signals.recv() => Ok(Exit::Interrupted),
-        result = Box::pin(dispatch(&app, cli.command)) => result,
+        result = listener.during(&app.events, Box::pin(dispatch(&app, cli.command))) => result,
     };
     app.output.end_progress();
     let exit = result.unwrap_or_else(|error| app.output.fail(&Failure::of(&error)));

@@ -13,12 +13,17 @@ use tokio::sync::Semaphore;
 use url::{Origin, Url};
 
 use crate::host::cache::{Blob, Cache};
+use crate::host::notices::Notices;
 use crate::host::tasks::{blocking, cached_blob};
 use crate::model::failure::{outside, usage};
 use crate::model::limits::DOWNLOAD_BYTES;
 use crate::model::units::show_size;
 
 const ATTEMPTS: u32 = 5;
+/// Each of these has already taken a minute.
+const ATTEMPTS_IN_SILENCE: u32 = 2;
+/// After this long with no answer, the user is told.
+const SLOW: Duration = Duration::from_secs(8);
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 const REQUESTS_AT_ONCE: usize = 32;
@@ -36,6 +41,7 @@ pub struct Settings {
     pub client_certificate: Option<PathBuf>,
     pub proxy: Option<String>,
     pub logins: Vec<Login>,
+    pub notices: Notices,
 }
 
 #[derive(Clone)]
@@ -49,6 +55,7 @@ pub struct Http {
     client: Client,
     logins: Vec<Login>,
     netrc: netrc::Netrc,
+    pub notices: Notices,
     slots: Semaphore,
     cache: Arc<Cache>,
 }
@@ -158,6 +165,13 @@ fn retry_after(response: &Response) -> Option<Duration> {
     Some(Duration::from_secs(seconds))
 }
 
+/// Whether `error`, from [`Http::get`], is a 403.
+pub fn is_forbidden(error: &anyhow::Error) -> bool {
+    error
+        .to_string()
+        .ends_with(&StatusCode::FORBIDDEN.to_string())
+}
+
 fn cannot_get(what: &str, url: &Url, why: &str, hint: &str) -> anyhow::Error {
     let message = format!("cannot get {what} from {}: {why}", shown(url));
     outside(message, hint)
@@ -191,6 +205,7 @@ impl Http {
             client,
             logins: settings.logins,
             netrc,
+            notices: settings.notices,
             slots: Semaphore::new(REQUESTS_AT_ONCE),
             cache,
         })
@@ -217,6 +232,22 @@ impl Http {
         request
     }
 
+    async fn send(
+        &self,
+        url: &Url,
+        headers: &[(header::HeaderName, String)],
+    ) -> reqwest::Result<Response> {
+        let mut sending = std::pin::pin!(self.request(url, headers).send());
+        if let Ok(answer) = tokio::time::timeout(SLOW, &mut sending).await {
+            return answer;
+        }
+        let (server, seconds) = (shown(url), SLOW.as_secs());
+        self.notices.warn(format!(
+            "{server} is slow: it has not answered in {seconds} s; still waiting"
+        ));
+        sending.await
+    }
+
     /// Fetches `url` and reads it, with back-off when either fails. `None` if it is not there.
     pub async fn get<T, F: Future<Output = Result<T, Miss>>>(
         &self,
@@ -231,7 +262,10 @@ impl Http {
         for attempt in 0..ATTEMPTS {
             tokio::time::sleep(pause.min(LONGEST_PAUSE)).await;
             pause = FIRST_PAUSE * 2_u32.pow(attempt);
-            let miss = match self.request(url, headers).send().await {
+            let miss = match self.send(url, headers).await {
+                Err(error) if error.is_timeout() && attempt + 1 >= ATTEMPTS_IN_SILENCE => {
+                    Miss::Fatal(cannot_get(what, url, "it does not answer", NETWORK_HINT))
+                }
                 Err(error) => error.into(),
                 Ok(response) => match response.status() {
                     status if status.is_success() => match read(response).await {

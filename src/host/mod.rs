@@ -15,6 +15,7 @@ pub mod keyboard;
 pub mod lazy;
 pub mod local_modules;
 pub mod new_folder;
+pub mod notices;
 pub mod record_files;
 pub mod requirement_files;
 pub mod store;

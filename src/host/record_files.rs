@@ -5,6 +5,8 @@ use std::rc::Rc;
 use std::{fs, io};
 
 use anyhow::{Context, Result};
+use encoding_rs::Encoding;
+use rustix::fs::Access;
 use serde_json::Value;
 
 use crate::host::files;
@@ -12,7 +14,7 @@ use crate::host::store::{Scan, Storage};
 use crate::model::digest;
 use crate::model::evidence::note::Note;
 use crate::model::evidence::summary::Summary;
-use crate::model::failure::{Failure, usage};
+use crate::model::failure::{Failure, outside, usage};
 use crate::model::limits::RECORD_BYTES;
 use crate::model::trial::audit;
 use crate::model::trial::document::{Document, damaged};
@@ -33,7 +35,11 @@ pub struct RecordFolder {
 
 pub fn read_json(path: &Path) -> Result<Value> {
     let bytes = files::read(path, RECORD_BYTES, "record")?;
-    let json = serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes));
+    // PowerShell's `>` writes UTF-16.
+    let json = match Encoding::for_bom(&bytes) {
+        Some((encoding, _)) => serde_json::from_str(&encoding.decode(&bytes).0),
+        None => serde_json::from_slice(&bytes),
+    };
     json.map_err(|error| damaged(&error.to_string()))
         .with_context(|| path.display().to_string())
 }
@@ -131,6 +137,24 @@ impl RecordFolder {
 impl Storage for RecordFolder {
     fn root(&self) -> &Path {
         &self.root
+    }
+
+    /// It asks the nearest folder that exists, and so makes nothing.
+    fn check_writable(&self, package: &str, probe: &str) -> Result<()> {
+        let folder = std::path::absolute(self.folder_of(package, probe))?;
+        let nearest = folder
+            .ancestors()
+            .find(|path| path.exists())
+            .unwrap_or(&folder);
+        let why = match rustix::fs::access(nearest, Access::WRITE_OK | Access::EXEC_OK) {
+            _ if !nearest.is_dir() => format!("{} is not a folder", nearest.display()),
+            Err(error) => io::Error::from(error).to_string(),
+            Ok(()) => return Ok(()),
+        };
+        Err(outside(
+            format!("cannot write to the store {}: {why}", self.root.display()),
+            "name another folder with --store, or add --no-save",
+        ))
     }
 
     fn save(&self, record: &Record) -> Result<PathBuf> {

@@ -19,6 +19,10 @@ use crate::model::trial::record::Record;
 /// Where records and notes are kept between sessions.
 pub trait Storage {
     fn root(&self) -> &Path;
+    /// Fails if a record of this probe could not be saved.
+    fn check_writable(&self, _package: &str, _probe: &str) -> Result<()> {
+        Ok(())
+    }
     fn save(&self, record: &Record) -> Result<PathBuf>;
     fn record(&self, path: &Path) -> Result<Rc<Record>>;
     /// The exact JSON that a record's id covers.
@@ -65,6 +69,13 @@ impl Store {
 
     pub fn root(&self) -> &Path {
         self.storage.root()
+    }
+
+    pub fn check_writable(&self, package: &str, probe: &str) -> Result<()> {
+        match self.saves {
+            true => self.storage.check_writable(package, probe),
+            false => Ok(()),
+        }
     }
 
     pub fn add(&self, record: Record) -> Result<Summary> {

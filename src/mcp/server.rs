@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
+use crate::host::notices::Notices;
 use crate::host::store::{Storage, Store};
 use crate::mcp::bounds::Bounds;
 use crate::mcp::protocol::{Call, Handler, Reply};
@@ -86,7 +87,12 @@ impl Server {
         let events = listener(call.replies.clone(), Rc::clone(&notes));
         let fresh = || Rc::new(Store::new(self.storage.clone(), true, events.clone()));
         let store = self.unsaved.clone().unwrap_or_else(fresh);
-        let session = Rc::new(Session::open(self.settings.clone(), store, events)?);
+        let (notices, mut heard) = Notices::channel();
+        let settings = SessionSettings {
+            notices,
+            ..self.settings.clone()
+        };
+        let session = Rc::new(Session::open(settings, store, events.clone())?);
         self.open.borrow_mut().push(session.clone());
         let calling = Box::pin(tools::call(
             &call.tool,
@@ -94,7 +100,10 @@ impl Server {
             &session,
             &self.bounds,
         ));
-        let mut result = call.cancelled.run_until_cancelled(calling).await;
+        let mut result = call
+            .cancelled
+            .run_until_cancelled(heard.during(&events, calling))
+            .await;
         session.close().await;
         self.open
             .borrow_mut()

@@ -10,6 +10,7 @@ use jiff::Timestamp;
 
 use crate::host::cache::Cache;
 use crate::host::lazy::Lazy;
+use crate::host::notices::Notices;
 use crate::host::store::Store;
 use crate::model::event::Events;
 use crate::python::clients::Clients;
@@ -30,6 +31,7 @@ pub struct SessionSettings {
     pub index_url: Option<String>,
     pub base: BaseChoice,
     pub engine: EngineSettings,
+    pub notices: Notices,
 }
 
 pub struct Session {
@@ -43,7 +45,7 @@ impl Session {
     /// Touches only the cache. The engine, the index and uv are set up when first needed.
     pub fn open(settings: SessionSettings, store: Rc<Store>, events: Events) -> Result<Self> {
         let cache = Arc::new(Cache::open(&settings.cache)?);
-        let clients = Clients::new(settings.index_url, &cache);
+        let clients = Clients::new(settings.index_url, &cache, settings.notices);
         let host = EngineHost {
             cache: cache.clone(),
             http: clients.http.clone(),

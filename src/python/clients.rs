@@ -8,6 +8,7 @@ use anyhow::Result;
 use crate::host::cache::Cache;
 use crate::host::http::Http;
 use crate::host::lazy::Lazy;
+use crate::host::notices::Notices;
 use crate::python::index::client::HttpIndex;
 use crate::python::index::config::Config;
 use crate::python::index::interface::{Index, LazyIndex};
@@ -24,9 +25,9 @@ pub struct Clients {
 
 impl Clients {
     /// `index_url`, if given, is the only index.
-    pub fn new(index_url: Option<String>, cache: &Arc<Cache>) -> Self {
+    pub fn new(index_url: Option<String>, cache: &Arc<Cache>, notices: Notices) -> Self {
         let uv = Lazy::new(find_uv(index_url.clone(), cache.clone()));
-        let http = Lazy::new(open_http(index_url.clone(), cache.clone()));
+        let http = Lazy::new(open_http(index_url.clone(), cache.clone(), notices));
         let index = Lazy::new(open_index(
             index_url,
             uv.clone(),
@@ -46,8 +47,16 @@ async fn find_uv(index_url: Option<String>, cache: Arc<Cache>) -> Result<Rc<Uv>>
     Ok(Rc::new(Uv::find(&cache, index_url.as_deref()).await?))
 }
 
-async fn open_http(index_url: Option<String>, cache: Arc<Cache>) -> Result<Arc<Http>> {
-    let config = Config::read(index_url.as_deref())?;
+async fn open_http(
+    index_url: Option<String>,
+    cache: Arc<Cache>,
+    notices: Notices,
+) -> Result<Arc<Http>> {
+    let mut config = Config::read(index_url.as_deref())?;
+    if config.has_a_folder {
+        notices.warn("an index in uv's or pip's settings is a folder, and is passed over; --wheel tests a local wheel".into());
+    }
+    config.http.notices = notices;
     Ok(Arc::new(Http::new(config.http, cache)?))
 }
 

@@ -278,23 +278,25 @@ pub fn files(export: &ExportResult) -> Result<Vec<(String, Content)>> {
         SystemLayer::of(&record.system.installed).variables(variables),
         experiment,
     );
+    let cpus = format!("--cpus {}", experiment.sandbox.cpus);
     let values = context! {
-            subject => format!("{} {}", record.package, record.version),
-            id => &record.id,
-            brings_base,
-    is_lone_script => experiment.workload.is_lone_script(),
-            is_substitute => !brings_base && record.base.kind == BaseKind::Local,
-            is_private => record.base.kind == BaseKind::Image,
-            platform => record.platform.to_string(),
-            image => recipe::image(record),
-            path,
-            steps => kit.steps.join("\n"),
-            runs => record.runs.len(),
-            exit_code => first.exit_code,
-            was_identical => record.verdict.identical != Some(false),
-            flags => recipe::sandbox_flags(&experiment.sandbox).replace('\n', "\n  ") + &recipe::host_flags(&job),
-            watchdog_arguments => shell_words(&watchdog::arguments(&job, "")),
-        };
+        subject => format!("{} {}", record.package, record.version),
+        id => &record.id,
+        brings_base,
+        is_lone_script => experiment.workload.is_lone_script(),
+        is_substitute => !brings_base && record.base.kind == BaseKind::Local,
+        is_private => record.base.kind == BaseKind::Image,
+        platform => record.platform.to_string(),
+        image => recipe::image(record),
+        path,
+        steps => kit.steps.join("\n"),
+        runs => record.runs.len(),
+        exit_code => first.exit_code,
+        was_identical => record.verdict.identical != Some(false),
+        flags => recipe::sandbox_flags(&experiment.sandbox).replace(&cpus, "$cpus").replace('\n', "\n  ") + &recipe::host_flags(&job),
+        cpus => &cpus,
+        watchdog_arguments => shell_words(&watchdog::arguments(&job, "")),
+    };
     let templates = minijinja::Environment::new();
     let dockerfile = templates.render_str(include_str!("kit/Dockerfile.jinja"), values.clone())?;
     let run_script = templates.render_str(include_str!("kit/run.sh.jinja"), values)?;

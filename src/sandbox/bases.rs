@@ -121,6 +121,14 @@ impl BaseImage {
     }
 }
 
+fn remedy_for(refusal: &str, python: Python) -> String {
+    match refusal.to_lowercase() {
+        why if why.contains("certificate") => "have the engine trust the registry's CA".into(),
+        why if why.contains("many") || why.contains("rate limit") => "wait for the rate limit to pass, log in with `docker login`, name a mirror with --registry".into(),
+        _ => format!("log in with `docker login`, give the registry's own digest with --base-pin {python}=sha256:…"),
+    }
+}
+
 /// A reference without its tag or digest.
 pub fn repository_of(reference: &str) -> &str {
     let name = reference.split('@').next().unwrap_or(reference);
@@ -255,10 +263,7 @@ impl<'a> Bases<'a> {
             Pulled::Image(image) => image,
             Pulled::Unreachable(why) => return Ok(Err(NoRegistry(why))),
             Pulled::Refused(why) => {
-                let hint = format!(
-                    "log in with `docker login`, give the registry's own digest with \
-                     --base-pin {python}=sha256:…, or use --base local"
-                );
+                let hint = format!("{}, or use --base local", remedy_for(&why, python));
                 return Err(outside(
                     format!("the registry refused {reference}: {why}"),
                     hint,
@@ -322,7 +327,12 @@ impl<'a> Bases<'a> {
 
     async fn find_or_pull(&self, reference: &str) -> Result<Pulled> {
         match self.store.find(reference).await? {
-            Some(image) => Ok(Pulled::Image(image)),
+            Some(image) if image.architecture == self.arch.docker() => Ok(Pulled::Image(image)),
+            // One name can stand for an image of each CPU. If no pull helps, the copy is refused later.
+            Some(other) => match self.pull(reference).await? {
+                Pulled::Image(image) => Ok(Pulled::Image(image)),
+                _ => Ok(Pulled::Image(other)),
+            },
             None => self.pull(reference).await,
         }
     }

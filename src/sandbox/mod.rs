@@ -18,6 +18,7 @@ pub mod native;
 mod notes;
 pub mod open;
 pub mod policy;
+pub mod pull_errors;
 mod runtime;
 pub mod settings;
 pub mod slots;

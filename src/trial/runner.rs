@@ -142,6 +142,7 @@ impl Runner {
                 reused: true,
             },
             None => {
+                self.store.check_writable(&name.package, &name.probe)?;
                 let executed =
                     or_blocked(Box::pin(self.execute(&*sandbox, &locked, &self.events)).await)?;
                 let record = make_record(locked, executed, sandbox.facts(), (self.clock)());

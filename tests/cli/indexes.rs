@@ -1,5 +1,7 @@
 //! Indexes as users have them.
 
+use std::io::{BufRead, BufReader};
+use std::net::TcpListener;
 use std::process::Command;
 
 use crate::support::{
@@ -255,4 +257,44 @@ fn ssl_cert_file_names_a_private_authority() {
 #[test]
 fn pip_cert_names_a_private_authority() {
     plan_through_tls(Some("PIP_CERT")).exits(0);
+}
+
+#[test]
+fn an_extra_index_that_answers_403_is_passed_over_with_a_warning() {
+    let (world, extra) = (World::with("X"), World::with(""));
+    extra.index.state().statuses.push_back(403);
+    let mut command = plan(&world);
+    command
+        .env_remove("PROBE_INDEX_URL")
+        .env("PIP_INDEX_URL", world.index.url())
+        .env("PIP_EXTRA_INDEX_URL", extra.index.url());
+    command
+        .ran()
+        .exits(0)
+        .says("tiny 1.0")
+        .says("check its login");
+}
+
+#[test]
+fn a_projects_folder_of_wheels_is_passed_over_with_a_warning() {
+    let world = World::with("X");
+    world.write("pyproject.toml", "[[tool.uv.index]]\nurl = './wheels'");
+    let mut command = plan(&world);
+    command
+        .env_remove("PROBE_INDEX_URL")
+        .env("PIP_INDEX_URL", world.index.url());
+    command.ran().exits(0).says("tiny 1.0").says("is a folder");
+}
+
+#[test]
+fn an_index_that_does_not_answer_is_said_to_be_slow() {
+    let (world, silent) = (World::with(""), TcpListener::bind("127.0.0.1:0").unwrap());
+    let address = format!("http://{}/simple", silent.local_addr().unwrap());
+    let mut waiting = plan(&world).env("PROBE_INDEX_URL", address).background();
+    let first = BufReader::new(waiting.stderr.take().unwrap())
+        .lines()
+        .next();
+    waiting.kill().unwrap();
+    waiting.wait().unwrap();
+    assert!(first.unwrap().unwrap().contains("is slow"));
 }

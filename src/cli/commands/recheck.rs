@@ -1,5 +1,6 @@
 //! `probe recheck`, once or on a watch.
 
+use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -9,7 +10,8 @@ use tokio::io::AsyncWriteExt;
 
 use crate::cli::app::App;
 use crate::cli::args;
-use crate::model::failure::{Failure, Fault};
+use crate::cli::flags::DEFAULT_STORE;
+use crate::model::failure::{Failure, Fault, usage};
 use crate::ops;
 use crate::ops::recheck::{RecheckRequest, RecheckResult, mark_told};
 use crate::report::exit::Exit;
@@ -26,6 +28,13 @@ pub async fn recheck(app: &App, args: args::Recheck) -> Result<Exit> {
         runs: args.runs,
         commits: args.commits.request()?,
     };
+    let root = app.open_store().root().to_owned();
+    if !root.is_dir() && root != Path::new(DEFAULT_STORE) {
+        return Err(usage(
+            format!("there is no store at {}", root.display()),
+            "check --store and PROBE_STORE; `probe run` makes a new one",
+        ));
+    }
     let on_change = args.on_change.as_deref();
     let Some(seconds) = args.watch else {
         return round(app, &request, on_change).await;

@@ -173,6 +173,7 @@ pub async fn triage(
     let Some(case) = case.as_ref().filter(|case| !case.attempts.is_empty()) else {
         return Ok(result);
     };
+    runner.store.check_writable(&case.project.name, "")?;
     let (bench, mut progress) = (
         Bench {
             planner,

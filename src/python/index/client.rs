@@ -61,17 +61,20 @@ impl HttpIndex {
                 .map_err(Miss::Retry)
         };
         let mut files = Vec::new();
-        for url in &self.urls {
+        for (position, index) in self.urls.iter().enumerate() {
             let (url, what) = (
-                url.join(&format!("{name}/"))?,
+                index.join(&format!("{name}/"))?,
                 format!("the page of {name}"),
             );
-            files.extend(
-                self.http
-                    .get(&url, &what, &[(header::ACCEPT, ACCEPT.into())], read)
-                    .await?
-                    .unwrap_or_default(),
-            );
+            let is_extra = position + 1 < self.urls.len();
+            match self.http.get(&url, &what, &[(header::ACCEPT, ACCEPT.into())], read).await {
+                // Some say so of any package that they lack. A wrong login looks the same.
+                Err(error) if is_extra && http::is_forbidden(&error) => self.http.notices.warn(format!(
+                    "{} answered 403 for a package, which is then taken from the other indexes; if it should have it, check its login",
+                    http::shown(index)
+                )),
+                page => files.extend(page?.unwrap_or_default()),
+            }
             if !files.is_empty() && !self.pooled {
                 break;
             }

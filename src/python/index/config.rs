@@ -21,6 +21,8 @@ pub struct Config {
     pub default: Option<Url>,
     /// pip pools all indexes; uv stops at the first that has the package.
     pub pooled: bool,
+    /// Whether an extra index is a folder, which is passed over.
+    pub has_a_folder: bool,
     pub http: Settings,
 }
 
@@ -51,6 +53,10 @@ impl Config {
         }
         if let Some(source) = sources.iter().find(|source| !source.extra.is_empty()) {
             for address in &source.extra {
+                if is_a_folder(address) {
+                    config.has_a_folder = true;
+                    continue;
+                }
                 let url = config.address(address)?;
                 config.extra.push(url);
             }
@@ -74,6 +80,12 @@ impl Config {
         }
         Ok(url)
     }
+}
+
+/// `text` may be written `name=path`.
+fn is_a_folder(text: &str) -> bool {
+    let address = text.rsplit('=').next().unwrap_or(text);
+    text.contains("file:") || (!text.contains([':', '@']) && !address.is_empty())
 }
 
 /// The address with one slash at its end, so that a package's name can be joined to it.
@@ -105,25 +117,31 @@ fn login_from_variables(index_name: &str, url: &Url) -> Option<Login> {
     })
 }
 
+/// Only on Linux does the TLS library read `SSL_CERT_FILE` itself.
+fn authorities(
+    named: [Option<String>; 2],
+    ssl_cert_file: Option<String>,
+    is_linux: bool,
+) -> Vec<PathBuf> {
+    let mut paths = Vec::from_iter(named.into_iter().flatten());
+    paths.retain(|path| Some(path) != ssl_cert_file.as_ref());
+    paths.extend(ssl_cert_file.filter(|_| !is_linux));
+    paths.into_iter().map(PathBuf::from).collect()
+}
+
 fn http_settings(pip_files: &[Ini]) -> Settings {
-    let mut authorities = Vec::new();
     let named = [
         pip_setting(pip_files, "cert"),
         variable("REQUESTS_CA_BUNDLE"),
     ];
-    for path in named.into_iter().flatten() {
-        // The TLS library reads SSL_CERT_FILE itself.
-        if variable("SSL_CERT_FILE").as_ref() != Some(&path) {
-            authorities.push(PathBuf::from(path));
-        }
-    }
+    let authorities = authorities(named, variable("SSL_CERT_FILE"), cfg!(target_os = "linux"));
     let client_certificate =
         variable("SSL_CLIENT_CERT").or_else(|| pip_setting(pip_files, "client-cert"));
     Settings {
         authorities,
         client_certificate: client_certificate.map(PathBuf::from),
         proxy: pip_setting(pip_files, "proxy"),
-        logins: Vec::new(),
+        ..Settings::default()
     }
 }
 
@@ -309,4 +327,19 @@ fn text_of<'a>(index: &'a Value, key: &str) -> &'a str {
 
 fn is_true(index: &Value, key: &str) -> bool {
     index.get(key).and_then(Value::as_bool) == Some(true)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn off_linux_ssl_cert_file_is_read_even_where_requests_names_it_too() {
+        let named = || [None, Some("ca.pem".to_owned())];
+        assert_eq!(
+            authorities(named(), Some("ca.pem".into()), false),
+            [Path::new("ca.pem")]
+        );
+        assert!(authorities(named(), Some("ca.pem".into()), true).is_empty());
+    }
 }

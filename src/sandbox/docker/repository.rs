@@ -66,6 +66,11 @@ impl Repository {
         format!("localhost/{}", self.namespace)
     }
 
+    /// Every image that is built on one of our runtimes inherits it.
+    fn label(&self) -> String {
+        format!("probe.namespace={}", self.namespace)
+    }
+
     pub fn tag(&self, kind: &str, hash: &str) -> String {
         format!(
             "{}:{kind}-{}",
@@ -93,6 +98,7 @@ impl Repository {
     ) -> StepResult<Image> {
         let values = minijinja::context! {
             parent,
+            label => self.label(),
             runtime => kind == LayerKind::Runtime,
             prefix => PREFIX,
             user => ISOLATION.user(),
@@ -118,7 +124,9 @@ impl Repository {
 
     pub async fn stored(&self) -> Result<Vec<Stored>> {
         let mut images = Vec::new();
-        for Tagged { tag, created } in self.engine.tagged(&self.name()).await? {
+        let mut own = self.engine.tagged(&self.name()).await?;
+        own.extend(self.engine.unnamed(&self.label()).await?);
+        for Tagged { tag, created } in own {
             let created = SystemTime::UNIX_EPOCH + Duration::from_secs(created.max(0) as u64);
             let used = self
                 .cache

@@ -25,6 +25,7 @@ use crate::model::package::base::Arch;
 use crate::sandbox::bases::{BaseImage, Pulled, repository_of};
 use crate::sandbox::login;
 use crate::sandbox::native::unpack::Unpacker;
+use crate::sandbox::pull_errors::failed_pull;
 
 const CONNECT_PATIENCE: Duration = Duration::from_secs(15);
 const READ_PATIENCE: Duration = Duration::from_secs(60);
@@ -98,7 +99,12 @@ pub async fn download(name: &str, arch: Arch, cache: &Cache) -> Result<Result<Do
             Err(error) => error,
         };
         match error.downcast_ref() {
-            Some(OciDistributionError::RequestError(_)) => silence = error.root_cause().to_string(),
+            Some(OciDistributionError::RequestError(_)) => {
+                match failed_pull(error.root_cause().to_string()) {
+                    Pulled::Unreachable(why) => silence = why,
+                    refusal => return Ok(Err(refusal)),
+                }
+            }
             Some(OciDistributionError::IoError(_)) | None => return Err(error),
             Some(refusal) => return Ok(Err(Pulled::Refused(refusal.to_string()))),
         }

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -32,6 +33,8 @@ pub struct Engine {
     pub(super) docker: Docker,
     pub facts: EngineFacts,
     pub(super) is_podman: bool,
+    /// Set once it has refused a limit on CPUs, as a rootless engine with no such controller does.
+    pub(super) cannot_limit_cpus: AtomicBool,
     /// The address of the registry for images that name none.
     pub(super) default_registry: Option<String>,
     pub(super) owner: String,
@@ -82,6 +85,7 @@ impl Engine {
             docker,
             facts,
             is_podman,
+            cannot_limit_cpus: AtomicBool::new(false),
             default_registry: info
                 .index_server_address
                 .filter(|address| !address.is_empty()),

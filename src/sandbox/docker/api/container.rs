@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -25,6 +26,14 @@ use crate::sandbox::fault::engine_failed;
 use crate::sandbox::interface::{EngineFacts, JobRunner, OutputStream};
 use crate::sandbox::job::{Finished, Job};
 use crate::sandbox::watchdog::{Ending, GRACE, KILLED, OutputReader};
+
+/// In the words of crun, runc and Docker.
+fn refuses_a_cpu_limit(error: &anyhow::Error) -> bool {
+    let said = error.to_string().to_lowercase();
+    ["controller `cpu`", "cpu.max", "cpu.cfs_", "cpu cfs"]
+        .iter()
+        .any(|words| said.contains(words))
+}
 
 impl Engine {
     /// Names a container, which is then ours to remove whatever happens.
@@ -112,6 +121,13 @@ impl Engine {
         Ok(output.finished(exit_code, stopped, seconds))
     }
 
+    async fn run_and_remove(&self, environment: &Environment, job: &Job) -> Result<Finished> {
+        let name = self.reserve_name();
+        let finished = self.run_as(&name, environment, job).await;
+        self.remove_container(&name).await;
+        finished
+    }
+
     /// For when the kernel took the watchdog too.
     async fn was_out_of_memory(&self, name: &str) -> bool {
         let _ = tokio::time::timeout(Duration::from_secs(2), self.exit_code(name)).await;
@@ -129,10 +145,14 @@ impl JobRunner for Engine {
     }
 
     async fn run(&self, environment: &Environment, job: &Job) -> Result<Finished> {
-        let name = self.reserve_name();
-        let finished = self.run_as(&name, environment, job).await;
-        self.remove_container(&name).await;
-        finished
+        match self.run_and_remove(environment, job).await {
+            // The watchdog finds the limit missing, and the record says so.
+            Err(error) if refuses_a_cpu_limit(&error) => {
+                self.cannot_limit_cpus.store(true, Ordering::Relaxed);
+                self.run_and_remove(environment, job).await
+            }
+            finished => finished,
+        }
     }
 }
 

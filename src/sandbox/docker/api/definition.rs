@@ -1,6 +1,7 @@
 //! The sandbox's policy and a job's limits, as the engine's settings for a container.
 
 use std::collections::HashMap;
+use std::sync::atomic::Ordering;
 
 use bollard::models::{
     ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig, ResourcesUlimits,
@@ -73,13 +74,14 @@ pub fn definition(
             (OWNER_LABEL.into(), engine.owner.clone()),
             (EXPIRES_LABEL.into(), expires.to_string()),
         ])),
-        host_config: Some(host_config(job, engine.is_podman)),
+        host_config: Some(host_config(job, engine)),
         ..Default::default()
     }
 }
 
-fn host_config(job: &Job, is_podman: bool) -> HostConfig {
-    let limits = &job.limits;
+fn host_config(job: &Job, engine: &Engine) -> HostConfig {
+    let (limits, is_podman) = (&job.limits, engine.is_podman);
+    let limits_cpus = !engine.cannot_limit_cpus.load(Ordering::Relaxed);
     let exec = if job.executable_tmp { "exec" } else { "noexec" };
     let scratch = format!("rw,{exec},nosuid,nodev,size={},mode=1777", limits.tmp);
     let mut tmpfs = HashMap::from([(ISOLATION.scratch.to_owned(), scratch)]);
@@ -114,8 +116,8 @@ fn host_config(job: &Job, is_podman: bool) -> HostConfig {
         init: Some(false),
         memory: Some(limits.memory as i64),
         memory_swap: Some(limits.memory as i64),
-        cpu_period: Some(CPU_PERIOD),
-        cpu_quota: Some((limits.cpus * CPU_PERIOD as f64) as i64),
+        cpu_period: limits_cpus.then_some(CPU_PERIOD),
+        cpu_quota: limits_cpus.then_some((limits.cpus * CPU_PERIOD as f64) as i64),
         pids_limit: Some(limits.pids as i64),
         tmpfs: Some(tmpfs),
         ulimits: Some(ulimits),

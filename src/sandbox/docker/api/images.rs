@@ -15,11 +15,13 @@ use futures_util::{Stream, StreamExt};
 use tokio_util::io::ReaderStream;
 
 use crate::host::tasks::blocking;
+use crate::model::failure::is_disk_full;
 use crate::sandbox::bases::{BaseImage, Pulled};
 use crate::sandbox::docker::api::client::Engine;
 use crate::sandbox::docker::api::errors::{cause, is_not_found, while_};
 use crate::sandbox::fault::engine_failed;
 use crate::sandbox::login;
+use crate::sandbox::pull_errors::failed_pull;
 
 /// How long a build, import or pull may stay silent.
 const SILENCE: Duration = Duration::from_secs(900);
@@ -69,28 +71,6 @@ async fn follow<T>(stream: impl Stream<Item = Result<T, Error>>) -> Result<(), S
         message.map_err(cause)?;
     }
     Ok(())
-}
-
-/// Engines tell a refusal from silence only in words.
-fn failed_pull(why: String) -> Pulled {
-    const ANSWERS: [&str; 8] = [
-        "manifest",
-        "not found",
-        "unauthorized",
-        "denied",
-        "auth",
-        "toomanyrequests",
-        "does not exist",
-        "no space",
-    ];
-    const SILENCES: [&str; 4] = ["dial tcp", "no such host", "timeout", "connection re"];
-    let lowered = why.to_lowercase();
-    let says_any = |phrases: &[&str]| phrases.iter().any(|phrase| lowered.contains(phrase));
-    if says_any(&ANSWERS) && !says_any(&SILENCES) {
-        Pulled::Refused(why)
-    } else {
-        Pulled::Unreachable(why)
-    }
 }
 
 impl Engine {
@@ -166,8 +146,16 @@ impl Engine {
         self.just_made(tag, "importing the base", imported).await
     }
 
-    /// Builds a context with the network off. The tag is new, so it cannot name an older image.
+    /// Builds that run side by side can trip over each other's layers, so one gets a second try.
     pub async fn build(&self, context: &Path, tag: &str) -> Result<Image> {
+        match self.build_once(context, tag).await {
+            Err(error) if !is_disk_full(&error.to_string()) => self.build_once(context, tag).await,
+            built => built,
+        }
+    }
+
+    /// With the network off. The tag is new, so it cannot name an older image.
+    async fn build_once(&self, context: &Path, tag: &str) -> Result<Image> {
         // Podman reads "none" as its default, which is the host's network.
         let network = if self.is_podman {
             "NetworkDisabled"
@@ -217,6 +205,26 @@ impl Engine {
             }
         }
         Ok(tagged)
+    }
+
+    /// The images with `label` that a build made and was stopped before it could name. Each has its
+    /// ID for a tag.
+    pub async fn unnamed(&self, label: &str) -> Result<Vec<Tagged>> {
+        let filters = HashMap::from([("dangling", vec!["true"]), ("label", vec![label])]);
+        let options = ListImagesOptionsBuilder::new().filters(&filters).build();
+        let images = self
+            .docker
+            .list_images(Some(options))
+            .await
+            .map_err(while_("listing images"))?;
+        let mut unnamed = Vec::new();
+        for image in images {
+            unnamed.push(Tagged {
+                tag: image.id,
+                created: image.created,
+            });
+        }
+        Ok(unnamed)
     }
 
     /// Never by force. Gives `false` if a container still needs the image.
