@@ -1,4 +1,4 @@
-//! The steps of `action.yml`, run as a runner would run them.
+//! The workflows that are shipped, and the steps of `action.yml` as a runner would run them.
 
 use std::fs;
 use std::process::Command;
@@ -91,4 +91,17 @@ fn the_example_workflow_fits_the_action_and_gives_it_no_token() {
         .split_once("  answer:")
         .unwrap();
     assert!(!testing.contains("token") && !testing.contains("permissions"));
+}
+
+#[test]
+fn the_workflows_pass_actionlint() {
+    let listed = tool(
+        ROOT,
+        "sh -c 'ls .github/workflows/*.yml docs/workflows/*.yml'",
+    );
+    assert_eq!(listed.lines().count(), 4);
+    assert_eq!(
+        tool(ROOT, &format!("actionlint {}", listed.replace('\n', " "))),
+        ""
+    );
 }

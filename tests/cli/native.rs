@@ -58,20 +58,6 @@ fn with_no_other_engine_auto_takes_it_and_says_so() {
 }
 
 #[test]
-fn auto_passes_over_a_podman_that_cannot_run_the_sandbox() {
-    Engine::NativeAsUser.choose();
-    let world = World::with("X");
-    assert!(which::which("podman").is_ok());
-    let mut command = world.command(&format!("{RUN} --engine auto"));
-    command
-        .env_remove("DOCKER_HOST")
-        .ran()
-        .exits(0)
-        .says("so the engine is `native`")
-        .says("● reproduced");
-}
-
-#[test]
 fn a_sweep_keeps_to_its_disk_budget() {
     let world = native("");
     world.index.add(tiny("0.1", 'X'));

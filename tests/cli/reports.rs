@@ -3,9 +3,8 @@
 use serde_json::json;
 
 use crate::support::Engine;
-use crate::support::{PROBE, ROOT, Ran, Run, World, tool};
-
-const HOSTILE: &str = "=1+1 `a` <script>document.title='owned'</script> & \"q\" | \\u001b[2J";
+use crate::support::hostile::{HOSTILE, hostile_report};
+use crate::support::{ROOT, Ran, World, tool};
 
 #[test]
 fn a_post_claims_a_fix_only_where_it_was_measured() {
@@ -143,24 +142,6 @@ fn an_observation_has_no_post() {
 }
 
 /// A report on a probe with markup in its title and its output. No control character survives.
-fn hostile_report(format: &str) -> Ran {
-    let world = World::with("X.");
-    let header = PROBE.replace(
-        "\"Tiny is wrong\"",
-        &format!("\"{}\"", HOSTILE.replace('"', "\\\"")),
-    );
-    world.write(
-        "p.py",
-        format!("{header}print('```\\n</pre><img src=x onerror=alert(1)>\\x1b[31m\\x00')"),
-    );
-    world.probe("sweep tiny --script p.py --runs 1").exits(0);
-    world
-        .probe(&format!("report --format {format}"))
-        .exits(0)
-        .never_says("\x1b")
-        .never_says("\0")
-}
-
 #[test]
 fn hostile_text_is_escaped_for_a_terminal() {
     hostile_report("text").says(r"\x1b[2J");
@@ -195,32 +176,4 @@ fn hostile_text_stays_text_in_junit() {
         "import xml.etree.ElementTree as T; print(T.parse('junit.xml').find('.//failure').text)";
     let failure = tool(world.path(""), &format!("python3 -c \"{read}\""));
     assert_eq!(failure, HOSTILE.replace("u001b", "x1b"));
-}
-
-#[test]
-fn hostile_text_stays_text_in_a_browser() {
-    let world = World::with("");
-    let page = hostile_report("html")
-        .says("bug: true → false")
-        .says("tiny 1.0 → 1.1")
-        .stdout;
-    // What a browser makes of it: a cell's link shows that cell's detail, and nothing was injected.
-    let check = "<script>document.querySelector('.matrix a').click(); \
-        const shown = [...document.querySelectorAll('.detail')]\
-        .map(detail => getComputedStyle(detail).display); \
-        document.body.innerText = [document.title, shown, document.images.length, \
-        document.documentElement.scrollWidth <= innerWidth].join(' ')</script>";
-    world.write(
-        "page.html",
-        page.replace("default-src 'none';", "")
-            .replace("</body>", check),
-    );
-    let chromium = "--headless --no-sandbox --disable-gpu --disable-background-networking \
-        --no-first-run --user-data-dir=profile '--host-resolver-rules=MAP * ~NOTFOUND' \
-        --window-size=500,800 --dump-dom page.html";
-    world
-        .command_of("chromium", chromium)
-        .ran()
-        .exits(0)
-        .says("Evidence: tiny p block,none 0 true");
 }

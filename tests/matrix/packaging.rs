@@ -1,4 +1,4 @@
-//! Installation, and the workflows that are shipped.
+//! Installation with cargo, and from a wheel.
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -6,19 +6,6 @@ use std::sync::LazyLock;
 use serde_json::json;
 
 use crate::support::{Engine, ROOT, Run, World, tool};
-
-#[test]
-fn the_workflows_pass_actionlint() {
-    let listed = tool(
-        ROOT,
-        "sh -c 'ls .github/workflows/*.yml docs/workflows/*.yml'",
-    );
-    assert_eq!(listed.lines().count(), 4);
-    assert_eq!(
-        tool(ROOT, &format!("actionlint {}", listed.replace('\n', " "))),
-        ""
-    );
-}
 
 /// Begun as links to the compiled dependencies, or a build would take many minutes.
 static TARGET: LazyLock<PathBuf> = LazyLock::new(|| {

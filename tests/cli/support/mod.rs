@@ -2,6 +2,7 @@
 
 mod checks;
 mod engine;
+pub mod hostile;
 pub mod index;
 mod kit;
 mod process;

@@ -1,0 +1,14 @@
+//! Tests that need Podman, sshd, a registry, a browser or a build of their own. `./dev matrix` installs those.
+
+mod bases;
+mod browser;
+mod engines;
+mod packaging;
+#[allow(
+    dead_code,
+    unused_imports,
+    unused_macros,
+    reason = "the portable tests use more of it"
+)]
+#[path = "../cli/support/mod.rs"]
+mod support;
