@@ -93,7 +93,7 @@ pub fn run(result: &RunResult, store: &Store) -> Result<Value> {
         "stdout": run.as_ref().map(|run| end_of(&run.stdout)),
         "stderr": run.as_ref().map(|run| end_of(&run.stderr)),
         "cautions": words::cautions(&only.summary),
-        "hints": hints::for_trial(&record),
+        "hints": Vec::from_iter(hints::for_trial(&record).into_iter().filter(|hint| !hint.contains("probe shell"))),
         "record": short(&record.id),
     });
     if let Value::Object(fields) = &mut shown {

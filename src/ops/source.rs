@@ -50,7 +50,7 @@ pub async fn read_source(
     if let Some(Value::String(why)) = page.remove("error") {
         return Err(usage(
             why,
-            "with no path and no pattern, the package's files are listed",
+            "a pattern is a Python regular expression, and a path one of those that a call with neither lists",
         ));
     }
     page.insert("version".into(), json!(record.version));

@@ -179,6 +179,33 @@ fn a_common_message_from_another_function_is_not_the_reports() {
 }
 
 #[test]
+fn an_error_that_should_be_raised_is_looked_for() {
+    let report = "tiny 1.0\n```\nimport tiny\ntiny.half(3)\n```\nThis should raise a `ValueError`.";
+    assert_eq!(bounds(&answer(".X", report)), json!(["fixed", null, "1.1"]));
+    assert_eq!(answer("XX", report)["status"], "not_reproduced");
+}
+
+#[test]
+fn an_output_of_another_system_is_not_confirmed_from_linux() {
+    assert_inconclusive(
+        "WW",
+        &WRONG_VALUE.replace("badly", "badly on Windows"),
+        "may be the right one",
+    );
+}
+
+#[test]
+fn a_check_that_no_release_passes_is_said_to_be_the_reporters_own() {
+    let found = answer("..", "```\nimport tiny\nassert tiny.half(4) == 3\n```");
+    assert!(
+        found["comment"]
+            .as_str()
+            .unwrap()
+            .contains("example's own check")
+    );
+}
+
+#[test]
 fn a_name_that_nothing_defines_is_asked_for() {
     let report = RAISES.replace("half(3)", "half(my_number)");
     assert_inconclusive("XX", &report, "the lines that define `my_number`");

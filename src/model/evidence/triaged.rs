@@ -21,6 +21,8 @@ pub enum Doubt {
     // A release on which the symptom is absent lifts these.
     OnlyRightOutputGiven,
     MayBeWaiting,
+    /// The report is about another system, and gives an output.
+    MayBeRightOnLinux,
     FailsOtherwise,
     /// An assertion or a common error, in code whose names had to be looked up.
     MayBeOurRepairs,
@@ -44,6 +46,7 @@ pub enum Missing {
     Package,
     Reproduction,
     Version,
+    WorkingVersion,
     /// The whole error, or the wrong and the right output.
     Symptom,
     Definitions {
@@ -61,6 +64,8 @@ pub struct Triaged {
     pub record: String,
     /// Whether the report names that record's release.
     pub is_named: bool,
+    /// Why that release stands in for the reporter's, if it does. It is among `assumed` too.
+    pub stand_in: Option<String>,
     /// The newest release at the time.
     pub newest: Version,
     pub doubt: Option<Doubt>,

@@ -5,12 +5,14 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::model::evidence::triaged::Doubt;
-use crate::model::intake::blocks::Content;
+use crate::model::intake::blocks::{Block, Content};
 use crate::model::intake::commands::{sessions, without_output};
-use crate::model::intake::errors::{ReportedError, errors_in};
+use crate::model::intake::errors::{ReportedError, errors_in, wanted_error};
 use crate::model::intake::outputs::Outputs;
 use crate::model::intake::report::BugReport;
-use crate::model::intake::rewrite::{displaying_last, echoing_last, has_assert, raising_again};
+use crate::model::intake::rewrite::{
+    RAISED_NOTHING, displaying_last, echoing_last, expecting, has_assert, raising_again,
+};
 use crate::model::intake::roles::Role;
 use crate::model::intake::scripts::{Example, examples, shown_value};
 use crate::model::intake::sign::{Attempt, Sign};
@@ -36,6 +38,7 @@ struct Pairing<'a> {
     package: &'a str,
     examples: Vec<Example>,
     errors: Vec<ReportedError>,
+    wanted: Option<ReportedError>,
 }
 
 fn only_its_code(attempt: &Attempt) -> Attempt {
@@ -57,6 +60,51 @@ impl Pairing<'_> {
         examples.filter(|example| self.report.blocks[example.block].role.may_be_the_bug())
     }
 
+    /// It may be, if the example is a prelude to the one that is called wrong, or if the error that
+    /// is wished for has all its words.
+    fn may_be_wanted(&self, error: &ReportedError, example: usize) -> bool {
+        let blocks = &self.report.blocks;
+        let is_the_bug = |block: &Block| block.is_code() && block.role == Role::Wrong;
+        let is_a_prelude = blocks[example].role != Role::Wrong
+            && blocks[error.block].role != Role::Wrong
+            && example <= error.block
+            && blocks[error.block + 1..].iter().any(is_the_bug);
+        let is_wished_for = self
+            .wanted
+            .as_ref()
+            .is_some_and(|wanted| wanted.text().contains(&error.text()));
+        error.may_be_wanted || is_a_prelude || is_wished_for
+    }
+
+    /// For a report that an error is missing.
+    fn for_a_wanted_error(&self) -> Option<Attempt> {
+        let wanted = self
+            .wanted
+            .as_ref()
+            .filter(|_| self.errors.iter().all(|error| error.may_be_wanted))?;
+        let is_a_script = |example: &&Example| {
+            example.attempt.form.is_script() && self.report.blocks[example.block].is_code()
+        };
+        let example = self.suspects().find(is_a_script)?;
+        let (kind, text) = (&wanted.kind, wanted.text());
+        let words = text
+            .strip_prefix(kind)
+            .unwrap_or(&text)
+            .trim_start_matches(": ");
+        let how =
+            format!("The bug is that no `{kind}` is raised, so the example says whether one is.");
+        let mut attempt = example
+            .attempt
+            .rewritten(expecting(&example.attempt.code, kind, words), &how)?;
+        attempt.right_output = Some(format!("raised {kind}"));
+        attempt.sign = Sign::Output(Outputs {
+            wrong: Some(RAISED_NOTHING.into()),
+            right: attempt.right_output.clone(),
+            is_called_wrong: true,
+        });
+        Some(attempt)
+    }
+
     /// The example just before an error is the likeliest to have raised it.
     fn for_error(&self, error: &ReportedError) -> Vec<Attempt> {
         let mut examples = Vec::from_iter(&self.examples);
@@ -69,7 +117,7 @@ impl Pairing<'_> {
         for Example { attempt, block } in examples {
             let mut attempt = only_its_code(attempt).looking_for(Sign::Error(error.clone()));
             attempt.right_output = Outputs::of(&self.report.blocks, *block).right;
-            if error.may_be_wanted {
+            if self.may_be_wanted(error, *block) {
                 attempt.doubt = Some(Doubt::ErrorMayBeWanted);
             }
             if attempt.form.is_script() {
@@ -147,8 +195,13 @@ impl Pairing<'_> {
             .all(|error| error.kind == "AssertionError");
         let mut attempts = Vec::new();
         for Example { attempt, block } in self.suspects() {
-            let is_said_to_fail =
-                self.report.blocks[*block].role == Role::Wrong || !self.errors.is_empty();
+            let is_said_to_fail = self.report.blocks[*block].role == Role::Wrong
+                || !self.errors.is_empty()
+                || (attempt.form == Form::Tests
+                    && self
+                        .report
+                        .words()
+                        .any(|words| words.to_lowercase().contains("fail")));
             let asserts = attempt.form.is_script() && has_assert(&attempt.code);
             let is_a_test = attempt.form == Form::Tests && self.package != "pytest";
             if are_all_assertions && (asserts || is_a_test) {
@@ -207,6 +260,7 @@ pub fn attempts(report: &BugReport, package: &str) -> Vec<Attempt> {
         package,
         examples: all,
         errors: reported_errors(report),
+        wanted: wanted_error(&report.blocks),
     };
     // A step that is called wrong outranks an error that the same transcript shows.
     let is_remarked = |attempt: &Attempt| {
@@ -227,6 +281,7 @@ pub fn attempts(report: &BugReport, package: &str) -> Vec<Attempt> {
             attempts.extend(pairing.for_error(error));
         }
     }
+    attempts.extend(pairing.for_a_wanted_error());
     attempts.extend(values);
     attempts.extend(assertions);
     attempts.extend(pairing.for_crashes());
@@ -236,6 +291,15 @@ pub fn attempts(report: &BugReport, package: &str) -> Vec<Attempt> {
             |example: &&Example| report.blocks[example.block].content != Content::Prose;
         let first = pairing.examples.iter().find(is_a_block);
         attempts.extend(first.map(|example| only_its_code(&example.attempt)));
+    }
+    // What is wrong there may be right on Linux.
+    for attempt in attempts
+        .iter_mut()
+        .filter(|_| report.is_only_of_another_system())
+    {
+        if !matches!(attempt.sign, Sign::Error(_) | Sign::Segfault) {
+            attempt.doubt = attempt.doubt.or(Some(Doubt::MayBeRightOnLinux));
+        }
     }
     attempts
 }
@@ -310,6 +374,26 @@ mod tests {
             Sign::Assertion { .. }
         ));
         assert_eq!(attempts(&report, "pytest")[0].sign, Sign::Unknown);
+    }
+
+    #[test]
+    fn an_error_that_is_called_correct_is_not_surely_the_bug() {
+        for text in [
+            "This correctly raises:\n```\nf(1)\n```\n```\nKeyError: 'a b'\n```\nBut this does not:\n```\nf(2)\n```",
+            "```\n>>> f(1)\nTraceback (most recent call last):\nKeyError: 'a b'\n```\nThat error is correct.",
+            "```\nf(1)\n```\nKeyError: 'a b'\n\nThe bug is that this is accepted:\n```\nf(2)\n```",
+            "```\nf(1)\n```\n### Expected\n```\nKeyError: 'a b' c\n```\n### Actual\n```\nKeyError: 'a b'\n```",
+        ] {
+            let is_sure = |attempt: &Attempt| {
+                matches!(attempt.sign, Sign::Error(_))
+                    && attempt.doubt.is_none()
+                    && attempt.code == "f(1)"
+            };
+            assert!(
+                !attempts(&BugReport::read(text), "tool").iter().any(is_sure),
+                "{text}"
+            );
+        }
     }
 
     #[test]

@@ -9,7 +9,7 @@ use crate::model::intake::pieces::Piece;
 use crate::model::intake::python_text::{
     dedented, is_only_expressions, is_program, leading_python, mended,
 };
-use crate::model::intake::roles::{Role, last_sentence};
+use crate::model::intake::roles::{Role, approves_of_the_above, last_sentence};
 use crate::model::intake::steps::asks_about_the_machine;
 use crate::model::probe::prompts::starts_with_prompt;
 use crate::model::probe::transcript::Transcript;
@@ -133,7 +133,30 @@ fn content_of(text: &str) -> Content {
 }
 
 impl Reader {
+    /// The last code, and its output.
+    fn mark_the_above_as_a_control(&mut self) {
+        for block in self
+            .blocks
+            .iter_mut()
+            .rev()
+            .take_while(|block| block.content != Content::Prose)
+        {
+            block.role = Role::Control;
+            if block.is_code() {
+                break;
+            }
+        }
+    }
+
     fn add_words(&mut self, content: Content, text: &str) {
+        if approves_of_the_above(text)
+            && self
+                .blocks
+                .last()
+                .is_some_and(|block| block.role == Role::Unsaid)
+        {
+            self.mark_the_above_as_a_control();
+        }
         let first_line = text.lines().next().unwrap_or_default().trim();
         // A title speaks of the whole report, and not of the block that follows it.
         let is_a_title = content == Content::Heading

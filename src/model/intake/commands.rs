@@ -12,9 +12,9 @@ use crate::model::probe::transcript::Transcript;
 use crate::model::probe::workload::{Form, check_path};
 
 /// Programs that a list of commands with no prompts may use, beside the package's own.
-const USUAL_PROGRAMS: [&str; 14] = [
-    "cat", "cd", "echo", "export", "mkdir", "pip", "pip3", "printf", "pytest", "python", "python3",
-    "source", "touch", "uv",
+pub const USUAL_PROGRAMS: [&str; 19] = [
+    "git", "ls", "make", "rm", "tree", "cat", "cd", "echo", "export", "mkdir", "pip", "pip3",
+    "printf", "pytest", "python", "python3", "source", "touch", "uv",
 ];
 
 fn is_program_of(package: &str, word: &str) -> bool {
@@ -34,7 +34,10 @@ fn with_prompts(text: &str, package: &str) -> Option<String> {
         let is_a_version = arguments
             .trim_start()
             .starts_with(|first: char| first.is_ascii_digit());
-        if is_a_version || !(USUAL_PROGRAMS.contains(&program) || is_program_of(package, program)) {
+        if is_a_version
+            || program.contains([':', '.'])
+            || !(USUAL_PROGRAMS.contains(&program) || is_program_of(package, program))
+        {
             return None;
         }
         session += &format!("$ {line}\n");

@@ -31,6 +31,11 @@ static ONLY_NAMED: LazyLock<Regex> = LazyLock::new(|| {
     ))
     .unwrap()
 });
+static ANY_KIND: LazyLock<Regex> = LazyLock::new(|| Regex::new(&format!(r"\b({KIND})\b")).unwrap());
+static DENIED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)n't\b|\b(?:no|not|never|without|instead|rather|avoid\w*|catch\w*|handl\w+)\b")
+        .unwrap()
+});
 static FRAME_FUNCTION: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?:line \d+, in |\.pyx?i?(?::\d+[,:])? in )([\w.<>]+)").unwrap());
 /// What another machine or another Python would print otherwise.
@@ -208,6 +213,39 @@ impl Scanner<'_> {
     }
 }
 
+/// The exception that the report says should be raised, if it names one.
+pub fn wanted_error(blocks: &[Block]) -> Option<ReportedError> {
+    for (position, block) in blocks.iter().enumerate() {
+        for line in reporting_lines(block) {
+            let with_message = WITH_MESSAGE.captures(line).map(|found| {
+                let message = closed(found.get(3).map_or("", |m| m.as_str()), &found[1]);
+                (found.get(2), message)
+            });
+            let Some((Some(kind), message)) =
+                with_message.or_else(|| Some((ANY_KIND.captures(line)?.get(1), "")))
+            else {
+                continue;
+            };
+            let before = &line[..kind.start()];
+            let is_wished = block
+                .role
+                .after(before.trim_end_matches(|c: char| c != ' '))
+                == Role::Expected;
+            if is_wished && !DENIED.is_match(before) && !kind.as_str().ends_with("Warning") {
+                return Some(ReportedError {
+                    kind: kind.as_str().to_owned(),
+                    message: message.trim().to_owned(),
+                    functions: Vec::new(),
+                    block: position,
+                    is_only_named: message.is_empty(),
+                    may_be_wanted: true,
+                });
+            }
+        }
+    }
+    None
+}
+
 /// Of code, only a comment can report an error.
 fn reporting_lines(block: &Block) -> Vec<&str> {
     let mut lines = Vec::from_iter(block.text.lines().map(str::trim_end));
@@ -312,6 +350,15 @@ mod tests {
     fn a_wanted_error_is_not_the_bug() {
         assert!(texts("### Expected\n```\nValueError: bad input\n```").is_empty());
         assert!(texts("It should raise `ValueError: bad input`.").is_empty());
+    }
+
+    #[test]
+    fn an_error_that_should_not_be_raised_is_not_wanted() {
+        let wanted =
+            |text: &str| wanted_error(&blocks_of(&pieces_of(text))).map(|error| error.kind);
+        assert_eq!(wanted("It should raise a `KeyError`.").unwrap(), "KeyError");
+        assert_eq!(wanted("It should not raise a `KeyError`."), None);
+        assert_eq!(wanted("### Expected\n\nNo `KeyError`."), None);
     }
 
     #[test]

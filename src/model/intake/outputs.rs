@@ -24,6 +24,18 @@ static LABELLED_LINE: LazyLock<Regex> = LazyLock::new(|| {
     )
     .unwrap()
 });
+/// As in "gives 3 but I would expect 4", or a comment "3, expected 4". A value starts as no word does.
+static BOTH_UNQUOTED: LazyLock<Regex> = LazyLock::new(|| {
+    let value = r#"((?:[\d\[({'"-]|True|False|None)[^`\n]{0,60}?)"#;
+    let (gives, wishes) = (
+        r"^#|\b(?:gives|prints|returns|outputs|get|got)",
+        r"(?:but )?(?:I )?(?:would )?expect(?:ed)?:?|instead of|(?:but )?(?:it )?should (?:be|print|return|give)",
+    );
+    Regex::new(&format!(
+        r"(?m)(?:{gives}) +{value},? +(?:{wishes}) +{value}\.? *$"
+    ))
+    .unwrap()
+});
 static IS_A_LOG: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?mi)Traceback \(most|^\s*File "|\w(?:Error|Exception|Warning)\b|^diff --git|^Package +Version|^[\w.-]+==\d|^\s*python:? +\d\.\d"#).unwrap()
 });
@@ -53,6 +65,10 @@ impl Outputs {
     }
 
     fn add_labelled_lines(&mut self, text: &str) -> bool {
+        if let Some(found) = BOTH_UNQUOTED.captures(text) {
+            self.add(&found[1], Role::Wrong);
+            self.add(&found[2], Role::Expected);
+        }
         for found in LABELLED_LINE.captures_iter(text) {
             self.add(&found[2], Role::of_heading(&found[1]));
         }
@@ -128,6 +144,7 @@ mod tests {
             "This gives `0` instead of `5`.",
             "Expected: `5`\nActual: `0`",
             "- Expected: 5\n- Actual: 0",
+            "this gives 0 but I would expect 5",
             "### Actual\n\n`0`\n\n### Expected\n\n`5`",
         ] {
             assert_eq!(

@@ -6,12 +6,13 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::model::intake::blocks::{Block, Content};
+use crate::model::intake::commands::USUAL_PROGRAMS;
 use crate::model::intake::names::{Names, is_standard};
 use crate::model::intake::report::BugReport;
 use crate::model::intake::versions::Standing;
 use crate::model::package::import_names::{package_of, provides};
 use crate::model::probe::outline::Outline;
-use crate::model::probe::prompts::Prompt;
+use crate::model::probe::prompts::{Prompt, starts_with_prompt};
 use crate::model::probe::transcript::Transcript;
 
 /// Named in many reports, and the subject of few.
@@ -38,7 +39,7 @@ fn used_by(block: &Block) -> Vec<String> {
     let (mut used, mut codes) = (Vec::new(), Vec::new());
     if block.content == Content::Python {
         codes.push(block.text.clone());
-    } else if block.is_code() {
+    } else if block.text.lines().any(starts_with_prompt) {
         let transcript = Transcript::of(&block.text);
         used.extend(
             transcript
@@ -46,6 +47,17 @@ fn used_by(block: &Block) -> Vec<String> {
                 .requirements
                 .iter()
                 .map(|wanted| wanted.name().to_owned()),
+        );
+        let commands = transcript
+            .steps
+            .iter()
+            .filter(|step| step.prompt == Prompt::Shell);
+        let programs = commands
+            .filter_map(|step| step.code.trim_start_matches("python -m ").split(' ').next());
+        used.extend(
+            programs
+                .filter(|program| !USUAL_PROGRAMS.contains(program) || *program == "pytest")
+                .map(String::from),
         );
         codes.extend(
             transcript

@@ -18,9 +18,16 @@ static IN_TITLE: LazyLock<Regex> =
 static ONLY_THERE: LazyLock<Regex> = LazyLock::new(|| {
     let (system, near) = (OTHER_SYSTEM, r"[^.\n]{0,30}");
     Regex::new(&format!(
-        r"(?i)\b(?:only{near}\b{system}\b|{system}[ -](?:only|specific)|on {system}\b|(?:works|fine|not){near}on linux)"
+        r"(?i)\b(?:only{near}\b{system}\b|{system}[ -](?:only|specific)|(?:works|fine|not){near}on linux)"
     ))
     .unwrap()
+});
+
+static SEEN_THERE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(&format!(r"(?i)\bon {OTHER_SYSTEM}\b")).unwrap());
+
+static FORM_HEADING: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)^\W*(?:describe |bug (?:report|summary|description)|what happen|steps to|initial checks|hi\b|hello\b)").unwrap()
 });
 
 pub struct BugReport {
@@ -35,7 +42,7 @@ fn title_of(first: &Block) -> Option<String> {
     let is_words = matches!(first.content, Content::Heading | Content::Prose);
     let printable = line.chars().filter(|character| !character.is_control());
     // A form's first heading, such as "Checks", says nothing of the bug.
-    (is_words && line.split_whitespace().count() > 2)
+    (is_words && line.split_whitespace().count() > 1 && !FORM_HEADING.is_match(line))
         .then(|| printable.take(LONGEST_TITLE).collect())
 }
 
@@ -89,8 +96,12 @@ impl BugReport {
         files
     }
 
-    /// Whether it says that the bug is one of a machine unlike the sandbox.
+    /// Whether it says that the bug was seen on a machine unlike the sandbox.
     pub fn is_of_another_system(&self) -> bool {
+        self.is_only_of_another_system() || self.words().any(|words| SEEN_THERE.is_match(words))
+    }
+
+    pub fn is_only_of_another_system(&self) -> bool {
         self.title
             .as_ref()
             .is_some_and(|title| IN_TITLE.is_match(title))

@@ -66,6 +66,26 @@ pub fn calling_last(code: &str) -> Option<String> {
     })
 }
 
+pub const RAISED_NOTHING: &str = "raised nothing";
+
+/// Prints `raised KIND` if the code raises that with `words` in its message, and otherwise
+/// [`RAISED_NOTHING`] or lets the exception through.
+pub fn expecting(code: &str, kind: &str, words: &str) -> Option<String> {
+    // Indenting would change these.
+    if code.contains("\"\"\"") || code.contains("'''") || code.contains("__future__") {
+        return None;
+    }
+    let body = code.replace('\n', "\n    ").replace("\n    \n", "\n\n");
+    let mut test = format!("\"{kind}\" not in [kind.__name__ for kind in type(error).__mro__]");
+    if !words.is_empty() {
+        test += &format!(" or {} not in str(error)", serde_json::json!(words));
+    }
+    Some(format!(
+        "try:\n    {body}\nexcept Exception as error:\n    if {test}:\n        raise\n    \
+         print(\"raised {kind}\")\nelse:\n    print(\"{RAISED_NOTHING}\")"
+    ))
+}
+
 #[derive(Default)]
 struct Findings {
     /// The bodies of the handlers that do not raise.

@@ -18,7 +18,7 @@ static FAILS_TO_WORK: LazyLock<Regex> = LazyLock::new(|| {
 });
 static IS_FINE: LazyLock<Regex> = LazyLock::new(|| {
     words(
-        r"as (?:you (?:might|would) )?expect(?:ed)?|(?:no|without(?: an?| any)?) (?:error|problem|issue|exception|warning)s?|does ?n[o']t (?:fail|crash|raise|happen|occur)",
+        r"as (?:you (?:might|would) )?expect(?:ed)?|as it should|(?:correctly|rightly|properly) (?:raise|throw|fail|reject|refuse)\w*|(?:no|without(?: an?| any)?) (?:error|problem|issue|exception|warning)s?|does ?n[o']t (?:fail|crash|raise|happen|occur)",
     )
 });
 static WISH: LazyLock<Regex> = LazyLock::new(|| {
@@ -42,6 +42,10 @@ static SECTION_WRONG: LazyLock<Regex> = LazyLock::new(|| {
 });
 static SECTION_CONTROL: LazyLock<Regex> =
     LazyLock::new(|| words("work-?arounds?|solution|fix|patch|alternatives?"));
+static APPROVAL: LazyLock<Regex> = LazyLock::new(|| {
+    let subject = r"(?:that|this|which|the above|so far)(?: \w+)?";
+    Regex::new(&format!(r"(?i)^\W*{subject} (?:is|looks|seems|so) (?:as )?(?:correct|expected|fine|good|right|intended|ok)\b")).unwrap()
+});
 static SENTENCE_END: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"[.!?]\s+|\n\s*[-*] ").unwrap());
 static INLINE_CODE: LazyLock<Regex> = LazyLock::new(|| Regex::new("`+[^`]*`+").unwrap());
@@ -84,6 +88,11 @@ pub fn last_sentence(prose: &str) -> String {
     let mut sentences = SENTENCE_END.split(&plain).collect::<Vec<_>>();
     sentences.retain(|sentence| sentence.contains(char::is_alphabetic));
     sentences.pop().unwrap_or_default().to_owned()
+}
+
+/// Whether prose opens by saying that what came before it is right.
+pub fn approves_of_the_above(prose: &str) -> bool {
+    APPROVAL.is_match(prose)
 }
 
 impl Role {

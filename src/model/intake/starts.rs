@@ -24,6 +24,8 @@ pub struct Starts {
     pub all: Vec<Start>,
     /// A version that the report names, and that is no release.
     pub unreleased: Option<Version>,
+    /// The newest release that the report says works.
+    pub good: Option<Version>,
     /// A release that the report names, and that none of our Pythons can install.
     pub unusable: Option<Version>,
 }
@@ -101,7 +103,10 @@ fn reporters<'a>(own: &[&'a Mention], chooser: &Chooser) -> Option<&'a Mention> 
     let can_be_it = |mention: &&Mention| match mention.standing {
         Standing::Good => false,
         Standing::Bare => chooser.existed(&mention.version) && !is_good(&mention.version),
-        Standing::InProse => !is_good(&mention.version),
+        Standing::InProse => {
+            !is_good(&mention.version)
+                && (mention.name.is_some() || chooser.existed(&mention.version))
+        }
         Standing::Listed => true,
     };
     let candidates = own.iter().copied().filter(can_be_it);
@@ -181,7 +186,8 @@ pub fn starts(
     let good = own
         .iter()
         .filter(|mention| mention.standing == Standing::Good);
-    if let Some(good) = good.map(|mention| &mention.version).max() {
+    let good = good.map(|mention| &mention.version).max();
+    if let Some(good) = good {
         let is_later =
             |version: &Version| Sample::Minor.series(version) > Sample::Minor.series(good);
         let why = "a release soon after the one that is said to work";
@@ -192,6 +198,7 @@ pub fn starts(
     chooser.add(newest, false, "the newest release");
     Starts {
         all: chooser.starts,
+        good: good.filter(|good| project.runs_anywhere(good)).cloned(),
         unusable: chooser.unusable,
         unreleased,
     }

@@ -8,6 +8,7 @@ use pep440_rs::Version;
 use regex::Regex;
 
 use crate::model::intake::blocks::{Block, Content};
+use crate::model::intake::roles::Role;
 use crate::model::package::import_names::provides;
 use crate::model::package::requirement::normalise;
 use crate::model::trial::experiment::parse_date;
@@ -20,13 +21,16 @@ static VERSION: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// The name before a version, with what people put between the two.
 static NAME_BEFORE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?i)([a-z][\w-]*?)(?:\[[\w,]*\])?(?:\.?_*[ _-]?versions?_*)?(?: is| number)?[\s`*'":|=@,()-]*(?:[<>]=? ?)?$"#).unwrap()
+    Regex::new(r#"(?i)([a-z][\w-]*?)(?:\[[\w,]*\])?(?:['’]s)?(?:\.?_*[ _-]*versions?_*)?(?: is| number)?[\s`*'":|=@,()-]*(?:[<>]=? ?)?$"#).unwrap()
 });
 static WORKED: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)\b(?:works?|worked|working|fine|ok|okay|good|correct(?:ly)?|passe[sd]|used to|downgrad\w+|revert\w*|upgrad\w+ from|not (?:a problem|an issue|for|in|on|with|occur|happen|affect\w*)|no (?:error|problem|issue)s?|before|prior to|until)\b").unwrap()
+    Regex::new(r"(?i)\b(?:works?|worked|working|fine|ok|okay|good|correct(?:ly)?|passe[sd]|used to|downgrad\w+|revert\w*|upgrad\w+ from|not (?:a problem|an issue|for|in|on|with|occur|happen|affect\w*)|no (?:error|problem|issue)s?|before|prior to|until|same (?:\w+ )?as|as in|upgrad\w+ \w+ from)\b").unwrap()
 });
 static FAILED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)(?:n't|\bnot|\bno longer|\bstopped) work|\b(?:since|after|fails?|broke\w*|crash\w*|raises?)\b|\d to \D*$").unwrap()
+});
+static IS_MINE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)\b(?:i|we)(?:['’]\w+| am| are)? (?:on|use|using|have|run|running)\b").unwrap()
 });
 static CLAUSE_END: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)[.!?;]\s|[\n(]|, |\b(?:but|however|while|whereas)\b").unwrap()
@@ -100,6 +104,9 @@ fn standing_in_prose(before: &str, after: &str, is_named: bool) -> Standing {
     };
     match () {
         () if is_good || before.ends_with('<') || before.ends_with("<=") => Standing::Good,
+        () if !is_named && (IS_MINE.is_match(own_before) || FAILED.is_match(own_before)) => {
+            Standing::InProse
+        }
         () if !is_named => Standing::Bare,
         () if own_before.split_whitespace().count() <= 3 && own_after.trim().len() <= 1 => {
             Standing::Listed
@@ -146,6 +153,13 @@ fn mentions_in(block: &Block, heading: &str) -> Vec<Mention> {
             }
             mentions.push(Mention {
                 standing: match is_prose && !answers {
+                    true if block.role == Role::Expected
+                        && !IS_MINE.is_match(before)
+                        && block.text.lines().count() == 1
+                        && is_unnamed =>
+                    {
+                        Standing::Good
+                    }
                     true => standing_in_prose(before, after, !is_unnamed),
                     false => Standing::Listed,
                 },
@@ -258,6 +272,8 @@ mod tests {
             "```\n>>> sklearn.__version__\n'1.2.1'\n```",
             "This applies to v1.2.1, on Python 3.9.1 and Ubuntu 22.04.",
             "| sklearn | 1.2.1 |",
+            "- Sklearn's version: 1.2.1",
+            "### sklearn --version\n\n```\n1.2.1\n```",
         ] {
             assert_eq!(good_and_bad(report), [vec![], vec!["1.2.1"]], "{report}");
         }
@@ -271,6 +287,8 @@ mod tests {
             "It exists for sklearn 1.2 but not for sklearn 1.1",
             "After upgrading from 1.1 to 1.2 it is gone.",
             "In 1.1 this works. It does not work in 1.2.",
+            "I expect the same behaviour as sklearn 1.1. I'm on 1.2.",
+            "I upgraded sklearn from 1.1 to 1.2.",
         ] {
             assert_eq!(good_and_bad(report), [["1.1"], ["1.2"]], "{report}");
         }

@@ -90,6 +90,13 @@ impl Bench<'_> {
             Sighting::NeverRan | Sighting::Clean | Sighting::AsExpected => {
                 missing.push(Missing::Environment)
             }
+            Sighting::Doubted(
+                Doubt::RaisedByTheExample
+                | Doubt::MayBeTheMachine
+                | Doubt::FailsOtherwise
+                | Doubt::MayBeOurRepairs
+                | Doubt::MayBeRightOnLinux,
+            ) => missing.push(Missing::WorkingVersion),
             Sighting::Doubted(doubt) if doubt.can_be_lifted() => missing.push(Missing::Symptom),
             _ => missing.push(Missing::Reproduction),
         }
@@ -167,6 +174,7 @@ impl Bench<'_> {
             at: (self.runner.clock)(),
             record: own.id.clone(),
             is_named: reported.start.is_named,
+            stand_in: self.case.assumption_of(&reported.start),
             newest: newest_release(&self.case.project)
                 .map_or(own.version.clone(), |release| release.version),
             doubt: sighting.doubt(),

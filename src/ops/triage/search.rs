@@ -146,6 +146,19 @@ impl Bench<'_> {
             self.record(lead.file, reported, &conditions).await?;
         }
         if self.request.quick {
+            if let Some(good) = self
+                .case
+                .starts
+                .good
+                .as_ref()
+                .filter(|_| lead.doubt.is_some())
+            {
+                let on_it = Conditions {
+                    python: Some(own.python),
+                    ..conditions.clone()
+                };
+                self.record(lead.file, good, &on_it).await?;
+            }
             if lead
                 .doubt
                 .is_some_and(|doubt| doubt != Doubt::SeveralOutputs)

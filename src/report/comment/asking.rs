@@ -21,6 +21,9 @@ pub fn wanted(missing: &Missing, package: Option<&str>) -> String {
             let quoted = Vec::from_iter(names.iter().take(MOST_NAMES).map(|name| code(name)));
             format!("the lines that define {}", quoted.join(", "))
         }
+        Missing::WorkingVersion => {
+            format!("a version of {package} in which the example works, if there is one")
+        }
         Missing::Files => "the files or modules that the example reads".into(),
         Missing::OfflineReproduction => {
             "an example that needs no network and no special rights".into()

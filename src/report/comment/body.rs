@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use crate::model::evidence::answer::{Answer, Status};
 use crate::model::evidence::gather::Evidence;
+use crate::model::probe::script;
 use crate::model::probe::symptom::ReadyMade;
 use crate::model::trial::caution::CautionKind;
 use crate::model::trial::outcome::WorkaroundStatus;
@@ -24,6 +25,24 @@ fn workaround(evidence: &Evidence, record: &Record) -> Option<String> {
     let note = evidence.prose.workaround_note.as_ref()?;
     let works = record.verdict.workaround_status() == Some(WorkaroundStatus::Works);
     works.then(|| format!("**Workaround:** {}", markdown(note)))
+}
+
+/// Whether the example decides for itself that the package is wrong.
+fn is_its_own_judge(record: &Record) -> bool {
+    record
+        .probe
+        .claims
+        .ready_made()
+        .any(|symptom| match symptom {
+            ReadyMade::TestFails => true,
+            ReadyMade::FailsWith { text } => {
+                text.starts_with("AssertionError") && record.probe.script.contains("assert ")
+            }
+            ReadyMade::Prints { text } => {
+                text.contains(' ') && script::code(&record.probe.script).contains(text)
+            }
+            _ => false,
+        })
 }
 
 fn cautions(evidence: &Evidence, answer: &Answer, record: &Record) -> Vec<String> {
@@ -60,6 +79,22 @@ fn cautions(evidence: &Evidence, answer: &Answer, record: &Record) -> Vec<String
     {
         cautions
             .push("I saw that the output changed. Please check that the new one is right.".into());
+    }
+    let is_unbounded = answer
+        .range
+        .as_ref()
+        .is_some_and(|range| range.last_clean.is_none());
+    if answer.status == Status::Confirmed && is_unbounded && is_its_own_judge(record) {
+        cautions.push("This rests on the example's own check, which no release that I tried passes. Please see that the check is right.".into());
+    }
+    if answer.range.is_none() {
+        cautions.extend(
+            evidence
+                .triaged
+                .iter()
+                .flat_map(|(triaged, _)| &triaged.stand_in)
+                .map(|why| with_code(why)),
+        );
     }
     if evidence
         .triaged

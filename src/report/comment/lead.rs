@@ -60,7 +60,8 @@ Doubt::NoSymptomGiven => "Its test fails, but the report does not say that this 
         Doubt::SandboxRefused => "My test has no network and few rights, and that alone makes the example fail.".into(),
         Doubt::OnlyRightOutputGiven => "No release that I tried prints the expected output, and the report does not show the wrong one.".into(),
         Doubt::MayBeWaiting => "It runs on in every release that I tried, so it may just be slow, or waiting for something.".into(),
-        Doubt::FailsOtherwise => "It fails before its check is reached, on every release that I tried.".into(),
+        Doubt::MayBeRightOnLinux => "The report is about another system, and on Linux this output may be the right one.".into(),
+Doubt::FailsOtherwise => "It fails before its check is reached, on every release that I tried.".into(),
         Doubt::MayBeOurRepairs => "I had to guess at its imports, and no release that I tried runs it cleanly.".into(),
         Doubt::PrintedElsewhere => "The example prints more than that, and I cannot tell which line is the wrong one.".into(),
         Doubt::MayBeTheMachine => "A missing file, module or server gives that error too, and no release that I tried is free of it.".into(),
@@ -137,7 +138,9 @@ impl Lead<'_> {
         let verb = if whose.is_empty() { "fixed" } else { "gone" };
         match self.commit_after(Some(last), CommitKind::Fixed) {
             _ if range.untested_after().next().is_some() => {
-                format!("It is {verb} by {version}, some time after {last}{whose}.")
+                format!(
+                    "It is gone in {version}{whose}. The change came in one of the releases after {last}."
+                )
             }
             Some(change) => format!("It is {verb} in {version}, {}{whose}.", commit(change)),
             None => format!("It is {verb} in {version}{whose}."),
@@ -186,6 +189,10 @@ impl Lead<'_> {
             Some(known) if known > last => {
                 format!("It is there up to {last}. I did not get to the newest release, {known}.")
             }
+            Some(known) if known == last && *last == self.answer.subject.version => format!(
+                "That is the newest release, so there is no fix yet{}.",
+                also.replace(", and", ", and it is")
+            ),
             Some(known) if known == last => {
                 format!("It is still there in the newest release, {last}{also}.")
             }
@@ -203,7 +210,9 @@ impl Lead<'_> {
             .record
             .telling_run()
             .and_then(|run| Some(run.exception()?.headline()));
-        let quoted = |text: &str| code(&shortened(text.lines().next().unwrap_or_default(), 160));
+        let quoted = |text: &str| {
+            code(shortened(text.lines().next().unwrap_or_default(), 160).trim_end_matches('.'))
+        };
         match (&self.record.verdict.blocked, said) {
             _ if let Some(doubt) = self.answer.doubt => why_it_does_not_count(doubt, &self.package()),
             _ if self.record.runs.is_empty() => "It cannot be installed here, together with what the example needs.".into(),

@@ -64,6 +64,17 @@ fn command(record: &Record) -> String {
         }
         None => {}
     }
+    // A claim that came from a flag is not in the script.
+    for symptom in record.probe.claims.ready_made() {
+        if let Some(text) = symptom.value().filter(|_| {
+            !record
+                .probe
+                .script
+                .contains(&format!("# {} =", symptom.key()))
+        }) {
+            command += &format!(" --{} {}", symptom.key(), shell(text));
+        }
+    }
     for wanted in experiment
         .requirements
         .iter()
@@ -131,7 +142,10 @@ pub fn folded(evidence: &Evidence, record: &Record) -> String {
                 markdown(&lines.join("; "))
             );
         }
-        for sentence in cause_words::explanations(evidence) {
+        for sentence in range_words::also_tested(evidence)
+            .into_iter()
+            .chain(cause_words::explanations(evidence))
+        {
             items += &format!("- {}\n", markdown(&sentence));
         }
         parts.push(format!("All that was tested:\n\n{items}"));

@@ -17,7 +17,7 @@ use crate::model::trial::run::last_lines;
 use crate::report::escape::{code, markdown, shortened};
 use crate::report::load::Load;
 
-const LONGEST_QUOTE: usize = 70;
+const LONGEST_QUOTE: usize = 90;
 
 static EXCEPTIONS_MODULE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^(?:\w+\.)+([A-Z]\w+: )").unwrap());
@@ -63,6 +63,15 @@ fn symptom(record: &Record) -> String {
         Some(ReadyMade::Warns { .. }) => format!("warns {}", quoted(&line)),
         Some(ReadyMade::ShouldPrint { .. }) => {
             last_printed(record).unwrap_or("lacks the expected output".into())
+        }
+        Some(ReadyMade::Prints { text })
+            if let Some(right) = &record.probe.claims.should_print
+                && let Some((wrong, _)) = text
+                    .lines()
+                    .zip(right.lines())
+                    .find(|(wrong, right)| wrong != right) =>
+        {
+            format!("prints {}", quoted(wrong))
         }
         _ if has_failed => format!("fails: {}", quoted(&line)),
         _ if last_printed(record).is_none() => format!("prints {} and more", quoted(&line)),
