@@ -206,6 +206,22 @@ fn a_check_that_no_release_passes_is_said_to_be_the_reporters_own() {
 }
 
 #[test]
+fn names_are_looked_up_on_the_python_of_the_day_if_todays_cannot_import_the_package() {
+    let world = World::with("");
+    let old = "import distutils\ndef half(n):\n    return 0";
+    world
+        .index
+        .add(wheel("tiny", "1.1", old, &[], &[]).on("2021-01-01"));
+    let found = triage(&world, WRONG_VALUE, "--quick --json")
+        .exits(0)
+        .json();
+    assert_eq!(
+        json!([found["triage"]["status"], found["triage"]["python"]]),
+        json!(["confirmed", "3.9"])
+    );
+}
+
+#[test]
 fn a_name_that_nothing_defines_is_asked_for() {
     let report = RAISES.replace("half(3)", "half(my_number)");
     assert_inconclusive("XX", &report, "the lines that define `my_number`");

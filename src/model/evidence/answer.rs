@@ -12,7 +12,6 @@ use crate::model::evidence::ranges::Range;
 use crate::model::evidence::summary::Summary;
 use crate::model::evidence::triaged::{Doubt, Missing};
 use crate::model::package::python::Python;
-use crate::model::trial::caution::CautionKind;
 use crate::model::trial::record::Record;
 use crate::model::trial::transcript_match::steps_that_differ;
 
@@ -93,17 +92,6 @@ pub fn newest_range(evidence: &Evidence) -> Option<Range> {
     Some(joined)
 }
 
-fn doubt_of_cautions(summary: &Summary) -> Option<Doubt> {
-    summary
-        .cautions
-        .iter()
-        .find_map(|caution| match caution.kind {
-            CautionKind::SandboxRefused => Some(Doubt::SandboxRefused),
-            CautionKind::PackageNotLoaded => Some(Doubt::PackageNotUsed),
-            _ => None,
-        })
-}
-
 /// Whether one Python has both run the example with the symptom and without it.
 fn has_contrast(evidence: &Evidence) -> bool {
     evidence
@@ -171,7 +159,9 @@ impl Answer {
             Some(doubt) if doubt.can_be_lifted() && has_contrast(evidence) => None,
             standing => standing,
         };
-        answer.doubt = answer.doubt.or(doubt_of_cautions(&affected.summary));
+        answer.doubt = answer
+            .doubt
+            .or(Doubt::of_cautions(&affected.summary.cautions));
         let is_absent_where_reported = answer.subject.shows_bug() == Some(false)
             && evidence
                 .triaged
@@ -188,7 +178,7 @@ impl Answer {
 
     /// A probe's author vouches for it. One made from a report has to show that it is valid.
     fn status_with_no_symptom(&mut self, evidence: &Evidence) -> Status {
-        self.doubt = doubt_of_cautions(&self.subject);
+        self.doubt = Doubt::of_cautions(&self.subject.cautions);
         let triaged = evidence.triaged.as_ref();
         let is_valid = triaged
             .is_none_or(|(triaged, _)| triaged.is_as_expected && !triaged.is_of_another_system);

@@ -4,6 +4,8 @@ use jiff::Timestamp;
 use pep440_rs::Version;
 use serde::{Deserialize, Serialize};
 
+use crate::model::trial::caution::{Caution, CautionKind};
+
 /// Why something that looks like the report's symptom may be none. The gravest come first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -82,6 +84,14 @@ pub struct Triaged {
 }
 
 impl Doubt {
+    pub fn of_cautions(cautions: &[Caution]) -> Option<Self> {
+        cautions.iter().find_map(|caution| match caution.kind {
+            CautionKind::SandboxRefused => Some(Self::SandboxRefused),
+            CautionKind::PackageNotLoaded => Some(Self::PackageNotUsed),
+            _ => None,
+        })
+    }
+
     pub fn can_be_lifted(self) -> bool {
         self > Self::SandboxRefused
     }

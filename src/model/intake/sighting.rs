@@ -174,17 +174,6 @@ fn doubt_of_assertion(run: &Captured) -> Option<Doubt> {
     (!has_only_assertions).then_some(Doubt::FailsOtherwise)
 }
 
-fn doubt_of_cautions(record: &Record) -> Option<Doubt> {
-    record
-        .cautions
-        .iter()
-        .find_map(|caution| match caution.kind {
-            CautionKind::SandboxRefused => Some(Doubt::SandboxRefused),
-            CautionKind::PackageNotLoaded => Some(Doubt::PackageNotUsed),
-            _ => None,
-        })
-}
-
 fn of_symptom(attempt: &Attempt, record: &Record, run: &Captured) -> Sighting {
     let differs = record
         .cautions
@@ -200,7 +189,9 @@ fn of_symptom(attempt: &Attempt, record: &Record, run: &Captured) -> Sighting {
         Sign::Unknown => Some(Doubt::NoSymptomGiven),
         Sign::Ending { .. } | Sign::Segfault | Sign::Hang => None,
     };
-    let doubt = doubt_of_cautions(record).or(own).or(attempt.doubt);
+    let doubt = Doubt::of_cautions(&record.cautions)
+        .or(own)
+        .or(attempt.doubt);
     doubt.map_or(Sighting::Seen, Sighting::Doubted)
 }
 
@@ -224,7 +215,7 @@ pub fn sight(attempt: &Attempt, record: &Record) -> Sighting {
         .is_some_and(|right| ends_with(&run, right));
     match () {
         () if exceptions(&run).any(lacks_something) => Sighting::Incomplete,
-        () if !is_clean || doubt_of_cautions(record).is_some() => Sighting::Otherwise,
+        () if !is_clean || Doubt::of_cautions(&record.cautions).is_some() => Sighting::Otherwise,
         () if is_right
             || attempt.sign
                 == (Sign::Assertion {

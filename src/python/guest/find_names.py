@@ -73,7 +73,7 @@ def candidates(name: str, texts: dict[str, str]) -> list[str]:
 
 
 def home_of(name: str, texts: dict[str, str], tops: set[str]) -> str | None:
-    homes = []
+    homes: list[str] = []
     for module in candidates(name, texts):
         if homes and module.count(".") > homes[0].count("."):
             break
@@ -111,7 +111,9 @@ def answer(questions: dict[str, list[str]], package: str) -> dict[str, object]:
         home = home_of(name, texts, tops)
         if home is not None:
             homes[name] = home
-    is_broken = bool(open_names) and not any(top in sys.modules for top in tops)
+    # A lone module beside the package proper, such as a launcher, may import when that does not.
+    proper = {module.split(".")[0] for module in files if "." in module and not NOT_PUBLIC.search(module)} or tops
+    is_broken = bool(open_names) and not any(top in sys.modules for top in proper)
     return {"modules": sorted(tops), "homes": homes, "starred": starred, "is_broken": is_broken}
 
 
