@@ -30,7 +30,7 @@ fn a_result_reads_at_a_glance_and_names_nothing_of_the_host() {
           Tiny is wrong
           matched      {"bug":true,"ok":true,"safe":true}
           runs         3 of 3 identical, exit code 0
-                       sha256:e935d86c50f664bc1921690713caf8fbb6b786ff9f44d53901c517f633c187b9
+            sha256:e935d86c50f664bc1921690713caf8fbb6b786ff9f44d53901c517f633c187b9
           symptoms     bug: seen in 3 of 3 runs
           control      holds
           workaround   works: be careful
