@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{ROOT, Ran, Run, World, wheel};
+use crate::support::{ROOT, Ran, Run, World, fields, sdist, wheel};
 
 const RAISES: &str = "Halving fails in tiny 1.1\n\n```python\nimport tiny\ntiny.half(3)\n```\n\nValueError: 3 is odd\n";
 
@@ -535,4 +535,47 @@ fn a_written_probes_comment_has_its_workaround_and_none_of_our_words() {
             .iter()
             .any(|word| above.contains(word))
     );
+}
+
+#[test]
+fn source_archives_from_the_days_of_python_2_are_not_built() {
+    let world = world_of("XX");
+    let for_python_2 = sdist("tiny", "0.1", &[("setup.py", "print 'tiny'")]);
+    world.index.add(for_python_2.on("2009-01-01"));
+    let found = triage(&world, RAISES, "--json").exits(0).json();
+    assert_eq!(bounds(&found["triage"]), json!(["confirmed", null, null]));
+    let tested = fields(&found["records"], &["version"]).to_string();
+    assert!(
+        tested.contains("1.0") && !tested.contains("0.1"),
+        "{tested}"
+    );
+}
+
+#[test]
+fn a_release_with_another_output_is_not_said_to_be_right() {
+    let report = "Wrong half in tiny 1.1\n\n```python\nimport tiny\nprint([tiny.half(4)])\n```\n\n\
+        Actual output:\n\n```\n[0]\n```\n";
+    triage(&world_of(".W."), report, "")
+        .exits(0)
+        .says("This output began in that release.")
+        .says("Please check that it is right on 1.0 and 1.2.");
+}
+
+#[test]
+fn an_error_whose_message_starts_on_a_new_line_is_quoted_with_it() {
+    let world = world_of(".X");
+    let code = "def half(n): raise TypeError('\\nno more halves')";
+    world
+        .index
+        .add(wheel("tiny", "1.2", code, &[], &[]).on("2025-01-01"));
+    triage(&world, RAISES, "")
+        .exits(0)
+        .says("stops: `TypeError: no more halves`");
+}
+
+#[test]
+fn a_bug_that_came_back_is_not_said_to_begin_after_the_reporters_release() {
+    triage(&world_of(".X.XX"), RAISES, "")
+        .exits(0)
+        .says("I get this on tiny 1.1. It is gone in 1.2, and back in 1.3.");
 }

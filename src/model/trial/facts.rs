@@ -150,6 +150,17 @@ impl Exception {
     pub fn headline(&self) -> String {
         headline(self.says.first().unwrap_or(&self.kind))
     }
+
+    /// The headline, with the start of a message that begins on a line of its own.
+    pub fn gist(&self) -> String {
+        let says = self.says.first().unwrap_or(&self.kind);
+        match says.split_once(": \n") {
+            Some((kind, message)) if !kind.contains('\n') => {
+                headline(&format!("{kind}: {}", message.trim_start()))
+            }
+            _ => self.headline(),
+        }
+    }
 }
 
 impl Warning {

@@ -1,13 +1,14 @@
 //! Once a report's symptom has been seen: the newest release, the range, and any dependency behind it.
 
 use anyhow::Result;
+use jiff::tz::TimeZone;
 use pep440_rs::Version;
 
 use crate::model::evidence::answer::newest_range;
 use crate::model::evidence::gather::Evidence;
 use crate::model::evidence::triaged::Doubt;
 use crate::model::intake::starts::newest_release;
-use crate::model::package::project::Project;
+use crate::model::package::project::{Project, Release};
 use crate::model::package::python::Python;
 use crate::model::probe::file::ProbeFile;
 use crate::model::trial::outcome::Outcome;
@@ -27,20 +28,29 @@ pub struct Lead<'a> {
     pub reported: Option<&'a Version>,
 }
 
+/// Whether it has only source archives, from years when most of those were for Python 2 alone.
+fn is_ancient_source(project: &Project, release: &Release) -> bool {
+    let has_wheel = project.files[&release.version]
+        .iter()
+        .any(|file| file.tags().is_some());
+    let year = release
+        .uploaded
+        .map(|at| TimeZone::UTC.to_datetime(at).year());
+    !has_wheel && year.is_some_and(|year| year < 2014)
+}
+
 /// Releases from before one that no Python can install would each be compiled, and in vain.
 fn oldest_worth_trying(project: &Project, start: &Version) -> Option<Version> {
     let line = project.line(false);
-    let is_usable = |version: &Version| project.runs_anywhere(version);
+    let is_usable = |release: &Release| {
+        project.runs_anywhere(&release.version) && !is_ancient_source(project, release)
+    };
     let mut older = line.iter().rev().filter(|release| release.version < *start);
     let mut oldest = start.clone();
     while let Some(release) = older.next() {
-        if is_usable(&release.version) {
+        if is_usable(release) {
             oldest = release.version.clone();
-        } else if !older
-            .clone()
-            .take(2)
-            .any(|release| is_usable(&release.version))
-        {
+        } else if !older.clone().take(2).any(is_usable) {
             return Some(oldest);
         }
     }

@@ -11,7 +11,7 @@ use crate::model::trial::outcome::WorkaroundStatus;
 use crate::model::trial::record::Record;
 use crate::ops::triage::whole::TriageResult;
 use crate::report::comment::asking::{request, with_nothing_run};
-use crate::report::comment::lead::{Lead, blame_of};
+use crate::report::comment::lead::{Lead, blame_of, knows_only_the_wrong_output};
 use crate::report::comment::{proof, table};
 use crate::report::escape::{code, markdown, with_code};
 use crate::report::load::Load;
@@ -45,6 +45,27 @@ fn is_its_own_judge(record: &Record) -> bool {
         })
 }
 
+/// An output that differs from the wrong one may be wrong too, on either side of the range.
+fn outputs_to_check(answer: &Answer, record: &Record) -> Option<String> {
+    if !matches!(answer.status, Status::Confirmed | Status::Fixed)
+        || !knows_only_the_wrong_output(record)
+    {
+        return None;
+    }
+    let before = answer
+        .range
+        .as_ref()
+        .and_then(|range| range.last_clean.as_ref());
+    let after = answer.first_clean.as_ref().map(|clean| &clean.version);
+    let releases = Vec::from_iter(before.into_iter().chain(after).map(ToString::to_string));
+    (!releases.is_empty()).then(|| {
+        format!(
+            "I saw only that the output changed. Please check that it is right on {}.",
+            releases.join(" and ")
+        )
+    })
+}
+
 fn cautions(evidence: &Evidence, answer: &Answer, record: &Record) -> Vec<String> {
     let mut cautions = Vec::new();
     for caution in &record.cautions {
@@ -62,24 +83,7 @@ fn cautions(evidence: &Evidence, answer: &Answer, record: &Record) -> Vec<String
             cautions.push(with_code(&caution.detail));
         }
     }
-    let claims = &record.probe.claims;
-    let is_a_value = |symptom: &ReadyMade| {
-        matches!(
-            symptom,
-            ReadyMade::Prints { .. } | ReadyMade::Transcript { .. }
-        )
-    };
-    let has_failed = record
-        .run_with_symptom()
-        .is_some_and(|run| run.exit_code != 0);
-    if answer.status == Status::Fixed
-        && claims.should_print.is_none()
-        && claims.ready_made().any(is_a_value)
-        && !has_failed
-    {
-        cautions
-            .push("I saw that the output changed. Please check that the new one is right.".into());
-    }
+    cautions.extend(outputs_to_check(answer, record));
     let is_unbounded = answer
         .range
         .as_ref()

@@ -9,6 +9,7 @@ use crate::model::evidence::crossing::{Cause, Responsible};
 use crate::model::evidence::gather::Evidence;
 use crate::model::evidence::ranges::Range;
 use crate::model::evidence::triaged::Doubt;
+use crate::model::probe::symptom::ReadyMade;
 use crate::model::trial::outcome::{Outcome, Reason};
 use crate::model::trial::record::Record;
 use crate::model::trial::side_trial::Blame;
@@ -27,6 +28,20 @@ pub fn blame_of(evidence: &Evidence) -> Option<&Blame> {
         blame.after.outcome == Outcome::Reproduced && blame.before.outcome == Outcome::NotReproduced
     };
     evidence.blames().into_values().rfind(is_of_the_bug)
+}
+
+pub fn knows_only_the_wrong_output(record: &Record) -> bool {
+    let claims = &record.probe.claims;
+    let is_a_value = |symptom: &ReadyMade| {
+        matches!(
+            symptom,
+            ReadyMade::Prints { .. } | ReadyMade::Transcript { .. }
+        )
+    };
+    let has_failed = record
+        .run_with_symptom()
+        .is_some_and(|run| run.exit_code != 0);
+    claims.should_print.is_none() && claims.ready_made().any(is_a_value) && !has_failed
 }
 
 fn commit(change: &CommitChange) -> String {
@@ -111,16 +126,24 @@ impl Lead<'_> {
             };
         };
         let whose = whose(range.introduced_cause.as_ref());
-        let release = match *first == self.answer.subject.version {
+        let subject = &self.answer.subject;
+        if subject.version < *clean && subject.shows_bug() == Some(true) {
+            return format!("It is gone in {clean}, and back in {first}{whose}.");
+        }
+        let release = match *first == subject.version {
             true => "that release".into(),
             false => first.to_string(),
         };
+        let it = match knows_only_the_wrong_output(self.record) {
+            true => "This output",
+            false => "It",
+        };
         match self.commit_after(Some(clean), CommitKind::Introduced) {
             _ if range.untested_before().next().is_some() => {
-                format!("It began after {clean} and by {first}{whose}.")
+                format!("{it} began after {clean} and by {first}{whose}.")
             }
-            Some(change) => format!("It began in {release}, {}{whose}.", commit(change)),
-            None => format!("It began in {release}{whose}."),
+            Some(change) => format!("{it} began in {release}, {}{whose}.", commit(change)),
+            None => format!("{it} began in {release}{whose}."),
         }
     }
 
@@ -209,7 +232,7 @@ impl Lead<'_> {
         let said = self
             .record
             .telling_run()
-            .and_then(|run| Some(run.exception()?.headline()));
+            .and_then(|run| Some(run.exception()?.gist()));
         let quoted = |text: &str| {
             code(shortened(text.lines().next().unwrap_or_default(), 160).trim_end_matches('.'))
         };

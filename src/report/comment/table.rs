@@ -73,7 +73,7 @@ fn symptom(record: &Record) -> String {
         {
             format!("prints {}", quoted(wrong))
         }
-        _ if has_failed => format!("fails: {}", quoted(&line)),
+        _ if has_failed => format!("fails: {}", quoted(line.trim_end().trim_end_matches(':'))),
         _ if last_printed(record).is_none() => format!("prints {} and more", quoted(&line)),
         _ => format!("prints {}", quoted(&line)),
     }
@@ -82,7 +82,7 @@ fn symptom(record: &Record) -> String {
 fn result(record: &Record) -> String {
     let error = record
         .telling_run()
-        .and_then(|run| Some(run.exception()?.headline()));
+        .and_then(|run| Some(run.exception()?.gist()));
     let is_about_output = |symptom: &ReadyMade| {
         matches!(
             symptom,
