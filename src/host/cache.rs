@@ -47,6 +47,8 @@ pub struct Blob {
     pub path: Arc<Path>,
     pub sha256: String,
     pub size: u64,
+    /// The file's time when it was hashed.
+    modified: Option<SystemTime>,
 }
 
 pub struct Entry {
@@ -87,6 +89,20 @@ fn touch(path: &Path) {
 
 fn modified(path: &Path) -> Option<SystemTime> {
     fs::metadata(path).ok()?.modified().ok()
+}
+
+impl Blob {
+    /// Call it after reading the file, and before believing what was read or an error in it.
+    pub fn ensure_intact(&self) -> io::Result<()> {
+        let is_untouched = self.modified.is_some() && modified(&self.path) == self.modified;
+        if is_untouched || hash_file(&self.path)?.0 == self.sha256 {
+            return Ok(());
+        }
+        Err(io::Error::other(format!(
+            "{} changed while it was in use; the next command replaces it",
+            self.path.display()
+        )))
+    }
 }
 
 impl Cache {
@@ -139,7 +155,7 @@ impl Cache {
     pub fn blob(&self, sha256: &str) -> Option<Blob> {
         let known = self.checked.lock().unwrap().get(sha256).cloned();
         if let Some(blob) = known
-            && blob.path.exists()
+            && blob.ensure_intact().is_ok()
         {
             return Some(blob);
         }
@@ -147,20 +163,25 @@ impl Cache {
             return None;
         }
         let path = self.root.join("files").join(sha256);
-        let (actual, size) = hash_file(&path).ok()?;
-        if actual != sha256 {
-            return None;
-        }
         touch(&path);
-        Some(self.remember(path, actual, size))
+        let time = modified(&path);
+        let (actual, size) = hash_file(&path).ok()?;
+        (actual == sha256).then(|| self.remember(path, actual, size, time))
     }
 
     /// All blobs of one file share one `Arc`, whose count tells `shed_one` whether it is in use.
-    fn remember(&self, path: PathBuf, sha256: String, size: u64) -> Blob {
+    fn remember(
+        &self,
+        path: PathBuf,
+        sha256: String,
+        size: u64,
+        modified: Option<SystemTime>,
+    ) -> Blob {
         let blob = Blob {
             path: path.into(),
             sha256: sha256.clone(),
             size,
+            modified,
         };
         let mut checked = self.checked.lock().unwrap();
         checked.entry(sha256).or_insert(blob).clone()
@@ -168,6 +189,7 @@ impl Cache {
 
     /// Moves a finished file into the cache, under its own hash.
     pub fn keep(&self, file: NamedTempFile) -> Result<Blob> {
+        let time = modified(file.path());
         let (sha256, size) = hash_file(file.path())?;
         let path = self.root.join("files").join(&sha256);
         file.persist(&path)
@@ -177,7 +199,7 @@ impl Cache {
             sha256: sha256.clone(),
             size,
         });
-        Ok(self.remember(path, sha256, size))
+        Ok(self.remember(path, sha256, size, time))
     }
 
     /// Copies one of the user's files in, so that it cannot change between hashing and use.
@@ -372,5 +394,38 @@ impl Cache {
 
     pub fn close(&self) {
         let _ = fs::remove_dir_all(self.work());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with_a_file() -> (TempDir, Cache, Blob) {
+        let folder = TempDir::new().unwrap();
+        let cache = Cache::open(folder.path()).unwrap();
+        let mut file = cache.temporary().unwrap();
+        file.write_all(b"right").unwrap();
+        file.as_file().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+        let blob = cache.keep(file).unwrap();
+        (folder, cache, blob)
+    }
+
+    #[test]
+    fn a_file_that_changes_while_it_is_in_use_is_a_fault_and_then_a_miss() {
+        let (_folder, cache, blob) = with_a_file();
+        fs::write(&blob.path, "wrong").unwrap();
+        assert!(blob.ensure_intact().is_err());
+        assert!(cache.blob(&blob.sha256).is_none());
+    }
+
+    #[test]
+    fn a_file_that_another_command_uses_stays_intact() {
+        let (folder, _cache, blob) = with_a_file();
+        Cache::open(folder.path())
+            .unwrap()
+            .blob(&blob.sha256)
+            .unwrap();
+        assert!(blob.ensure_intact().is_ok());
     }
 }

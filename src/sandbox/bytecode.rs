@@ -54,7 +54,7 @@ pub fn add_bytecode(
             tree.file(&path, false, &code)?;
         }
     }
-    Ok(())
+    bytecode.ensure_intact()
 }
 
 fn bytecode_path(source: &str, python: Python) -> Option<String> {

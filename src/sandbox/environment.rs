@@ -128,7 +128,8 @@ impl Fixture {
             Self::Script(script) => layer.file(SCRIPT_PATH, false, script.as_bytes()),
             Self::Files(files) => add_files(files, layer),
             Self::Source(archive) => {
-                layer.stream(SOURCE_PATH, false, archive.size, File::open(&archive.path)?)
+                layer.stream(SOURCE_PATH, false, archive.size, File::open(&archive.path)?)?;
+                archive.ensure_intact()
             }
         }
     }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::io;
 
+use anyhow::Context;
 use futures_util::future::try_join_all;
 
 use crate::host::cache::Blob;
@@ -38,6 +39,7 @@ impl FetchedWheel {
         work: impl FnOnce(&mut Wheel) -> io::Result<T>,
     ) -> StepResult<T> {
         let result = Wheel::open(&self.blob.path, python).and_then(|mut wheel| work(&mut wheel));
+        self.blob.ensure_intact().context("cannot use the cache")?;
         result.map_err(|error| match error.kind() {
             io::ErrorKind::InvalidData
             | io::ErrorKind::InvalidInput

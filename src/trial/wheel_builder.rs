@@ -118,7 +118,9 @@ impl WheelBuilder {
         let archive = self.index.get().await?.locked(entry).await?;
         let subdirectory = subdirectory(environment, entry).to_owned();
         let path = archive.path.clone();
-        match blocking(move || BuildSystem::of(&path, &subdirectory)).await {
+        let system = blocking(move || BuildSystem::of(&path, &subdirectory)).await;
+        archive.ensure_intact()?;
+        match system {
             Err(error) if error.kind() == io::ErrorKind::InvalidData => {
                 Err(build_failed(entry, error))
             }

@@ -46,22 +46,14 @@ pub fn add_package(
     let open = || File::open(&package.path);
     if BufReader::new(open()?).fill_buf()?.starts_with(b"BZh") {
         let placeholders = placeholders(stream_tar_bz2(BufReader::new(open()?)))?;
-        return add_files(
-            stream_tar_bz2(BufReader::new(open()?)),
-            &placeholders,
-            prefix,
-            destination,
-            layer,
-        );
+        let content = stream_tar_bz2(BufReader::new(open()?));
+        add_files(content, &placeholders, prefix, destination, layer)?;
+    } else {
+        let placeholders = placeholders(stream_conda_info(open()?)?)?;
+        let content = stream_conda_content(open()?)?;
+        add_files(content, &placeholders, prefix, destination, layer)?;
     }
-    let placeholders = placeholders(stream_conda_info(open()?)?)?;
-    add_files(
-        stream_conda_content(open()?)?,
-        &placeholders,
-        prefix,
-        destination,
-        layer,
-    )
+    Ok(package.ensure_intact()?)
 }
 
 fn add_files(

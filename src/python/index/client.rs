@@ -218,9 +218,10 @@ impl Index for HttpIndex {
             None => {
                 let blob = self.download(file).await?;
                 let wheel = std::fs::File::open(&blob.path)?;
-                blocking(move || Metadata::in_wheel(io::BufReader::new(wheel)))
-                    .await
-                    .unwrap_or_default()
+                let metadata =
+                    blocking(move || Metadata::in_wheel(io::BufReader::new(wheel))).await;
+                blob.ensure_intact()?;
+                metadata.unwrap_or_default()
             }
         };
         if let Some(sha256) = &file.sha256 {
