@@ -1,6 +1,7 @@
 //! What is particular to the engine with no daemon. It shares the tests of sandbox.rs and faults.rs.
 
 use std::fs;
+use std::path::PathBuf;
 
 use serde_json::json;
 
@@ -149,8 +150,8 @@ fn a_sandbox_killed_from_outside_gives_no_verdict() {
     assert!(world.record_paths().is_empty());
 }
 
-#[test]
-fn a_damaged_tree_is_made_again() {
+/// With tiny 1.0 in a tree of its own. Gives the module there, and its text.
+fn with_a_tree() -> (World, PathBuf, String) {
     let world = native("");
     let code = format!("BUG = True # {}", world.marked());
     world.index.add(wheel("tiny", "1.0", &code, &[], &[]));
@@ -163,9 +164,34 @@ fn a_damaged_tree_is_made_again() {
             .join("root/opt/probe/lib/python3.12/site-packages/tiny.py")
     });
     let module = modules.find(|path| fs::read_to_string(path).is_ok_and(|text| text == code));
-    fs::write(module.as_ref().unwrap(), "").unwrap();
+    (world, module.unwrap(), code)
+}
+
+#[test]
+fn a_damaged_tree_is_made_again() {
+    let (world, module, code) = with_a_tree();
+    fs::write(&module, "").unwrap();
     world.probe(RUN).exits(0).says("● reproduced");
-    assert_eq!(fs::read_to_string(module.unwrap()).unwrap(), code);
+    assert_eq!(fs::read_to_string(module).unwrap(), code);
+}
+
+#[test]
+fn a_run_whose_tree_is_damaged_under_it_is_made_again() {
+    let (world, module, _) = with_a_tree();
+    let script = "import time, tiny\nfor _ in range(50):\n    time.sleep(0.1)\n    \
+        assert open(tiny.__file__).read()\nprint('all of it')";
+    world.write("s.py", script);
+    let running = world
+        .command(&format!(
+            "run tiny --script s.py --runs 1 {}",
+            world.marked()
+        ))
+        .background();
+    wait_until("the script runs", || !world.running().is_empty());
+    fs::write(module, "").unwrap();
+    Ran::from(running.wait_with_output().unwrap())
+        .exits(0)
+        .says("all of it");
 }
 
 #[test]

@@ -55,8 +55,10 @@ struct Layers {
     fixture: Option<TempDir>,
 }
 
+const WHEEL: &str = "wheel";
+
 fn wheel_tree(runtime: &Runtime, key: &str) -> String {
-    Trees::name("wheel", &(&runtime.key, key))
+    Trees::name(WHEEL, &(&runtime.key, key))
 }
 
 fn describe_machine(arch: Arch, runtime: &str, jobs: Option<usize>) -> EngineFacts {
@@ -270,15 +272,22 @@ impl JobRunner for NativeSandbox {
     }
 
     async fn run(&self, environment: &Environment, job: &Job) -> Result<Finished> {
-        let finished = self.launcher.run(&self.root(environment)?, job).await?;
-        // A run whose files went from under it says nothing about the package.
+        let finished = self.launcher.run(&self.root(environment)?, job).await;
+        // Looking through a base takes as long as a short run, so it waits for a reason.
+        let has_failed = !finished
+            .as_ref()
+            .is_ok_and(|finished| finished.run.exit_code == 0);
+        let mut suspects = self.trees_of(environment)?;
+        suspects.retain(|tree| has_failed || tree.is_of_kind(WHEEL));
+        try_join_all(suspects.iter().map(|tree| self.trees.free_if_changed(tree))).await?;
+        // A run whose files changed under it says nothing about the package.
         if self.has_lost(environment).await {
             return Err(engine_failed(
                 "running a sandbox",
-                "its files were removed from the cache",
+                "its files in the cache were changed or removed",
             ));
         }
-        Ok(finished)
+        finished
     }
 }
 
@@ -337,7 +346,7 @@ impl Sandbox for NativeSandbox {
     async fn has_lost(&self, environment: &Environment) -> bool {
         !self
             .trees_of(environment)
-            .is_ok_and(|trees| trees.iter().all(|tree| tree.root.exists()))
+            .is_ok_and(|trees| trees.iter().all(|tree| !tree.is_lost()))
     }
 
     async fn interact(

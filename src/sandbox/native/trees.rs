@@ -3,7 +3,7 @@
 //! A tree appears by rename, with a fingerprint of its files' names, sizes and times. One that no
 //! longer fits its fingerprint is made again.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{BufReader, BufWriter, PipeWriter, Write};
@@ -38,9 +38,11 @@ pub type LayerWriter = TreeTar<BufWriter<PipeWriter>>;
 pub struct Tree {
     pub root: PathBuf,
     name: String,
-    bytes: u64,
+    about: About,
     /// When this command marked it as used.
     marked: SystemTime,
+    /// Another tree may have its place by now.
+    was_freed: Cell<bool>,
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -120,6 +122,23 @@ pub fn write_layer(
     })
 }
 
+impl Tree {
+    pub fn is_lost(&self) -> bool {
+        self.was_freed.get() || !self.root.exists()
+    }
+
+    pub fn is_of_kind(&self, kind: &str) -> bool {
+        self.name.starts_with(kind)
+    }
+
+    async fn fits_its_fingerprint(&self) -> bool {
+        let root = self.root.clone();
+        blocking(move || measure(&root))
+            .await
+            .is_ok_and(|now| now == self.about)
+    }
+}
+
 impl Trees {
     pub fn new(cache: Arc<Cache>) -> Self {
         Self {
@@ -139,22 +158,23 @@ impl Trees {
 
     pub async fn find(&self, name: &str) -> Option<Rc<Tree>> {
         let known = self.known.borrow().get(name).cloned();
-        if let Some(tree) = known.filter(|tree| tree.root.exists()) {
+        if let Some(tree) = known.filter(|tree| !tree.is_lost()) {
             return Some(tree);
         }
         let folder = self.home().join(name);
         let (about, marked) = (read_about(&folder)?, mark_as_used(&folder)?);
         let root = folder.join(ROOT);
         let measured = blocking(move || measure(&root)).await.ok()?;
-        (measured == about).then(|| self.remember(name, about.bytes, marked))
+        (measured == about).then(|| self.remember(name, about, marked))
     }
 
-    fn remember(&self, name: &str, bytes: u64, marked: SystemTime) -> Rc<Tree> {
+    fn remember(&self, name: &str, about: About, marked: SystemTime) -> Rc<Tree> {
         let tree = Tree {
             root: self.home().join(name).join(ROOT),
             name: name.into(),
-            bytes,
+            about,
             marked,
+            was_freed: Cell::new(false),
         };
         let mut known = self.known.borrow_mut();
         known.entry(name.into()).or_insert(Rc::new(tree)).clone()
@@ -173,7 +193,7 @@ impl Trees {
         self.free(name).await?;
         let (draft, folder) = (self.draft()?, self.home().join(name));
         fs::create_dir_all(self.home())?;
-        let (bytes, marked) = blocking(move || -> StepResult<_> {
+        let (about, marked) = blocking(move || -> StepResult<_> {
             let root = draft.path().join(ROOT);
             make_folder(&root)?;
             fill(&root)?;
@@ -183,14 +203,11 @@ impl Trees {
                 serde_json::to_vec(&about).expect("it has a JSON form"),
             )?;
             fs::rename(draft.path(), &folder)?;
-            Ok((
-                about.bytes,
-                last_use(&folder).context("the cache was cleared")?,
-            ))
+            Ok((about, last_use(&folder).context("the cache was cleared")?))
         })
         .await?;
         self.added.borrow_mut().push(name.into());
-        Ok(self.remember(name, bytes, marked))
+        Ok(self.remember(name, about, marked))
     }
 
     /// A folder that goes when it is dropped, or when this command is found dead.
@@ -198,8 +215,21 @@ impl Trees {
         TempDir::new_in(self.cache.work()).context("cannot write to the cache")
     }
 
+    pub async fn free_if_changed(&self, tree: &Tree) -> Result<()> {
+        if tree.fits_its_fingerprint().await {
+            return Ok(());
+        }
+        let _only = self.cache.exclusive(&tree.name).await?;
+        if !tree.was_freed.replace(true) {
+            self.free(&tree.name).await?;
+        }
+        Ok(())
+    }
+
     pub async fn free(&self, name: &str) -> Result<()> {
-        self.known.borrow_mut().remove(name);
+        if let Some(tree) = self.known.borrow_mut().remove(name) {
+            tree.was_freed.set(true);
+        }
         self.added.borrow_mut().retain(|added| added != name);
         let folder = self.home().join(name);
         let cache = self.cache.clone();
@@ -213,7 +243,7 @@ impl Trees {
         added
             .iter()
             .filter_map(|name| known.get(name))
-            .map(|tree| tree.bytes)
+            .map(|tree| tree.about.bytes)
             .sum()
     }
 
