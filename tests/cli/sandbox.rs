@@ -387,14 +387,25 @@ fn shell_on_a_terminal_is_interactive() {
 
 #[test]
 fn namespaces_and_other_personalities_are_refused() {
-    let script = "import ctypes, json\nlibc = ctypes.CDLL(None, use_errno=True)\n\
-        calls = [lambda: libc.unshare(0x10000000), lambda: libc.personality(0x40000)]\n\
-        print(json.dumps({'results': [[call(), ctypes.get_errno()] for call in calls]}))";
+    let script = r#"
+import ctypes, json, os
+libc, new_user = ctypes.CDLL(None, use_errno=True), 0x10000000
+clone = {"x86_64": 56, "aarch64": 220}[os.uname().machine]
+print(json.dumps({
+    "clone": [libc.syscall(clone, new_user | 17, 0, 0, 0, 0), ctypes.get_errno()],
+    "clone3": libc.syscall(435, (ctypes.c_uint64 * 8)(new_user), 64),
+    "unshare": [libc.unshare(new_user), ctypes.get_errno()],
+    "personality": libc.personality(0x40000),
+}))
+"#;
     let record = World::with("X")
         .script(script, "--runs 1 --json")
         .exits(0)
         .record();
-    assert_eq!(record["observation"]["results"], json!([[-1, 1], [-1, 1]]));
+    assert_eq!(
+        record["observation"],
+        json!({"clone": [-1, 1], "clone3": -1, "unshare": [-1, 1], "personality": -1})
+    );
 }
 
 #[test]

@@ -1,14 +1,15 @@
 """Process 1 of every container: checks the sandbox, runs one command and ends all it left.
 
-Arguments: UID SECONDS MARK [--watch=PACKAGE] [--patient] [--pids=N] KEY=VALUE... -- COMMAND...
+Arguments: UID SECONDS MARK [--watch=PACKAGE] [--patient] [--pids=N] [--no-namespaces] KEY=VALUE... -- COMMAND...
 
 With a MARK, the first line of stderr is what the sandbox has in force, and both streams end
 with the mark and one letter for how the command ended. Output without it was cut short.
 Before its mark, stderr has the facts of the run and then their length in eight digits.
 
 --watch gathers those facts. --patient adds to the time limit what was spent waiting for a CPU.
---pids limits processes where no cgroup does. If the environment has surroundings.py, the command
-waits until that has started its services, and so does the time limit.
+--pids limits processes where no cgroup does, and --no-namespaces forbids new ones where the engine
+does not. If the environment has surroundings.py, the command waits until that has started its
+services, and so does the time limit.
 """
 
 from __future__ import annotations
@@ -39,6 +40,10 @@ SET_PIPE_SIZE = 1031
 # Less than the host waits past the limit.
 MOST_EXTRA_SECONDS = 15
 SETPCAP, DROP_FROM_BOUNDING_SET, CAPSET_VERSION = 8, 24, 0x20080522
+SET_SECCOMP, SECCOMP_FILTER, NEW_USER_NAMESPACE = 22, 2, 0x10000000
+# For each machine, the kernel's number for it, and those of the calls clone and unshare.
+NAMESPACE_CALLS = {"x86_64": (0xC000003E, 56, 272), "aarch64": (0xC00000B7, 220, 97)}
+CLONE3, FIRST_X32_CALL = 435, 0x40000000
 
 
 def read(*paths: str) -> str:
@@ -77,6 +82,36 @@ def drop_last_capability() -> None:
     for capability in range(64):
         libc.prctl(DROP_FROM_BOUNDING_SET, capability, 0, 0, 0)
     libc.capset((ctypes.c_uint32 * 2)(CAPSET_VERSION, 0), (ctypes.c_uint32 * 6)())
+
+
+def forbid_namespaces() -> bool:
+    """Gives whether it could. Every other kind needs a capability, which only a new user namespace would give."""
+    import ctypes
+    import struct
+
+    load, if_equal, if_at_least, if_any_bit, answer = 0x20, 0x15, 0x35, 0x45, 0x06
+    call, machine, first_argument = 0, 4, 16
+    allowed, not_permitted, no_such_call = 0x7FFF0000, 0x50001, 0x50026
+    own_machine, clone, unshare = NAMESPACE_CALLS[os.uname().machine]
+    # A step, how many to skip if it holds and if it does not, and its value.
+    steps = [
+        (load, 0, 0, machine),
+        (if_equal, 0, 9, own_machine),
+        (load, 0, 0, call),
+        (if_at_least, 7, 0, FIRST_X32_CALL),
+        # Its flags are out of a filter's sight. A C library then falls back on clone.
+        (if_equal, 6, 0, CLONE3),
+        (if_equal, 1, 0, clone),
+        (if_equal, 0, 2, unshare),
+        (load, 0, 0, first_argument),
+        (if_any_bit, 1, 0, NEW_USER_NAMESPACE),
+        (answer, 0, 0, allowed),
+        (answer, 0, 0, not_permitted),
+        (answer, 0, 0, no_such_call),
+    ]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+    program = struct.pack("HP", len(steps), ctypes.addressof(code))
+    return bool(ctypes.CDLL(None).prctl(SET_SECCOMP, SECCOMP_FILTER, program, 0, 0) == 0)
 
 
 def missing_isolation(uid: int) -> list[str]:
@@ -314,6 +349,8 @@ def main() -> None:
     is_watched = any(setting.startswith("--watch=") for setting in settings)
     drop_last_capability()
     missing = missing_isolation(int(uid))
+    if "--no-namespaces" in settings and not forbid_namespaces():
+        missing.append("a ban on new namespaces")
     own_limits = limit_processes(settings)
     if mark or missing:
         # JSON by hand: importing the module would cost every run more than all the checks.

@@ -39,6 +39,11 @@ pub fn definition(
     job: &Job,
     streams: Streams,
 ) -> ContainerCreateBody {
+    // Podman's filter of system calls is wider than Docker's, and its API takes no other.
+    let job = &Job {
+        forbids_namespaces: engine.is_podman,
+        ..job.clone()
+    };
     let (mark, has_input) = match streams {
         Streams::Captured { mark } => (mark, job.input.is_some()),
         Streams::Passed { .. } => ("", true),
@@ -105,8 +110,9 @@ fn host_config(job: &Job, engine: &Engine) -> HostConfig {
         }),
         dns_search: name_server.as_ref().map(|_| vec![".".into()]),
         dns: name_server,
-        sysctls: hosts
-            .map(|_| HashMap::from([("net.ipv4.ip_unprivileged_port_start".into(), "0".into())])),
+        // Docker lets anyone listen on a low port unasked, and Podman does not.
+        sysctls: (is_podman || hosts.is_some())
+            .then(|| HashMap::from([("net.ipv4.ip_unprivileged_port_start".into(), "0".into())])),
         network_mode: Some(ISOLATION.network.into()),
         readonly_rootfs: Some(ISOLATION.read_only_root),
         cap_drop: Some(vec!["ALL".into()]),
