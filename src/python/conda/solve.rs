@@ -21,6 +21,8 @@ use crate::python::conda::channel::address;
 
 /// The base has its own, and a second would be mistaken for it.
 const NEVER_INSTALLED: [&str; 4] = ["python", "libpython", "python_abi", "pip"];
+/// `libgomp` lacks the name that programs load it by, `libgomp.so.1`, and does not depend on this, which has it.
+const GOMP_LINK: &str = "_openmp_mutex * *_gnu";
 
 #[derive(Serialize)]
 pub struct SystemRequest {
@@ -170,7 +172,11 @@ pub fn solve(
             String::from_utf8(zstd::decode_all(File::open(&list.path)?)?)?,
         ));
     }
-    let records = reachable(&by_name(&texts)?, &request.specs)?;
+    let mut specs = request.specs.clone();
+    if specs.iter().any(|spec| name_in_spec(spec) == "libgomp") {
+        specs.push(GOMP_LINK.into());
+    }
+    let records = reachable(&by_name(&texts)?, &specs)?;
     let mut task = SolverTask::from_iter([&records]);
     task.virtual_packages = what_the_base_provides(request.glibc)?;
     task.locked_packages = records
@@ -182,7 +188,7 @@ pub fn solve(
                 .any(|pin| pin.file == file_of(record))
         })
         .collect();
-    for spec in &request.specs {
+    for spec in &specs {
         let parsed = MatchSpec::from_str(spec, ParseStrictness::Lenient);
         task.specs.push(parsed.map_err(|why| {
             usage(
