@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::host::files::children;
 use crate::host::system::random_token;
 use crate::model::trial::resources::Limits;
+use crate::sandbox::native::processes::descendants;
 
 const MOUNTED_AT: &str = "/sys/fs/cgroup";
 const CONTROLLERS: [&str; 3] = ["memory", "pids", "cpu"];
@@ -47,6 +48,11 @@ fn new_name() -> String {
     format!("{PREFIX}{}-{}", std::process::id(), &random_token()[..12])
 }
 
+fn processes_in(folder: &Path) -> Vec<u32> {
+    let listed = read(folder.join("cgroup.procs"));
+    listed.lines().filter_map(|pid| pid.parse().ok()).collect()
+}
+
 /// Our cgroup for `controller`, or with none named, in version 2.
 fn own_folder(controller: &str) -> Option<PathBuf> {
     for line in read("/proc/self/cgroup").lines() {
@@ -56,9 +62,8 @@ fn own_folder(controller: &str) -> Option<PathBuf> {
             let folder = Path::new(MOUNTED_AT)
                 .join(controller)
                 .join(path.trim_start_matches('/'));
-            let processes = read(folder.join("cgroup.procs"));
-            let own = std::process::id().to_string();
-            return processes.lines().any(|pid| pid == own).then_some(folder);
+            let is_ours = processes_in(&folder).contains(&std::process::id());
+            return is_ours.then_some(folder);
         }
     }
     None
@@ -71,6 +76,34 @@ fn can_make_below(folder: &Path) -> bool {
         .is_ok()
 }
 
+/// Whether it has a process that is neither this one nor below it, as uv may be by now.
+fn has_strangers(folder: &Path) -> bool {
+    let before = processes_in(folder);
+    let ours = descendants(std::process::id());
+    // One that began or ended meanwhile may be missing from `ours`.
+    processes_in(folder)
+        .iter()
+        .any(|pid| before.contains(pid) && !ours.contains(pid))
+}
+
+fn step_down_into_leaf(folder: &Path) -> io::Result<()> {
+    let leaf = folder.join(new_name());
+    fs::create_dir(&leaf)?;
+    fs::write(leaf.join("cgroup.procs"), "0")?;
+    // A child may start another before it is moved, or be halfway through ending.
+    for _ in 0..500 {
+        let left = processes_in(folder);
+        if left.is_empty() {
+            break;
+        }
+        for pid in left {
+            let _ = fs::write(leaf.join("cgroup.procs"), pid.to_string());
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    Ok(())
+}
+
 /// Version 2 shares out controllers only from a cgroup with no process of its own, so this works
 /// at the root, or where we are alone and can step down into a leaf.
 fn version_2() -> Option<Parent> {
@@ -78,14 +111,11 @@ fn version_2() -> Option<Parent> {
     let offered = read(folder.join("cgroup.controllers"));
     let mut controllers = CONTROLLERS.to_vec();
     controllers.retain(|wanted| offered.split_whitespace().any(|name| name == *wanted));
-    if read(folder.join("cgroup.procs")).lines().count() == 1 {
-        let leaf = folder.join(new_name());
-        fs::create_dir(&leaf)
-            .and_then(|()| fs::write(leaf.join("cgroup.procs"), "0"))
-            .ok()?;
+    if !has_strangers(&folder) {
+        step_down_into_leaf(&folder).ok()?;
     }
     let shared_out = read(folder.join("cgroup.subtree_control"));
-    let is_empty = read(folder.join("cgroup.procs")).is_empty();
+    let is_empty = processes_in(&folder).is_empty();
     controllers.retain(|name| {
         shared_out.split_whitespace().any(|shared| shared == *name)
             || (is_empty
