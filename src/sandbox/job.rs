@@ -37,8 +37,8 @@ pub struct Job {
     pub is_patient: bool,
     /// Whether the watchdog has to limit processes, because no cgroup does.
     pub limits_own_processes: bool,
-    /// Whether the watchdog has to forbid new namespaces, because the engine allows them.
-    pub forbids_namespaces: bool,
+    /// Whether the watchdog has to forbid new namespaces and core dumps, because the engine allows them.
+    pub hardens: bool,
 }
 
 pub struct Finished {
@@ -88,7 +88,7 @@ impl Job {
             seconds_to_start: 0,
             is_patient: false,
             limits_own_processes: false,
-            forbids_namespaces: false,
+            hardens: false,
         }
     }
 }

@@ -44,8 +44,8 @@ pub fn arguments(job: &Job, mark: &str) -> Vec<String> {
     if job.limits_own_processes {
         arguments.push(format!("--pids={}", job.limits.pids));
     }
-    if job.forbids_namespaces {
-        arguments.push("--no-namespaces".into());
+    if job.hardens {
+        arguments.push("--harden".into());
     }
     for (name, value) in &job.env {
         arguments.push(format!("{name}={value}"));

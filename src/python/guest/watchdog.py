@@ -1,15 +1,15 @@
 """Process 1 of every container: checks the sandbox, runs one command and ends all it left.
 
-Arguments: UID SECONDS MARK [--watch=PACKAGE] [--patient] [--pids=N] [--no-namespaces] KEY=VALUE... -- COMMAND...
+Arguments: UID SECONDS MARK [--watch=PACKAGE] [--patient] [--pids=N] [--harden] KEY=VALUE... -- COMMAND...
 
 With a MARK, the first line of stderr is what the sandbox has in force, and both streams end
 with the mark and one letter for how the command ended. Output without it was cut short.
 Before its mark, stderr has the facts of the run and then their length in eight digits.
 
 --watch gathers those facts. --patient adds to the time limit what was spent waiting for a CPU.
---pids limits processes where no cgroup does, and --no-namespaces forbids new ones where the engine
-does not. If the environment has surroundings.py, the command waits until that has started its
-services, and so does the time limit.
+--pids limits processes where no cgroup does, and --harden forbids new namespaces and core dumps where
+the engine does not. If the environment has surroundings.py, the command waits until that has started
+its services, and so does the time limit.
 """
 
 from __future__ import annotations
@@ -112,6 +112,13 @@ def forbid_namespaces() -> bool:
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
     program = struct.pack("HP", len(steps), ctypes.addressof(code))
     return bool(ctypes.CDLL(None).prctl(SET_SECCOMP, SECCOMP_FILTER, program, 0, 0) == 0)
+
+
+def forbid_core_dumps() -> None:
+    """Rootless Podman takes a hard limit of 0 to mean the user's own."""
+    import resource
+
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
 
 def missing_isolation(uid: int) -> list[str]:
@@ -349,8 +356,10 @@ def main() -> None:
     is_watched = any(setting.startswith("--watch=") for setting in settings)
     drop_last_capability()
     missing = missing_isolation(int(uid))
-    if "--no-namespaces" in settings and not forbid_namespaces():
-        missing.append("a ban on new namespaces")
+    if "--harden" in settings:
+        forbid_core_dumps()
+        if not forbid_namespaces():
+            missing.append("a ban on new namespaces")
     own_limits = limit_processes(settings)
     if mark or missing:
         # JSON by hand: importing the module would cost every run more than all the checks.

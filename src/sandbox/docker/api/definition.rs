@@ -41,7 +41,7 @@ pub fn definition(
 ) -> ContainerCreateBody {
     // Podman's filter of system calls is wider than Docker's, and its API takes no other.
     let job = &Job {
-        forbids_namespaces: engine.is_podman,
+        hardens: engine.is_podman,
         ..job.clone()
     };
     let (mark, has_input) = match streams {
