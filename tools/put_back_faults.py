@@ -1,6 +1,6 @@
 """Shows that the simulator has teeth: with each fault put back, in a copy of the source, it must fail.
 
-Arguments, if any, are words of the faults to try.
+The copy is built once, with every fault behind a switch. Arguments, if any, are words of the faults to try.
 """
 
 from __future__ import annotations
@@ -10,6 +10,8 @@ import re
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,13 +29,19 @@ NEEDED = [
     "src",
     "tests",
 ]
+SWITCH = """
+static PUT_BACK: std::sync::LazyLock<usize> =
+    std::sync::LazyLock::new(|| std::env::var("PUT_BACK").unwrap().parse().unwrap());
+"""
 
 
 class Fault(NamedTuple):
     name: str
-    file: str
+    # With spaces between them.
+    files: str
     right: str
-    wrong: str
+    # Takes the place of `right`, and does the same unless FAULT is true.
+    switched: str
 
 
 FAULTS = [
@@ -41,73 +49,73 @@ FAULTS = [
         "a bound is the package's, whatever its dependencies did",
         "model/evidence/crossing.rs",
         "if crossing.differences.is_empty() {",
-        "if true {",
+        "if FAULT || crossing.differences.is_empty() {",
     ),
     Fault(
         "a namesake is taken for a sister",
         "python/sisters.rs",
         " && pinned.contains(&entry.name)",
-        "",
+        " && (FAULT || pinned.contains(&entry.name))",
     ),
     Fault(
         "three clean runs bound a flaky bug",
-        "model/evidence/ranges.rs",
-        "RUNS_FOR_A_BOUND: u32 = 20",
-        "RUNS_FOR_A_BOUND: u32 = 1",
+        "model/evidence/ranges.rs model/evidence/series.rs",
+        "runs < RUNS_FOR_A_BOUND",
+        "runs < RUNS_FOR_A_BOUND && !FAULT",
     ),
     Fault(
         "a later environment replaces an earlier one",
         "model/evidence/cell.rs",
         "let (summary, state) = match",
-        "readings.drain(..readings.len().saturating_sub(1)); let (summary, state) = match",
+        "if FAULT { readings.drain(..readings.len().saturating_sub(1)); } let (summary, state) = match",
     ),
     Fault(
         "reused records leave the report on another script",
         "trial/focus.rs",
         "if used.is_empty() ||",
-        "if true ||",
+        "if FAULT || used.is_empty() ||",
     ),
     Fault(
         "a blame changes the range",
         "model/trial/record.rs",
-        "Self::Blame | Self::Vary | Self::Verify",
-        "Self::Vary | Self::Verify",
+        "Self::Blame | Self::Vary | Self::Verify)",
+        "Self::Vary | Self::Verify) || (!FAULT && matches!(self, Self::Blame))",
     ),
     Fault(
         "another limit starts a new range",
         "model/evidence/identity.rs",
         "&sandbox.warnings,",
-        "sandbox,",
+        "&sandbox.warnings, FAULT.then_some(sandbox),",
     ),
     Fault(
         "a mended indentation is the same script",
         "model/evidence/identity.rs",
         "lines.push(line);",
-        "lines.push(line.trim());",
+        "lines.push(if FAULT { line.trim() } else { line });",
     ),
     Fault(
         "a script displaces another unannounced",
         "trial/focus.rs",
         "if runner.store.saves &&",
-        "if false &&",
+        "if !FAULT && runner.store.saves &&",
     ),
     Fault(
         "a coin is taken for a factor",
         "model/evidence/variation.rs",
         "self.confirmed = is_confirmed(&affected) && is_confirmed(&clean);",
-        "self.confirmed = true;",
+        "self.confirmed = FAULT || is_confirmed(&affected) && is_confirmed(&clean);",
     ),
     Fault(
         "a deleted release hides the change after it",
         "model/evidence/stretch.rs",
         "for release in line",
-        "releases.clear(); for release in line",
+        "if FAULT { releases.clear(); } for release in line",
     ),
     Fault(
         "an interrupted recheck never tells its news",
         "ops/recheck.rs",
         "recheck.settle_old_debts().await;",
-        "",
+        "if !FAULT { recheck.settle_old_debts().await; }",
     ),
 ]
 
@@ -126,34 +134,48 @@ def make_copy() -> None:
         (COPY / name).write_text(text.replace('name = "probe"', 'name = "probe-with-a-fault"', 1))
 
 
-def first_broken_law() -> str | None:
-    command = ["cargo", "test", "--locked", "--lib", "--target-dir", str(TARGET), "no_history_breaks_a_law"]
-    env = {**os.environ, "PROBE_SIMULATE_UNTIL": "1"}
+def put_in_switches() -> None:
+    for number, fault in enumerate(FAULTS):
+        switched = fault.switched.replace("FAULT", f"(*crate::PUT_BACK == {number})")
+        for file in fault.files.split():
+            path = COPY / "src" / file
+            source = path.read_text()
+            if source.count(fault.right) != 1:
+                sys.exit(f"src/{file} must hold `{fault.right}` once; bring this fault up to date")
+            path.write_text(source.replace(fault.right, switched))
+    with (COPY / "src/lib.rs").open("a") as library:
+        library.write(SWITCH)
+
+
+def build_unit_tests() -> str:
+    command = ["cargo", "test", "--locked", "--lib", "--no-run", "--color=never", "--target-dir", str(TARGET)]
+    ran = subprocess.run(command, cwd=COPY, capture_output=True, text=True, check=False)
+    program = re.search(r"Executable unittests src/lib.rs \((.+)\)", ran.stderr)
+    if not program:
+        sys.exit(f"the copy did not build:\n{ran.stderr}")
+    return program[1]
+
+
+def is_caught(program: str, fault: Fault) -> bool:
+    env = {**os.environ, "PROBE_SIMULATE_UNTIL": "1", "PUT_BACK": str(FAULTS.index(fault))}
+    command = [program, "no_history_breaks_a_law"]
     ran = subprocess.run(command, cwd=COPY, env=env, capture_output=True, text=True, check=False)
     if "running 1 test" not in ran.stdout:
         sys.exit(f"the simulator did not run:\n{ran.stderr}")
     broken = re.search(r"^seed \d+: .{0,90}", ran.stdout, re.MULTILINE)
-    return broken[0] if broken else None
-
-
-def is_caught(fault: Fault) -> bool:
-    path = COPY / "src" / fault.file
-    source = path.read_text()
-    if source.count(fault.right) != 1:
-        sys.exit(f"src/{fault.file} must hold `{fault.right}` once; bring this fault up to date")
-    path.write_text(source.replace(fault.right, fault.wrong))
-    broken = first_broken_law()
-    path.write_text(source)
-    print(f"{'caught' if broken else 'MISSED'}: {fault.name}\n    {broken or ''}", flush=True)
+    print(f"caught: {fault.name}\n    {broken[0]}" if broken else f"MISSED: {fault.name}", flush=True)
     return broken is not None
 
 
 def main() -> None:
     make_copy()
+    put_in_switches()
+    program = build_unit_tests()
     chosen = [fault for fault in FAULTS if all(word in fault.name for word in sys.argv[1:])]
-    missed = [fault for fault in chosen if not is_caught(fault)]
-    print(f"faults: {len(chosen) - len(missed)} passed, {len(missed)} failed")
-    sys.exit(1 if missed else 0)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        caught = sum(pool.map(partial(is_caught, program), chosen))
+    print(f"faults: {caught} passed, {len(chosen) - caught} failed")
+    sys.exit(0 if caught == len(chosen) else 1)
 
 
 if __name__ == "__main__":
