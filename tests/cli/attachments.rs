@@ -58,23 +58,6 @@ fn files_and_folders_go_where_they_are_sent() {
 }
 
 #[test]
-fn binary_data_arrives_whole_and_each_run_has_its_own_copy() {
-    let world = World::with("X");
-    let bytes = Vec::from_iter(0..=255);
-    world.write("data.bin", &bytes);
-    let code = "import hashlib, tiny\nprint(hashlib.sha256(open('data.bin', 'rb').read()).hexdigest())\nopen('data.bin', 'a').write('x')";
-    let trial = world
-        .script(
-            code,
-            &format!("--file data.bin --prints {} --json", sha256(&bytes)),
-        )
-        .exits(0);
-    assert_eq!(trial.record()["outcome"], "reproduced");
-    fs::remove_file(world.path("data.bin")).unwrap();
-    assert_repeats_on_docker_and_in_a_kit(&world, &trial);
-}
-
-#[test]
 fn a_changed_file_is_another_experiment() {
     let world = World::with("X");
     world.write("s.py", "import tiny; print(open('a').read())");
@@ -209,4 +192,25 @@ fn a_shell_opens_among_the_files() {
         .probe("shell tiny --file a -- cat a")
         .exits(0)
         .says("content");
+}
+
+mod slow {
+    use super::*;
+
+    #[test]
+    fn binary_data_arrives_whole_and_each_run_has_its_own_copy() {
+        let world = World::with("X");
+        let bytes = Vec::from_iter(0..=255);
+        world.write("data.bin", &bytes);
+        let code = "import hashlib, tiny\nprint(hashlib.sha256(open('data.bin', 'rb').read()).hexdigest())\nopen('data.bin', 'a').write('x')";
+        let trial = world
+            .script(
+                code,
+                &format!("--file data.bin --prints {} --json", sha256(&bytes)),
+            )
+            .exits(0);
+        assert_eq!(trial.record()["outcome"], "reproduced");
+        fs::remove_file(world.path("data.bin")).unwrap();
+        assert_repeats_on_docker_and_in_a_kit(&world, &trial);
+    }
 }

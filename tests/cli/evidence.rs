@@ -231,77 +231,6 @@ fn a_record_from_another_platform_verifies_on_a_named_base() {
         .says(&change);
 }
 
-#[test]
-fn a_kit_gives_the_records_hash_with_none_of_our_images() {
-    let world = World::with("");
-    publish_sdist(&world, &world.marked());
-    let members: [(&str, &[u8]); 3] = [
-        (
-            "extra-1.0.dist-info/entry_points.txt",
-            b"[console_scripts]\nhello = extra:main\n",
-        ),
-        ("extra-1.0.data/scripts/raw", b"#!python\nprint('raw')\n"),
-        ("extra-1.0.data/data/share/note", b"data"),
-    ];
-    for arch in ["x86_64", "aarch64"] {
-        world.index.add(
-            wheel(
-                "extra",
-                "1.0",
-                &format!("def main(): print('hello') # {arch}"),
-                &[],
-                &members,
-            )
-            .tagged(&format!("py3-none-manylinux2014_{arch}")),
-        );
-    }
-    // pip installs for the kit, so the same bytes also show that our own layout is pip's.
-    let script = "import os, sys, tiny\n\
-        print(tiny.__file__, sorted(os.environ.items()), \
-        open(sys.prefix + '/share/note').read(), flush=True)\nos.system('hello; raw')";
-    let ran = world
-        .script(
-            script,
-            r#"--with extra --runs 2 --json --env "ODD=it's \"\$(touch owned)\"""#,
-        )
-        .exits(0)
-        .says(r"hello\nraw");
-    let export = format!("export {} kit", ran.json()["paths"][0]);
-    world.probe(&export).exits(0);
-    world.probe(&export).exits(2).says("not an empty folder");
-    docker(&format!("rmi {}", ran.record()["image"]));
-    assert_eq!(
-        fs::read_to_string(world.path("kit/requirements.txt"))
-            .unwrap()
-            .matches("--hash=")
-            .count(),
-        3
-    );
-    assert!(
-        fs::read_to_string(world.path("kit/Dockerfile"))
-            .unwrap()
-            .contains("FROM scratch")
-    );
-
-    let matched = run_kit(&world).exits(0).says(&format!(
-        "run 2: exit code 0, sha256:{}",
-        ran.record()["runs"][0]["stdout_sha256"].as_str().unwrap()
-    ));
-    world.write("kit/expected.sha256", sha256("other"));
-    run_kit(&world).exits(1).says("MISMATCH");
-    world.write("kit/Dockerfile", "FROM scratch AS base\nCOPY missing /");
-    run_kit(&world)
-        .exits(1)
-        .says("did not build")
-        .never_says("run 1");
-    remove_kit_image(&matched);
-    assert!(!world.path("kit/owned").exists());
-    world
-        .probe(&format!("{export}2 --official-base"))
-        .exits(0)
-        .says("substitute");
-}
-
 /// With a record in `r.json`, a key pair, and another key.
 fn with_keys() -> World {
     let world = World::with("");
@@ -406,4 +335,79 @@ fn a_signature_does_not_cover_a_reworded_record() {
         .probe("verify r.json --no-run --key public.pem")
         .exits(1)
         .says("other content");
+}
+
+mod slow {
+    use super::*;
+
+    #[test]
+    fn a_kit_gives_the_records_hash_with_none_of_our_images() {
+        let world = World::with("");
+        publish_sdist(&world, &world.marked());
+        let members: [(&str, &[u8]); 3] = [
+            (
+                "extra-1.0.dist-info/entry_points.txt",
+                b"[console_scripts]\nhello = extra:main\n",
+            ),
+            ("extra-1.0.data/scripts/raw", b"#!python\nprint('raw')\n"),
+            ("extra-1.0.data/data/share/note", b"data"),
+        ];
+        for arch in ["x86_64", "aarch64"] {
+            world.index.add(
+                wheel(
+                    "extra",
+                    "1.0",
+                    &format!("def main(): print('hello') # {arch}"),
+                    &[],
+                    &members,
+                )
+                .tagged(&format!("py3-none-manylinux2014_{arch}")),
+            );
+        }
+        // pip installs for the kit, so the same bytes also show that our own layout is pip's.
+        let script = "import os, sys, tiny\n\
+        print(tiny.__file__, sorted(os.environ.items()), \
+        open(sys.prefix + '/share/note').read(), flush=True)\nos.system('hello; raw')";
+        let ran = world
+            .script(
+                script,
+                r#"--with extra --runs 2 --json --env "ODD=it's \"\$(touch owned)\"""#,
+            )
+            .exits(0)
+            .says(r"hello\nraw");
+        let export = format!("export {} kit", ran.json()["paths"][0]);
+        world.probe(&export).exits(0);
+        world.probe(&export).exits(2).says("not an empty folder");
+        docker(&format!("rmi {}", ran.record()["image"]));
+        assert_eq!(
+            fs::read_to_string(world.path("kit/requirements.txt"))
+                .unwrap()
+                .matches("--hash=")
+                .count(),
+            3
+        );
+        assert!(
+            fs::read_to_string(world.path("kit/Dockerfile"))
+                .unwrap()
+                .contains("FROM scratch")
+        );
+
+        let matched = run_kit(&world).exits(0).says(&format!(
+            "run 2: exit code 0, sha256:{}",
+            ran.record()["runs"][0]["stdout_sha256"].as_str().unwrap()
+        ));
+        world.write("kit/expected.sha256", sha256("other"));
+        run_kit(&world).exits(1).says("MISMATCH");
+        world.write("kit/Dockerfile", "FROM scratch AS base\nCOPY missing /");
+        run_kit(&world)
+            .exits(1)
+            .says("did not build")
+            .never_says("run 1");
+        remove_kit_image(&matched);
+        assert!(!world.path("kit/owned").exists());
+        world
+            .probe(&format!("{export}2 --official-base"))
+            .exits(0)
+            .says("substitute");
+    }
 }

@@ -21,16 +21,6 @@ fn a_claim_that_doubles_a_string_is_stopped() {
 }
 
 #[test]
-fn a_claim_of_nested_loops_is_stopped_though_it_passes_over_errors() {
-    let opening = format!("[{}].all(a, ", ["0"; 50].join(","));
-    assert_claim_is_stopped(&format!(
-        "{}true{} || true",
-        opening.repeat(12),
-        ")".repeat(12)
-    ));
-}
-
-#[test]
 fn a_claim_over_a_large_observation_is_not() {
     let script = "import json\nprint(json.dumps({'all': list(range(50000))}))";
     let ran = World::with("X").script(script, "--runs 1 --bug 'all.all(n, all[n] == n)'");
@@ -120,21 +110,35 @@ fn a_build_that_fails_once_is_tried_again() {
     assert!(relay.saw("/build?") >= 2);
 }
 
-#[test]
-fn gc_finds_an_image_that_a_stopped_build_left_with_no_name() {
-    Engine::Docker.choose();
-    let world = World::with("X");
-    let own = format!("--namespace probe-test-{}", &sha256(world.marked())[..8]);
-    let image = world
-        .probe(&format!("{RUN} {own} --json"))
-        .exits(0)
-        .record()["image"]
-        .clone();
-    world.write(
-        "left/Dockerfile",
-        format!("FROM {}\nADD Dockerfile /", image.as_str().unwrap()),
-    );
-    let left = docker(&format!("build --quiet {}", world.path("left").display()));
-    world.probe(&format!("gc {own} --cache unused")).exits(0);
-    assert!(!docker("images --all --quiet --no-trunc").contains(&left));
+mod slow {
+    use super::*;
+
+    #[test]
+    fn a_claim_of_nested_loops_is_stopped_though_it_passes_over_errors() {
+        let opening = format!("[{}].all(a, ", ["0"; 50].join(","));
+        assert_claim_is_stopped(&format!(
+            "{}true{} || true",
+            opening.repeat(12),
+            ")".repeat(12)
+        ));
+    }
+
+    #[test]
+    fn gc_finds_an_image_that_a_stopped_build_left_with_no_name() {
+        Engine::Docker.choose();
+        let world = World::with("X");
+        let own = format!("--namespace probe-test-{}", &sha256(world.marked())[..8]);
+        let image = world
+            .probe(&format!("{RUN} {own} --json"))
+            .exits(0)
+            .record()["image"]
+            .clone();
+        world.write(
+            "left/Dockerfile",
+            format!("FROM {}\nADD Dockerfile /", image.as_str().unwrap()),
+        );
+        let left = docker(&format!("build --quiet {}", world.path("left").display()));
+        world.probe(&format!("gc {own} --cache unused")).exits(0);
+        assert!(!docker("images --all --quiet --no-trunc").contains(&left));
+    }
 }

@@ -168,33 +168,6 @@ fn an_sdist_is_built_offline_with_its_build_requirements_locked() {
 }
 
 #[test]
-fn a_setup_py_never_runs_on_the_host_and_a_failed_compilation_is_shown() {
-    let world = World::with("");
-    let witness = world.path("witness");
-    let setup = format!(
-        "import os, setuptools\nif os.path.isdir({:?}): open({witness:?}, 'w')\n\
-         setuptools.setup(name='probe-test-native', version='1.0', \
-         ext_modules=[setuptools.Extension('n', ['n.c'])])",
-        world.path("")
-    );
-    world.index.add(sdist(
-        "probe-test-native",
-        "1.0",
-        &[("setup.py", &setup), ("n.c", "#error not today\n")],
-    ));
-    // setuptools comes from the machine's own index.
-    let mut command = world.command("run probe-test-native --script /dev/null --as-of 2025-06-01");
-    let ran = command
-        .env_remove("PROBE_INDEX_URL")
-        .env("UV_INDEX", world.index.url())
-        .ran();
-    ran.exits(3)
-        .says("blocked (build_failed)")
-        .says("#error not today");
-    assert!(!witness.exists());
-}
-
-#[test]
 fn a_dependency_on_a_url_is_never_followed() {
     let world = World::with("");
     let url = format!(
@@ -215,41 +188,6 @@ fn a_dependency_on_a_url_is_never_followed() {
             .iter()
             .any(|path| path.contains("tar.gz"))
     );
-}
-
-#[test]
-fn a_wheel_from_disk_is_never_passed_off_as_the_release() {
-    let world = World::with("X");
-    let fix = tiny("1.0", '.');
-    world.write(&fix.name, &fix.bytes);
-    world.probe("run tiny@1.0 --script p.py --runs 1").exits(0);
-    let ran = world
-        .probe(&format!(
-            "run tiny@1.0 --wheel {} --script p.py --runs 1 --json --expect not_reproduced",
-            fix.name
-        ))
-        .exits(0);
-    assert_eq!(
-        ran.record()["version"],
-        format!("1.0+wheel.h{}", &sha256(&fix.bytes)[..12])
-    );
-    world
-        .probe("report --format post")
-        .exits(0)
-        .says("Fixed in: not established")
-        .says("(unreleased)");
-    let verify = format!("verify {}", ran.json()["paths"][0].as_str().unwrap());
-    world.probe(&verify).exits(2).says("--wheel");
-    world
-        .probe(&format!("{verify} --wheel {}", fix.name))
-        .exits(0)
-        .says("same bytes");
-    assert_kit_matches(&world, &ran, &format!("--wheel {}", fix.name));
-    world.write(&fix.name, tiny("1.0", 'W').bytes);
-    world
-        .probe(&format!("{verify} --wheel {}", fix.name))
-        .exits(2)
-        .says("not the record's");
 }
 
 fn git(world: &World, arguments: &str) -> String {
@@ -286,29 +224,6 @@ fn with_a_pull_request() -> World {
 }
 
 #[test]
-fn a_pull_request_is_built_from_its_commit() {
-    let world = with_a_pull_request();
-    let commit = git(&world, "rev-parse HEAD");
-    let run = "run tiny --git repo@refs/pull/7/head#subdirectory=lib --script p.py --runs 1";
-    let ran = world
-        .probe(&format!("{run} --json --expect not_reproduced"))
-        .exits(0);
-    assert_eq!(ran.record()["unreleased"]["commit"], commit);
-    assert_eq!(
-        ran.record()["version"],
-        format!("1.0.post1+git.g{}", &commit[..12])
-    );
-    world
-        .probe(&format!(
-            "verify {} --git repo",
-            ran.json()["paths"][0].as_str().unwrap()
-        ))
-        .exits(0)
-        .says("same bytes");
-    assert_kit_matches(&world, &ran, "--git repo");
-}
-
-#[test]
 fn an_unknown_git_reference_is_named() {
     let world = with_a_pull_request();
     world
@@ -318,3 +233,93 @@ fn an_unknown_git_reference_is_named() {
 }
 
 crate::also_on_native!(an_sdist_is_built_offline_with_its_build_requirements_locked);
+
+mod slow {
+    use super::*;
+
+    #[test]
+    fn a_setup_py_never_runs_on_the_host_and_a_failed_compilation_is_shown() {
+        let world = World::with("");
+        let witness = world.path("witness");
+        let setup = format!(
+            "import os, setuptools\nif os.path.isdir({:?}): open({witness:?}, 'w')\n\
+         setuptools.setup(name='probe-test-native', version='1.0', \
+         ext_modules=[setuptools.Extension('n', ['n.c'])])",
+            world.path("")
+        );
+        world.index.add(sdist(
+            "probe-test-native",
+            "1.0",
+            &[("setup.py", &setup), ("n.c", "#error not today\n")],
+        ));
+        // setuptools comes from the machine's own index.
+        let mut command =
+            world.command("run probe-test-native --script /dev/null --as-of 2025-06-01");
+        let ran = command
+            .env_remove("PROBE_INDEX_URL")
+            .env("UV_INDEX", world.index.url())
+            .ran();
+        ran.exits(3)
+            .says("blocked (build_failed)")
+            .says("#error not today");
+        assert!(!witness.exists());
+    }
+
+    #[test]
+    fn a_wheel_from_disk_is_never_passed_off_as_the_release() {
+        let world = World::with("X");
+        let fix = tiny("1.0", '.');
+        world.write(&fix.name, &fix.bytes);
+        world.probe("run tiny@1.0 --script p.py --runs 1").exits(0);
+        let ran = world
+            .probe(&format!(
+                "run tiny@1.0 --wheel {} --script p.py --runs 1 --json --expect not_reproduced",
+                fix.name
+            ))
+            .exits(0);
+        assert_eq!(
+            ran.record()["version"],
+            format!("1.0+wheel.h{}", &sha256(&fix.bytes)[..12])
+        );
+        world
+            .probe("report --format post")
+            .exits(0)
+            .says("Fixed in: not established")
+            .says("(unreleased)");
+        let verify = format!("verify {}", ran.json()["paths"][0].as_str().unwrap());
+        world.probe(&verify).exits(2).says("--wheel");
+        world
+            .probe(&format!("{verify} --wheel {}", fix.name))
+            .exits(0)
+            .says("same bytes");
+        assert_kit_matches(&world, &ran, &format!("--wheel {}", fix.name));
+        world.write(&fix.name, tiny("1.0", 'W').bytes);
+        world
+            .probe(&format!("{verify} --wheel {}", fix.name))
+            .exits(2)
+            .says("not the record's");
+    }
+
+    #[test]
+    fn a_pull_request_is_built_from_its_commit() {
+        let world = with_a_pull_request();
+        let commit = git(&world, "rev-parse HEAD");
+        let run = "run tiny --git repo@refs/pull/7/head#subdirectory=lib --script p.py --runs 1";
+        let ran = world
+            .probe(&format!("{run} --json --expect not_reproduced"))
+            .exits(0);
+        assert_eq!(ran.record()["unreleased"]["commit"], commit);
+        assert_eq!(
+            ran.record()["version"],
+            format!("1.0.post1+git.g{}", &commit[..12])
+        );
+        world
+            .probe(&format!(
+                "verify {} --git repo",
+                ran.json()["paths"][0].as_str().unwrap()
+            ))
+            .exits(0)
+            .says("same bytes");
+        assert_kit_matches(&world, &ran, "--git repo");
+    }
+}

@@ -46,82 +46,86 @@ fn doctor_gives_a_remedy_for_each_broken_part() {
         .says("cannot be written");
 }
 
-/// One test, because a second would race it for the `probe-test-gc` namespace.
-#[test]
-fn a_sweep_keeps_to_its_budget_and_gc_frees_only_what_probe_made() {
-    let world = World::with("");
-    for at in 0..4 {
-        world.index.add(wheel(
-            "tiny",
-            &format!("1.{at}"),
-            "BUG = True",
-            &[],
-            &[("data", &vec![at; 4 << 20])],
-        ));
-    }
-    world
-        .probe("gc --cache unused --namespace probe-test-gc")
-        .exits(0);
-    // A cache and namespace of its own, begun as links to the shared ones to save time.
-    let shared = world
-        .probe("run tiny@1.0 --script p.py --runs 1 --json --no-save")
-        .exits(0)
-        .record();
-    for tag in docker("images localhost/probe-test --format {{.Tag}}")
-        .lines()
-        .filter(|tag| tag.starts_with("base-") || tag.starts_with("runtime-"))
-    {
-        docker(&format!(
-            "tag localhost/probe-test:{tag} localhost/probe-test-gc:{tag}"
-        ));
-    }
-    world.write("cache/files/notes.txt", "mine");
-    world.write("cache/notes/mine", "mine");
-    tool(
-        world.path("cache/notes"),
-        &format!(
-            "cp -r {0}/notes/trees {0}/notes/bases .",
-            shared_cache().display()
-        ),
-    );
-    let probe = |arguments: &str| {
-        world
-            .probe(&format!(
-                "{arguments} --cache cache --namespace probe-test-gc --json"
-            ))
-            .exits(0)
-            .json()
-    };
-    let releases = || {
-        docker("images localhost/probe-test-gc --format {{.Tag}}")
-            .matches("env-")
-            .count()
-    };
+mod slow {
+    use super::*;
 
-    probe("sweep tiny --script p.py --runs 1 --disk-budget 22m");
-    let (images, downloads) = (
-        releases(),
-        tool(world.path("cache/files"), "find -size +1M")
+    /// One test, because a second would race it for the `probe-test-gc` namespace.
+    #[test]
+    fn a_sweep_keeps_to_its_budget_and_gc_frees_only_what_probe_made() {
+        let world = World::with("");
+        for at in 0..4 {
+            world.index.add(wheel(
+                "tiny",
+                &format!("1.{at}"),
+                "BUG = True",
+                &[],
+                &[("data", &vec![at; 4 << 20])],
+            ));
+        }
+        world
+            .probe("gc --cache unused --namespace probe-test-gc")
+            .exits(0);
+        // A cache and namespace of its own, begun as links to the shared ones to save time.
+        let shared = world
+            .probe("run tiny@1.0 --script p.py --runs 1 --json --no-save")
+            .exits(0)
+            .record();
+        for tag in docker("images localhost/probe-test --format {{.Tag}}")
             .lines()
-            .count(),
-    );
-    assert!(
-        (1..=5).contains(&(images + downloads)),
-        "eight of 4 MiB were made, and five fit"
-    );
-    assert_eq!(probe("gc --older-than 1000000h")["freed_bytes"], 0);
-    let all = probe("gc --dry-run")["freed_bytes"].as_u64().unwrap();
-    assert_eq!(releases(), images);
-    let kept = probe(&format!("gc --max-size {}", all - 1))["kept_bytes"]
-        .as_u64()
-        .unwrap();
-    assert!(0 < kept && kept < all);
-    assert_eq!(probe("gc")["kept_bytes"], 0);
-    assert_eq!(docker("images --quiet localhost/probe-test-gc"), "");
-    docker(&format!("inspect {}", shared["image"]));
-    assert!(
-        world.path("cache/files/notes.txt").exists()
-            && world.path("cache/notes/mine").exists()
-            && world.record_paths().len() == 4
-    );
+            .filter(|tag| tag.starts_with("base-") || tag.starts_with("runtime-"))
+        {
+            docker(&format!(
+                "tag localhost/probe-test:{tag} localhost/probe-test-gc:{tag}"
+            ));
+        }
+        world.write("cache/files/notes.txt", "mine");
+        world.write("cache/notes/mine", "mine");
+        tool(
+            world.path("cache/notes"),
+            &format!(
+                "cp -r {0}/notes/trees {0}/notes/bases .",
+                shared_cache().display()
+            ),
+        );
+        let probe = |arguments: &str| {
+            world
+                .probe(&format!(
+                    "{arguments} --cache cache --namespace probe-test-gc --json"
+                ))
+                .exits(0)
+                .json()
+        };
+        let releases = || {
+            docker("images localhost/probe-test-gc --format {{.Tag}}")
+                .matches("env-")
+                .count()
+        };
+
+        probe("sweep tiny --script p.py --runs 1 --disk-budget 22m");
+        let (images, downloads) = (
+            releases(),
+            tool(world.path("cache/files"), "find -size +1M")
+                .lines()
+                .count(),
+        );
+        assert!(
+            (1..=5).contains(&(images + downloads)),
+            "eight of 4 MiB were made, and five fit"
+        );
+        assert_eq!(probe("gc --older-than 1000000h")["freed_bytes"], 0);
+        let all = probe("gc --dry-run")["freed_bytes"].as_u64().unwrap();
+        assert_eq!(releases(), images);
+        let kept = probe(&format!("gc --max-size {}", all - 1))["kept_bytes"]
+            .as_u64()
+            .unwrap();
+        assert!(0 < kept && kept < all);
+        assert_eq!(probe("gc")["kept_bytes"], 0);
+        assert_eq!(docker("images --quiet localhost/probe-test-gc"), "");
+        docker(&format!("inspect {}", shared["image"]));
+        assert!(
+            world.path("cache/files/notes.txt").exists()
+                && world.path("cache/notes/mine").exists()
+                && world.record_paths().len() == 4
+        );
+    }
 }

@@ -1,4 +1,5 @@
 //! Tests through the real binary, engine and packages. `./dev test` installs what they need.
+//! A test that takes a quarter of a minute or more by itself goes in its file's module `slow`.
 
 mod action;
 mod attachments;

@@ -29,11 +29,6 @@ fn assert_verifies(made_on: &str, verified_on: &str) {
 }
 
 #[test]
-fn a_record_from_docker_verifies_with_the_same_bytes() {
-    assert_verifies("docker", "native");
-}
-
-#[test]
 fn a_record_verifies_on_docker_with_the_same_bytes() {
     assert_verifies("native", "docker");
 }
@@ -56,47 +51,6 @@ fn with_no_other_engine_auto_takes_it_and_says_so() {
         .exits(0)
         .says("so the engine is `native`")
         .says("● reproduced");
-}
-
-#[test]
-fn a_sweep_keeps_to_its_disk_budget() {
-    let world = native("");
-    world.index.add(tiny("0.1", 'X'));
-    world
-        .probe("run tiny@0.1 --script p.py --runs 1 --cache own")
-        .exits(0);
-    for at in 0..6 {
-        let data = vec![at; 4 << 20];
-        world.index.add(wheel(
-            "tiny",
-            &format!("1.{at}"),
-            "BUG = True",
-            &[],
-            &[("data", &data)],
-        ));
-    }
-    world
-        .probe("sweep tiny@1.0.. --script p.py --runs 1 --cache own --disk-budget 10m")
-        .exits(0);
-    let kept = tool(
-        world.path("own"),
-        "find files trees -size +4095k -size -4100k",
-    )
-    .lines()
-    .count();
-    assert!(
-        (1..=2).contains(&kept),
-        "twelve of 4 MiB were made, two fit, and {kept} are kept"
-    );
-}
-
-#[test]
-fn a_long_command_on_docker_mentions_it() {
-    let world = World::with("X");
-    world
-        .probe("run tiny@1.0 --script p.py --runs 30 --engine auto")
-        .exits(0)
-        .says("`--engine native` runs the same sandbox");
 }
 
 #[test]
@@ -230,4 +184,54 @@ fn gc_frees_trees_whatever_the_engine() {
         .probe("gc --cache own --engine auto --namespace probe-test-none")
         .exits(0);
     assert_eq!(trees(), 0);
+}
+
+mod slow {
+    use super::*;
+
+    #[test]
+    fn a_record_from_docker_verifies_with_the_same_bytes() {
+        assert_verifies("docker", "native");
+    }
+
+    #[test]
+    fn a_sweep_keeps_to_its_disk_budget() {
+        let world = native("");
+        world.index.add(tiny("0.1", 'X'));
+        world
+            .probe("run tiny@0.1 --script p.py --runs 1 --cache own")
+            .exits(0);
+        for at in 0..6 {
+            let data = vec![at; 4 << 20];
+            world.index.add(wheel(
+                "tiny",
+                &format!("1.{at}"),
+                "BUG = True",
+                &[],
+                &[("data", &data)],
+            ));
+        }
+        world
+            .probe("sweep tiny@1.0.. --script p.py --runs 1 --cache own --disk-budget 10m")
+            .exits(0);
+        let kept = tool(
+            world.path("own"),
+            "find files trees -size +4095k -size -4100k",
+        )
+        .lines()
+        .count();
+        assert!(
+            (1..=2).contains(&kept),
+            "twelve of 4 MiB were made, two fit, and {kept} are kept"
+        );
+    }
+
+    #[test]
+    fn a_long_command_on_docker_mentions_it() {
+        let world = World::with("X");
+        world
+            .probe("run tiny@1.0 --script p.py --runs 30 --engine auto")
+            .exits(0)
+            .says("`--engine native` runs the same sandbox");
+    }
 }

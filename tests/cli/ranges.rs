@@ -197,55 +197,6 @@ fn releases_share_the_layer_of_their_dependencies() {
     );
 }
 
-#[test]
-fn a_conditional_bug_needs_twenty_runs_at_its_bound() {
-    crate::support::Engine::Docker.choose();
-    let world = World::with("");
-    world.index.add(wheel(
-        "tiny",
-        "1.0",
-        "import os; BUG = os.environ['TURN'] == 'b'",
-        &[],
-        &[],
-    ));
-    world.index.add(tiny("1.1", '.'));
-    // Every other container gets another value, which stands in for chance.
-    let turn = std::sync::atomic::AtomicU8::new(0);
-    let relay = Relay::start(move |bytes| {
-        if let Some(at) = memchr::memmem::find(bytes, b"TURN=a") {
-            bytes[at + 5] += turn.fetch_add(1, std::sync::atomic::Ordering::SeqCst) % 2;
-        }
-        Act::Pass
-    });
-    let probe = |line: &str| {
-        world
-            .command(&format!(
-                "{line} --script p.py --env TURN=a --runs 2 --json"
-            ))
-            .env("DOCKER_HOST", relay.host())
-            .ran()
-    };
-    assert_eq!(
-        probe("run tiny@1.0").exits(3).record()["outcome"],
-        "conditional"
-    );
-    probe("run tiny@1.1").exits(0);
-    world
-        .probe("report --format post")
-        .says("Outcome: conditionally reproduced.")
-        .says("Fixed in: not established");
-    let swept = probe("sweep tiny").exits(0);
-    assert_eq!(
-        (bounds(&swept), &swept.json()["findings"][0]["conditional"]),
-        (json!([[null, "1.1", []]]), &json!(["1.0"]))
-    );
-    assert_eq!(
-        fields(&swept.json()["records"], &["runs_requested"]),
-        json!([[2], [20]])
-    );
-    world.probe("report --format post").says("Fixed in: 1.1");
-}
-
 const HISTORY_WITH_A_GAP: &str = "....!XXXX.";
 
 fn bisect(world: &World, target: &str, flags: &str) -> Ran {
@@ -310,4 +261,57 @@ fn crossing_a_boundary_finds_a_dependency_responsible() {
 #[test]
 fn crossing_a_boundary_finds_the_package_responsible() {
     assert_crossing_finds("BUG = False", "BUG = True", "the package is responsible");
+}
+
+mod slow {
+    use super::*;
+
+    #[test]
+    fn a_conditional_bug_needs_twenty_runs_at_its_bound() {
+        crate::support::Engine::Docker.choose();
+        let world = World::with("");
+        world.index.add(wheel(
+            "tiny",
+            "1.0",
+            "import os; BUG = os.environ['TURN'] == 'b'",
+            &[],
+            &[],
+        ));
+        world.index.add(tiny("1.1", '.'));
+        // Every other container gets another value, which stands in for chance.
+        let turn = std::sync::atomic::AtomicU8::new(0);
+        let relay = Relay::start(move |bytes| {
+            if let Some(at) = memchr::memmem::find(bytes, b"TURN=a") {
+                bytes[at + 5] += turn.fetch_add(1, std::sync::atomic::Ordering::SeqCst) % 2;
+            }
+            Act::Pass
+        });
+        let probe = |line: &str| {
+            world
+                .command(&format!(
+                    "{line} --script p.py --env TURN=a --runs 2 --json"
+                ))
+                .env("DOCKER_HOST", relay.host())
+                .ran()
+        };
+        assert_eq!(
+            probe("run tiny@1.0").exits(3).record()["outcome"],
+            "conditional"
+        );
+        probe("run tiny@1.1").exits(0);
+        world
+            .probe("report --format post")
+            .says("Outcome: conditionally reproduced.")
+            .says("Fixed in: not established");
+        let swept = probe("sweep tiny").exits(0);
+        assert_eq!(
+            (bounds(&swept), &swept.json()["findings"][0]["conditional"]),
+            (json!([[null, "1.1", []]]), &json!(["1.0"]))
+        );
+        assert_eq!(
+            fields(&swept.json()["records"], &["runs_requested"]),
+            json!([[2], [20]])
+        );
+        world.probe("report --format post").says("Fixed in: 1.1");
+    }
 }

@@ -24,19 +24,6 @@ fn redis_is_there_and_empty_in_each_run() {
 }
 
 #[test]
-fn psycopg2_builds_from_source_and_queries_postgresql() {
-    let code = "import psycopg2\ncursor = psycopg2.connect('').cursor()\ncursor.execute('create table t (n int); select 6 * 7')\nprint(*cursor.fetchone())";
-    assert_eq!(
-        on_real(
-            "psycopg2@2.9.10",
-            code,
-            "--system libpq --service postgresql --should-print 42"
-        ),
-        "not_reproduced"
-    );
-}
-
-#[test]
 fn any_command_can_serve_and_its_log_is_not_the_output() {
     let world = World::with("X");
     world.write("page", "served");
@@ -65,4 +52,21 @@ fn a_refused_connection_to_a_usual_port_names_its_service() {
     World::with("X")
         .script(code, "--fails-with OSError")
         .says("--service redis");
+}
+
+mod slow {
+    use super::*;
+
+    #[test]
+    fn psycopg2_builds_from_source_and_queries_postgresql() {
+        let code = "import psycopg2\ncursor = psycopg2.connect('').cursor()\ncursor.execute('create table t (n int); select 6 * 7')\nprint(*cursor.fetchone())";
+        assert_eq!(
+            on_real(
+                "psycopg2@2.9.10",
+                code,
+                "--system libpq --service postgresql --should-print 42"
+            ),
+            "not_reproduced"
+        );
+    }
 }

@@ -67,18 +67,6 @@ fn a_file_that_a_session_shows_is_written() {
 }
 
 #[test]
-fn a_sessions_traceback_is_the_same_in_a_kit() {
-    let world = with("s.txt", &format!("$ cat n\n3\n$ halve n\n{TRACEBACK}"));
-    assert_kit_matches(
-        &world,
-        &world
-            .probe("run tiny@1.0 --script s.txt --runs 1 --json")
-            .exits(0),
-        "",
-    );
-}
-
-#[test]
 fn another_failure_of_a_session_is_never_clean() {
     assert_eq!(
         of_session(&format!("$ halve absent\n{TRACEBACK}")),
@@ -132,17 +120,33 @@ fn the_post_has_the_command_and_its_files() {
         .says("cd /tmp/work && halve n");
 }
 
-#[test]
-fn flake8s_crash_on_a_comment_came_in_6() {
-    let world = with(
-        ".flake8",
-        "[flake8]\nignore =\n    E501,  # long lines are fine\n",
-    );
-    world.write("app.py", "x = 1\n");
-    let flags = "--file .flake8 --file app.py --command 'flake8 app.py' --fails-with 'Error code' --as-of 2026-12-01 --python 3.11";
-    let found = world
-        .real(&format!("bisect flake8@5.0.4..6.0.0 {flags} --json"))
-        .exits(0)
-        .json();
-    assert_eq!(found["findings"][0]["affected"][0]["introduced"], "6.0.0");
+mod slow {
+    use super::*;
+
+    #[test]
+    fn a_sessions_traceback_is_the_same_in_a_kit() {
+        let world = with("s.txt", &format!("$ cat n\n3\n$ halve n\n{TRACEBACK}"));
+        assert_kit_matches(
+            &world,
+            &world
+                .probe("run tiny@1.0 --script s.txt --runs 1 --json")
+                .exits(0),
+            "",
+        );
+    }
+
+    #[test]
+    fn flake8s_crash_on_a_comment_came_in_6() {
+        let world = with(
+            ".flake8",
+            "[flake8]\nignore =\n    E501,  # long lines are fine\n",
+        );
+        world.write("app.py", "x = 1\n");
+        let flags = "--file .flake8 --file app.py --command 'flake8 app.py' --fails-with 'Error code' --as-of 2026-12-01 --python 3.11";
+        let found = world
+            .real(&format!("bisect flake8@5.0.4..6.0.0 {flags} --json"))
+            .exits(0)
+            .json();
+        assert_eq!(found["findings"][0]["affected"][0]["introduced"], "6.0.0");
+    }
 }

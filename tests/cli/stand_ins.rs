@@ -69,45 +69,6 @@ fn assert_reads_routes(target: &str, get: &str) {
 }
 
 #[test]
-fn openai_reads_the_model() {
-    assert_reads_the_model("openai@3.61.0", "openai");
-}
-
-#[test]
-fn anthropic_reads_the_model() {
-    assert_reads_the_model("anthropic@2.16.0", "anthropic");
-}
-
-#[test]
-fn ollama_reads_the_model() {
-    assert_reads_the_model("ollama@0.6.4", "ollama");
-}
-
-#[test]
-fn litellm_reads_the_model() {
-    assert_reads_the_model("litellm@1.112.0", "litellm");
-}
-
-#[test]
-fn huggingface_hub_reads_the_model() {
-    for target in ["huggingface-hub@0.34.4", "huggingface-hub@2.5.0"] {
-        assert_reads_the_model(target, "huggingface_hub");
-    }
-}
-
-#[test]
-fn a_model_can_send_malformed_arguments_and_errors() {
-    let settings = "[tool.probe.model]\nreplies = [{ tool = 'f', arguments = '{\"a\": ' }, { status = 429, text = 'later' }]";
-    let code = "import json, openai\ndef ask(): return openai.chat.completions.create(model='m', messages=[])\n\
-        arguments = ask().choices[0].message.tool_calls[0].function.arguments\ntry: ask()\n\
-        except openai.RateLimitError as error: print(json.dumps({'seen': [arguments, error.body['message']]}))";
-    assert_eq!(
-        on_real("openai@3.61.0", settings, code)["seen"],
-        json!(["{\"a\": ", "later"])
-    );
-}
-
-#[test]
 fn requests_reads_routes() {
     assert_reads_routes(
         "requests@2.32.3",
@@ -194,20 +155,6 @@ fn a_mistake_in_a_reply_is_named() {
 }
 
 #[test]
-fn its_record_verifies_on_docker_and_runs_from_a_kit() {
-    let world = World::with("X");
-    let trial = on_tiny(
-        &world,
-        ONE_ROUTE,
-        "print(get('https://api.example.org/a'))",
-        "--prints yes --json",
-    )
-    .exits(0);
-    assert_eq!(outcome_of(&trial.record()), "reproduced");
-    assert_repeats_on_docker_and_in_a_kit(&world, &trial);
-}
-
-#[test]
 fn a_header_named_with_a_capital_is_never_taken_for_absent() {
     let settings =
         format!("[tool.probe]\nbug = \"!('User-Agent' in run.requests[0].headers)\"\n{ONE_ROUTE}");
@@ -246,4 +193,61 @@ fn a_post_says_what_was_scripted() {
         .probe("report --format post")
         .exits(0)
         .says("scripted replies stood in for");
+}
+
+mod slow {
+    use super::*;
+
+    #[test]
+    fn openai_reads_the_model() {
+        assert_reads_the_model("openai@3.61.0", "openai");
+    }
+
+    #[test]
+    fn anthropic_reads_the_model() {
+        assert_reads_the_model("anthropic@2.16.0", "anthropic");
+    }
+
+    #[test]
+    fn ollama_reads_the_model() {
+        assert_reads_the_model("ollama@0.6.4", "ollama");
+    }
+
+    #[test]
+    fn litellm_reads_the_model() {
+        assert_reads_the_model("litellm@1.112.0", "litellm");
+    }
+
+    #[test]
+    fn huggingface_hub_reads_the_model() {
+        for target in ["huggingface-hub@0.34.4", "huggingface-hub@2.5.0"] {
+            assert_reads_the_model(target, "huggingface_hub");
+        }
+    }
+
+    #[test]
+    fn a_model_can_send_malformed_arguments_and_errors() {
+        let settings = "[tool.probe.model]\nreplies = [{ tool = 'f', arguments = '{\"a\": ' }, { status = 429, text = 'later' }]";
+        let code = "import json, openai\ndef ask(): return openai.chat.completions.create(model='m', messages=[])\n\
+        arguments = ask().choices[0].message.tool_calls[0].function.arguments\ntry: ask()\n\
+        except openai.RateLimitError as error: print(json.dumps({'seen': [arguments, error.body['message']]}))";
+        assert_eq!(
+            on_real("openai@3.61.0", settings, code)["seen"],
+            json!(["{\"a\": ", "later"])
+        );
+    }
+
+    #[test]
+    fn its_record_verifies_on_docker_and_runs_from_a_kit() {
+        let world = World::with("X");
+        let trial = on_tiny(
+            &world,
+            ONE_ROUTE,
+            "print(get('https://api.example.org/a'))",
+            "--prints yes --json",
+        )
+        .exits(0);
+        assert_eq!(outcome_of(&trial.record()), "reproduced");
+        assert_repeats_on_docker_and_in_a_kit(&world, &trial);
+    }
 }

@@ -360,12 +360,6 @@ fn real(script: &str, arguments: &str) -> Ran {
 }
 
 #[test]
-fn pygments_stopped_hanging_in_2_7_4() {
-    let script = "from pygments.lexers.ml import SMLLexer\nfor token in SMLLexer().get_tokens('exception'): pass";
-    real(script, "sweep pygments@2.7.3..2.7.4 --hangs --timeout 3").says("fixed in 2.7.4");
-}
-
-#[test]
 fn urllib3_stopped_exhausting_memory_in_2_6_0() {
     let script = "import gzip, io, urllib3\npacked = io.BytesIO()\n\
         with gzip.open(packed, 'wb', 1) as file:\n    for _ in range(250): file.write(bytes(2**20))\n\
@@ -376,15 +370,6 @@ fn urllib3_stopped_exhausting_memory_in_2_6_0() {
         "sweep urllib3@2.5.0..2.6.0 --exhausts-memory --memory 128m",
     )
     .says("fixed in 2.6.0");
-}
-
-#[test]
-fn pandas_dies_of_sigsegv() {
-    let run = "run pandas@3.0.4 --python 3.14 --with numpy==2.4.6 --dies-of SIGSEGV";
-    real("import pandas\nprint(pandas.Timedelta(days=1))", run)
-        .says("● reproduced")
-        .says("ended by SIGSEGV")
-        .says("line 2 in <module>");
 }
 
 const TASK_DIES: &str = "import asyncio\nasync def work(): {}['gone']\n\
@@ -429,4 +414,23 @@ fn a_test_that_nothing_calls_is_pointed_out() {
         "--fails-with AssertionError",
     )
     .says("calling `test_x()`");
+}
+
+mod slow {
+    use super::*;
+
+    #[test]
+    fn pygments_stopped_hanging_in_2_7_4() {
+        let script = "from pygments.lexers.ml import SMLLexer\nfor token in SMLLexer().get_tokens('exception'): pass";
+        real(script, "sweep pygments@2.7.3..2.7.4 --hangs --timeout 3").says("fixed in 2.7.4");
+    }
+
+    #[test]
+    fn pandas_dies_of_sigsegv() {
+        let run = "run pandas@3.0.4 --python 3.14 --with numpy==2.4.6 --dies-of SIGSEGV";
+        real("import pandas\nprint(pandas.Timedelta(days=1))", run)
+            .says("● reproduced")
+            .says("ended by SIGSEGV")
+            .says("line 2 in <module>");
+    }
 }

@@ -43,24 +43,6 @@ fn a_missing_command_is_pointed_to_its_package() {
 }
 
 #[test]
-fn a_package_is_locked_verified_on_docker_and_exported() {
-    let world = World::with("X");
-    let trial = world
-        .script(USES_SED, "--system sed=4.9 --prints b --json")
-        .exits(0);
-    let record = trial.record();
-    assert_eq!(outcome_of(&record), "reproduced");
-    assert!(
-        record["system"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .any(|package| package["name"] == "sed" && package["version"] == "4.9")
-    );
-    assert_repeats_on_docker_and_in_a_kit(&world, &trial);
-}
-
-#[test]
 fn debians_name_for_a_package_is_corrected() {
     World::with("X")
         .script("1", "--system libpq-dev")
@@ -74,31 +56,6 @@ fn no_other_channel_can_be_named() {
         .script("1", "--system other::sed")
         .exits(2)
         .says("not a conda-forge package");
-}
-
-#[test]
-fn an_optional_c_extension_is_compiled() {
-    let setup = "from setuptools import Extension, setup\nsetup(name='fast', version='1', ext_modules=[Extension('fast', ['fast.c'], optional=True)])";
-    let record = run_from_source(&[("setup.py", setup), ("fast.c", EXTENSION)], "import fast");
-    assert_eq!(
-        (outcome_of(&record), &record["cautions"]),
-        ("observed".into(), &json!([]))
-    );
-}
-
-#[test]
-fn an_optional_c_extension_that_fails_to_compile_is_a_caution() {
-    let setup = "from setuptools import Extension, setup\nsetup(name='fast', version='1', py_modules=['fast'], ext_modules=[Extension('part', ['part.c'], optional=True)])";
-    let record = run_from_source(
-        &[("setup.py", setup), ("fast.py", ""), ("part.c", "not C")],
-        "import fast",
-    );
-    assert!(
-        record["cautions"][0]["detail"]
-            .as_str()
-            .unwrap()
-            .contains("none of them compiled")
-    );
 }
 
 #[test]
@@ -138,4 +95,51 @@ fn a_wheels_list_of_files_is_as_an_installer_leaves_it() {
         .script(code, "--runs 1")
         .exits(0)
         .says("['INSTALLER', 'say']");
+}
+
+mod slow {
+    use super::*;
+
+    #[test]
+    fn a_package_is_locked_verified_on_docker_and_exported() {
+        let world = World::with("X");
+        let trial = world
+            .script(USES_SED, "--system sed=4.9 --prints b --json")
+            .exits(0);
+        let record = trial.record();
+        assert_eq!(outcome_of(&record), "reproduced");
+        assert!(
+            record["system"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .any(|package| package["name"] == "sed" && package["version"] == "4.9")
+        );
+        assert_repeats_on_docker_and_in_a_kit(&world, &trial);
+    }
+
+    #[test]
+    fn an_optional_c_extension_is_compiled() {
+        let setup = "from setuptools import Extension, setup\nsetup(name='fast', version='1', ext_modules=[Extension('fast', ['fast.c'], optional=True)])";
+        let record = run_from_source(&[("setup.py", setup), ("fast.c", EXTENSION)], "import fast");
+        assert_eq!(
+            (outcome_of(&record), &record["cautions"]),
+            ("observed".into(), &json!([]))
+        );
+    }
+
+    #[test]
+    fn an_optional_c_extension_that_fails_to_compile_is_a_caution() {
+        let setup = "from setuptools import Extension, setup\nsetup(name='fast', version='1', py_modules=['fast'], ext_modules=[Extension('part', ['part.c'], optional=True)])";
+        let record = run_from_source(
+            &[("setup.py", setup), ("fast.py", ""), ("part.c", "not C")],
+            "import fast",
+        );
+        assert!(
+            record["cautions"][0]["detail"]
+                .as_str()
+                .unwrap()
+                .contains("none of them compiled")
+        );
+    }
 }

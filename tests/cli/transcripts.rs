@@ -124,13 +124,6 @@ fn new_keeps_it_as_a_probe_and_recheck_follows_it() {
 }
 
 #[test]
-fn its_record_verifies_on_docker_and_runs_from_a_kit() {
-    let world = with(RAISES);
-    let trial = world.probe("run tiny@1.0 --script t.txt --json").exits(0);
-    assert_repeats_on_docker_and_in_a_kit(&world, &trial);
-}
-
-#[test]
 fn the_post_has_the_transcript() {
     let world = with(RAISES);
     world.outcomes("--script t.txt");
@@ -139,4 +132,15 @@ fn the_post_has_the_transcript() {
         .exits(0)
         .says("Fixed in: 1.1")
         .says("```pycon\n>>> import tiny");
+}
+
+mod slow {
+    use super::*;
+
+    #[test]
+    fn its_record_verifies_on_docker_and_runs_from_a_kit() {
+        let world = with(RAISES);
+        let trial = world.probe("run tiny@1.0 --script t.txt --json").exits(0);
+        assert_repeats_on_docker_and_in_a_kit(&world, &trial);
+    }
 }

@@ -416,34 +416,6 @@ fn a_plan_runs_and_saves_nothing() {
 }
 
 #[test]
-fn when_the_budget_runs_out_it_gives_what_it_knows() {
-    let world = world_of("XX");
-    world.index.add(wheel(
-        "tiny",
-        "1.2",
-        "import time\ntime.sleep(1000)",
-        &[],
-        &[],
-    ));
-    // With everything up to the newest release in the store, the budget is not a matter of speed.
-    triage(&world, RAISES, "--quick --timeout 3 --no-save").exits(0);
-    let found = triage(&world, RAISES, "--budget 20 --json").exits(0).json();
-    assert_eq!(
-        json!([
-            found["triage"]["status"],
-            found["triage"]["ran_out_of_time"]
-        ]),
-        json!(["confirmed", true])
-    );
-    assert!(
-        found["triage"]["comment"]
-            .as_str()
-            .unwrap()
-            .contains("did not get to the newest release, 1.2")
-    );
-}
-
-#[test]
 fn a_report_reads_the_same_however_it_was_saved() {
     let world = world_of(".X");
     let utf16 = Vec::from_iter(
@@ -578,4 +550,36 @@ fn a_bug_that_came_back_is_not_said_to_begin_after_the_reporters_release() {
     triage(&world_of(".X.XX"), RAISES, "")
         .exits(0)
         .says("I get this on tiny 1.1. It is gone in 1.2, and back in 1.3.");
+}
+
+mod slow {
+    use super::*;
+
+    #[test]
+    fn when_the_budget_runs_out_it_gives_what_it_knows() {
+        let world = world_of("XX");
+        world.index.add(wheel(
+            "tiny",
+            "1.2",
+            "import time\ntime.sleep(1000)",
+            &[],
+            &[],
+        ));
+        // With everything up to the newest release in the store, the budget is not a matter of speed.
+        triage(&world, RAISES, "--quick --timeout 3 --no-save").exits(0);
+        let found = triage(&world, RAISES, "--budget 20 --json").exits(0).json();
+        assert_eq!(
+            json!([
+                found["triage"]["status"],
+                found["triage"]["ran_out_of_time"]
+            ]),
+            json!(["confirmed", true])
+        );
+        assert!(
+            found["triage"]["comment"]
+                .as_str()
+                .unwrap()
+                .contains("did not get to the newest release, 1.2")
+        );
+    }
 }
