@@ -2,8 +2,12 @@
 
 mod bases;
 mod browser;
+mod cargo;
+mod cgroup_v2;
 mod engines;
+mod machines;
 mod packaging;
+mod private_host;
 #[allow(
     dead_code,
     unused_imports,

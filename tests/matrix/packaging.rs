@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use serde_json::json;
 
+use crate::cargo::without_test_variables;
 use crate::support::{Engine, ROOT, Run, World, tool};
 
 /// Begun as links to the compiled dependencies, or a build would take many minutes.
@@ -23,16 +24,10 @@ static TARGET: LazyLock<PathBuf> = LazyLock::new(|| {
 fn build(world: &World, program: &str, folder: &str, arguments: &str) {
     let arguments = format!("{arguments} --locked --target-dir {}", TARGET.display());
     let mut command = world.command_of(program, &arguments);
-    // Build scripts watch the variables that cargo sets for a test, and would run again.
-    for (name, _) in std::env::vars() {
-        if name.starts_with("CARGO_PKG_")
-            || name.starts_with("CARGO_MANIFEST_")
-            || name == "OUT_DIR"
-        {
-            command.env_remove(name);
-        }
-    }
-    command.current_dir(folder).ran().exits(0);
+    without_test_variables(&mut command)
+        .current_dir(folder)
+        .ran()
+        .exits(0);
 }
 
 #[test]

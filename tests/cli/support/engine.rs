@@ -58,6 +58,11 @@ static USERS_HOME: LazyLock<PathBuf> = LazyLock::new(|| {
     home
 });
 
+/// The matrix runs these tests on other machines, and says there where things are.
+fn given_or(variable: &str, usual: &str) -> PathBuf {
+    std::env::var_os(variable).map_or(usual.into(), PathBuf::from)
+}
+
 impl Engine {
     /// That of this test's worlds.
     pub fn current() -> Self {
@@ -75,14 +80,17 @@ impl Engine {
     pub fn binary(self) -> PathBuf {
         match self.changes_user() {
             true => USERS_HOME.join("probe"),
-            false => env!("CARGO_BIN_EXE_probe").into(),
+            false => given_or("PROBE_TEST_BINARY", env!("CARGO_BIN_EXE_probe")),
         }
     }
 
     pub fn cache(self) -> PathBuf {
         match self.changes_user() {
             true => USERS_HOME.join("cache"),
-            false => Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"),
+            false => given_or(
+                "PROBE_TEST_CACHE",
+                concat!(env!("CARGO_TARGET_TMPDIR"), "/cache"),
+            ),
         }
     }
 

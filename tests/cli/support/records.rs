@@ -7,7 +7,8 @@ use serde_json::Value;
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 static SCHEMA: LazyLock<jsonschema::Validator> = LazyLock::new(|| {
-    jsonschema::validator_for(&read_json(Path::new(ROOT).join("docs/record.schema.json"))).unwrap()
+    let schema = include_str!("../../../docs/record.schema.json");
+    jsonschema::validator_for(&serde_json::from_str(schema).unwrap()).unwrap()
 });
 
 pub fn read_json(path: impl AsRef<Path>) -> Value {

@@ -1,0 +1,36 @@
+//! File trees of Debian 13, trixie.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use crate::support::{sha256, tool};
+
+const LEFT_OUT: [&str; 3] = ["doc", "man", "locale"];
+
+/// The essential packages and these. It is kept for later runs, so it must not be changed.
+pub fn trixie(packages: &[&str]) -> PathBuf {
+    let packages = packages.join(",");
+    let tree =
+        Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("trixie-{}", &sha256(&packages)[..12]));
+    let only_maker = File::create(tree.with_extension("lock")).unwrap();
+    only_maker.lock().unwrap();
+    if !tree.exists() {
+        let draft = tree.with_extension("draft");
+        tool(
+            "/",
+            &format!("rm -rf --one-file-system '{}'", draft.display()),
+        );
+        let options =
+            LEFT_OUT.map(|folder| format!("--dpkgopt=path-exclude=/usr/share/{folder}/*"));
+        tool(
+            "/",
+            &format!(
+                "mmdebstrap --variant=essential --include={packages} {} trixie '{}'",
+                options.join(" "),
+                draft.display()
+            ),
+        );
+        fs::rename(draft, &tree).unwrap();
+    }
+    tree
+}
