@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use tokio::process::Command;
 
 use crate::host::cache::{Cache, TREE_LABEL};
+use crate::host::helpers::ending_with_us;
 use crate::model::digest;
 use crate::model::failure::{outside, usage};
 use crate::model::package::repository_links::{forge_page, is_public, public_https_host};
@@ -361,10 +362,9 @@ impl Mirror {
         {
             command.args(["-c", setting]);
         }
-        let output = command
+        let output = ending_with_us(&mut command)
             .args(arguments)
             .stdin(Stdio::null())
-            .kill_on_drop(true)
             .output()
             .await;
         let output = output.map_err(|error| error.to_string())?;

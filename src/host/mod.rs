@@ -10,6 +10,7 @@ pub mod git;
 pub mod git_mirror;
 pub mod git_snapshot;
 pub mod github;
+pub mod helpers;
 pub mod http;
 pub mod keyboard;
 pub mod lazy;

@@ -142,6 +142,28 @@ fn after_sigkill_the_run_ends_by_itself_and_only_its_leftovers_are_cleared() {
     assert!(alive.record_paths().is_empty());
 }
 
+#[test]
+fn after_sigkill_the_resolver_ends_too() {
+    let world = unseen();
+    world.write(
+        "bin/uv",
+        "#!/bin/sh\n[ $1 != --version ] || exec echo uv 9.0.0\n\
+         echo $$ >$0.new && mv $0.new $0.pid && exec sleep 900",
+    );
+    tool(world.path("bin"), "chmod +x uv");
+    let folder = world.path("bin");
+    let path = format!("{}:{}", folder.display(), std::env::var("PATH").unwrap());
+    let mut running = world.command(RUN).env("PATH", path).background();
+    wait_until("the resolver runs", || folder.join("uv.pid").exists());
+    running.kill().unwrap();
+    running.wait().unwrap();
+    let pid = fs::read_to_string(folder.join("uv.pid")).unwrap();
+    // One that has ended and is not yet reaped has no program.
+    wait_until("the resolver has ended", || {
+        fs::read_link(format!("/proc/{}/exe", pid.trim())).is_err()
+    });
+}
+
 /// One test, because the last cut reaches a run only once the one before has built the image.
 #[test]
 fn a_connection_that_drops_gives_no_verdict() {

@@ -8,6 +8,7 @@ use pep440_rs::Version;
 use tokio::process::Command;
 
 use crate::host::cache::Cache;
+use crate::host::helpers::ending_with_us;
 use crate::model::failure::outside;
 use crate::model::trial::run::last_lines;
 
@@ -23,11 +24,7 @@ pub struct Uv {
 }
 
 async fn output(command: &mut Command) -> std::io::Result<Output> {
-    command
-        .stdin(Stdio::null())
-        .kill_on_drop(true)
-        .output()
-        .await
+    ending_with_us(command).stdin(Stdio::null()).output().await
 }
 
 async fn printed(program: &Path, arguments: &[&str]) -> Option<String> {

@@ -11,6 +11,7 @@ use tempfile::TempDir;
 use tokio::process::Command;
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::host::helpers::ending_with_us;
 use crate::host::system::variable;
 use crate::model::failure::outside;
 use crate::model::trial::run::last_lines;
@@ -71,9 +72,8 @@ pub async fn start(program: &Path) -> Result<(Docker, Helper)> {
         .stdout(Stdio::null())
         .stderr(fs::File::create(&log)?);
     // In a group of its own, Ctrl-C leaves it running for the clean-up.
-    let mut process = command
+    let mut process = ending_with_us(&mut command)
         .process_group(0)
-        .kill_on_drop(true)
         .spawn()
         .context("cannot start Podman")?;
     for _ in 0..400 {

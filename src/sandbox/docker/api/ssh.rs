@@ -13,6 +13,7 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::process::Command;
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::host::helpers::ending_with_us;
 use crate::model::trial::run::last_lines;
 use crate::sandbox::docker::api::endpoint::{Helper, open_socket};
 
@@ -68,7 +69,7 @@ async fn forward(mut stream: UnixStream, address: String, folder: PathBuf) -> io
             .open(folder.join("log"))?,
     );
     // In a group of its own, Ctrl-C leaves it running for the clean-up.
-    let mut ssh = ssh.process_group(0).kill_on_drop(true).spawn()?;
+    let mut ssh = ending_with_us(&mut ssh).process_group(0).spawn()?;
     let (mut to_engine, mut from_engine) = ssh
         .stdin
         .take()
