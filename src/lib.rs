@@ -4,6 +4,9 @@
 //! `cli` → `mcp` → `report` → `ops` → `trial` → `sandbox` → `python` → `host` → `model`.
 
 mod cli;
+#[cfg(any(test, feature = "fuzzing"))]
+#[doc(hidden)]
+pub mod fuzzing;
 mod host;
 mod mcp;
 mod model;

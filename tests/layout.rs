@@ -295,9 +295,9 @@ fn find_circle<'a>(
     None
 }
 
-/// A file's place in `ORDER`, from 1. The crate's two roots come before every folder.
+/// A file's place in `ORDER`, from 1. The crate's roots come before every folder.
 fn rank(file: &str) -> Option<usize> {
-    if matches!(file, "lib.rs" | "main.rs") {
+    if matches!(file, "lib.rs" | "main.rs" | "fuzzing.rs") {
         return Some(0);
     }
     let top = &module_of(file)[0];

@@ -3,4 +3,4 @@
 pub mod client;
 pub mod config;
 pub mod interface;
-mod page;
+pub mod page;
