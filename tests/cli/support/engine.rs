@@ -12,7 +12,7 @@ use std::{
 /// No account has it, and it is not the sandbox's.
 const ORDINARY_USER: u32 = 64_321;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Engine {
     Docker,
     Native,

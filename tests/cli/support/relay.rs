@@ -4,7 +4,7 @@ use std::{
     io::{Read, Write},
     net::{Shutdown, TcpListener, TcpStream},
     os::unix::net::UnixStream,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, Weak},
 };
 
 use super::process::docker;
@@ -24,6 +24,7 @@ pub struct Relay {
     pub port: u16,
     /// The first line of each request.
     pub requests: Arc<Mutex<Vec<String>>>,
+    clients: Arc<Mutex<Vec<Weak<TcpStream>>>>,
 }
 
 pub fn engine_socket() -> String {
@@ -43,11 +44,14 @@ impl Relay {
         let relay = Self {
             port: listener.local_addr().unwrap().port(),
             requests: Arc::default(),
+            clients: Arc::default(),
         };
+        let clients = relay.clients.clone();
         let (socket, meddle, requests) =
             (engine_socket(), Arc::new(meddle), relay.requests.clone());
         std::thread::spawn(move || {
-            for client in listener.incoming().flatten() {
+            for client in listener.incoming().flatten().map(Arc::new) {
+                clients.lock().unwrap().push(Arc::downgrade(&client));
                 let (engine, meddle, requests) = (
                     UnixStream::connect(&socket).unwrap(),
                     meddle.clone(),
@@ -70,6 +74,15 @@ impl Relay {
             }
             Act::Pass
         })
+    }
+
+    #[allow(dead_code, reason = "only the soak does this")]
+    pub fn drop_connections(&self) {
+        for client in self.clients.lock().unwrap().drain(..) {
+            if let Some(client) = client.upgrade() {
+                let _ = client.shutdown(Shutdown::Both);
+            }
+        }
     }
 
     pub fn host(&self) -> String {
