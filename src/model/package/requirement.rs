@@ -135,12 +135,28 @@ fn parse_plain(text: &str) -> Result<pep508_rs::Requirement, String> {
     if !text.chars().all(|c| c == ' ' || c.is_ascii_graphic()) {
         return Err("it holds a control or non-ASCII character".into());
     }
+    // pep508_rs panics on these.
+    if has_an_unfinished_name(before_marker) {
+        return Err("a name has to end with a letter or digit".into());
+    }
     let parsed =
         pep508_rs::Requirement::from_str(text).map_err(|error| error.message.to_string())?;
     if names_an_archive(before_marker) {
         return Err("it names a file".into());
     }
     Ok(parsed)
+}
+
+/// Whether the package's name, or that of an extra, ends in a separator.
+fn has_an_unfinished_name(requirement: &str) -> bool {
+    const SEPARATORS: [char; 3] = ['.', '-', '_'];
+    let names = requirement
+        .split(['=', '<', '>'])
+        .next()
+        .unwrap_or_default();
+    names
+        .split(|c: char| !c.is_ascii_alphanumeric() && !SEPARATORS.contains(&c))
+        .any(|name| name.ends_with(SEPARATORS))
 }
 
 fn names_an_archive(requirement: &str) -> bool {
@@ -175,6 +191,21 @@ mod tests {
         ];
         for text in refused {
             assert!(text.parse::<Requirement>().is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_name_that_ends_in_a_separator_is_refused() {
+        for text in [
+            "x.==1",
+            "x- y",
+            "x_[a]",
+            "x[a.]",
+            "x[a-,b]",
+            "x.; extra == 'a'",
+        ] {
+            let error = text.parse::<Requirement>().unwrap_err();
+            assert!(error.contains("end with a letter or digit"), "{error}");
         }
     }
 
