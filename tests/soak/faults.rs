@@ -1,13 +1,15 @@
 //! The faults, and how each is put into a running command.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Child;
 use std::thread::sleep;
 use std::time::{Duration, SystemTime};
 
 use fastrand::Rng;
-use rustix::fs::{FallocateFlags, fallocate, statvfs};
+use rustix::fs::statvfs;
+use rustix::io::Errno;
+use rustix::mount::{MountFlags, mount_remount};
 use rustix::process::{Pid, Signal, kill_process};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
@@ -50,23 +52,28 @@ fn signal(pid: u32, signal: Signal) -> bool {
     kill_process(Pid::from_raw(pid as i32).unwrap(), signal).is_ok()
 }
 
-fn filler() -> PathBuf {
-    std::env::temp_dir().join("filler")
+/// That of the store and the cache, which is a tmpfs of the soak's own.
+pub const DISK_BYTES: u64 = 3 << 30;
+
+fn resize_disk(bytes: u64) -> rustix::io::Result<()> {
+    mount_remount(
+        std::env::temp_dir(),
+        MountFlags::empty(),
+        format!("size={bytes}").as_str(),
+    )
 }
 
-/// It leaves up to a few pages, so that a write can also stop halfway.
+/// It shrinks the disk, since filling it takes longer than a command.
+/// Up to a few pages stay free, so that a write can also stop halfway.
 fn fill_disk(dice: &mut Rng) {
-    let file = File::create(filler()).unwrap();
     let spared = dice.u64(0..4);
     loop {
-        let disk = statvfs(filler()).unwrap();
-        let size = file.metadata().unwrap().len();
-        let more = disk.f_bavail.saturating_sub(spared) * disk.f_frsize;
-        if more == 0 {
-            return;
+        let disk = statvfs(std::env::temp_dir()).unwrap();
+        match resize_disk((disk.f_blocks - disk.f_bfree + spared) * disk.f_frsize) {
+            // The command took more room meanwhile.
+            Err(Errno::INVAL) => {}
+            other => return other.unwrap(),
         }
-        // It fails if the command took some of the room meanwhile.
-        let _ = fallocate(&file, FallocateFlags::empty(), size, more.min(64 << 20));
     }
 }
 
@@ -183,7 +190,7 @@ impl Victim<'_> {
 
 /// Ends what outlasts a moment.
 pub fn mend(world: &World) {
-    let _ = fs::remove_file(filler());
+    resize_disk(DISK_BYTES).unwrap();
     world.index.state().statuses.clear();
     world.index.state().damage.clear();
 }

@@ -19,6 +19,7 @@ use std::process::{Command, ExitCode, Stdio};
 use tempfile::TempDir;
 
 use crate::episode::Episode;
+use crate::faults::DISK_BYTES;
 use crate::rig::Rig;
 use crate::support::{Engine, Ran};
 use crate::tally::Tally;
@@ -49,7 +50,9 @@ fn soak_both(faults: u32, seed: u64) -> Tally {
         let disk = TempDir::with_prefix("probe-soak-").unwrap();
         let process = Command::new("unshare")
             .args(["--mount", "sh", "-ec"])
-            .arg(r#"mount -t tmpfs -o size=3g soak "$TMPDIR"; exec "$0" "$@""#)
+            .arg(format!(
+                r#"mount -t tmpfs -o size={DISK_BYTES} soak "$TMPDIR"; exec "$0" "$@""#
+            ))
             .arg(std::env::current_exe().unwrap())
             .args([share.to_string(), seed.to_string()])
             .env(ENGINE, engine)
