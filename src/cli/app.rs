@@ -24,7 +24,7 @@ pub struct App {
     pub base_was_named: bool,
     pub output: Rc<Output>,
     pub events: Events,
-    storage: Rc<RecordFolder>,
+    pub storage: Rc<RecordFolder>,
     saves: bool,
     /// Kept here so that it is closed even when its command is dropped by a signal.
     session: RefCell<Option<Rc<Session>>>,

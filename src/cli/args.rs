@@ -7,6 +7,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use jiff::Timestamp;
 
 use crate::cli::claim_flags::ClaimFlags;
+use crate::cli::cluster_flags::ClusterFlags;
 use crate::cli::flags::CommitFlags;
 use crate::cli::flags::WorkloadFlags;
 use crate::cli::flags::{Global, LimitFlags, OriginFlags, TrialFlags, probe_name, run_count};
@@ -70,6 +71,15 @@ pub enum Command {
     Mcp(Mcp),
     /// Print shell completions
     Completions { shell: clap_complete::Shell },
+    /// What a sweep on Kubernetes runs in its pods
+    #[command(hide = true)]
+    Worker { role: WorkerRole },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum WorkerRole {
+    Wait,
+    Serve,
 }
 
 #[derive(Args)]
@@ -133,9 +143,11 @@ pub struct Sweep {
     /// Only this part of the sweep
     #[arg(long, value_name = "I/N")]
     pub shard: Option<Shard>,
-    /// Print the cells without running them
+    /// Print the cells without running them, and with --on the manifests
     #[arg(long)]
     pub plan: bool,
+    #[command(flatten)]
+    pub cluster: ClusterFlags,
     #[command(flatten)]
     pub trial: TrialFlags,
 }

@@ -3,6 +3,7 @@
 mod app;
 mod args;
 mod claim_flags;
+mod cluster_flags;
 mod colour;
 mod commands;
 mod flags;

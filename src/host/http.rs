@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use percent_encoding::percent_decode_str;
 use reqwest::{Certificate, Client, Identity, Proxy, RequestBuilder, Response, StatusCode, header};
 use tokio::sync::Semaphore;
-use url::{Origin, Url};
+use url::{Host, Origin, Url};
 
 use crate::host::cache::{Blob, Cache};
 use crate::host::notices::Notices;
@@ -100,6 +100,15 @@ impl From<reqwest::Error> for Miss {
 /// Scheme, host and port only: a path can hold a token too.
 pub fn shown(url: &Url) -> String {
     url.origin().ascii_serialization()
+}
+
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
 }
 
 #[allow(

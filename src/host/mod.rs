@@ -3,6 +3,7 @@
 pub mod attachments;
 pub mod cache;
 pub mod catalogue;
+pub mod cluster;
 #[cfg(test)]
 pub mod fake_storage;
 pub mod files;
@@ -14,6 +15,7 @@ pub mod helpers;
 pub mod http;
 pub mod keyboard;
 pub mod lazy;
+pub mod link;
 pub mod local_modules;
 pub mod new_folder;
 pub mod notices;

@@ -134,6 +134,11 @@ impl Store {
         }
     }
 
+    /// Gives up an unsaved record, for a session that passes each one on.
+    pub fn take_unsaved(&self, summary: &Summary) -> Option<Rc<Record>> {
+        self.unsaved.borrow_mut().remove(&summary.id)
+    }
+
     pub fn owned_record(&self, summary: &Summary) -> Result<Record> {
         self.record(summary).map(Rc::unwrap_or_clone)
     }

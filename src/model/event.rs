@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use pep440_rs::Version;
+use serde::{Deserialize, Serialize};
 
 use crate::model::evidence::summary::Summary;
 use crate::model::failure::Failure;
@@ -18,7 +19,7 @@ pub struct TrialName {
     pub purpose: Option<Purpose>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Stage {
     Locking,
     Building,

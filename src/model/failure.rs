@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Fault {
     /// Bad usage or input.
     Usage,
@@ -10,7 +12,7 @@ pub enum Fault {
     Outside,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Failure {
     pub fault: Fault,
     pub message: String,
@@ -22,10 +24,14 @@ pub fn usage(message: impl Into<String>, hint: impl Into<String>) -> anyhow::Err
 }
 
 pub fn outside(message: impl Into<String>, hint: impl Into<String>) -> anyhow::Error {
-    Failure::new(Fault::Outside, message, hint).into()
+    Failure::outside(message, hint).into()
 }
 
 impl Failure {
+    pub fn outside(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::new(Fault::Outside, message, hint)
+    }
+
     fn new(fault: Fault, message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self {
             fault,

@@ -3,6 +3,7 @@
 pub mod audit;
 pub mod bisect;
 pub mod blame;
+pub mod cluster_sweep;
 pub mod commits;
 pub mod complete;
 pub mod diff;
@@ -25,3 +26,5 @@ pub mod sweep;
 mod tests;
 pub mod triage;
 pub mod verify;
+pub mod worker;
+pub mod worker_settings;

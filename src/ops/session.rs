@@ -1,6 +1,7 @@
 //! The parts that operations are given. A session sees one state of the index, so a server opens
 //! one for each request, and may chain any number of operations in it.
 
+use std::cell::RefCell;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -9,6 +10,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use crate::host::cache::Cache;
+use crate::host::cluster::kubernetes::KubernetesJob;
 use crate::host::lazy::Lazy;
 use crate::host::notices::Notices;
 use crate::host::store::Store;
@@ -39,6 +41,8 @@ pub struct Session {
     pub runner: Runner,
     pub clients: Clients,
     pub cache: Arc<Cache>,
+    /// Kept here so that it is removed even when its operation is dropped by a signal.
+    pub job: RefCell<Option<Rc<KubernetesJob>>>,
 }
 
 impl Session {
@@ -111,11 +115,20 @@ impl Session {
             runner,
             clients,
             cache,
+            job: RefCell::default(),
         }
     }
 
     /// Ends whatever is still running, and removes the session's work files.
     pub async fn close(&self) {
+        if let Some(job) = self.job.take()
+            && !job.remove().await
+        {
+            self.runner.events.warn(format!(
+                "the {} is not gone yet; it ends by itself within two minutes",
+                job.description()
+            ));
+        }
         if let Some(sandbox) = self.runner.sandbox.if_ready()
             && !sandbox.close().await
         {

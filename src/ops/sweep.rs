@@ -14,12 +14,14 @@ use crate::model::package::target::{Sample, Selection};
 use crate::model::search::shard::Shard;
 use crate::model::trial::record::Operation;
 use crate::python::index::interface::find_project;
-use crate::trial::batch::{Batch, run_batch};
+use crate::trial::batch::Batch;
 use crate::trial::focus::warn_of_displacement;
 use crate::trial::planner::note_parts;
 use crate::trial::planner::{Column, Planner, TrialRequest};
 use crate::trial::runner::Runner;
 use crate::trial::series_builder::{SeriesBuilder, TestedColumn};
+use crate::trial::setup::Setup;
+use crate::trial::venue::Venue;
 
 pub struct SweepRequest {
     pub trials: TrialRequest,
@@ -28,6 +30,7 @@ pub struct SweepRequest {
     pub shard: Shard,
 }
 
+#[derive(Default)]
 pub struct SweepResult {
     pub batch: Batch,
     pub columns: Vec<TestedColumn>,
@@ -44,16 +47,16 @@ pub struct PlannedCell {
 }
 
 /// A shard's part of the matrix.
-struct Matrix<'a> {
-    project: Arc<Project>,
+pub struct Matrix<'a> {
+    pub project: Arc<Project>,
     selection: Selection,
     /// Only those with a cell, since each needs a base.
-    columns: Vec<Column<'a>>,
+    pub columns: Vec<Column<'a>>,
     /// Each as the positions of its column and release.
     cells: Vec<(usize, usize)>,
 }
 
-async fn matrix<'a>(planner: &Planner, request: &'a SweepRequest) -> Result<Matrix<'a>> {
+pub async fn matrix<'a>(planner: &Planner, request: &'a SweepRequest) -> Result<Matrix<'a>> {
     let target = &request.trials.target;
     let project = find_project(&planner.index, &target.package).await?;
     let mut selection = target.select(&project, request.pre)?;
@@ -92,25 +95,74 @@ async fn matrix<'a>(planner: &Planner, request: &'a SweepRequest) -> Result<Matr
     })
 }
 
-pub async fn plan(planner: &Planner, request: &SweepRequest) -> Result<Vec<PlannedCell>> {
-    let Matrix {
-        selection,
-        columns,
-        cells,
-        ..
-    } = matrix(planner, request).await?;
-    let mut planned = Vec::new();
-    for (column, release) in cells {
-        let (column, release) = (&columns[column], &selection.chosen[release]);
-        planned.push(PlannedCell {
-            package: request.trials.target.package.clone(),
-            version: release.version.clone(),
-            python: column.python,
-            probe: column.file.probe.name.clone(),
-            yanked: release.yanked,
-        });
+impl Matrix<'_> {
+    pub fn planned_cells(&self) -> Vec<PlannedCell> {
+        let mut planned = Vec::new();
+        for &(column, release) in &self.cells {
+            let (column, release) = (&self.columns[column], &self.selection.chosen[release]);
+            planned.push(PlannedCell {
+                package: self.project.name.clone(),
+                version: release.version.clone(),
+                python: column.python,
+                probe: column.file.probe.name.clone(),
+                yanked: release.yanked,
+            });
+        }
+        planned
     }
-    Ok(planned)
+
+    /// Tests each cell at `venue`, and then confirms the bounds. There is a setup for each column.
+    pub async fn test(
+        &self,
+        runner: &Runner,
+        venue: &dyn Venue,
+        setups: &[Setup],
+    ) -> Result<SweepResult> {
+        let Self {
+            project,
+            selection,
+            columns,
+            cells,
+        } = self;
+        for setup in setups {
+            warn_of_displacement(runner, setup);
+        }
+        let trials = cells
+            .iter()
+            .map(|(column, release)| setups[*column].on(&selection.chosen[*release]));
+        let mut batch = venue.run_all(trials.collect()).await?;
+        let mut builders = Vec::new();
+        for (setup, column) in setups.iter().zip(columns) {
+            let listed = column.own_of(&selection.all_versions(), &selection.chosen);
+            let mut builder = SeriesBuilder::new(
+                runner,
+                setup,
+                project,
+                &selection.chosen[column.span.clone()],
+            );
+            builder.venue = venue;
+            builder.add_batch(batch);
+            loop {
+                match builder.confirm_bounds(&listed).await {
+                    Ok(true) => {}
+                    Ok(false) => break,
+                    Err(error) => builder.batch.failures.push(Failure::of(&error)),
+                }
+            }
+            batch = std::mem::take(&mut builder.batch);
+            builders.push(builder);
+        }
+        // Only now, since one column may have shown the bug to be conditional for all.
+        let columns = builders
+            .into_iter()
+            .map(|builder| builder.finish().0)
+            .collect();
+        Ok(SweepResult { batch, columns })
+    }
+}
+
+pub async fn plan(planner: &Planner, request: &SweepRequest) -> Result<Vec<PlannedCell>> {
+    Ok(matrix(planner, request).await?.planned_cells())
 }
 
 pub async fn sweep(
@@ -118,46 +170,9 @@ pub async fn sweep(
     runner: &Runner,
     request: &SweepRequest,
 ) -> Result<SweepResult> {
-    let Matrix {
-        project,
-        selection,
-        columns,
-        cells,
-    } = matrix(planner, request).await?;
+    let matrix = matrix(planner, request).await?;
     let setups = planner
-        .setups(&request.trials, &columns, Operation::Sweep)
+        .setups(&request.trials, &matrix.columns, Operation::Sweep)
         .await?;
-    for setup in &setups {
-        warn_of_displacement(runner, setup);
-    }
-    let trials = cells
-        .iter()
-        .map(|(column, release)| setups[*column].on(&selection.chosen[*release]));
-    let mut batch = run_batch(runner, trials.collect()).await?;
-    let mut builders = Vec::new();
-    for (setup, column) in setups.iter().zip(&columns) {
-        let listed = column.own_of(&selection.all_versions(), &selection.chosen);
-        let mut builder = SeriesBuilder::new(
-            runner,
-            setup,
-            &project,
-            &selection.chosen[column.span.clone()],
-        );
-        builder.add_batch(batch);
-        loop {
-            match builder.confirm_bounds(&listed).await {
-                Ok(true) => {}
-                Ok(false) => break,
-                Err(error) => builder.batch.failures.push(Failure::of(&error)),
-            }
-        }
-        batch = std::mem::take(&mut builder.batch);
-        builders.push(builder);
-    }
-    // Only now, since one column may have shown the bug to be conditional for all.
-    let columns = builders
-        .into_iter()
-        .map(|builder| builder.finish().0)
-        .collect();
-    Ok(SweepResult { batch, columns })
+    matrix.test(runner, runner, &setups).await
 }

@@ -97,6 +97,8 @@ struct FindingsJson<'a> {
 #[derive(Serialize)]
 struct PlanJson<'a> {
     cells: &'a [PlannedCell],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    manifests: &'a [Value],
 }
 
 #[derive(Serialize)]
@@ -351,8 +353,8 @@ pub fn run(result: &RunResult) -> JsonObject<'_> {
     )
 }
 
-pub fn plan(cells: &[PlannedCell]) -> JsonObject<'static> {
-    JsonObject::plain(PlanJson { cells })
+pub fn plan(cells: &[PlannedCell], manifests: &[Value]) -> JsonObject<'static> {
+    JsonObject::plain(PlanJson { cells, manifests })
 }
 
 /// Of a sweep or a bisect.

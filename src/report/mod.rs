@@ -14,6 +14,7 @@ pub mod json;
 pub mod junit;
 pub mod kit;
 pub mod load;
+pub mod manifests;
 pub mod markdown;
 pub mod matrix;
 mod near_miss;

@@ -3,12 +3,13 @@
 use std::str::FromStr;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use crate::model::package::base;
 use crate::model::package::base::{Base, BaseKind};
 use crate::model::suggest;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum BaseChoice {
     Auto,
     Official,

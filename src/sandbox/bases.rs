@@ -83,7 +83,7 @@ impl NoRegistry {
 }
 
 impl OfficialSource {
-    fn repository(&self) -> String {
+    pub fn repository(&self) -> String {
         let Some(registry) = &self.registry else {
             return "python".into();
         };
@@ -97,6 +97,22 @@ impl OfficialSource {
         } else {
             format!("{prefix}/library/python")
         }
+    }
+
+    fn tagged(&self, python: Python) -> String {
+        format!("{}:{python}-slim", self.repository())
+    }
+
+    /// The pinned digest, or else the one that its tag had when it was first pulled.
+    pub fn held_digest(&self, cache: &Cache, python: Python) -> Option<String> {
+        match self.pin(python) {
+            Some(digest) => Some(digest.to_owned()),
+            None => cache.note("pins", &self.tagged(python)),
+        }
+    }
+
+    pub fn hold_digest(&self, cache: &Cache, python: Python, digest: &str) -> Result<()> {
+        cache.put_note("pins", &self.tagged(python), &digest)
     }
 
     fn pin(&self, python: Python) -> Option<&str> {
@@ -246,10 +262,10 @@ impl<'a> Bases<'a> {
         recorded: Option<&str>,
     ) -> Result<Result<HeldBase, NoRegistry>> {
         let repository = self.official.repository();
-        let tagged = format!("{repository}:{python}-slim");
-        let pinned = match recorded.or(self.official.pin(python)) {
+        let tagged = self.official.tagged(python);
+        let pinned = match recorded {
             Some(digest) => Some(digest.to_owned()),
-            None => self.cache.note("pins", &tagged),
+            None => self.official.held_digest(self.cache, python),
         };
         let (reference, pulled) = match &pinned {
             Some(digest) => {
@@ -274,7 +290,7 @@ impl<'a> Bases<'a> {
             Some(digest) => digest,
             None => {
                 let digest = image.digest_in(&repository);
-                self.cache.put_note("pins", &tagged, &digest)?;
+                self.official.hold_digest(self.cache, python, &digest)?;
                 digest
             }
         };

@@ -11,7 +11,7 @@ pub mod fake;
 mod fault;
 pub mod interface;
 pub mod job;
-mod login;
+pub mod login;
 mod module_batch;
 #[cfg(target_os = "linux")]
 pub mod native;

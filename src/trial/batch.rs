@@ -1,6 +1,6 @@
 //! Many trials at once, with the work that their environments share done once.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -18,7 +18,7 @@ use crate::trial::setup::Trial;
 /// Trials are locked this many at a time: enough to see what they share, few enough to start soon.
 const WINDOW: usize = 32;
 /// After this many faults the rest would only fail too.
-const MOST_FAILURES: usize = 3;
+pub const MOST_FAILURES: usize = 3;
 
 #[derive(Default)]
 pub struct Batch {
@@ -50,19 +50,58 @@ impl Batch {
 /// A value with its place in the order asked for.
 type Numbered<T> = (usize, T);
 
-struct Scheduler<'a> {
-    runner: &'a Runner,
-    sandbox: Rc<dyn Sandbox>,
+/// Hears of each trial of a batch, by its place in the order asked for.
+pub trait BatchListener {
+    /// Whether a trial is still to be finished, now that its lock is known.
+    fn is_wanted(&self, _number: usize, _locked: &LockedTrial) -> bool {
+        true
+    }
+
+    fn ended(&self, number: usize, result: Result<FinishedTrial, Failure>);
+}
+
+#[derive(Default)]
+struct Collector {
     finished: RefCell<BTreeMap<usize, FinishedTrial>>,
     failures: RefCell<Vec<Failure>>,
 }
 
+impl BatchListener for Collector {
+    fn ended(&self, number: usize, result: Result<FinishedTrial, Failure>) {
+        match result {
+            Ok(finished) => drop(self.finished.borrow_mut().insert(number, finished)),
+            Err(failure) => self.failures.borrow_mut().push(failure),
+        }
+    }
+}
+
+struct Scheduler<'a> {
+    runner: &'a Runner,
+    sandbox: Rc<dyn Sandbox>,
+    listener: &'a dyn BatchListener,
+    failures: Cell<usize>,
+}
+
 pub async fn run_batch(runner: &Runner, trials: Vec<Trial>) -> Result<Batch> {
+    let collector = Collector::default();
+    run_each(runner, trials, &collector).await?;
+    Ok(Batch {
+        trials: collector.finished.into_inner().into_values().collect(),
+        failures: collector.failures.into_inner(),
+    })
+}
+
+/// After [`MOST_FAILURES`], the listener hears of no trial that had not begun.
+pub async fn run_each(
+    runner: &Runner,
+    trials: Vec<Trial>,
+    listener: &dyn BatchListener,
+) -> Result<()> {
     let scheduler = Scheduler {
         runner,
         sandbox: runner.sandbox.get().await?,
-        finished: RefCell::default(),
-        failures: RefCell::default(),
+        listener,
+        failures: Cell::new(0),
     };
     runner
         .events
@@ -73,10 +112,7 @@ pub async fn run_batch(runner: &Runner, trials: Vec<Trial>) -> Result<Batch> {
         .flat_map(stream::iter);
     Box::pin(locked.for_each_concurrent(scheduler.at_once(), |trial| scheduler.finish(trial)))
         .await;
-    Ok(Batch {
-        trials: scheduler.finished.into_inner().into_values().collect(),
-        failures: scheduler.failures.into_inner(),
-    })
+    Ok(())
 }
 
 impl Scheduler<'_> {
@@ -86,11 +122,12 @@ impl Scheduler<'_> {
     }
 
     fn has_given_up(&self) -> bool {
-        self.failures.borrow().len() >= MOST_FAILURES
+        self.failures.get() >= MOST_FAILURES
     }
 
-    fn fail(&self, trial: TrialName, error: &anyhow::Error) {
-        self.failures.borrow_mut().push(Failure::of(error));
+    fn fail(&self, number: usize, trial: TrialName, error: &anyhow::Error) {
+        self.failures.update(|count| count + 1);
+        self.listener.ended(number, Err(Failure::of(error)));
         self.runner.events.emit(Event::Failed(trial));
     }
 
@@ -120,9 +157,10 @@ impl Scheduler<'_> {
         }
         let name = trial.name();
         match self.runner.lock(trial).await {
-            Ok(locked) => Some((number, locked)),
+            Ok(locked) if self.listener.is_wanted(number, &locked) => Some((number, locked)),
+            Ok(_) => None,
             Err(error) => {
-                self.fail(name, &error);
+                self.fail(number, name, &error);
                 None
             }
         }
@@ -134,10 +172,8 @@ impl Scheduler<'_> {
         }
         let name = locked.trial.name();
         match self.runner.finish(locked).await {
-            Ok(finished) => {
-                self.finished.borrow_mut().insert(number, finished);
-            }
-            Err(error) => self.fail(name, &error),
+            Ok(finished) => self.listener.ended(number, Ok(finished)),
+            Err(error) => self.fail(number, name, &error),
         }
     }
 }

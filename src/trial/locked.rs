@@ -5,9 +5,11 @@ use std::rc::Rc;
 
 use jiff::Timestamp;
 use pep440_rs::Version;
+use serde::{Deserialize, Serialize};
 
 use crate::model::digest;
-use crate::model::package::lock::{Lock, Locked, Relaxed};
+use crate::model::evidence::summary::Summary;
+use crate::model::package::lock::{Lock, Locked, Relaxed, Versions};
 use crate::model::package::system::SystemLock;
 use crate::model::trial::caution::Caution;
 use crate::model::trial::outcome::Blocked;
@@ -43,6 +45,32 @@ pub struct LockedTrial {
     pub resolved_by: Option<String>,
     /// The packages that the next trials are likely to have at the same version.
     pub likely_shared: BTreeSet<String>,
+}
+
+/// What two trials of one release and experiment must share, for one to stand in for the other.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct LockKey {
+    environment: String,
+    dependencies: Versions,
+}
+
+impl LockKey {
+    pub fn of(stored: &Summary) -> Self {
+        Self {
+            environment: stored.environment.clone(),
+            dependencies: stored.dependencies.clone(),
+        }
+    }
+}
+
+impl LockedTrial {
+    pub fn key(&self) -> LockKey {
+        let package = &self.trial.setup.experiment.package;
+        LockKey {
+            environment: self.environment.fingerprint(),
+            dependencies: self.environment.lock.dependency_versions(package),
+        }
+    }
 }
 
 impl LockedEnvironment {

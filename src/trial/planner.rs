@@ -10,6 +10,7 @@ use pep440_rs::Version;
 use crate::model::event::Events;
 use crate::model::failure::usage;
 use crate::model::limits::SWEEP_CELLS;
+use crate::model::package::base::Base;
 use crate::model::package::project::{Project, Release};
 use crate::model::package::python::Python;
 use crate::model::package::target::{Selector, Target};
@@ -293,27 +294,35 @@ impl Planner {
         made_by: Operation,
     ) -> Result<Vec<Setup>> {
         let mut setups = Vec::new();
-        for &Column { file, python, .. } in columns {
-            let base = ready_runtime(&self.sandbox, &self.base, python)
-                .await?
-                .base
-                .family();
-            setups.push(Setup {
-                probe: Rc::new(file.probe.clone()),
-                experiment: Experiment::new(
-                    &request.target.package,
-                    file,
-                    &request.adjustments,
-                    python,
-                    base,
-                ),
-                base: self.base.clone(),
-                runs: request.runs,
-                reuse: request.reuse,
-                made_by: made_by.clone(),
-            });
+        for column in columns {
+            let runtime = ready_runtime(&self.sandbox, &self.base, column.python).await?;
+            setups.push(self.setup(request, column, &runtime.base, made_by.clone()));
         }
         Ok(setups)
+    }
+
+    /// Only the family of `base` counts, so it may be that of another Python.
+    pub fn setup(
+        &self,
+        request: &TrialRequest,
+        column: &Column,
+        base: &Base,
+        made_by: Operation,
+    ) -> Setup {
+        Setup {
+            probe: Rc::new(column.file.probe.clone()),
+            experiment: Experiment::new(
+                &request.target.package,
+                column.file,
+                &request.adjustments,
+                column.python,
+                base.family(),
+            ),
+            base: self.base.clone(),
+            runs: request.runs,
+            reuse: request.reuse,
+            made_by,
+        }
     }
 
     /// A trial for each release of the target, probe and Python. A bare name is the latest release.

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use jiff::Timestamp;
+use pep440_rs::Version;
 
 use crate::host::store::Store;
 use crate::model::event::{Event, Events, Stage};
@@ -14,7 +15,7 @@ use crate::model::trial::record::Record;
 use crate::model::trial::step::{StepResult, or_blocked};
 use crate::sandbox::environment::{Environment, EnvironmentSpec, Fixture};
 use crate::sandbox::interface::{LazySandbox, Sandbox};
-use crate::trial::locked::LockedTrial;
+use crate::trial::locked::{LockKey, LockedTrial};
 use crate::trial::locker::Locker;
 use crate::trial::recording::{Executed, make_record};
 use crate::trial::runs::{Repetition, Runs};
@@ -93,23 +94,28 @@ impl Runner {
 
     /// The latest stored record of this very trial.
     pub fn reusable(&self, locked: &LockedTrial) -> Option<Summary> {
+        let (stored, key) = (
+            self.reusable_if_locked_alike(&locked.trial, &locked.version),
+            locked.key(),
+        );
+        stored
+            .into_iter()
+            .rfind(|stored| LockKey::of(stored) == key)
+    }
+
+    /// The stored records that could stand in for a trial, if its lock turns out as theirs. Oldest first.
+    pub fn reusable_if_locked_alike(&self, trial: &Trial, version: &Version) -> Vec<Summary> {
         let Trial {
             setup, side_trial, ..
-        } = &locked.trial;
+        } = trial;
         if !setup.reuse {
-            return None;
+            return Vec::new();
         }
-        let (identity, environment) = (setup.identity(), locked.environment.fingerprint());
-        let dependencies = locked
-            .environment
-            .lock
-            .dependency_versions(&setup.experiment.package);
+        let identity = setup.identity();
         let is_same_trial = |stored: &&Summary| {
-            stored.version == locked.version
-                && stored.environment == environment
+            stored.version == *version
                 && stored.inputs == setup.experiment
                 && stored.identity == identity
-                && stored.dependencies == dependencies
                 && stored.runs == setup.runs
                 && stored.side_trial == *side_trial
         };
@@ -128,8 +134,9 @@ impl Runner {
             .records()
             .iter()
             .filter(is_same_trial)
-            .rfind(can_stand_in)
+            .filter(can_stand_in)
             .cloned()
+            .collect()
     }
 
     /// Reuses a record, or else runs, judges and saves.

@@ -14,13 +14,16 @@ use crate::model::evidence::summary::Summary;
 use crate::model::package::project::{Project, Release};
 use crate::model::package::requirement::Requirement;
 use crate::model::trial::side_trial::Purpose;
-use crate::trial::batch::{Batch, run_batch};
+use crate::trial::batch::Batch;
 use crate::trial::focus::note_use;
 use crate::trial::runner::{FinishedTrial, Runner};
 use crate::trial::setup::{Setup, Trial};
+use crate::trial::venue::Venue;
 
 pub struct SeriesBuilder<'a> {
     runner: &'a Runner,
+    /// The runner, unless it is set to another.
+    pub venue: &'a dyn Venue,
     setup: &'a Setup,
     project: &'a Project,
     pub releases: &'a [Release],
@@ -97,6 +100,7 @@ impl<'a> SeriesBuilder<'a> {
         let like = plain.find(|record| record.identity == identity).cloned();
         let mut builder = Self {
             runner,
+            venue: runner,
             setup,
             project,
             releases,
@@ -132,8 +136,8 @@ impl<'a> SeriesBuilder<'a> {
 
     pub async fn test(&mut self, position: usize) -> Result<()> {
         let finished = self
-            .runner
-            .run(self.setup.on(&self.releases[position]))
+            .venue
+            .run_one(self.setup.on(&self.releases[position]))
             .await?;
         self.add_batch(Batch {
             trials: vec![finished],
@@ -152,7 +156,7 @@ impl<'a> SeriesBuilder<'a> {
             .releases
             .iter()
             .filter(|release| versions.contains(&release.version));
-        try_join_all(wanted.map(|release| self.runner.run(fresh.on(release)))).await?;
+        try_join_all(wanted.map(|release| self.venue.run_one(fresh.on(release)))).await?;
         self.read_store();
         Ok(())
     }
@@ -164,7 +168,7 @@ impl<'a> SeriesBuilder<'a> {
             .filter(|release| !self.series.cells.contains_key(&release.version));
         let trials: Vec<_> = untested.map(|release| self.setup.on(release)).collect();
         if !trials.is_empty() {
-            self.add_batch(run_batch(self.runner, trials).await?);
+            self.add_batch(self.venue.run_all(trials).await?);
         }
         Ok(())
     }
@@ -196,7 +200,7 @@ impl<'a> SeriesBuilder<'a> {
         self.runner.events.note(format!(
             "the bug is conditional, so a release that sets a bound gets {RUNS_FOR_A_BOUND} runs"
         ));
-        let mut more = run_batch(self.runner, trials).await?;
+        let mut more = self.venue.run_all(trials).await?;
         for finished in std::mem::take(&mut more.trials) {
             let first = self
                 .tested
@@ -227,7 +231,7 @@ impl<'a> SeriesBuilder<'a> {
                         && made.runs == trial.setup.runs
                 };
                 if !self.crossed.iter().any(is_made) {
-                    running.push(self.runner.run(trial));
+                    running.push(self.venue.run_one(trial));
                 }
             }
         }

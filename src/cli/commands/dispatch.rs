@@ -6,7 +6,7 @@ use clap::CommandFactory;
 use crate::cli::app::App;
 use crate::cli::args::{Cli, Command};
 use crate::cli::commands::{
-    blame, export, machine, mcp, probes, ranges, recheck, report, run, triage, verify,
+    blame, export, machine, mcp, probes, ranges, recheck, report, run, triage, verify, worker,
 };
 use crate::report::exit::Exit;
 
@@ -27,6 +27,7 @@ pub async fn dispatch(app: &App, command: Command) -> Result<Exit> {
         Command::New(args) => probes::new(app, &args),
         Command::List(args) => probes::list(app, &args),
         Command::Mcp(args) => mcp::serve(app, &args).await,
+        Command::Worker { role } => worker::worker(app, role).await,
         Command::Doctor => machine::doctor(app).await,
         Command::Gc(args) => machine::gc(app, args).await,
         Command::Completions { shell } => {

@@ -12,3 +12,4 @@ mod report;
 mod run;
 pub mod triage;
 mod verify;
+mod worker;

@@ -9,9 +9,13 @@ use crate::cli::request::trial_request;
 use crate::model::search::shard::Shard;
 use crate::ops;
 use crate::ops::bisect::BisectRequest;
+use crate::ops::cluster_sweep;
+use crate::ops::cluster_sweep::ClusterRequest;
+use crate::ops::session::Session;
 use crate::ops::sweep::SweepRequest;
 use crate::report::exit::Exit;
 use crate::report::json;
+use crate::report::manifests;
 use crate::report::terminal;
 use crate::report::terminal::searches;
 use crate::trial::series_builder::TestedColumn;
@@ -24,6 +28,27 @@ fn advise(app: &App, columns: &[TestedColumn], flags: &TrialFlags) {
     }
 }
 
+async fn print_plan(
+    app: &App,
+    session: &Session,
+    request: &SweepRequest,
+    cluster: Option<&ClusterRequest>,
+) -> Result<()> {
+    let Some(cluster) = cluster else {
+        let cells = ops::sweep::plan(&session.planner, request).await?;
+        return app
+            .output
+            .result(&json::plan(&cells, &[]), &searches::plan(&cells));
+    };
+    let plan = cluster_sweep::plan(session, &app.settings, request, cluster).await?;
+    if app.output.json {
+        app.output
+            .result(&json::plan(&plan.cells, &plan.manifests), "")
+    } else {
+        app.output.document(&manifests::render(&plan)?)
+    }
+}
+
 pub async fn sweep(app: &App, args: args::Sweep) -> Result<Exit> {
     let request = SweepRequest {
         trials: trial_request(app, Some(args.target), &args.trial, &OriginFlags::default())?,
@@ -32,13 +57,15 @@ pub async fn sweep(app: &App, args: args::Sweep) -> Result<Exit> {
         shard: args.shard.unwrap_or(Shard::WHOLE),
     };
     let session = app.open_session()?;
+    let cluster = args.cluster.request();
     if args.plan {
-        let cells = ops::sweep::plan(&session.planner, &request).await?;
-        app.output
-            .result(&json::plan(&cells), &searches::plan(&cells))?;
+        print_plan(app, &session, &request, cluster.as_ref()).await?;
         return Ok(Exit::Done);
     }
-    let result = ops::sweep::sweep(&session.planner, &session.runner, &request).await?;
+    let result = match &cluster {
+        Some(cluster) => cluster_sweep::sweep(&session, &app.settings, &request, cluster).await?,
+        None => ops::sweep::sweep(&session.planner, &session.runner, &request).await?,
+    };
     let store = &session.runner.store;
     let object = json::searched(&result.batch, &result.columns, None, &|summary| {
         store.json(summary)

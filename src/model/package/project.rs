@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use jiff::Timestamp;
 use pep440_rs::{Version, VersionSpecifiers};
+use serde::{Deserialize, Serialize};
 
 use crate::model::failure::usage;
 use crate::model::package::python::Python;
@@ -32,7 +33,7 @@ pub struct Project {
     pub files: BTreeMap<Version, Vec<File>>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Release {
     pub version: Version,
     /// The release just before it. For a final release, pre-releases do not count.

@@ -14,6 +14,10 @@ pub struct Shard {
 impl Shard {
     pub const WHOLE: Self = Self { index: 1, count: 1 };
 
+    pub fn all(count: usize) -> impl Iterator<Item = Self> {
+        (1..=count).map(move |index| Self { index, count })
+    }
+
     /// A run of neighbours.
     pub fn part_of<T>(self, all: &[T]) -> &[T] {
         &all[all.len() * (self.index - 1) / self.count..all.len() * self.index / self.count]

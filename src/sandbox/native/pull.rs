@@ -16,10 +16,10 @@ use oci_client::{Client, Reference};
 use serde_json::Value;
 use tempfile::NamedTempFile;
 use tokio::io::AsyncWriteExt;
-use url::{Host, Url};
+use url::Url;
 
 use crate::host::cache::Cache;
-use crate::host::http::use_ring_for_tls;
+use crate::host::http::{is_loopback, use_ring_for_tls};
 use crate::host::tasks::blocking;
 use crate::model::package::base::Arch;
 use crate::sandbox::bases::{BaseImage, Pulled, repository_of};
@@ -55,19 +55,6 @@ fn stored_login(reference: &str) -> RegistryAuth {
     }
 }
 
-fn is_loopback(registry: &str) -> bool {
-    match Url::parse(&format!("http://{registry}"))
-        .ok()
-        .as_ref()
-        .and_then(Url::host)
-    {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
-}
-
 /// The inner error says why the registry gave no image.
 pub async fn download(name: &str, arch: Arch, cache: &Cache) -> Result<Result<Downloaded, Pulled>> {
     use_ring_for_tls();
@@ -78,7 +65,7 @@ pub async fn download(name: &str, arch: Arch, cache: &Cache) -> Result<Result<Do
     let owned = name.to_owned();
     let login = blocking(move || stored_login(&owned)).await;
     let mut protocols = vec![ClientProtocol::Https];
-    if is_loopback(reference.registry()) {
+    if Url::parse(&format!("http://{}", reference.registry())).is_ok_and(|url| is_loopback(&url)) {
         protocols.push(ClientProtocol::Http);
     }
     let mut silence = String::new();

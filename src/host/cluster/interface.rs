@@ -1,0 +1,49 @@
+//! What a sweep asks of a cluster.
+
+use anyhow::Result;
+use async_trait::async_trait;
+use futures_util::future::LocalBoxFuture;
+
+use crate::host::link::{Reader, Writer};
+use crate::model::failure::Failure;
+
+/// For a cluster on which an unprivileged worker cannot make the sandbox.
+pub const NO_ISOLATION_HINT: &str = "workers need pods with user namespaces: Kubernetes 1.33 and \
+    containerd 2 or later, on Linux 6.3 or later. On another cluster, add --privileged-workers if you may";
+pub const MEMORY_HINT: &str = "raise --worker-memory, or lower --jobs";
+pub const CARRY_ON_HINT: &str = "run the same command again, which carries on from the store";
+
+#[derive(Clone, Debug)]
+pub enum WorkerState {
+    /// In the pod of this name.
+    Running(String),
+    /// With what to say if that lasts.
+    Waiting(Wait, Failure),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Wait {
+    /// All is well so far, as while an image is pulled.
+    Starting,
+    /// No node can take it now.
+    NoRoom,
+    /// A quota, a policy or a registry said no.
+    Refused,
+}
+
+/// The streams of a `probe worker serve`.
+pub struct Connection {
+    pub reader: Reader,
+    pub writer: Writer,
+    /// Once the process has ended: its last error output, and how it ended.
+    pub last_words: LocalBoxFuture<'static, String>,
+}
+
+/// Workers that have been started. The cluster places them, and replaces those that it loses.
+#[async_trait(?Send)]
+pub trait Cluster {
+    /// One for each worker. An error means that waiting will not help.
+    async fn look(&self) -> Result<Vec<WorkerState>>;
+
+    async fn connect(&self, pod: &str) -> Result<Connection, String>;
+}
