@@ -5,6 +5,7 @@ mod browser;
 mod cargo;
 mod cgroup_v2;
 mod engines;
+mod kubernetes;
 mod machines;
 mod packaging;
 mod private_host;

@@ -17,6 +17,7 @@ pub const LONG_AGO: &str = "2020-01-01";
 pub struct Index {
     server: Arc<Server>,
     state: Arc<Mutex<State>>,
+    host: &'static str,
     pub port: u16,
 }
 
@@ -164,10 +165,15 @@ impl File {
 
 impl Index {
     pub fn start() -> Self {
-        let server = Arc::new(Server::http("127.0.0.1:0").unwrap());
+        Self::start_at("127.0.0.1")
+    }
+
+    pub fn start_at(host: &'static str) -> Self {
+        let server = Arc::new(Server::http((host, 0)).unwrap());
         let state = Arc::new(Mutex::new(State::default()));
         let index = Self {
             port: server.server_addr().to_ip().unwrap().port(),
+            host,
             server: server.clone(),
             state: state.clone(),
         };
@@ -180,7 +186,7 @@ impl Index {
                     knocks_left = 64;
                 } else if knocks_left > 0 {
                     // After a burst, tiny_http can leave a connection with no thread until another closes.
-                    let _ = TcpStream::connect(("127.0.0.1", port));
+                    let _ = TcpStream::connect((host, port));
                     knocks_left -= 1;
                 }
             }
@@ -189,7 +195,7 @@ impl Index {
     }
 
     pub fn url(&self) -> String {
-        format!("http://127.0.0.1:{}/simple", self.port)
+        format!("http://{}:{}/simple", self.host, self.port)
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {

@@ -1,4 +1,4 @@
-//! File trees of Debian 13, trixie.
+//! File trees of Debian.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -7,11 +7,16 @@ use crate::support::{sha256, tool};
 
 const LEFT_OUT: [&str; 3] = ["doc", "man", "locale"];
 
-/// The essential packages and these. It is kept for later runs, so it must not be changed.
+/// Debian 13.
 pub fn trixie(packages: &[&str]) -> PathBuf {
+    debian("trixie", packages)
+}
+
+/// The essential packages and these. It is kept for later runs, so it must not be changed.
+pub fn debian(suite: &str, packages: &[&str]) -> PathBuf {
     let packages = packages.join(",");
-    let tree =
-        Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("trixie-{}", &sha256(&packages)[..12]));
+    let tree = Path::new(env!("CARGO_TARGET_TMPDIR"))
+        .join(format!("{suite}-{}", &sha256(&packages)[..12]));
     let only_maker = File::create(tree.with_extension("lock")).unwrap();
     only_maker.lock().unwrap();
     if !tree.exists() {
@@ -25,7 +30,7 @@ pub fn trixie(packages: &[&str]) -> PathBuf {
         tool(
             "/",
             &format!(
-                "mmdebstrap --variant=essential --include={packages} {} trixie '{}'",
+                "mmdebstrap --variant=essential --include={packages} {} {suite} '{}'",
                 options.join(" "),
                 draft.display()
             ),

@@ -21,7 +21,6 @@ done </proc/self/cgroup
 pivot_root . mnt
 umount --lazy /mnt
 mount --make-rshared /
-install -d -o tester -m 700 "/run/user/$(id -u tester)"
 touch /run/ready
 while :; do
   sleep 3600 &
