@@ -1,6 +1,7 @@
 //! What to try next, after a trial that did not settle the question.
 
 use crate::model::limits::OUTPUT_BYTES;
+use crate::model::probe::claims::OVER_BUDGET;
 use crate::model::probe::workload::is_script_path;
 use crate::model::trial::caution::CautionKind;
 use crate::model::trial::failure_text::{compile_error, passages, plain};
@@ -245,6 +246,9 @@ fn remedy(record: &Record, blocked: &Blocked) -> String {
         }
         Reason::NoObservation => {
             "ending the script with print(json.dumps({...})), or a claim on run.stdout".into()
+        }
+        Reason::ClaimError if detail.contains(OVER_BUDGET) => {
+            "working the answer out in the script, and printing it for a shorter claim".into()
         }
         Reason::ClaimError => {
             "correcting the claim; has(a.b) tests for a key that may be absent".into()

@@ -32,6 +32,8 @@ use crate::model::units::show_size;
 pub const SINGLE: &str = "bug";
 pub const SYNTAX_HINT: &str = "claims are CEL, as in `result.calls == null && !result.ok`: \
                                write &&, ||, !, true and null, not Python's words";
+/// How the error of a claim that was stopped begins.
+pub const OVER_BUDGET: &str = "it reads over";
 const RUN_KEYS: &str = "exit_code stdout stderr exception thread_exceptions signal warnings \
                         cpu_seconds peak_memory stacks package_loaded tests requests";
 const MACROS: [&str; 6] = ["all", "exists", "exists_one", "existsOne", "map", "filter"];
@@ -254,7 +256,7 @@ impl<'a> Facts<'a> {
             .add_function(metering::METER, metering::read)
             .expect("the name is free");
         context
-            .add_function(metering::PATTERN_METER, metering::compile)
+            .add_function(metering::METERED_MATCHES, metering::matches)
             .expect("the name is free");
         let huge = huge_integers(observation);
         for (key, value) in observation.into_iter().flatten() {
@@ -288,7 +290,7 @@ impl<'a> Facts<'a> {
             }
             Ok(Err(error)) => Err(error.to_string().chars().take(300).collect()),
             Err(why) if why.is::<metering::Exhausted>() => Err(format!(
-                "it reads over {} of data, counting each round of its loops; work the answer out in the script",
+                "{OVER_BUDGET} {} of data, counting each round of its loops and the work of its patterns",
                 show_size(CLAIM_READING)
             )),
             Err(_) => Err("it cannot be evaluated".into()),
@@ -505,6 +507,34 @@ mod tests {
         );
         assert!(holds(NULL_CALLS, "step['cals'] == null").is_err());
         assert!(holds(NULL_CALLS, "setp.calls == null").is_err());
+    }
+
+    #[test]
+    fn a_pattern_is_compiled_once_for_a_whole_loop() {
+        let stdout = serde_json::json!({"lines": vec!["TypeError: no"; 20_000]}).to_string();
+        let claim = r"lines.all(line, line.matches('^\\w+: ') && !matches(line, 'yes'))";
+        assert_eq!(holds(&stdout, claim), Ok(true));
+    }
+
+    #[test]
+    fn a_short_pattern_that_stands_for_a_huge_one_is_stopped() {
+        let error = holds("{}", r"'a'.matches('(\\w{100}){100}') || true").unwrap_err();
+        assert!(error.starts_with(OVER_BUDGET), "{error}");
+    }
+
+    #[test]
+    fn a_wide_pattern_on_a_long_text_is_stopped() {
+        let error = holds(&"ab".repeat(1 << 20), "run.stdout.matches('a[ab]{900}c')").unwrap_err();
+        assert!(error.starts_with(OVER_BUDGET), "{error}");
+    }
+
+    #[test]
+    fn a_bad_pattern_is_an_error() {
+        assert!(
+            holds("{}", "'a'.matches('(')")
+                .unwrap_err()
+                .contains("not a valid regex")
+        );
     }
 
     #[test]

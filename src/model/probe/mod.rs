@@ -9,6 +9,7 @@ pub mod header_table;
 pub mod installs;
 pub mod metering;
 pub mod outline;
+mod pattern_cost;
 pub mod prompts;
 pub mod script;
 pub mod services;
