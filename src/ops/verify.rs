@@ -10,7 +10,7 @@ use crate::model::package::project::Release;
 use crate::model::trial::outcome::Blocked;
 use crate::model::trial::outcome::Reason;
 use crate::model::trial::record::{Operation, Record};
-use crate::model::trial::resources::Limits;
+use crate::model::trial::resources::{InForce, Limits};
 use crate::model::trial::run::Captured;
 use crate::model::trial::step::or_blocked;
 use crate::model::trial::verdict::Verdict;
@@ -114,14 +114,16 @@ pub async fn verify(
     };
     let again = runner.store.record(&finished.summary)?;
     let differing_runs = first_differing_runs(record, &again);
+    let agrees = judged_as(record, &again).agrees_with(&record.verdict);
     let hit_limit = again
         .verdict
         .reason()
         .is_some_and(Reason::is_resource_limit)
-        || again.rests_on_limit();
+        || again.rests_on_limit()
+        || (!agrees && again.met_a_limit());
     let comparison = if hit_limit && !withheld.is_empty() {
         Comparison::HitLoweredLimit
-    } else if !judged_as(record, &again).agrees_with(&record.verdict) {
+    } else if !agrees {
         Comparison::DifferentVerdict
     } else if again.runs.is_empty() {
         Comparison::NothingToRun
@@ -135,6 +137,11 @@ pub async fn verify(
             "engine: {} → {}",
             record.tool.engine, again.tool.engine
         ));
+    }
+    if differing_runs.is_some()
+        && let (Some(then), Some(now)) = (&record.sandbox, &again.sandbox)
+    {
+        differences.extend(differences_of_holding(then, now));
     }
     Ok(VerifyResult {
         finished,
@@ -208,6 +215,18 @@ fn differences_of_machine(record: &Record, runtime: &Runtime) -> Vec<String> {
             "Python: {} → {}",
             then.python_version, now.python_version
         ));
+    }
+    differences
+}
+
+/// A script can meet a limit on one machine and pass it on another.
+fn differences_of_holding(then: &InForce, now: &InForce) -> Vec<String> {
+    let mut differences = Vec::new();
+    for limit in ["memory", "cpus", "pids"] {
+        let (then, now) = (then.holder_of(limit), now.holder_of(limit));
+        if then != now {
+            differences.push(format!("{limit} held by: {then} → {now}"));
+        }
     }
     differences
 }

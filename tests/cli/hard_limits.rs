@@ -12,7 +12,10 @@ const RUN: &str = "run tiny@1.0 --script p.py --runs 1";
 
 fn assert_claim_is_stopped(claim: &str) {
     let ran = World::with("X").script("print('{}')", &format!("--runs 1 --bug \"{claim}\""));
-    ran.exits(3).says("claim_error").says("it reads over 256");
+    ran.exits(3)
+        .says("claim_error")
+        .says("it reads over 256")
+        .says("working the answer out in the script");
 }
 
 #[test]
@@ -25,6 +28,28 @@ fn a_claim_over_a_large_observation_is_not() {
     let script = "import json\nprint(json.dumps({'all': list(range(50000))}))";
     let ran = World::with("X").script(script, "--runs 1 --bug 'all.all(n, all[n] == n)'");
     ran.exits(0).says("● reproduced");
+}
+
+const FILLS_TMP: &str = "open('/tmp/big', 'wb').write(bytes(80 * 2**20))";
+
+#[test]
+fn a_sweep_that_is_blocked_by_a_limit_names_its_flag() {
+    let world = World::with("X");
+    world.write("s.py", FILLS_TMP);
+    world
+        .probe("sweep tiny --script s.py --runs 1")
+        .says("raise --tmp");
+}
+
+#[test]
+fn a_record_that_needs_more_tmp_than_verify_allows_is_not_said_to_differ() {
+    let world = World::with("X");
+    let script = format!("{FILLS_TMP}\nprint('full')");
+    world
+        .script(&script, "--runs 1 --tmp 100m --prints full")
+        .exits(0);
+    let verify = format!("verify {}", world.record_paths()[0].display());
+    world.probe(&verify).exits(3).says("--tmp=100m");
 }
 
 #[test]

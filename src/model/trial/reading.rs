@@ -97,9 +97,11 @@ impl Record {
 
     /// Whether a symptom that showed came from a limit, so that another limit might not show it.
     pub fn rests_on_limit(&self) -> bool {
-        if !self.has_symptom() {
-            return false;
-        }
+        self.has_symptom() && self.met_a_limit()
+    }
+
+    /// Whether a run was stopped at a limit, or failed in words that name one.
+    pub fn met_a_limit(&self) -> bool {
         self.runs.iter().any(|run| run.stopped.is_some())
             || self
                 .captured()

@@ -55,6 +55,12 @@ const RULES: [(&str, Option<&str>, &[&str]); 7] = [
     ("gives no privileges", None, &["Operation not permitted"]),
 ];
 
+/// The flag of a limit that this text shows to have been met.
+pub fn flag_in(text: &str) -> Option<&'static str> {
+    let mut rules = RULES.into_iter();
+    rules.find_map(|(_, flag, signs)| flag.filter(|_| signs.iter().any(|sign| text.contains(sign))))
+}
+
 /// `has_symptom` widens the search to the output of a run that reports its error and goes on.
 pub fn find(run: &Captured, has_symptom: bool) -> Option<Refusal> {
     let mut texts = passages(run);

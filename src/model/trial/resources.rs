@@ -61,6 +61,17 @@ pub enum HeldBy {
     Rlimit,
 }
 
+impl InForce {
+    pub fn holder_of(&self, limit: &str) -> &'static str {
+        match self.held_by.get(limit) {
+            Some(HeldBy::Polling) => "polling",
+            Some(HeldBy::Rlimit) => "rlimit",
+            None if self.not_applied.iter().any(|name| name == limit) => "nothing",
+            None => "a cgroup",
+        }
+    }
+}
+
 impl Default for Limits {
     fn default() -> Self {
         Self {

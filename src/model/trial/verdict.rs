@@ -267,7 +267,9 @@ fn check_it_ran(claims: &Claims, run: &Captured) -> Result<(), Blocked> {
         if !claims.is_symptom(reason) {
             return Err(reason.because(match reason {
                 Reason::Timeout => "the script was still running at the time limit",
-                Reason::OutOfMemory => "the script was killed at the memory limit",
+                Reason::OutOfMemory => {
+                    "the script, or a process that it started, was killed at the memory limit"
+                }
                 _ => "the script printed more than the output limit",
             }));
         }

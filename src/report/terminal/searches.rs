@@ -7,6 +7,7 @@ use anyhow::Result;
 use crate::model::evidence::ranges::ReleaseState;
 use crate::model::evidence::summary::SummaryFields;
 use crate::model::trial::outcome::{Blocked, Reason};
+use crate::model::trial::refusal;
 use crate::ops::bisect::BisectResult;
 use crate::ops::blame::BlameResult;
 use crate::ops::run::{PlainTrial, RunResult};
@@ -85,7 +86,10 @@ pub fn advice(column: &TestedColumn, is_dated: bool) -> Vec<&'static str> {
             );
         }
         let has_claim = !cell.summary.inputs.claims.bug.is_empty();
-        if has_claim && cell.state == ReleaseState::Conditional {
+        notes.extend(cell.newest.blocked.as_ref().and_then(about_a_limit));
+        if cell.state == ReleaseState::Conditional && cell.summary.rests_on_limit {
+            notes.push("only some runs met a limit; try one that is well above or below what the script needs");
+        } else if has_claim && cell.state == ReleaseState::Conditional {
             notes.push(
                 "some runs differed; `probe run --vary hashseed,timezone,locale,python` \
                  looks for the condition",
@@ -93,6 +97,22 @@ pub fn advice(column: &TestedColumn, is_dated: bool) -> Vec<&'static str> {
         }
     }
     notes
+}
+
+fn about_a_limit(blocked: &Blocked) -> Option<&'static str> {
+    match (blocked.reason, refusal::flag_in(&blocked.detail)) {
+        (Reason::Timeout, _) => {
+            Some("some releases timed out: raise --timeout, or add --hangs if that is the bug")
+        }
+        (Reason::OutOfMemory, _) => Some(
+            "some releases ran out of memory: raise --memory, or add --exhausts-memory if that is the bug",
+        ),
+        (Reason::Crashed, Some("--tmp")) => Some("some releases filled /tmp: raise --tmp"),
+        (Reason::Crashed, Some("--pids")) => {
+            Some("some releases may have run out of processes or threads: raise --pids")
+        }
+        _ => None,
+    }
 }
 
 /// Whether later dependencies are a likely cause: nothing installs, or an import fails.
