@@ -22,6 +22,8 @@ use crate::model::digest;
 use crate::model::failure::{is_disk_full, outside};
 
 const OWNER_LOCK: &str = "probe-owner.lock";
+/// In the work folder of a command that uses Docker or Podman.
+const CONTAINERS_MARK: &str = "has-containers";
 /// The file beside a tree's root that describes it. Its time is the tree's last use.
 pub const TREE_LABEL: &str = "about.json";
 const CANNOT_WRITE: &str = "cannot write to the cache";
@@ -383,9 +385,18 @@ impl Cache {
         starts.into_iter().min()
     }
 
+    pub fn mark_as_having_containers(&self) -> Result<()> {
+        fs::write(self.work().join(CONTAINERS_MARK), "").context(CANNOT_WRITE)
+    }
+
     /// Removes the work folders of commands that were killed.
     pub fn clear_dead_work(&self) {
+        let has_containers = |folder: &Path| folder.join(CONTAINERS_MARK).exists();
         for folder in self.other_work() {
+            // Its lock has yet to tell a command on that engine that its containers are abandoned.
+            if has_containers(&folder) && !has_containers(self.work()) {
+                continue;
+            }
             if owner_is_alive(&folder.join(OWNER_LOCK)) == Some(false) {
                 let _ = fs::remove_dir_all(folder);
             }

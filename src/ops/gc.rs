@@ -151,7 +151,13 @@ async fn remove(place: &Place, cache: &Cache, events: &Events) -> Result<bool> {
     match place {
         Place::Engine(sandbox, name) => {
             events.preparing(format!("removing {name}"));
-            sandbox.free(name).await
+            let is_freed = sandbox.free(name).await?;
+            if !is_freed {
+                events.note(format!(
+                    "{name} is kept: a container or another image uses it"
+                ));
+            }
+            Ok(is_freed)
         }
         Place::Tree(path) => Ok(cache.remove_tree(path).is_ok()),
         Place::Cache(path) => Ok(fs::remove_file(path).is_ok()),

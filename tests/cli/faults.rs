@@ -132,6 +132,8 @@ fn after_sigkill_the_run_ends_by_itself_and_only_its_leftovers_are_cleared() {
     assert_eq!(killed.containers("").len(), 1);
     doomed.kill().unwrap();
     doomed.wait().unwrap();
+    // A command on the other engine leaves the sign that its owner is dead.
+    killed.probe(&format!("{RUN} --engine native")).exits(0);
     killed.probe(RUN).exits(0);
     assert_eq!((killed.containers("").len(), alive.running().len()), (0, 1));
 

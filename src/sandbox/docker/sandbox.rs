@@ -54,6 +54,7 @@ impl DockerSandbox {
         let engine =
             Engine::connect(settings.choice, &host.cache.owner_lock(), settings.jobs).await?;
         engine.clear_abandoned().await;
+        host.cache.mark_as_having_containers()?;
         Ok(Self {
             repository: Repository {
                 engine,
