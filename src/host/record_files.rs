@@ -148,7 +148,7 @@ impl Storage for RecordFolder {
             .unwrap_or(&folder);
         let why = match rustix::fs::access(nearest, Access::WRITE_OK | Access::EXEC_OK) {
             _ if !nearest.is_dir() => format!("{} is not a folder", nearest.display()),
-            Err(error) => io::Error::from(error).to_string(),
+            Err(error) => format!("{}: {}", nearest.display(), io::Error::from(error)),
             Ok(()) => return Ok(()),
         };
         Err(outside(

@@ -130,7 +130,9 @@ async fn check_index(index: &LazyIndex) -> Result<String> {
             "with upload times"
         }
         Some(_) => "without upload times, so --as-of and blame will not work",
-        None => "but does not carry pip, so it may hold only private packages",
+        None => {
+            "but does not carry pip, so it holds only private packages, or its address is mistyped"
+        }
     };
     Ok(format!("{} answers, {detail}", index.shown()))
 }
@@ -138,28 +140,31 @@ async fn check_index(index: &LazyIndex) -> Result<String> {
 fn check_disks(request: &DoctorRequest) -> Result<String> {
     Ok(format!(
         "{}; {}",
-        check_disk(&request.cache)?,
-        check_disk(&request.store)?
+        check_disk(&request.cache, "--cache")?,
+        check_disk(&request.store, "--store")?
     ))
 }
 
-fn check_disk(folder: &Path) -> Result<String> {
+fn check_disk(folder: &Path, flag: &str) -> Result<String> {
     let absolute = std::path::absolute(folder)?;
     let existing = absolute
         .ancestors()
         .find(|path| path.exists())
         .unwrap_or(&absolute);
-    let refuse = |why: String| {
-        outside(
-            format!("{} {why}", folder.display()),
-            "free space with `probe gc`, or choose another --cache or --store",
-        )
-    };
+    let (free, shown) = (free_space(existing)?, folder.display());
+    if free < GIB {
+        return Err(outside(
+            format!("{shown} has only {} free", show_size(free)),
+            format!(
+                "make room on that disk, as `probe gc` does on the cache's, or choose another {flag}"
+            ),
+        ));
+    }
     if let Err(error) = tempfile::tempfile_in(existing) {
-        return Err(refuse(format!("cannot be written: {error}")));
+        return Err(outside(
+            format!("{shown} cannot be written: {error}"),
+            format!("name a folder that you may write to with {flag}"),
+        ));
     }
-    match free_space(existing)? {
-        free if free < GIB => Err(refuse(format!("has only {} free", show_size(free)))),
-        free => Ok(format!("{} free for {}", show_size(free), folder.display())),
-    }
+    Ok(format!("{} free for {shown}", show_size(free)))
 }
