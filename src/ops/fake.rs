@@ -69,6 +69,13 @@ impl FakeMachine {
         }
     }
 
+    pub fn with_no_records(&self) -> Self {
+        Self {
+            storage: Rc::default(),
+            ..self.clone()
+        }
+    }
+
     /// Publishes a release two days after whatever happened last.
     pub fn publish(&mut self, name: &str, version: &str, requires: &[&str]) {
         self.now.update(|now| now + SignedDuration::from_hours(48));
@@ -83,6 +90,10 @@ impl FakeMachine {
                 warnings.borrow_mut().push(text);
             }
         });
+        self.session_with(events, true)
+    }
+
+    pub fn session_with(&self, events: Events, saves: bool) -> Session {
         let index = Arc::new(self.index.clone());
         let clients = Clients {
             http: Lazy::new(async { anyhow::bail!("there is no network") }),
@@ -90,7 +101,7 @@ impl FakeMachine {
             index: ready(index as Arc<dyn Index>),
         };
         let sandbox: Rc<dyn Sandbox> = Rc::new(FakeSandbox::new(self.script_stand_in.clone()));
-        let store = Rc::new(Store::new(self.storage.clone(), true, events.clone()));
+        let store = Rc::new(Store::new(self.storage.clone(), saves, events.clone()));
         let mut session = Session::from_parts(
             ready(sandbox),
             clients,

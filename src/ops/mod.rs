@@ -4,6 +4,8 @@ pub mod audit;
 pub mod bisect;
 pub mod blame;
 pub mod cluster_sweep;
+#[cfg(test)]
+mod cluster_tests;
 pub mod commits;
 pub mod complete;
 pub mod diff;

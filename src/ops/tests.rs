@@ -18,11 +18,11 @@ use crate::ops::run::RunRequest;
 use crate::ops::session::Session;
 use crate::ops::sweep::{SweepRequest, SweepResult, sweep};
 
-const PROBE: &str = "# /// script\n# [tool.probe]\n# bug = 'bug'\n# ///\nimport app\n";
+pub const PROBE: &str = "# /// script\n# [tool.probe]\n# bug = 'bug'\n# ///\nimport app\n";
 
 /// Releases 1.0, 1.1, … of `app`, of which the first `published` are out.
 /// `X` is affected, `.` clean, and `!` crashes.
-fn machine(history: &'static str, published: usize) -> FakeMachine {
+pub fn machine(history: &'static str, published: usize) -> FakeMachine {
     let mut machine = FakeMachine::new(|run| {
         let minor = run.installed["app"].release()[1] as usize;
         Ok(match history.as_bytes()[minor] {
@@ -36,21 +36,24 @@ fn machine(history: &'static str, published: usize) -> FakeMachine {
     machine
 }
 
-fn bounds(finding: &Finding) -> Value {
+pub fn bounds(finding: &Finding) -> Value {
     let ranges = finding.affected.iter();
     ranges
         .map(|range| json!([range.introduced, range.fixed, range.untested]))
         .collect()
 }
 
-async fn swept(session: &Session, target: &str) -> SweepResult {
-    let request = SweepRequest {
+pub fn sweep_of(target: &str) -> SweepRequest {
+    SweepRequest {
         trials: request(target, PROBE),
         pre: false,
         sample: None,
         shard: Shard::WHOLE,
-    };
-    sweep(&session.planner, &session.runner, &request)
+    }
+}
+
+pub async fn swept(session: &Session, target: &str) -> SweepResult {
+    sweep(&session.planner, &session.runner, &sweep_of(target))
         .await
         .unwrap()
 }

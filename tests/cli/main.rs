@@ -5,6 +5,7 @@ mod action;
 mod attachments;
 mod bases;
 mod blame;
+mod cluster_plans;
 mod commits;
 mod diff;
 mod engines;

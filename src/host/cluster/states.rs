@@ -258,3 +258,92 @@ impl Sight {
         said.rsplit_once("\": ").map_or(said, |(_, cause)| cause)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn spec() -> JobSpec {
+        JobSpec {
+            name: "probe-1".into(),
+            image: "worker:1".into(),
+            workers: 1,
+            jobs: 1,
+            cpus_reserved: 1.0,
+            cpus_at_most: 1.0,
+            memory: 1 << 30,
+            is_privileged: false,
+            variables: Default::default(),
+            secrets: Default::default(),
+        }
+    }
+
+    fn pod(name: &str, status: Value) -> Value {
+        json!({"metadata": {"name": name, "annotations": {INDEX_ANNOTATION: "0"}}, "status": status})
+    }
+
+    fn event(about: &str, message: &str) -> Value {
+        json!({"involvedObject": {"name": about}, "message": message})
+    }
+
+    fn sight_of(pods: Vec<Value>) -> Sight {
+        Sight {
+            job: json!({"metadata": {"name": "probe-1"}}),
+            pods,
+            warnings: Vec::new(),
+            nodes_coming: Vec::new(),
+        }
+    }
+
+    fn wait_in(sight: &Sight) -> (Wait, Failure) {
+        match sight.states(&spec()).unwrap().remove(0) {
+            WorkerState::Waiting(wait, why) => (wait, why),
+            running => panic!("{running:?}"),
+        }
+    }
+
+    #[test]
+    fn an_evicted_pod_gives_way_to_its_replacement() {
+        let killed = json!([{"state": {"terminated": {"exitCode": 137}}}]);
+        let ready = json!([{"type": "Ready", "status": "True"}]);
+        let sight = sight_of(vec![
+            pod("new", json!({"phase": "Running", "conditions": ready})),
+            pod(
+                "old",
+                json!({"phase": "Failed", "containerStatuses": killed}),
+            ),
+        ]);
+        let states = sight.states(&spec()).unwrap();
+        assert!(matches!(&states[0], WorkerState::Running(name) if name == "new"));
+    }
+
+    #[test]
+    fn a_pod_for_which_a_node_is_coming_is_waited_for() {
+        let unplaced = json!({"conditions": [{"type": "PodScheduled", "status": "False"}]});
+        let mut sight = sight_of(vec![pod("a", unplaced)]);
+        assert_eq!(wait_in(&sight).0, Wait::NoRoom);
+        sight
+            .nodes_coming
+            .push(event("a", "pod triggered scale-up"));
+        assert_eq!(wait_in(&sight).0, Wait::Starting);
+    }
+
+    #[test]
+    fn a_runtime_with_no_user_namespaces_is_a_refusal() {
+        let mut sight = sight_of(vec![pod("a", json!({"phase": "Pending"}))]);
+        let said = "the handler \"\" does not support user namespaces";
+        sight.warnings.push(event("a", said));
+        let (wait, why) = wait_in(&sight);
+        assert_eq!((wait, &why.hint[..]), (Wait::Refused, NO_ISOLATION_HINT));
+    }
+
+    #[test]
+    fn a_lease_that_ran_out_says_how_to_carry_on() {
+        let mut sight = sight_of(Vec::new());
+        let failed = json!({"type": "Failed", "status": "True", "reason": "DeadlineExceeded"});
+        sight.job["status"] = json!({"conditions": [failed]});
+        assert_eq!(sight.states(&spec()).unwrap_err().hint, CARRY_ON_HINT);
+    }
+}
