@@ -16,7 +16,10 @@ jobs:
     runs-on: ${{ matrix.runner }}
     env:
       TARGET: ${{ matrix.target }}
+      PROBE_RELEASED_WORKER_IMAGE: ${{ vars.WORKER_IMAGE }}:${{ github.ref_name }}
     steps:
+      - if: vars.WORKER_IMAGE == ''
+        run: echo "::error::Set the repository variable WORKER_IMAGE to REGISTRY/OWNER/probe-worker." && exit 1
       - uses: actions/checkout@v5
       - run: rustup toolchain install stable --profile minimal --target "$TARGET"
       # Zig links against an old glibc, so that the binary runs on older systems than the runner.
@@ -31,8 +34,31 @@ jobs:
           path: |
             probe-*.tar.gz
             probe_triage-*.whl
-  publish:
+  worker-image:
     needs: build
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: read
+      packages: write
+    env:
+      IMAGE: ${{ vars.WORKER_IMAGE }}:${{ github.ref_name }}
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/download-artifact@v5
+        with:
+          name: x86_64-unknown-linux-gnu
+      - run: tar -xzf probe-x86_64-unknown-linux-gnu.tar.gz probe
+      - run: worker/build "$IMAGE" probe
+      - run: docker run --rm "$IMAGE" --version
+      # The workflow's own token serves GitHub's registry; any other needs the two secrets.
+      - run: docker login "${IMAGE%%/*}" --username "$LOGIN" --password-stdin <<<"$PASSWORD"
+        env:
+          LOGIN: ${{ secrets.REGISTRY_LOGIN || github.actor }}
+          PASSWORD: ${{ secrets.REGISTRY_PASSWORD || github.token }}
+      - run: docker push "$IMAGE"
+  publish:
+    # No binary is released that names an image which is not there.
+    needs: worker-image
     runs-on: ubuntu-latest
     permissions:
       contents: write
