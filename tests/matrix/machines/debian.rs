@@ -25,8 +25,13 @@ pub fn debian(suite: &str, packages: &[&str]) -> PathBuf {
             "/",
             &format!("rm -rf --one-file-system '{}'", draft.display()),
         );
-        let options =
-            LEFT_OUT.map(|folder| format!("--dpkgopt=path-exclude=/usr/share/{folder}/*"));
+        let mut options = Vec::from(
+            LEFT_OUT.map(|folder| format!("--dpkgopt=path-exclude=/usr/share/{folder}/*")),
+        );
+        // A machine whose mirror is a snapshot has told its own apt to accept old lists.
+        for setting in tool("/", "apt-config dump Acquire::Check-Valid-Until").lines() {
+            options.push(format!("'--aptopt={setting}'"));
+        }
         tool(
             "/",
             &format!(
