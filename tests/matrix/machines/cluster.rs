@@ -21,12 +21,13 @@ use crate::support::{ROOT, Ran, Run, World, sha256, tool, wait_until};
 const ADDRESS: &str = "192.168.77.1";
 const KUBERNETES: &str = "kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd";
 /// From Debian's unstable suite, since pods with user namespaces need containerd 2.
-const NODE_PACKAGES: [&str; 7] = [
+const NODE_PACKAGES: [&str; 8] = [
     "buildah",
     "containerd",
     "containernetworking-plugins",
     "iproute2",
     "mount",
+    "netavark",
     "openssl",
     "runc",
 ];
