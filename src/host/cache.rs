@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 use std::fs::{File, TryLockError};
 use std::io::{BufRead, BufReader, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
@@ -15,7 +16,7 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
-use tempfile::{NamedTempFile, TempDir};
+use tempfile::{NamedTempFile, PersistError, TempDir};
 
 use crate::host::files::children;
 use crate::model::digest;
@@ -49,8 +50,14 @@ pub struct Blob {
     pub path: Arc<Path>,
     pub sha256: String,
     pub size: u64,
-    /// The file's time when it was hashed.
-    modified: Option<SystemTime>,
+    /// From just before it was hashed.
+    stamp: Stamp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Stamp {
+    inode: u64,
+    modified: SystemTime,
 }
 
 pub struct Entry {
@@ -93,11 +100,30 @@ fn modified(path: &Path) -> Option<SystemTime> {
     fs::metadata(path).ok()?.modified().ok()
 }
 
+impl Stamp {
+    fn of(path: &Path) -> io::Result<Self> {
+        let file = fs::metadata(path)?;
+        Ok(Self {
+            inode: file.ino(),
+            modified: file.modified()?,
+        })
+    }
+
+    /// The kernel gives all writes within a few milliseconds one time. An exact time differs from any
+    /// of those, so that the next write shows however soon it comes.
+    fn renew(path: &Path) -> io::Result<Self> {
+        touch(path);
+        Self::of(path)
+    }
+}
+
 impl Blob {
     /// Call it after reading the file, and before believing what was read or an error in it.
     pub fn ensure_intact(&self) -> io::Result<()> {
-        let is_untouched = self.modified.is_some() && modified(&self.path) == self.modified;
-        if is_untouched || hash_file(&self.path)?.0 == self.sha256 {
+        let now = Stamp::of(&self.path)?;
+        // A good file in its place says nothing of the one that was read.
+        let is_same_file = now.inode == self.stamp.inode;
+        if now == self.stamp || (is_same_file && hash_file(&self.path)?.0 == self.sha256) {
             return Ok(());
         }
         Err(io::Error::other(format!(
@@ -165,43 +191,44 @@ impl Cache {
             return None;
         }
         let path = self.root.join("files").join(sha256);
-        touch(&path);
-        let time = modified(&path);
+        let stamp = Stamp::renew(&path).ok()?;
         let (actual, size) = hash_file(&path).ok()?;
-        (actual == sha256).then(|| self.remember(path, actual, size, time))
+        (actual == sha256).then(|| self.remember(path, actual, size, stamp))
     }
 
     /// All blobs of one file share one `Arc`, whose count tells `shed_one` whether it is in use.
-    fn remember(
-        &self,
-        path: PathBuf,
-        sha256: String,
-        size: u64,
-        modified: Option<SystemTime>,
-    ) -> Blob {
+    fn remember(&self, path: PathBuf, sha256: String, size: u64, stamp: Stamp) -> Blob {
         let blob = Blob {
             path: path.into(),
             sha256: sha256.clone(),
             size,
-            modified,
+            stamp,
         };
         let mut checked = self.checked.lock().unwrap();
-        checked.entry(sha256).or_insert(blob).clone()
+        let known = checked.entry(sha256).or_insert(blob);
+        known.stamp = stamp;
+        known.clone()
     }
 
     /// Moves a finished file into the cache, under its own hash.
     pub fn keep(&self, file: NamedTempFile) -> Result<Blob> {
-        let time = modified(file.path());
+        let stamp = Stamp::renew(file.path())?;
         let (sha256, size) = hash_file(file.path())?;
         let path = self.root.join("files").join(&sha256);
-        file.persist(&path)
-            .map_err(|failed| failed.error)
-            .context(CANNOT_WRITE)?;
+        // Only a damaged file is replaced, since others may be reading the one that is there.
+        if let Err(PersistError { file, .. }) = file.persist_noclobber(&path) {
+            if let Some(intact) = self.blob(&sha256) {
+                return Ok(intact);
+            }
+            file.persist(&path)
+                .map_err(|failed| failed.error)
+                .context(CANNOT_WRITE)?;
+        }
         self.added.lock().unwrap().push(Added {
             sha256: sha256.clone(),
             size,
         });
-        Ok(self.remember(path, sha256, size, time))
+        Ok(self.remember(path, sha256, size, stamp))
     }
 
     /// Copies one of the user's files in, so that it cannot change between hashing and use.
@@ -415,11 +442,29 @@ mod tests {
     fn with_a_file() -> (TempDir, Cache, Blob) {
         let folder = TempDir::new().unwrap();
         let cache = Cache::open(folder.path()).unwrap();
+        let blob = keep_right(&cache);
+        (folder, cache, blob)
+    }
+
+    fn keep_right(cache: &Cache) -> Blob {
         let mut file = cache.temporary().unwrap();
         file.write_all(b"right").unwrap();
-        file.as_file().set_modified(SystemTime::UNIX_EPOCH).unwrap();
-        let blob = cache.keep(file).unwrap();
-        (folder, cache, blob)
+        cache.keep(file).unwrap()
+    }
+
+    #[test]
+    fn damage_shows_to_its_reader_even_after_a_repair() {
+        let (_folder, cache, blob) = with_a_file();
+        fs::write(&blob.path, "wrong").unwrap();
+        assert!(keep_right(&cache).ensure_intact().is_ok());
+        assert!(blob.ensure_intact().is_err());
+    }
+
+    #[test]
+    fn a_file_that_another_command_adds_again_stays_intact() {
+        let (folder, _cache, blob) = with_a_file();
+        keep_right(&Cache::open(folder.path()).unwrap());
+        assert!(blob.ensure_intact().is_ok());
     }
 
     #[test]

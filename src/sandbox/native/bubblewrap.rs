@@ -97,6 +97,7 @@ fn extract(packages: &[Blob], root: &Path) -> Result<()> {
             fs::write(&path, content)?;
             fs::set_permissions(&path, fs::Permissions::from_mode(0o755))?;
         }
+        package.ensure_intact()?;
     }
     Ok(())
 }
