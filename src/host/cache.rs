@@ -34,6 +34,8 @@ pub struct Cache {
     work: TempDir,
     /// Locked for as long as this command lives.
     _owner: File,
+    /// Whether the work folder is being removed.
+    is_closed: Mutex<bool>,
     checked: Mutex<HashMap<String, Blob>>,
     /// What this command added, oldest first.
     added: Mutex<Vec<Added>>,
@@ -159,6 +161,7 @@ impl Cache {
             root,
             work,
             _owner: owner,
+            is_closed: Mutex::default(),
             checked: Mutex::default(),
             added: Mutex::default(),
         })
@@ -381,6 +384,16 @@ impl Cache {
         entries
     }
 
+    /// Moves a finished folder out of the work folder. A thread can outlast an interrupted command,
+    /// whose clearing up may by then have taken files from the draft.
+    pub fn keep_tree(&self, draft: &Path, tree: &Path) -> io::Result<()> {
+        let is_closed = self.is_closed.lock().unwrap();
+        if *is_closed {
+            return Err(io::Error::other("the command has ended"));
+        }
+        fs::rename(draft, tree)
+    }
+
     /// Moves it aside first, so that no one finds half a tree.
     pub fn remove_tree(&self, tree: &Path) -> io::Result<()> {
         if !tree.exists() {
@@ -431,6 +444,7 @@ impl Cache {
     }
 
     pub fn close(&self) {
+        *self.is_closed.lock().unwrap() = true;
         let _ = fs::remove_dir_all(self.work());
     }
 }

@@ -193,6 +193,7 @@ impl Trees {
         self.free(name).await?;
         let (draft, folder) = (self.draft()?, self.home().join(name));
         fs::create_dir_all(self.home())?;
+        let cache = self.cache.clone();
         let (about, marked) = blocking(move || -> StepResult<_> {
             let root = draft.path().join(ROOT);
             make_folder(&root)?;
@@ -202,7 +203,7 @@ impl Trees {
                 draft.path().join(TREE_LABEL),
                 serde_json::to_vec(&about).expect("it has a JSON form"),
             )?;
-            fs::rename(draft.path(), &folder)?;
+            cache.keep_tree(draft.path(), &folder)?;
             Ok((about, last_use(&folder).context("the cache was cleared")?))
         })
         .await?;
@@ -259,5 +260,25 @@ impl Trees {
             .filter_map(|name| known.get(name))
             .find(is_idle);
         idle.map(|tree| tree.name.clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_tree_whose_command_ended_while_it_was_made_is_not_kept() {
+        let folder = TempDir::new().unwrap();
+        let cache = Arc::new(Cache::open(folder.path()).unwrap());
+        let trees = Trees::new(cache.clone());
+        let interrupted = move |root: &Path| {
+            fs::write(root.join("first"), "")?;
+            cache.close();
+            // As when the clearing up has taken the files, and not yet their folder.
+            Ok(fs::create_dir_all(root)?)
+        };
+        assert!(trees.make("wheel", interrupted).await.is_err());
+        assert!(trees.find("wheel").await.is_none());
     }
 }
