@@ -18,11 +18,14 @@ start kube-apiserver --etcd-servers http://127.0.0.1:2379 --cert-dir /cluster/se
   --service-account-issuer test --service-account-key-file accounts.pem --service-account-signing-key-file accounts.pem
 
 # The project's own Dockerfile, on Debian in place of the official Python image.
-buildah commit --quiet "$(base=$(buildah from scratch); buildah add --quiet "$base" /given/base; echo "$base")" base
+base=$(buildah from scratch)
+buildah add --quiet "$base" /given/base
+buildah config --env PATH=/usr/local/bin:/usr/bin "$base"
+buildah commit --quiet "$base" base
 buildah build --quiet --pull=never --build-arg BASE=localhost/base --tag worker:test /given/image
 # Any image that sleeps can hold a pod's namespaces.
 sleeper=$(buildah from localhost/base)
-buildah config --entrypoint '["sleep", "infinity"]' --cmd '' "$sleeper"
+buildah config --entrypoint '["/bin/sleep", "infinity"]' --cmd '' "$sleeper"
 buildah commit --quiet "$sleeper" sleeper:test
 for image in worker sleeper; do
   buildah push --quiet "localhost/$image:test" "docker-archive:/tmp/$image.tar:localhost/$image:test"
