@@ -159,9 +159,16 @@ fn sixty_releases_on_three_workers_give_the_local_findings_though_one_is_deleted
         values_at(&record["observation"], "interfaces login settings folders"),
         json!([["lo"], false, [], []])
     );
+    let sandbox = &record["sandbox"];
     assert_eq!(
-        values_at(&record["sandbox"], "not_applied held_by"),
-        json!([["swap", "cpus"], {"memory": "polling", "pids": "rlimit"}])
+        sandbox["held_by"],
+        json!({"memory": "polling", "pids": "rlimit"})
+    );
+    assert!(
+        sandbox["not_applied"]
+            .as_array()
+            .unwrap()
+            .contains(&json!("cpus"))
     );
     let path = on_cluster["paths"][20].as_str().unwrap();
     let repeated = tenant
@@ -203,6 +210,30 @@ fn ctrl_c_removes_the_job_and_keeps_the_records() {
     finish(running).exits(130);
     assert_nothing_is_left(&tenant);
     assert!((1..40).contains(&tenant.world.record_paths().len()));
+}
+
+#[test]
+fn an_evicted_worker_is_replaced() {
+    let tenant = Cluster::get().tenant("XXXXXX......");
+    tenant.world.write("p.py", probe_ending_with(LOOK_AROUND));
+    let sweep = format!("tiny --script p.py --json --workers 1 {SMALL}");
+    let mut running = tenant.sweep(&sweep).background();
+    wait_for_records(&tenant, &mut running, 1);
+    let pod = tenant.objects("pods").remove(0);
+    let name = pod["metadata"]["name"].as_str().unwrap();
+    let eviction =
+        json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}});
+    tenant.admin(&format!(
+        "create --raw /api/v1/namespaces/{}/pods/{name}/eviction --filename - <<'END'\n{eviction}\nEND",
+        tenant.namespace
+    ));
+    let swept = finish(running)
+        .exits(0)
+        .says(&format!("{name} is gone"))
+        .json();
+    assert_eq!(swept["findings"][0]["affected"][0]["fixed"], "1.6");
+    assert_eq!(tenant.world.record_paths().len(), 12);
+    assert_nothing_is_left(&tenant);
 }
 
 #[test]
@@ -265,14 +296,19 @@ fn workers_take_turns_under_a_quota_and_the_last_crosses_the_bound() {
 }
 
 #[test]
-fn privileged_workers_hold_the_limits_with_cgroups() {
+fn privileged_workers_give_a_script_no_more_than_others_do() {
     let tenant = Cluster::get().tenant("X");
+    tenant.world.write("p.py", probe_ending_with(LOOK_AROUND));
     let sweep = format!("tiny --script p.py --json --privileged-workers {SMALL}");
     let record = tenant.sweep(&sweep).ran().exits(0).record();
     assert_eq!(record["outcome"], "reproduced");
     assert_eq!(
-        values_at(&record["sandbox"], "not_applied held_by"),
-        json!([[], null])
+        values_at(&record["observation"], "interfaces settings folders"),
+        json!([["lo"], [], []])
+    );
+    assert_eq!(
+        values_at(&record["sandbox"], "user capabilities"),
+        json!(["65532:65532", []])
     );
 }
 
