@@ -1,6 +1,9 @@
 //! What a worker and a trial cost on Kubernetes, beside the same sweeps with no cluster.
 //! docs/kubernetes.md gives the method.
 
+#[allow(dead_code, reason = "the tests use more of it")]
+#[path = "../tests/matrix/cargo.rs"]
+mod cargo;
 #[allow(dead_code, unused_imports, reason = "the tests use more of it")]
 #[path = "../tests/matrix/machines/mod.rs"]
 mod machines;
