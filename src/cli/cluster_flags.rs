@@ -5,6 +5,7 @@ use std::time::Duration;
 use clap::{Args, ValueEnum};
 use url::Url;
 
+use crate::model::limits::MIB;
 use crate::model::package::base::is_plain_reference;
 use crate::model::units::{parse_seconds, parse_size};
 use crate::ops::cluster_sweep::ClusterRequest;
@@ -37,13 +38,13 @@ pub struct ClusterFlags {
     #[arg(long, requires = "on", default_value = "0.5", value_parser = cpus, value_name = "N")]
     worker_cpus: f64,
     /// The memory of each worker [default: enough for its runs, and 1g]
-    #[arg(long, requires = "on", value_parser = parse_size, value_name = "SIZE")]
+    #[arg(long, requires = "on", value_parser = memory, value_name = "SIZE")]
     worker_memory: Option<u64>,
     /// The workers' proxy [default: yours]
     #[arg(long, requires = "on", value_parser = proxy, value_name = "URL|none")]
     worker_proxy: Option<WorkerProxy>,
-    /// How long to wait while no worker can get a place
-    #[arg(long, requires = "on", default_value = "30", value_parser = parse_seconds, value_name = "SECONDS")]
+    /// How long to wait while no worker can be placed or started
+    #[arg(long, requires = "on", default_value = "30s", value_parser = parse_seconds, value_name = "TIME")]
     worker_wait: u64,
     /// Run workers as privileged root, for a cluster whose pods cannot have user namespaces
     #[arg(long, requires = "on")]
@@ -66,9 +67,21 @@ fn namespace(text: &str) -> Result<String, String> {
 }
 
 fn cpus(text: &str) -> Result<f64, String> {
-    match text.parse() {
+    let (number, unit) = text
+        .strip_suffix('m')
+        .map_or((text, 1.0), |number| (number, 0.001));
+    match number.parse().map(|number: f64| number * unit) {
         Ok(cpus) if (0.01..=1024.0).contains(&cpus) => Ok(cpus),
         _ => Err("write a number from 0.01 to 1024".into()),
+    }
+}
+
+fn memory(text: &str) -> Result<u64, String> {
+    match parse_size(text)? {
+        bytes if bytes < 128 * MIB => {
+            Err("a worker needs at least 128m; write a unit, as in 512m or 2g".into())
+        }
+        bytes => Ok(bytes),
     }
 }
 

@@ -17,6 +17,7 @@ use crate::model::package::python::Python;
 use crate::model::search::shard::Shard;
 use crate::model::trial::record::Operation;
 use crate::model::trial::resources::Limits;
+use crate::model::units::show_size;
 use crate::ops::session::{Session, SessionSettings};
 use crate::ops::sweep::{Matrix, PlannedCell, SweepRequest, SweepResult, matrix};
 use crate::ops::worker_settings::{WorkerProxy, WorkerSettings};
@@ -100,6 +101,12 @@ fn job_spec(
     let enough_memory = run_memory
         .saturating_mul(jobs as u64)
         .saturating_add(WORKERS_OWN_MEMORY);
+    if cluster.memory.is_some_and(|memory| memory < enough_memory) {
+        session.runner.events.note(format!(
+            "a worker may need {} for its runs; if it passes --worker-memory, the sweep stops",
+            show_size(enough_memory)
+        ));
+    }
     Ok(JobSpec {
         name: format!("probe-{}", &random_token()[..10]),
         image: cluster.image().unwrap_or("IMAGE").to_owned(),

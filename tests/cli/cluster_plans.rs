@@ -117,3 +117,19 @@ fn a_flag_for_workers_needs_a_cluster() {
         .exits(2)
         .says("--on");
 }
+
+#[test]
+fn kubectls_own_flag_for_the_namespace_is_not_passed_over() {
+    sweep(&World::with(""), "--namespace probe")
+        .ran()
+        .exits(2)
+        .says("write --kube-namespace");
+}
+
+#[test]
+fn memory_with_no_unit_is_refused() {
+    sweep(&World::with(""), "--worker-memory 512")
+        .ran()
+        .exits(2)
+        .says("as in 512m");
+}

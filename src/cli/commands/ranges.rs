@@ -6,6 +6,7 @@ use crate::cli::app::App;
 use crate::cli::args;
 use crate::cli::flags::{OriginFlags, TrialFlags};
 use crate::cli::request::trial_request;
+use crate::model::failure::usage;
 use crate::model::search::shard::Shard;
 use crate::ops;
 use crate::ops::bisect::BisectRequest;
@@ -26,6 +27,12 @@ fn advise(app: &App, columns: &[TestedColumn], flags: &TrialFlags) {
             app.output.note(note);
         }
     }
+}
+
+/// As a flag, where kubectl would take it, and not through its variable.
+fn is_namespace_typed() -> bool {
+    let mut words = std::env::args_os();
+    words.any(|word| word.to_string_lossy().split('=').next() == Some("--namespace"))
 }
 
 async fn print_plan(
@@ -58,6 +65,16 @@ pub async fn sweep(app: &App, args: args::Sweep) -> Result<Exit> {
     };
     let session = app.open_session()?;
     let cluster = args.cluster.request();
+    if cluster
+        .as_ref()
+        .is_some_and(|cluster| cluster.namespace.is_none())
+        && is_namespace_typed()
+    {
+        return Err(usage(
+            "--namespace names this machine's images, and is not the cluster's namespace",
+            "write --kube-namespace",
+        ));
+    }
     if args.plan {
         print_plan(app, &session, &request, cluster.as_ref()).await?;
         return Ok(Exit::Done);

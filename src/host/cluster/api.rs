@@ -102,7 +102,7 @@ async fn read_config(context: Option<&str>) -> Result<Config> {
     Err(usage(
         format!(
             "cannot use the kubeconfig: {}",
-            why.lines().next().unwrap_or_default()
+            why.lines().next().unwrap_or_default().replace('"', "")
         ),
         "name its file in KUBECONFIG, and one of `kubectl config get-contexts` with --kube-context",
     ))
@@ -209,7 +209,7 @@ impl Api {
                 self.namespace,
                 missing.join(", ")
             ),
-            "ask for the Role in docs/kubernetes.md, or name another namespace with --kube-namespace",
+            "check that this is the right namespace, which --kube-namespace names, and ask for the Role in docs/kubernetes.md",
         ))
     }
 

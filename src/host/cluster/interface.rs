@@ -25,7 +25,7 @@ pub enum WorkerState {
 pub enum Wait {
     /// All is well so far, as while an image is pulled.
     Starting,
-    /// No node can take it now.
+    /// No node can take it, or start it, now.
     NoRoom,
     /// A quota, a policy or a registry said no.
     Refused,
@@ -37,6 +37,11 @@ pub struct Connection {
     pub writer: Writer,
     /// Once the process has ended: its last error output, and how it ended.
     pub last_words: LocalBoxFuture<'static, String>,
+}
+
+/// Whether a process's last words say that it got SIGKILL.
+pub fn was_killed(last_words: &str) -> bool {
+    last_words.ends_with("exit code 137")
 }
 
 /// Workers that have been started. The cluster places them, and replaces those that it loses.

@@ -16,6 +16,14 @@ const PULL_FAILURES: [&str; 4] = [
     "ErrImageNeverPull",
     "InvalidImageName",
 ];
+/// The reasons of events, where a node has tried to start a pod and will try again.
+const START_FAILURES: [&str; 3] = [
+    "FailedCreatePodSandBox",
+    "FailedCreatePodContainer",
+    "Failed",
+];
+/// The reasons of warnings that hold no pod back.
+const HARMLESS: [&str; 2] = ["MissingClusterDNS", "DNSConfigForming"];
 /// How runtimes word their lack of user namespaces, in lower case.
 const NO_USER_NAMESPACES: [&str; 5] = ["user namespace", "userns", "hostusers", "idmap", "uid_map"];
 const IMAGE_HINT: &str = "name the image of this release of probe with --worker-image; \
@@ -138,9 +146,9 @@ impl Sight {
         }
         self.check_job()?;
         let mut states = Vec::new();
-        for index in 0..spec.workers {
+        for index in (0..spec.workers).map(|index| index.to_string()) {
             let is_current = |pod: &&Value| {
-                pod["metadata"]["annotations"][INDEX_ANNOTATION] == index.to_string()
+                pod["metadata"]["annotations"][INDEX_ANNOTATION] == index
                     && !is_going(pod)
                     && pod["status"]["phase"] != "Failed"
             };
@@ -178,7 +186,9 @@ impl Sight {
 
     fn last_warning(&self, object: &Value) -> Option<&Value> {
         let about_it = self.warnings.iter().filter(|event| is_about(event, object));
-        about_it.max_by_key(|event| text(&event["lastTimestamp"]))
+        about_it
+            .filter(|event| !HARMLESS.contains(&text(&event["reason"])))
+            .max_by_key(|event| text(&event["lastTimestamp"]))
     }
 
     fn state_with_no_pod(&self) -> WorkerState {
@@ -221,9 +231,8 @@ impl Sight {
             );
         }
         let container = &pod["status"]["containerStatuses"][0]["state"]["waiting"];
-        let warning = self
-            .last_warning(pod)
-            .map_or("", |event| text(&event["message"]));
+        let event = self.last_warning(pod).unwrap_or(&Value::Null);
+        let warning = text(&event["message"]);
         if PULL_FAILURES.contains(&text(&container["reason"])) {
             return waiting(
                 Wait::Refused,
@@ -238,6 +247,17 @@ impl Sight {
         if shows_no_user_namespaces(warning) {
             let message = format!("a node cannot give a worker its own user namespace: {warning}");
             return waiting(Wait::Refused, message, NO_ISOLATION_HINT);
+        }
+        if START_FAILURES.contains(&text(&event["reason"])) {
+            // What comes before the cause differs at each try.
+            let cause = warning
+                .rsplit_once("\": ")
+                .map_or(warning, |(_, cause)| cause);
+            return waiting(
+                Wait::NoRoom,
+                format!("a node cannot start a worker: {cause}"),
+                "show this to the cluster's administrator, or wait longer with --worker-wait",
+            );
         }
         match warning {
             "" => waiting(Wait::Starting, "a worker has not started", LOOK_HINT),
@@ -337,6 +357,28 @@ mod tests {
         sight.warnings.push(event("a", said));
         let (wait, why) = wait_in(&sight);
         assert_eq!((wait, &why.hint[..]), (Wait::Refused, NO_ISOLATION_HINT));
+    }
+
+    #[test]
+    fn a_pod_that_its_node_cannot_start_has_the_short_wait_and_one_message() {
+        let mut sight = sight_of(vec![pod("a", json!({"phase": "Pending"}))]);
+        for (reason, said) in [
+            (
+                "FailedCreatePodSandBox",
+                "failed to set up sandbox \"1a9a\": no address is left",
+            ),
+            ("MissingClusterDNS", "falling back"),
+        ] {
+            let mut warning = event("a", said);
+            warning["reason"] = reason.into();
+            sight.warnings.push(warning);
+        }
+        let (wait, why) = wait_in(&sight);
+        assert_eq!(wait, Wait::NoRoom);
+        assert_eq!(
+            why.message,
+            "a node cannot start a worker: no address is left"
+        );
     }
 
     #[test]

@@ -68,7 +68,7 @@ impl Patience {
                 events.warn(format!("{}; still waiting", why.message));
             } else if *wait != Wait::Starting && now - since > MOMENT {
                 events.warn(format!(
-                    "{}; still waiting, or else {}",
+                    "{}; still waiting. If that lasts, {}",
                     why.message, why.hint
                 ));
             }

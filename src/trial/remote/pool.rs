@@ -10,7 +10,7 @@ use futures_util::future::{join_all, try_join_all};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
-use crate::host::cluster::interface::{Cluster, Connection, WorkerState};
+use crate::host::cluster::interface::{Cluster, Connection, MEMORY_HINT, WorkerState, was_killed};
 use crate::host::link;
 use crate::model::event::Event;
 use crate::model::failure::Failure;
@@ -141,12 +141,12 @@ impl<'a> Pool<'a> {
     /// Ends when the worker has been told that its share is done.
     async fn attend_to(&self, worker: usize) -> Result<(), Failure> {
         let mut pods = self.workers[worker].pod.subscribe();
-        let (mut last_pod, mut fruitless) = (String::new(), 0);
+        let (mut last_pod, mut fruitless, mut kills) = (String::new(), 0, 0);
         loop {
             let running = pods.wait_for(Option::is_some).await;
             let pod = running.ok().and_then(|pod| pod.clone()).unwrap_or_default();
             if pod != last_pod {
-                (last_pod, fruitless) = (pod.clone(), 0);
+                (last_pod, fruitless, kills) = (pod.clone(), 0, 0);
             }
             let is_gone = |now: &Option<String>| now.as_ref() != Some(&pod);
             let why = tokio::select! {
@@ -162,6 +162,14 @@ impl<'a> Pool<'a> {
                 .events
                 .detail(format!("lost the connection to {pod}: {why}"));
             fruitless += 1;
+            kills += u32::from(was_killed(&why));
+            // Once may be the pod's own end. In a pod that lives on, it is the kernel.
+            if kills > 1 {
+                let message = format!(
+                    "the worker {pod} is killed again and again, as happens when it is out of memory"
+                );
+                return Err(Failure::outside(message, MEMORY_HINT));
+            }
             if fruitless < MOST_CONNECTIONS {
                 let _ = timeout(
                     Duration::from_secs(1 << (fruitless - 1)),
