@@ -5,8 +5,7 @@
 
 use std::collections::HashMap;
 use std::fs::{File, TryLockError};
-use std::io::{BufRead, BufReader, Write};
-use std::os::unix::fs::MetadataExt;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
@@ -15,9 +14,9 @@ use std::{fs, io};
 use anyhow::{Context, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sha2::{Digest, Sha256};
 use tempfile::{NamedTempFile, PersistError, TempDir};
 
+use crate::host::blob::{Blob, Stamp, hash_file, touch};
 use crate::host::files::children;
 use crate::model::digest;
 use crate::model::failure::{is_disk_full, outside};
@@ -46,22 +45,6 @@ struct Added {
     size: u64,
 }
 
-/// A file in the cache that matches its hash.
-#[derive(Clone, Debug)]
-pub struct Blob {
-    pub path: Arc<Path>,
-    pub sha256: String,
-    pub size: u64,
-    /// From just before it was hashed.
-    stamp: Stamp,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-struct Stamp {
-    inode: u64,
-    modified: SystemTime,
-}
-
 pub struct Entry {
     pub path: PathBuf,
     pub size: u64,
@@ -77,62 +60,8 @@ pub fn owner_is_alive(lock: &Path) -> Option<bool> {
     Some(file.try_lock_shared().is_err())
 }
 
-pub fn hash_file(path: &Path) -> io::Result<(String, u64)> {
-    let mut reader = BufReader::with_capacity(1 << 18, File::open(path)?);
-    let mut hasher = Sha256::new();
-    let mut size = 0;
-    loop {
-        let chunk = reader.fill_buf()?;
-        let length = chunk.len();
-        if length == 0 {
-            return Ok((hex::encode(hasher.finalize()), size));
-        }
-        hasher.update(chunk);
-        size += length as u64;
-        reader.consume(length);
-    }
-}
-
-/// Marks an entry as used, for `gc`.
-fn touch(path: &Path) {
-    let _ = File::open(path).and_then(|file| file.set_modified(SystemTime::now()));
-}
-
 fn modified(path: &Path) -> Option<SystemTime> {
     fs::metadata(path).ok()?.modified().ok()
-}
-
-impl Stamp {
-    fn of(path: &Path) -> io::Result<Self> {
-        let file = fs::metadata(path)?;
-        Ok(Self {
-            inode: file.ino(),
-            modified: file.modified()?,
-        })
-    }
-
-    /// The kernel gives all writes within a few milliseconds one time. An exact time differs from any
-    /// of those, so that the next write shows however soon it comes.
-    fn renew(path: &Path) -> io::Result<Self> {
-        touch(path);
-        Self::of(path)
-    }
-}
-
-impl Blob {
-    /// Call it after reading the file, and before believing what was read or an error in it.
-    pub fn ensure_intact(&self) -> io::Result<()> {
-        let now = Stamp::of(&self.path)?;
-        // A good file in its place says nothing of the one that was read.
-        let is_same_file = now.inode == self.stamp.inode;
-        if now == self.stamp || (is_same_file && hash_file(&self.path)?.0 == self.sha256) {
-            return Ok(());
-        }
-        Err(io::Error::other(format!(
-            "{} changed while it was in use; the next command replaces it",
-            self.path.display()
-        )))
-    }
 }
 
 impl Cache {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use pep440_rs::Version;
 use tempfile::NamedTempFile;
 
-use crate::host::cache::Blob;
+use crate::host::blob::Blob;
 use crate::host::git_mirror::{Mirror, Remote};
 use crate::model::event::Events;
 use crate::model::package::project::is_plain_path;

@@ -12,7 +12,8 @@ use reqwest::{Certificate, Client, Identity, Proxy, RequestBuilder, Response, St
 use tokio::sync::Semaphore;
 use url::{Host, Origin, Url};
 
-use crate::host::cache::{Blob, Cache};
+use crate::host::blob::Blob;
+use crate::host::cache::Cache;
 use crate::host::notices::Notices;
 use crate::host::tasks::{blocking, cached_blob};
 use crate::model::failure::{outside, usage};

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::host::cache::{Blob, Cache};
+use crate::host::blob::Blob;
+use crate::host::cache::Cache;
 
 /// Runs file and CPU work away from the tasks that drain containers.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {

@@ -8,7 +8,8 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use tempfile::NamedTempFile;
 
-use crate::host::cache::{Blob, Cache};
+use crate::host::blob::Blob;
+use crate::host::cache::Cache;
 use crate::host::http::Http;
 use crate::host::tasks::blocking;
 use crate::host::tree_tar::TreeTar;

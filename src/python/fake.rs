@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use pep440_rs::Version;
 
-use crate::host::cache::Blob;
+use crate::host::blob::Blob;
 use crate::model::digest;
 use crate::model::failure::outside;
 use crate::model::package::lock::Locked;

@@ -11,7 +11,8 @@ use anyhow::Result;
 use futures_util::future::{join_all, try_join_all};
 use tempfile::NamedTempFile;
 
-use crate::host::cache::{Blob, Cache};
+use crate::host::blob::Blob;
+use crate::host::cache::Cache;
 use crate::host::tasks::{blocking, cached_blob};
 use crate::host::tree_tar::{TreeTar, stays_inside};
 use crate::model::failure::outside;

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::host::cache::Blob;
+use crate::host::blob::Blob;
 use crate::host::tree_tar::TreeTar;
 use crate::model::digest;
 use crate::model::package::base::{Base, SCRIPT_PATH};

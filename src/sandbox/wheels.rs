@@ -6,7 +6,7 @@ use std::io;
 use anyhow::Context;
 use futures_util::future::try_join_all;
 
-use crate::host::cache::Blob;
+use crate::host::blob::Blob;
 use crate::host::tasks::blocking;
 use crate::model::package::python::Python;
 use crate::model::trial::outcome::Reason;

@@ -10,7 +10,7 @@ use futures_util::future::try_join_all;
 use jiff::Timestamp;
 use pep440_rs::Version;
 
-use crate::host::cache::Blob;
+use crate::host::blob::Blob;
 use crate::model::event::Events;
 use crate::model::package::base::Libc;
 use crate::model::package::lock::{Alternate, Lock, Locked, Relaxed};

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use anyhow::Result;
 use pep440_rs::Version;
 
-use crate::host::cache::{Blob, Cache};
+use crate::host::blob::Blob;
+use crate::host::cache::Cache;
 use crate::host::git;
 use crate::host::git_mirror::{Mirror, Remote};
 use crate::host::git_snapshot::{Snapshot, package_folder};

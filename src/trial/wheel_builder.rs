@@ -10,7 +10,8 @@ use serde::Deserialize;
 use serde_json::json;
 use tempfile::NamedTempFile;
 
-use crate::host::cache::{Blob, Cache};
+use crate::host::blob::Blob;
+use crate::host::cache::Cache;
 use crate::host::tasks::{blocking, cached_blob};
 use crate::model::event::Events;
 use crate::model::limits::{BUILD_DEPTH, DOWNLOAD_BYTES, MIB};

@@ -11,7 +11,7 @@ use rattler_package_streaming::read::stream_tar_bz2;
 use rattler_package_streaming::seek::{stream_conda_content, stream_conda_info};
 use tar::{Archive, EntryType};
 
-use crate::host::cache::Blob;
+use crate::host::blob::Blob;
 use crate::host::tree_tar::TreeTar;
 
 /// Where a package's file goes, or `None` if it is left out.

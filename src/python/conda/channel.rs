@@ -6,7 +6,8 @@ use jiff::{SignedDuration, Timestamp};
 use rattler_conda_types::{Channel, ChannelConfig};
 use url::Url;
 
-use crate::host::cache::{Blob, Cache};
+use crate::host::blob::Blob;
+use crate::host::cache::Cache;
 use crate::host::http::Http;
 use crate::model::package::base::Pin;
 

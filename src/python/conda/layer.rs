@@ -6,7 +6,7 @@ use std::io::Write;
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-use crate::host::cache::Blob;
+use crate::host::blob::Blob;
 use crate::host::http::Http;
 use crate::host::tree_tar::{TreeTar, stays_inside};
 use crate::model::package::base::{Base, PREFIX, Pin};

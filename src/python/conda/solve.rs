@@ -12,7 +12,7 @@ use rattler_solve::{SolverImpl, SolverTask};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::host::cache::Blob;
+use crate::host::blob::Blob;
 use crate::model::failure::usage;
 use crate::model::package::base::Pin;
 use crate::model::package::system::{SystemPackage, name_in_spec};

@@ -11,7 +11,8 @@ use reqwest::{Response, StatusCode, header};
 use tokio::sync::OnceCell;
 use url::Url;
 
-use crate::host::cache::{Blob, Cache};
+use crate::host::blob::Blob;
+use crate::host::cache::Cache;
 use crate::host::http;
 use crate::host::http::{Http, Miss};
 use crate::host::tasks::{blocking, cached_blob};

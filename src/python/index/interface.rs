@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use async_trait::async_trait;
 
-use crate::host::cache::Blob;
+use crate::host::blob::Blob;
 use crate::host::catalogue;
 use crate::host::lazy::Lazy;
 use crate::model::failure::usage;

@@ -8,7 +8,8 @@ use std::io::{BufWriter, Write};
 use anyhow::{Context, Result};
 use tempfile::NamedTempFile;
 
-use crate::host::cache::{Blob, Cache, hash_file};
+use crate::host::blob::{Blob, hash_file};
+use crate::host::cache::Cache;
 use crate::host::http::Http;
 use crate::host::tasks::blocking;
 use crate::host::tree_tar::{TreeTar, stays_inside};

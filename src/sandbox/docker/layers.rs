@@ -7,7 +7,7 @@ use std::rc::Rc;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::host::cache::Blob;
+use crate::host::blob::Blob;
 use crate::model::digest;
 use crate::model::package::python::Python;
 use crate::model::trial::step::{StepResult, or_blocked};

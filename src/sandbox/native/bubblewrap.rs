@@ -12,7 +12,7 @@ use std::rc::Rc;
 use anyhow::{Context, Result};
 use rattler_package_streaming::seek::stream_conda_content;
 
-use crate::host::cache::Blob;
+use crate::host::blob::Blob;
 use crate::model::failure::outside;
 
 use crate::model::package::base::{Arch, Pin};
