@@ -401,6 +401,25 @@ fn each_obstacle_is_named_with_its_remedy_and_leaves_nothing() {
 }
 
 #[test]
+fn a_worker_that_cannot_make_the_whole_sandbox_runs_nothing() {
+    let cluster = Cluster::get();
+    for (path, value) in [
+        ("seccompProfile/type", "RuntimeDefault"),
+        ("procMount", "Default"),
+    ] {
+        let tenant = cluster.tenant("X");
+        tenant.override_security(path, value);
+        tenant
+            .sweep(&format!("tiny --script p.py {SMALL}"))
+            .ran()
+            .exits(4)
+            .says("--privileged-workers");
+        assert!(tenant.world.record_paths().is_empty());
+        assert_nothing_is_left(&tenant);
+    }
+}
+
+#[test]
 fn the_cluster_takes_the_job_that_plan_prints() {
     let tenant = Cluster::get().tenant("X.");
     let printed = tenant

@@ -8,8 +8,9 @@ use crate::host::link::{Reader, Writer};
 use crate::model::failure::Failure;
 
 /// For a cluster on which an unprivileged worker cannot make the sandbox.
-pub const NO_ISOLATION_HINT: &str = "workers need pods with user namespaces: Kubernetes 1.33 and \
-    containerd 2 or later, on Linux 6.3 or later. On another cluster, add --privileged-workers if you may";
+pub const NO_ISOLATION_HINT: &str = "workers need pods with user namespaces (Kubernetes 1.33, containerd 2 and \
+    Linux 6.3, or later), and no policy may change the securityContext that `--plan` shows. \
+    Otherwise add --privileged-workers, if you may";
 pub const MEMORY_HINT: &str = "raise --worker-memory, or lower --jobs";
 pub const CARRY_ON_HINT: &str = "run the same command again, which carries on from the store";
 

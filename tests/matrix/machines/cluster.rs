@@ -260,6 +260,36 @@ impl Tenant {
             .kubectl(&format!("--namespace {} {arguments}", self.namespace))
     }
 
+    /// Has the cluster put this in place of a part of each pod's security context, as policies do.
+    pub fn override_security(&self, path: &str, value: &str) {
+        let name = &self.namespace;
+        let of_kind = |kind: &str, spec: Value| json!({"apiVersion": "admissionregistration.k8s.io/v1beta1", "kind": kind, "metadata": {"name": name}, "spec": spec});
+        let patch = format!(
+            "[JSONPatch{{op: 'replace', path: '/spec/containers/0/securityContext/{path}', value: '{value}'}}]"
+        );
+        let pods = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]});
+        let own = json!({"matchLabels": {"kubernetes.io/metadata.name": name}});
+        let policy = json!({
+            "matchConstraints": {"resourceRules": [pods], "namespaceSelector": own},
+            "reinvocationPolicy": "Never",
+            "mutations": [{"patchType": "JSONPatch", "jsonPatch": {"expression": patch}}],
+        });
+        let policy = of_kind("MutatingAdmissionPolicy", policy);
+        let binding = of_kind(
+            "MutatingAdmissionPolicyBinding",
+            json!({"policyName": name}),
+        );
+        self.admin(&format!(
+            "create --filename - <<'END'\n{policy}\n{binding}\nEND"
+        ));
+        // A pod with no security context is refused once the patch is applied to it.
+        wait_until("the policy is in force", || {
+            self.try_as_admin("run bare --image any --dry-run=server")
+                .code
+                != 0
+        });
+    }
+
     pub fn objects(&self, kinds: &str) -> Vec<Value> {
         let list = self.admin(&format!("get {kinds} --output json")).json();
         list["items"].as_array().unwrap().clone()

@@ -15,6 +15,7 @@ start etcd --data-dir /run/etcd
 start kube-apiserver --etcd-servers http://127.0.0.1:2379 --cert-dir /cluster/served \
   --bind-address 127.0.0.1 --advertise-address "$address" --service-cluster-ip-range 192.168.78.0/24 \
   --token-auth-file tokens.csv --authorization-mode RBAC --allow-privileged \
+  --feature-gates MutatingAdmissionPolicy=true --runtime-config admissionregistration.k8s.io/v1beta1=true \
   --service-account-issuer test --service-account-key-file accounts.pem --service-account-signing-key-file accounts.pem
 
 # The project's own Dockerfile, on Debian in place of the official Python image.
