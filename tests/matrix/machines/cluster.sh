@@ -6,7 +6,8 @@ address=$1
 start() { setsid --fork "$@" >"/var/log/$1.log" 2>&1; }
 
 ip link set lo up
-ip link add pods type bridge
+# With no hardware address of its own it would borrow a pod's, and be lost to the others when that pod ends.
+ip link add pods address 02:00:00:00:00:01 type bridge
 ip address add "$address/24" dev pods
 ip link set pods up
 
