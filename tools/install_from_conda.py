@@ -14,5 +14,5 @@ async def main(prefix: str, specs: list[str]) -> None:
 
 if __name__ == "__main__":
     asyncio.run(main(os.path.abspath(sys.argv[1]), sys.argv[2:]))
-    # rattler's threads can outlive the interpreter's shutdown, and crash a process whose work is done.
+    # Skips Python's shutdown, during which rattler's threads may still be running.
     os._exit(0)
