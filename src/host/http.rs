@@ -112,6 +112,11 @@ pub fn is_loopback(url: &Url) -> bool {
     }
 }
 
+/// For `host` or `host:port`, with no scheme.
+pub fn is_loopback_host(host: &str) -> bool {
+    Url::parse(&format!("http://{host}")).is_ok_and(|url| is_loopback(&url))
+}
+
 #[allow(
     deprecated,
     reason = "bollard brings ring, and a second TLS provider would double the C to compile"

@@ -80,6 +80,7 @@ fn job_spec(
     request: &SweepRequest,
     cluster: &ClusterRequest,
     matrix: &Matrix,
+    workers: usize,
 ) -> Result<JobSpec> {
     let mut given = WorkerSettings::gather(
         settings,
@@ -110,7 +111,7 @@ fn job_spec(
     Ok(JobSpec {
         name: format!("probe-{}", &random_token()[..10]),
         image: cluster.image().unwrap_or("IMAGE").to_owned(),
-        workers: cluster.workers.min(matrix.planned_cells().len()),
+        workers,
         jobs,
         cpus_reserved: cluster.cpus,
         cpus_at_most: cluster.cpus.max(run_cpus * jobs as f64),
@@ -135,9 +136,11 @@ pub async fn plan(
             .events
             .note("this build of probe has no image of its own, so a sweep needs --worker-image");
     }
-    let spec = job_spec(session, settings, request, cluster, &matrix)?;
+    let cells = matrix.planned_cells();
+    let workers = pythons_of_workers(&cells, cluster.workers).len();
+    let spec = job_spec(session, settings, request, cluster, &matrix, workers)?;
     Ok(ClusterPlan {
-        cells: matrix.planned_cells(),
+        cells,
         manifests: spec.shown(cluster.namespace.as_deref()),
     })
 }
@@ -168,7 +171,7 @@ pub async fn sweep(
             .store
             .check_writable(&matrix.project.name, &column.file.probe.name)?;
     }
-    let spec = job_spec(session, settings, request, cluster, &matrix)?;
+    let spec = job_spec(session, settings, request, cluster, &matrix, pythons.len())?;
     let job = KubernetesJob::new(
         cluster.context.as_deref(),
         cluster.namespace.as_deref(),

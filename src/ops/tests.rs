@@ -18,7 +18,7 @@ use crate::ops::run::RunRequest;
 use crate::ops::session::Session;
 use crate::ops::sweep::{SweepRequest, SweepResult, sweep};
 
-pub const PROBE: &str = "# /// script\n# [tool.probe]\n# bug = 'bug'\n# ///\nimport app\n";
+const PROBE: &str = "# /// script\n# [tool.probe]\n# bug = 'bug'\n# ///\nimport app\n";
 
 /// Releases 1.0, 1.1, … of `app`, of which the first `published` are out.
 /// `X` is affected, `.` clean, and `!` crashes.

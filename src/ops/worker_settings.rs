@@ -13,7 +13,7 @@ use url::Url;
 
 use crate::host::cache::Cache;
 use crate::host::cluster::manifests::{Secrets, secret_path};
-use crate::host::http::{Login, is_loopback, shown};
+use crate::host::http::{Login, is_loopback, is_loopback_host, shown};
 use crate::host::system::variable;
 use crate::model::event::Events;
 use crate::model::failure::usage;
@@ -205,8 +205,7 @@ impl WorkerSettings {
             };
             let Some(address) = address else { continue };
             let without_scheme = address.rsplit("://").next().unwrap_or_default();
-            let url = Url::parse(&format!("http://{without_scheme}"));
-            if matches!(proxy, WorkerProxy::AsHere) && url.is_ok_and(|url| is_loopback(&url)) {
+            if matches!(proxy, WorkerProxy::AsHere) && is_loopback_host(without_scheme) {
                 events.note("the proxy is on this machine's loopback, so workers get none; name one with --worker-proxy");
             } else {
                 self.secrets.variables.insert(name, address);

@@ -34,8 +34,12 @@ print(json.dumps({
 }))
 "#;
 
-fn probe_ending_with(code: &str) -> String {
-    format!("{}{code}", &PROBE[..PROBE.rfind("print(").unwrap()])
+/// Its `p.py` ends with [`LOOK_AROUND`].
+fn tenant_who_looks_around(history: &str) -> Tenant {
+    let tenant = Cluster::get().tenant(history);
+    let start = &PROBE[..PROBE.rfind("print(").unwrap()];
+    tenant.world.write("p.py", format!("{start}{LOOK_AROUND}"));
+    tenant
 }
 
 fn values_at(object: &Value, keys: &str) -> Value {
@@ -88,9 +92,8 @@ fn sixty_releases_on_three_workers_give_the_local_findings_though_one_is_deleted
         ".".repeat(15),
     ]
     .concat();
-    let tenant = Cluster::get().tenant(&history);
+    let tenant = tenant_who_looks_around(&history);
     let world = &tenant.world;
-    world.write("p.py", probe_ending_with(LOOK_AROUND));
     world.index.state().login = Some(format!(
         "Basic {}",
         BASE64_STANDARD.encode(format!("me:{PASSWORD}"))
@@ -200,8 +203,7 @@ fn the_real_click_bug_has_its_range() {
 
 #[test]
 fn ctrl_c_removes_the_job_and_keeps_the_records() {
-    let tenant = Cluster::get().tenant(&"X".repeat(40));
-    tenant.world.write("p.py", probe_ending_with(LOOK_AROUND));
+    let tenant = tenant_who_looks_around(&"X".repeat(40));
     let mut running = tenant
         .sweep(&format!("tiny --script p.py --workers 1 {SMALL}"))
         .background();
@@ -214,8 +216,7 @@ fn ctrl_c_removes_the_job_and_keeps_the_records() {
 
 #[test]
 fn an_evicted_worker_is_replaced() {
-    let tenant = Cluster::get().tenant("XXXXXX......");
-    tenant.world.write("p.py", probe_ending_with(LOOK_AROUND));
+    let tenant = tenant_who_looks_around("XXXXXX......");
     let sweep = format!("tiny --script p.py --json --workers 1 {SMALL}");
     let mut running = tenant.sweep(&sweep).background();
     wait_for_records(&tenant, &mut running, 1);
@@ -238,8 +239,7 @@ fn an_evicted_worker_is_replaced() {
 
 #[test]
 fn a_job_whose_client_died_ends_and_the_same_command_carries_on() {
-    let tenant = Cluster::get().tenant("XXXXXXXXXX..........");
-    tenant.world.write("p.py", probe_ending_with(LOOK_AROUND));
+    let tenant = tenant_who_looks_around("XXXXXXXXXX..........");
     let sweep = format!("tiny --script p.py --json --workers 1 {SMALL}");
     let mut running = tenant.sweep(&sweep).background();
     wait_for_records(&tenant, &mut running, 3);
@@ -297,8 +297,7 @@ fn workers_take_turns_under_a_quota_and_the_last_crosses_the_bound() {
 
 #[test]
 fn privileged_workers_give_a_script_no_more_than_others_do() {
-    let tenant = Cluster::get().tenant("X");
-    tenant.world.write("p.py", probe_ending_with(LOOK_AROUND));
+    let tenant = tenant_who_looks_around("X");
     let sweep = format!("tiny --script p.py --json --privileged-workers {SMALL}");
     let record = tenant.sweep(&sweep).ran().exits(0).record();
     assert_eq!(record["outcome"], "reproduced");

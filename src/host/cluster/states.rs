@@ -72,6 +72,13 @@ fn waiting(wait: Wait, message: impl Into<String>, hint: &str) -> WorkerState {
     WorkerState::Waiting(wait, Failure::outside(message, hint))
 }
 
+/// What follows the last quoted name in a node's message. The rest can differ at each try.
+fn cause_in(message: &str) -> &str {
+    message
+        .rsplit_once("\": ")
+        .map_or(message, |(_, cause)| cause)
+}
+
 fn shows_no_user_namespaces(message: &str) -> bool {
     let message = message.to_lowercase();
     NO_USER_NAMESPACES.iter().any(|sign| message.contains(sign))
@@ -249,13 +256,9 @@ impl Sight {
             return waiting(Wait::Refused, message, NO_ISOLATION_HINT);
         }
         if START_FAILURES.contains(&text(&event["reason"])) {
-            // What comes before the cause differs at each try.
-            let cause = warning
-                .rsplit_once("\": ")
-                .map_or(warning, |(_, cause)| cause);
             return waiting(
                 Wait::NoRoom,
-                format!("a node cannot start a worker: {cause}"),
+                format!("a node cannot start a worker: {}", cause_in(warning)),
                 "show this to the cluster's administrator, or wait longer with --worker-wait",
             );
         }
@@ -274,8 +277,7 @@ impl Sight {
         let about_it = self.warnings.iter().filter(|event| is_about(event, pod));
         let mut messages = about_it.map(|event| text(&event["message"]));
         let failed = messages.find(|message| message.starts_with("Failed to pull"));
-        let said = failed.unwrap_or(text(&container["message"]));
-        said.rsplit_once("\": ").map_or(said, |(_, cause)| cause)
+        cause_in(failed.unwrap_or(text(&container["message"])))
     }
 }
 

@@ -16,10 +16,9 @@ use oci_client::{Client, Reference};
 use serde_json::Value;
 use tempfile::NamedTempFile;
 use tokio::io::AsyncWriteExt;
-use url::Url;
 
 use crate::host::cache::Cache;
-use crate::host::http::{is_loopback, use_ring_for_tls};
+use crate::host::http::{is_loopback_host, use_ring_for_tls};
 use crate::host::tasks::blocking;
 use crate::model::package::base::Arch;
 use crate::sandbox::bases::{BaseImage, Pulled, repository_of};
@@ -65,7 +64,7 @@ pub async fn download(name: &str, arch: Arch, cache: &Cache) -> Result<Result<Do
     let owned = name.to_owned();
     let login = blocking(move || stored_login(&owned)).await;
     let mut protocols = vec![ClientProtocol::Https];
-    if Url::parse(&format!("http://{}", reference.registry())).is_ok_and(|url| is_loopback(&url)) {
+    if is_loopback_host(reference.registry()) {
         protocols.push(ClientProtocol::Http);
     }
     let mut silence = String::new();
