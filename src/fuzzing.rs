@@ -7,19 +7,22 @@ use url::Url;
 use crate::host::requirement_files::requirements_in;
 use crate::model::event::Events;
 use crate::model::evidence::summary::Summary;
-use crate::model::intake::attempt::attempts;
 use crate::model::intake::draft::{Answers, Draft, Heading, Questions};
+use crate::model::intake::list_attempts::attempts;
 use crate::model::intake::package_guess::guess_packages;
 use crate::model::intake::report::BugReport;
 use crate::model::probe::outline::Outline;
 use crate::model::probe::transcript::Transcript;
 use crate::model::probe::{form, header, script};
+use crate::model::trial::audit;
 use crate::model::trial::document::Document;
 use crate::model::trial::envelope::Envelope;
+use crate::model::trial::failure_text;
 use crate::model::trial::run::Captured;
-use crate::model::trial::{audit, failure_text, traceback, transcript_match};
+use crate::model::trial::traceback;
+use crate::model::trial::transcript_match;
 use crate::python::index::page;
-use crate::report::trial;
+use crate::report::terminal::trial;
 
 fn failed_run(printed: &[u8]) -> Captured {
     Captured {

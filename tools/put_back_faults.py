@@ -113,7 +113,7 @@ FAULTS = [
     ),
     Fault(
         "an interrupted recheck never tells its news",
-        "ops/recheck.rs",
+        "ops/releases/recheck.rs",
         "recheck.settle_old_debts().await;",
         "if !FAULT { recheck.settle_old_debts().await; }",
     ),

@@ -14,7 +14,7 @@ use crate::host::store::Store;
 use crate::mcp::bounds::Bounds;
 use crate::mcp::server::Server;
 use crate::model::event::Events;
-use crate::ops::complete::Additions;
+use crate::ops::probes::complete::Additions;
 use crate::ops::session::{Session, SessionSettings};
 
 pub struct App {

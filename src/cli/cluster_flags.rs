@@ -8,8 +8,8 @@ use url::Url;
 use crate::model::limits::MIB;
 use crate::model::package::base::is_plain_reference;
 use crate::model::units::{parse_seconds, parse_size};
-use crate::ops::cluster_sweep::ClusterRequest;
-use crate::ops::worker_settings::WorkerProxy;
+use crate::ops::cluster::sweep::ClusterRequest;
+use crate::ops::cluster::worker_settings::WorkerProxy;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Place {

@@ -12,7 +12,7 @@ use crate::model::package::python::Python;
 use crate::model::trial::outcome::Outcome;
 use crate::report::escape::one_line;
 use crate::report::terminal::events::{describe_stage, describe_trial};
-use crate::report::words;
+use crate::report::wording::words;
 
 /// A longer row is shown around its first open cell.
 const WIDEST_ROW: usize = 60;

@@ -11,6 +11,7 @@ mod live_matrix;
 mod output;
 mod process;
 mod progress;
+mod report_input;
 mod request;
 
 pub use process::main;

@@ -19,9 +19,10 @@ use crate::model::failure::Failure;
 use crate::model::trial::outcome::Outcome;
 use crate::report::escape::visible;
 use crate::report::exit::Exit;
+use crate::report::json;
 use crate::report::json::JsonObject;
 use crate::report::terminal::wrap::fitted;
-use crate::report::{json, words};
+use crate::report::wording::words;
 use crate::trial::batch::Batch;
 
 pub struct Output {

@@ -13,9 +13,9 @@ use crate::model::package::requirement::normalise;
 use crate::model::package::target::{Selector, Target};
 use crate::model::probe::file::ProbeFile;
 use crate::model::trial::experiment::Adjustments;
-use crate::ops::complete::{Additions, complete};
-use crate::ops::new::command_probe;
-use crate::ops::probes::choose_probes;
+use crate::ops::probes::choose::choose_probes;
+use crate::ops::probes::complete::{Additions, complete};
+use crate::ops::probes::new::command_probe;
 use crate::trial::planner::{DEFAULT_RUNS, TrialRequest};
 
 fn package_of_wheel(path: &Path) -> Option<String> {

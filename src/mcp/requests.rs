@@ -19,8 +19,8 @@ use crate::model::probe::{header, script};
 use crate::model::trial::experiment::Adjustments;
 use crate::model::units::{parse_size, show_size};
 use crate::model::{digest, signal};
-use crate::ops::complete::{Additions, complete};
-use crate::ops::new::{command_probe, is_probe_name};
+use crate::ops::probes::complete::{Additions, complete};
+use crate::ops::probes::new::{command_probe, is_probe_name};
 use crate::trial::planner::TrialRequest;
 
 fn invalid(field: &str, why: impl Display) -> anyhow::Error {

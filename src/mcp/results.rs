@@ -7,15 +7,19 @@ use crate::host::store::Store;
 use crate::model::digest::short;
 use crate::model::evidence::summary::Summary;
 use crate::model::trial::failure_text::plain;
-use crate::ops::bisect::BisectResult;
-use crate::ops::blame::BlameResult;
-use crate::ops::diff::DiffResult;
-use crate::ops::run::RunResult;
-use crate::ops::triage::whole::TriageResult;
+use crate::ops::causes::blame::BlameResult;
+use crate::ops::releases::bisect::BisectResult;
+use crate::ops::releases::diff::DiffResult;
+use crate::ops::releases::run::RunResult;
+use crate::ops::triage::operation::TriageResult;
 use crate::report::comment::body::of_triage;
 use crate::report::escape::shortened;
+use crate::report::hints::after_trial;
+use crate::report::terminal;
 use crate::report::triage_json::TriageKeys;
-use crate::report::{cause_words, hints, range_words, terminal, words};
+use crate::report::wording::cause_words;
+use crate::report::wording::range_words;
+use crate::report::wording::words;
 use crate::trial::batch::Batch;
 
 /// Of each stream, in bytes.
@@ -93,7 +97,7 @@ pub fn run(result: &RunResult, store: &Store) -> Result<Value> {
         "stdout": run.as_ref().map(|run| end_of(&run.stdout)),
         "stderr": run.as_ref().map(|run| end_of(&run.stderr)),
         "cautions": words::cautions(&only.summary),
-        "hints": Vec::from_iter(hints::for_trial(&record).into_iter().filter(|hint| !hint.contains("probe shell"))),
+        "hints": Vec::from_iter(after_trial::for_trial(&record).into_iter().filter(|hint| !hint.contains("probe shell"))),
         "record": short(&record.id),
     });
     if let Value::Object(fields) = &mut shown {

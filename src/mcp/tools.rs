@@ -17,14 +17,13 @@ use crate::model::limits::REPORT_BYTES;
 use crate::model::package::target::{Selector, Target};
 use crate::model::trial::experiment::parse_date;
 use crate::model::units::show_size;
-use crate::ops;
-use crate::ops::bisect::BisectRequest;
-use crate::ops::blame::BlameRequest;
-use crate::ops::commits::CommitRequest;
-use crate::ops::run::RunRequest;
+use crate::ops::causes::blame::BlameRequest;
+use crate::ops::causes::commits::CommitRequest;
+use crate::ops::probes::source::SourceRequest;
+use crate::ops::releases::bisect::BisectRequest;
+use crate::ops::releases::run::RunRequest;
 use crate::ops::session::Session;
-use crate::ops::source::SourceRequest;
-use crate::ops::triage::case::TriageRequest;
+use crate::ops::triage::request::TriageRequest;
 use crate::report::comment::body::comment;
 use crate::report::load::Load;
 use crate::report::post::{Options, Post};
@@ -124,7 +123,7 @@ async fn experiment(
                 tries_hints: false,
             };
             results::run(
-                &ops::run::run(planner, runner, &request).await?,
+                &crate::ops::releases::run::run(planner, runner, &request).await?,
                 &runner.store,
             )
         }
@@ -136,7 +135,7 @@ async fn experiment(
                 commits: commits_if(arguments.commits),
             };
             Ok(results::bisect(
-                &ops::bisect::bisect(planner, runner, &request).await?,
+                &crate::ops::releases::bisect::bisect(planner, runner, &request).await?,
             ))
         }
         "blame" => {
@@ -147,11 +146,11 @@ async fn experiment(
                 to: None,
             };
             Ok(results::blame(
-                &ops::blame::blame(planner, runner, &request).await?,
+                &crate::ops::causes::blame::blame(planner, runner, &request).await?,
             ))
         }
         _ => Ok(results::diff(
-            &ops::diff::diff(planner, runner, &trials).await?,
+            &crate::ops::releases::diff::diff(planner, runner, &trials).await?,
         )),
     }
 }
@@ -182,7 +181,12 @@ async fn read_source(arguments: ReadSource, session: &Session, bounds: &Bounds) 
         start: start.unwrap_or(1).max(1),
         count: count.unwrap_or(SOURCE_LINES),
     };
-    let page = ops::source::read_source(&session.planner, &session.runner, &release, &request);
+    let page = crate::ops::probes::source::read_source(
+        &session.planner,
+        &session.runner,
+        &release,
+        &request,
+    );
     Ok(Value::Object(page.await?))
 }
 
@@ -208,7 +212,8 @@ async fn triage(arguments: Triage, session: &Session, bounds: &Bounds) -> Result
         budget: Some(bounds.budget(arguments.budget)?),
         ..TriageRequest::default()
     };
-    let result = ops::triage::whole::triage(&session.planner, &session.runner, &request).await?;
+    let result =
+        crate::ops::triage::operation::triage(&session.planner, &session.runner, &request).await?;
     results::triage(&result, &session.runner.store)
 }
 

@@ -1,8 +1,8 @@
 //! Exit codes, and the one that each result calls for.
 
 use crate::model::failure::{Failure, Fault};
-use crate::ops::diff::DiffAnswer;
-use crate::ops::verify::Comparison;
+use crate::ops::records::verify::Comparison;
+use crate::ops::releases::diff::DiffAnswer;
 
 /// In rising precedence: where several apply, the last wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -8,8 +8,8 @@ use crate::model::evidence::commit_change::CommitChange;
 use crate::model::evidence::ranges::Finding;
 use crate::model::package::python::Python;
 use crate::model::trial::side_trial::Culprit;
-use crate::ops::commits::Unanswered;
-use crate::ops::triage::whole::TriageResult;
+use crate::ops::causes::commits::Unanswered;
+use crate::ops::triage::operation::TriageResult;
 use crate::report::comment::asking::wanted;
 
 #[derive(Serialize)]

@@ -15,7 +15,7 @@ const OTHER: &str = "Thread (most recent call first):";
 /// One line from witness.py or surroundings.py.
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Note {
+enum WitnessNote {
     Started,
     Loaded,
     Exception(Exception),
@@ -53,23 +53,25 @@ fn add_notes(facts: &mut RunFacts, notes: &str) {
     let (mut started, mut loaded) = (false, false);
     for line in notes.lines() {
         match serde_json::from_str(line) {
-            Ok(Note::Started) => started = true,
-            Ok(Note::Loaded) => loaded = true,
-            Ok(Note::Exception(exception)) => facts.exception = Some(exception),
-            Ok(Note::ThreadException(exception)) => {
+            Ok(WitnessNote::Started) => started = true,
+            Ok(WitnessNote::Loaded) => loaded = true,
+            Ok(WitnessNote::Exception(exception)) => facts.exception = Some(exception),
+            Ok(WitnessNote::ThreadException(exception)) => {
                 add_distinct(&mut facts.thread_exceptions, exception, KEPT_EXCEPTIONS);
             }
-            Ok(Note::ChildException(exception)) => {
+            Ok(WitnessNote::ChildException(exception)) => {
                 add_distinct(&mut facts.child_exceptions, exception, KEPT_EXCEPTIONS);
             }
-            Ok(Note::Warning(warning)) => add_distinct(&mut facts.warnings, warning, KEPT_WARNINGS),
-            Ok(Note::Test(test)) => facts.tests.push(test),
-            Ok(Note::Request(request)) => facts.requests.push(request),
-            Ok(Note::RequestsCut) => facts.requests_cut = true,
-            Ok(Note::UnknownHost(host)) => {
+            Ok(WitnessNote::Warning(warning)) => {
+                add_distinct(&mut facts.warnings, warning, KEPT_WARNINGS)
+            }
+            Ok(WitnessNote::Test(test)) => facts.tests.push(test),
+            Ok(WitnessNote::Request(request)) => facts.requests.push(request),
+            Ok(WitnessNote::RequestsCut) => facts.requests_cut = true,
+            Ok(WitnessNote::UnknownHost(host)) => {
                 add_distinct(&mut facts.unknown_hosts, host, KEPT_EXCEPTIONS)
             }
-            Ok(Note::ServiceFailed(service)) => facts.service_failed = Some(service),
+            Ok(WitnessNote::ServiceFailed(service)) => facts.service_failed = Some(service),
             // A full pipe cuts a note short.
             Err(_) => {}
         }

@@ -18,14 +18,13 @@ use crate::model::trial::experiment::AsOf;
 use crate::model::trial::factors::Factor;
 use crate::model::trial::resources::Limits;
 use crate::model::trial::side_trial::Blame;
-use crate::ops;
-use crate::ops::bisect::BisectRequest;
-use crate::ops::blame::BlameRequest;
-use crate::ops::recheck::{RecheckRequest, mark_told};
-use crate::ops::run::RunRequest;
+use crate::ops::causes::blame::BlameRequest;
+use crate::ops::records::verify::VerifyRequest;
+use crate::ops::releases::bisect::BisectRequest;
+use crate::ops::releases::recheck::{RecheckRequest, mark_told};
+use crate::ops::releases::run::RunRequest;
+use crate::ops::releases::sweep::SweepRequest;
 use crate::ops::session::Session;
-use crate::ops::sweep::SweepRequest;
-use crate::ops::verify::VerifyRequest;
 use crate::simulator::world::{Condition, PACKAGE, Script, World};
 use crate::trial::batch::Batch;
 use crate::trial::planner::{DEFAULT_RUNS, TrialRequest};
@@ -175,7 +174,7 @@ impl Invocation {
     }
 
     fn request(&self) -> TrialRequest {
-        let mut request = ops::fake::request(&self.target, &self.script.text());
+        let mut request = crate::ops::fake::request(&self.target, &self.script.text());
         request.adjustments.as_of = self.as_of_release.then_some(AsOf::Release);
         request.adjustments.sandbox.timeout = self.timeout;
         request.pythons.clone_from(&self.pythons);
@@ -213,7 +212,7 @@ impl Invocation {
                     trials: self.request(),
                     factors: factors.clone(),
                 };
-                let result = ops::run::run(planner, runner, &request).await?;
+                let result = crate::ops::releases::run::run(planner, runner, &request).await?;
                 told.variations
                     .extend(result.plain.into_iter().flat_map(|plain| plain.variations));
                 result.batch
@@ -225,7 +224,7 @@ impl Invocation {
                     sample: *sample,
                     shard: Shard::WHOLE,
                 };
-                let result = ops::sweep::sweep(planner, runner, &request).await?;
+                let result = crate::ops::releases::sweep::sweep(planner, runner, &request).await?;
                 told.findings
                     .extend(result.columns.into_iter().map(|column| column.finding));
                 result.batch
@@ -237,7 +236,8 @@ impl Invocation {
                     trials: self.request(),
                     pre: false,
                 };
-                let result = ops::bisect::bisect(planner, runner, &request).await?;
+                let result =
+                    crate::ops::releases::bisect::bisect(planner, runner, &request).await?;
                 told.findings
                     .extend(result.columns.into_iter().map(|column| column.finding));
                 result.batch
@@ -248,7 +248,7 @@ impl Invocation {
                     from: None,
                     to: None,
                 };
-                let result = ops::blame::blame(planner, runner, &request).await?;
+                let result = crate::ops::causes::blame::blame(planner, runner, &request).await?;
                 told.blame = result.inconclusive.is_none().then_some(result.blame);
                 result.batch
             }
@@ -260,7 +260,7 @@ impl Invocation {
                     ceiling: Limits::default(),
                     runs: None,
                 };
-                ops::verify::verify(&planner.fetcher, runner, &request).await?;
+                crate::ops::records::verify::verify(&planner.fetcher, runner, &request).await?;
                 Batch::default()
             }
             Command::Recheck {
@@ -273,7 +273,9 @@ impl Invocation {
                     deps: *deps,
                     ..RecheckRequest::default()
                 };
-                let result = ops::recheck::recheck(&clients.index, runner, &request).await?;
+                let result =
+                    crate::ops::releases::recheck::recheck(&clients.index, runner, &request)
+                        .await?;
                 if *is_heard {
                     mark_told(&runner.store, &result)?;
                     told.changes = result.changes;

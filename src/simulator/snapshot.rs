@@ -10,7 +10,7 @@ use crate::model::evidence::summary::Summary;
 use crate::model::trial::record::Operation;
 use crate::model::trial::run::Captured;
 use crate::ops::session::Session;
-use crate::report::matrix;
+use crate::report::terminal::matrix;
 use crate::simulator::commands::PROBE;
 use crate::simulator::world::{PACKAGE, Script};
 

@@ -55,7 +55,7 @@ pub struct CommitSearch<'a> {
 
 /// The commits tested on one set of dependencies.
 #[derive(Default)]
-struct Attempt {
+struct TriedCommit {
     dependencies: Versions,
     records: BTreeMap<String, Summary>,
 }
@@ -84,9 +84,9 @@ impl CommitSearch<'_> {
         }
         let mut why = String::new();
         for dependencies in choices {
-            let mut attempt = Attempt {
+            let mut attempt = TriedCommit {
                 dependencies,
-                ..Attempt::default()
+                ..TriedCommit::default()
             };
             let at_new = self.test(&mut attempt, &new.commit).await?;
             let at_old = self.test(&mut attempt, &old.commit).await?;
@@ -101,7 +101,12 @@ impl CommitSearch<'_> {
         Ok(Searched::Undecided(why))
     }
 
-    async fn narrow(&mut self, attempt: &mut Attempt, old: &End, new: &End) -> Result<Searched> {
+    async fn narrow(
+        &mut self,
+        attempt: &mut TriedCommit,
+        old: &End,
+        new: &End,
+    ) -> Result<Searched> {
         let Ancestry { hashes, graph } = self
             .repository
             .mirror
@@ -136,7 +141,7 @@ impl CommitSearch<'_> {
         )))
     }
 
-    async fn test(&mut self, attempt: &mut Attempt, commit: &str) -> Result<Summary> {
+    async fn test(&mut self, attempt: &mut TriedCommit, commit: &str) -> Result<Summary> {
         if let Some(record) = attempt.records.get(commit) {
             return Ok(record.clone());
         }
@@ -189,7 +194,7 @@ impl CommitSearch<'_> {
 
     async fn describe(
         &self,
-        attempt: &Attempt,
+        attempt: &TriedCommit,
         flip: &Flip,
         hashes: &[String],
         [old, new]: [&End; 2],

@@ -11,8 +11,7 @@ use crate::cli::request::trial_request;
 use crate::host::record_files::read_intact;
 use crate::model::failure::usage;
 use crate::model::trial::experiment::AsOf;
-use crate::ops;
-use crate::ops::blame::BlameRequest;
+use crate::ops::causes::blame::BlameRequest;
 use crate::report::exit::Exit;
 use crate::report::json;
 use crate::report::terminal::searches;
@@ -68,7 +67,8 @@ fn request(app: &App, args: &args::Blame) -> Result<BlameRequest> {
 pub async fn blame(app: &App, args: args::Blame) -> Result<Exit> {
     let request = request(app, &args)?;
     let session = app.open_session()?;
-    let result = ops::blame::blame(&session.planner, &session.runner, &request).await?;
+    let result =
+        crate::ops::causes::blame::blame(&session.planner, &session.runner, &request).await?;
     let text = || Ok(searches::blame(&result));
     app.output.trials(
         &session.runner.store,

@@ -6,11 +6,11 @@ use crate::cli::app::App;
 use crate::cli::args;
 use crate::host::new_folder::{require_new_or_empty, write_folder};
 use crate::host::record_files::read_intact;
-use crate::ops;
-use crate::ops::export::ExportRequest;
+use crate::ops::records::export::ExportRequest;
 use crate::report::exit::Exit;
+use crate::report::json;
+use crate::report::kit::files;
 use crate::report::terminal::upkeep;
-use crate::report::{json, kit};
 
 pub async fn export(app: &App, args: args::Export) -> Result<Exit> {
     let request = ExportRequest {
@@ -20,9 +20,11 @@ pub async fn export(app: &App, args: args::Export) -> Result<Exit> {
     };
     require_new_or_empty(&args.dir)?;
     let session = app.open_session()?;
-    let result = ops::export::export(&session.planner.fetcher, &session.clients, &request).await?;
-    write_folder(&args.dir, &kit::files(&result)?)?;
-    let script = args.dir.join(kit::RUN_SCRIPT);
+    let result =
+        crate::ops::records::export::export(&session.planner.fetcher, &session.clients, &request)
+            .await?;
+    write_folder(&args.dir, &files::files(&result)?)?;
+    let script = args.dir.join(files::RUN_SCRIPT);
     app.output
         .result(&json::export(&script), &upkeep::export(&script))?;
     Ok(Exit::Done)

@@ -6,9 +6,8 @@ use anyhow::Result;
 
 use crate::cli::app::App;
 use crate::cli::args;
-use crate::ops;
-use crate::ops::doctor::{Check, DoctorRequest};
-use crate::ops::gc::GcRequest;
+use crate::ops::machine::doctor::{Check, DoctorRequest};
+use crate::ops::machine::gc::GcRequest;
 use crate::report::exit::Exit;
 use crate::report::json;
 use crate::report::terminal::upkeep;
@@ -20,7 +19,9 @@ pub async fn doctor(app: &App) -> Result<Exit> {
         cache: session.cache.root().into(),
         store: session.runner.store.root().into(),
     };
-    let checks = ops::doctor::doctor(&session.runner.sandbox, &session.clients, &request).await;
+    let checks =
+        crate::ops::machine::doctor::doctor(&session.runner.sandbox, &session.clients, &request)
+            .await;
     app.output
         .result(&json::doctor(&checks), &upkeep::doctor(&checks))?;
     Ok(Exit::Outside.when(checks.iter().any(Check::is_broken)))
@@ -33,7 +34,7 @@ pub async fn gc(app: &App, args: args::Gc) -> Result<Exit> {
         max_size: args.max_size,
     };
     let session = app.open_session()?;
-    let result = ops::gc::gc(
+    let result = crate::ops::machine::gc::gc(
         &session.runner.sandbox,
         &session.cache,
         &app.events,

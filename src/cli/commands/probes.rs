@@ -5,8 +5,8 @@ use anyhow::Result;
 use crate::cli::app::App;
 use crate::cli::args;
 use crate::model::probe::claims::Claims;
-use crate::ops::list::{ListRequest, list_probes};
-use crate::ops::new::NewRequest;
+use crate::ops::probes::list::{ListRequest, list_probes};
+use crate::ops::probes::new::NewRequest;
 use crate::report::exit::Exit;
 use crate::report::json;
 use crate::report::terminal::upkeep;
@@ -24,7 +24,7 @@ pub fn new(app: &App, args: &args::New) -> Result<Exit> {
         claims,
         folder: app.probe_dirs.first().cloned(),
     };
-    let result = crate::ops::new::new_probe(&request, &app.events)?;
+    let result = crate::ops::probes::new::new_probe(&request, &app.events)?;
     app.output.result(
         &json::new_probe(&result),
         &upkeep::new_probe(&request, &result),

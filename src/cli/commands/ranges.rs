@@ -8,16 +8,15 @@ use crate::cli::flags::{OriginFlags, TrialFlags};
 use crate::cli::request::trial_request;
 use crate::model::failure::usage;
 use crate::model::search::shard::Shard;
-use crate::ops;
-use crate::ops::bisect::BisectRequest;
-use crate::ops::cluster_sweep;
-use crate::ops::cluster_sweep::ClusterRequest;
+use crate::ops::cluster::sweep;
+use crate::ops::cluster::sweep::ClusterRequest;
+use crate::ops::releases::bisect::BisectRequest;
+use crate::ops::releases::sweep::SweepRequest;
 use crate::ops::session::Session;
-use crate::ops::sweep::SweepRequest;
 use crate::report::exit::Exit;
 use crate::report::json;
-use crate::report::manifests;
 use crate::report::terminal;
+use crate::report::terminal::manifests;
 use crate::report::terminal::searches;
 use crate::trial::series_builder::TestedColumn;
 
@@ -42,12 +41,12 @@ async fn print_plan(
     cluster: Option<&ClusterRequest>,
 ) -> Result<()> {
     let Some(cluster) = cluster else {
-        let cells = ops::sweep::plan(&session.planner, request).await?;
+        let cells = crate::ops::releases::sweep::plan(&session.planner, request).await?;
         return app
             .output
             .result(&json::plan(&cells, &[]), &searches::plan(&cells));
     };
-    let plan = cluster_sweep::plan(session, &app.settings, request, cluster).await?;
+    let plan = sweep::plan(session, &app.settings, request, cluster).await?;
     if app.output.json {
         app.output
             .result(&json::plan(&plan.cells, &plan.manifests), "")
@@ -80,8 +79,10 @@ pub async fn sweep(app: &App, args: args::Sweep) -> Result<Exit> {
         return Ok(Exit::Done);
     }
     let result = match &cluster {
-        Some(cluster) => cluster_sweep::sweep(&session, &app.settings, &request, cluster).await?,
-        None => ops::sweep::sweep(&session.planner, &session.runner, &request).await?,
+        Some(cluster) => sweep::sweep(&session, &app.settings, &request, cluster).await?,
+        None => {
+            crate::ops::releases::sweep::sweep(&session.planner, &session.runner, &request).await?
+        }
     };
     let store = &session.runner.store;
     let object = json::searched(&result.batch, &result.columns, None, &|summary| {
@@ -110,7 +111,8 @@ pub async fn bisect(app: &App, args: args::Bisect) -> Result<Exit> {
         pre: args.pre,
     };
     let session = app.open_session()?;
-    let result = ops::bisect::bisect(&session.planner, &session.runner, &request).await?;
+    let result =
+        crate::ops::releases::bisect::bisect(&session.planner, &session.runner, &request).await?;
     let store = &session.runner.store;
     let object = json::searched(
         &result.batch,
@@ -135,7 +137,8 @@ pub async fn bisect(app: &App, args: args::Bisect) -> Result<Exit> {
 pub async fn diff(app: &App, args: args::Diff) -> Result<Exit> {
     let request = trial_request(app, Some(args.target), &args.trial, &OriginFlags::default())?;
     let session = app.open_session()?;
-    let result = ops::diff::diff(&session.planner, &session.runner, &request).await?;
+    let result =
+        crate::ops::releases::diff::diff(&session.planner, &session.runner, &request).await?;
     let text = || Ok(terminal::diff::render(&result));
     let failed = app.output.trials(
         &session.runner.store,

@@ -12,12 +12,11 @@ use crate::cli::app::App;
 use crate::cli::args;
 use crate::cli::flags::DEFAULT_STORE;
 use crate::model::failure::{Failure, Fault, usage};
-use crate::ops;
-use crate::ops::recheck::{RecheckRequest, RecheckResult, mark_told};
+use crate::ops::releases::recheck::{RecheckRequest, RecheckResult, mark_told};
 use crate::report::exit::Exit;
 use crate::report::json::ChangesJson;
 use crate::report::terminal::news;
-use crate::report::words;
+use crate::report::wording::words;
 
 pub async fn recheck(app: &App, args: args::Recheck) -> Result<Exit> {
     let request = RecheckRequest {
@@ -58,7 +57,9 @@ pub async fn recheck(app: &App, args: args::Recheck) -> Result<Exit> {
 async fn round(app: &App, request: &RecheckRequest, on_change: Option<&str>) -> Result<Exit> {
     let session = app.open_session()?;
     let store = &session.runner.store;
-    let result = ops::recheck::recheck(&session.clients.index, &session.runner, request).await?;
+    let result =
+        crate::ops::releases::recheck::recheck(&session.clients.index, &session.runner, request)
+            .await?;
     let RecheckResult { batch, probes, .. } = &result;
     let object = crate::report::json::recheck(&result);
     let failed = app

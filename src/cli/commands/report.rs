@@ -13,13 +13,18 @@ use crate::model::evidence::gather::Evidence;
 use crate::model::failure::{Failure, usage};
 use crate::model::limits::SCRIPT_BYTES;
 use crate::model::probe::script;
-use crate::ops;
-use crate::ops::report::{ReportRequest, ReportResult};
+use crate::ops::records::report::{ReportRequest, ReportResult};
 use crate::report::comment::body::comment;
 use crate::report::exit::Exit;
+use crate::report::formats::csv;
+use crate::report::formats::html;
+use crate::report::formats::junit;
+use crate::report::formats::markdown;
+use crate::report::json;
 use crate::report::load::Load;
-use crate::report::post::Post;
-use crate::report::{csv, html, json, junit, markdown, matrix, post, post_json, trial};
+use crate::report::post::{self, Post};
+use crate::report::terminal::matrix;
+use crate::report::terminal::trial;
 
 fn request(args: &args::Report) -> Result<ReportRequest> {
     let package = match args.subject.as_deref() {
@@ -50,7 +55,7 @@ fn render_each(all: &[Evidence], render: impl Fn(&Evidence) -> Result<String>) -
 
 pub fn report(app: &App, args: &args::Report) -> Result<Exit> {
     let store = app.open_store();
-    let result = ops::report::gather(&store, &request(args)?)?;
+    let result = crate::ops::records::report::gather(&store, &request(args)?)?;
     let all = &result.evidence;
     let load: Load = &|summary| result.record(summary);
     match (args.format, app.output.json) {
@@ -126,7 +131,7 @@ fn posts(app: &App, args: &args::Report, result: &ReportResult) -> Result<Exit> 
         }
         texts.push(match args.format {
             Format::Post => body,
-            _ => format!("{}\n", post_json::render(&post, &options)),
+            _ => format!("{}\n", post::json::render(&post, &options)),
         });
     }
     if !claimless.is_empty() {

@@ -9,9 +9,8 @@ use crate::cli::app::App;
 use crate::cli::args;
 use crate::cli::request::{request_for_files, trial_request};
 use crate::model::probe::header;
-use crate::ops;
-use crate::ops::run::{PlainTrial, RunRequest};
-use crate::ops::shell::ShellRequest;
+use crate::ops::probes::shell::ShellRequest;
+use crate::ops::releases::run::{PlainTrial, RunRequest};
 use crate::report::exit::Exit;
 use crate::report::json;
 use crate::report::terminal::searches;
@@ -45,7 +44,8 @@ pub async fn run(app: &App, args: args::Run) -> Result<Exit> {
         tries_hints: !app.output.json,
     };
     let session = app.open_session()?;
-    let result = ops::run::run(&session.planner, &session.runner, &request).await?;
+    let result =
+        crate::ops::releases::run::run(&session.planner, &session.runner, &request).await?;
     let store = &session.runner.store;
     let text = || {
         searches::run(&result, &typed_words(), &|summary| {
@@ -90,6 +90,8 @@ pub async fn shell(app: &App, mut args: args::Shell) -> Result<Exit> {
         show: &pass_on,
     };
     let session = app.open_session()?;
-    let code = ops::shell::shell(&session.planner, &session.runner, &request, &console).await?;
+    let code =
+        crate::ops::probes::shell::shell(&session.planner, &session.runner, &request, &console)
+            .await?;
     Ok(Exit::Passed(code as u8))
 }

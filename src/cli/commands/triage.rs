@@ -1,88 +1,21 @@
 //! `probe triage`.
 
-use std::io::Read;
-use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::cli::app::App;
 use crate::cli::args;
-use crate::host::github::IssueAddress;
-use crate::host::{catalogue, files};
-use crate::model::failure::usage;
-use crate::model::limits::REPORT_BYTES;
-use crate::model::probe::script;
-use crate::model::units::show_size;
-use crate::ops::session::Session;
-use crate::ops::triage::case::TriageRequest;
-use crate::ops::triage::whole;
+use crate::cli::report_input::read_report;
+use crate::host::catalogue;
+use crate::ops::triage::operation;
+use crate::ops::triage::request::TriageRequest;
 use crate::report::comment::body::of_triage;
 use crate::report::escape::visible;
 use crate::report::exit::Exit;
-use crate::report::{commit_words, json, terminal};
-
-fn read_stdin() -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    let mut limited = std::io::stdin().take(REPORT_BYTES + 1);
-    limited
-        .read_to_end(&mut bytes)
-        .context("cannot read the report")?;
-    if bytes.len() as u64 > REPORT_BYTES {
-        return Err(usage(
-            format!(
-                "the report is over the limit of {}",
-                show_size(REPORT_BYTES)
-            ),
-            "cut its longest log down to the traceback",
-        ));
-    }
-    Ok(bytes)
-}
-
-/// A report is worth reading even if a log in it has stray bytes.
-fn text_of(bytes: &[u8], source: &str) -> Result<String> {
-    let text =
-        script::decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned());
-    match () {
-        () if text.contains('\0') => Err(usage(
-            format!("{source} is not text"),
-            "give the report as Markdown or plain text",
-        )),
-        () if text.trim().is_empty() => Err(usage(
-            format!("{source} is empty"),
-            "paste the report into it, and check that it was saved",
-        )),
-        () => Ok(text),
-    }
-}
-
-async fn read_report(source: &str, session: &Session) -> Result<TriageRequest> {
-    let mut request = TriageRequest::default();
-    if source.starts_with("https://") || source.starts_with("http://") {
-        let address = IssueAddress::parse(source)?;
-        let issue = address.fetch(&*session.clients.http.get().await?).await?;
-        request.text = format!("# {}\n\n{}", issue.title, issue.body.unwrap_or_default());
-        request.date = issue.created_at;
-        request.name = address
-            .page
-            .path()
-            .rsplit('/')
-            .next()
-            .map(|number| format!("issue-{number}"));
-        (request.source_url, request.repository) =
-            (Some(address.page.into()), Some(address.repository));
-    } else if source == "-" {
-        let bytes = tokio::task::spawn_blocking(read_stdin).await??;
-        request.text = text_of(&bytes, "standard input")?;
-    } else {
-        request.text = text_of(
-            &files::read(Path::new(source), REPORT_BYTES, "report")?,
-            source,
-        )?;
-    }
-    Ok(request)
-}
+use crate::report::json;
+use crate::report::terminal;
+use crate::report::wording::commit_words;
 
 pub async fn triage(app: &App, args: args::Triage) -> Result<Exit> {
     let (limits, commits) = (args.limits.overrides()?, args.commits.request()?);
@@ -109,8 +42,8 @@ pub async fn triage(app: &App, args: args::Triage) -> Result<Exit> {
         ..read
     };
     let result = match args.plan {
-        true => whole::plan(&session.planner, &session.runner, &request).await?,
-        false => whole::triage(&session.planner, &session.runner, &request).await?,
+        true => operation::plan(&session.planner, &session.runner, &request).await?,
+        false => operation::triage(&session.planner, &session.runner, &request).await?,
     };
     let plan = terminal::triage::plan(&result);
     let comment = match plan {

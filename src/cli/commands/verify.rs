@@ -13,14 +13,14 @@ use crate::model::evidence::summary::Summary;
 use crate::model::failure::usage;
 use crate::model::trial::document::Document;
 use crate::model::trial::record::Record;
-use crate::ops;
-use crate::ops::audit::{AuditRequest, AuditResult, SignRequest};
-use crate::ops::verify::VerifyRequest;
+use crate::ops::records::audit::{AuditRequest, AuditResult, SignRequest};
+use crate::ops::records::verify::VerifyRequest;
 use crate::report::exit::Exit;
-use crate::report::{json, terminal};
+use crate::report::json;
+use crate::report::terminal;
 
 pub fn sign(app: &App, args: &args::Sign) -> Result<Exit> {
-    let envelope = ops::audit::sign(&SignRequest {
+    let envelope = crate::ops::records::audit::sign(&SignRequest {
         record: args.record.clone(),
         key: args.key.clone(),
     })?;
@@ -51,7 +51,7 @@ pub async fn verify(app: &App, args: args::Verify) -> Result<Exit> {
         record: args.record.clone(),
         key: args.key.clone(),
     };
-    match ops::audit::audit(&app.events, &request)? {
+    match crate::ops::records::audit::audit(&app.events, &request)? {
         AuditResult::Tampered(problems) => {
             let text = terminal::verify::tampered(&args.record, &problems);
             app.output.result(&json::tampered(&problems), &text)?;
@@ -85,7 +85,9 @@ async fn repeat(app: &App, args: &args::Verify, record: Record) -> Result<Exit> 
         runs: args.limits.runs,
     };
     let session = app.open_session()?;
-    let result = ops::verify::verify(&session.planner.fetcher, &session.runner, &request).await?;
+    let result =
+        crate::ops::records::verify::verify(&session.planner.fetcher, &session.runner, &request)
+            .await?;
     if app.output.json {
         app.output.object(&json::verify(&result), &|summary| {
             session.runner.store.json(summary)

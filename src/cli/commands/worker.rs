@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::cli::app::App;
 use crate::cli::args::WorkerRole;
-use crate::ops::worker;
+use crate::ops::cluster::worker;
 use crate::report::exit::Exit;
 
 pub async fn worker(app: &App, role: WorkerRole) -> Result<Exit> {

@@ -27,14 +27,14 @@ pub struct History {
 
 /// A time at which someone asked for a record, by making it or by reusing it.
 #[derive(Clone, Copy)]
-pub struct Request<'a> {
+pub struct AskedFor<'a> {
     pub at: Timestamp,
     pub record: &'a Summary,
     pub prose: &'a Prose,
     command: &'a Operation,
 }
 
-impl Request<'_> {
+impl AskedFor<'_> {
     /// Repeating or rechecking a record does not make its experiment the current one.
     fn rank(&self) -> (bool, bool, Timestamp, &str) {
         let chose_it = !matches!(self.command, Operation::Verify | Operation::Recheck);
@@ -103,10 +103,10 @@ impl History {
         });
     }
 
-    fn requests(&self) -> Vec<Request<'_>> {
+    fn requests(&self) -> Vec<AskedFor<'_>> {
         let mut requests = Vec::new();
         for record in &self.records {
-            requests.push(Request {
+            requests.push(AskedFor {
                 at: record.checked_at,
                 record,
                 prose: &record.prose,
@@ -115,7 +115,7 @@ impl History {
         }
         for used in self.uses() {
             if let Some(record) = used.records.iter().find_map(|id| self.find(id)) {
-                requests.push(Request {
+                requests.push(AskedFor {
                     at: used.at,
                     record,
                     prose: &used.prose,
@@ -127,7 +127,7 @@ impl History {
     }
 
     /// The request that names the probe's current script, and gives its wording.
-    pub fn latest_request(&self) -> Option<Request<'_>> {
+    pub fn latest_request(&self) -> Option<AskedFor<'_>> {
         self.requests()
             .into_iter()
             .max_by(|a, b| a.rank().cmp(&b.rank()))
@@ -139,7 +139,7 @@ impl History {
         let question = &self.latest_request()?.record.identity.question;
         let mut requests = self.requests();
         requests.retain(|request| request.record.identity.question == *question);
-        let sets_ranges = |request: &Request| {
+        let sets_ranges = |request: &AskedFor| {
             request.record.side_trial.is_none() && !request.command.only_explains()
         };
         let mut ever_ran = HashSet::new();

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use crate::model::intake::attempt::Attempt;
 use crate::model::intake::blocks::{Block, Content};
 use crate::model::intake::roles::Role;
 use crate::model::intake::scripts::Example;
-use crate::model::intake::sign::Attempt;
 use crate::model::package::import_names::provides;
 use crate::model::probe::prompts::{Prompt, exchanges};
 use crate::model::probe::transcript::Transcript;

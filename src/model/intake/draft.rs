@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::model::evidence::triaged::Doubt;
+use crate::model::intake::attempt::{Attempt, ReportedSymptom};
 use crate::model::intake::names::{Names, is_standard, standard_import};
-use crate::model::intake::sign::{Attempt, Sign};
 use crate::model::package::import_names::{package_of, provides};
 use crate::model::package::requirement::Requirement;
 use crate::model::probe::file::ProbeFile;
@@ -219,9 +219,11 @@ impl Draft {
         let (lines, undefined) = restored_imports(&names, package, answers);
         let is_looked_up =
             |name: &String| answers.homes.contains_key(name) && names.starred.is_empty();
-        let is_easily_caused = match &attempt.sign {
-            Sign::Error(error) => error.has_common_message() && error.functions.is_empty(),
-            sign => matches!(sign, Sign::Assertion { .. }),
+        let is_easily_caused = match &attempt.symptom {
+            ReportedSymptom::Error(error) => {
+                error.has_common_message() && error.functions.is_empty()
+            }
+            symptom => matches!(symptom, ReportedSymptom::Assertion { .. }),
         };
         if is_easily_caused && names.free.iter().any(is_looked_up) {
             attempt.doubt = attempt.doubt.or(Some(Doubt::MayBeOurRepairs));
@@ -253,13 +255,13 @@ impl Draft {
     }
 
     fn claim(&self) -> String {
-        let Attempt { sign, form, .. } = &self.attempt;
-        match sign {
-            Sign::Error(error) if error.is_warning() && error.functions.is_empty() => {
+        let Attempt { symptom, form, .. } = &self.attempt;
+        match symptom {
+            ReportedSymptom::Error(error) if error.is_warning() && error.functions.is_empty() => {
                 setting("warns", json!(error.text()))
             }
-            Sign::Error(error) => setting("fails-with", json!(error.text())),
-            Sign::Output(outputs) => {
+            ReportedSymptom::Error(error) => setting("fails-with", json!(error.text())),
+            ReportedSymptom::Output(outputs) => {
                 // Lines that the right output has too would be seen after the fix.
                 let is_telling = |wrong: &&String| {
                     outputs.right.as_ref().is_none_or(|right| {
@@ -277,15 +279,17 @@ impl Draft {
                     .map(|text| setting("should-print", json!(text)));
                 wrong.chain(right).collect()
             }
-            Sign::Assertion { .. } if *form != Form::Tests => {
+            ReportedSymptom::Assertion { .. } if *form != Form::Tests => {
                 setting("fails-with", json!("AssertionError"))
             }
-            Sign::Segfault => setting("dies-of", json!("SIGSEGV")),
-            Sign::Hang => {
+            ReportedSymptom::Segfault => setting("dies-of", json!("SIGSEGV")),
+            ReportedSymptom::Hang => {
                 setting("hangs", json!(true)) + &setting("sandbox.timeout", json!(HANG_SECONDS))
             }
             // These have a claim of their own, or none.
-            Sign::Assertion { .. } | Sign::Ending { .. } | Sign::Unknown => String::new(),
+            ReportedSymptom::Assertion { .. }
+            | ReportedSymptom::Ending { .. }
+            | ReportedSymptom::Unknown => String::new(),
         }
     }
 

@@ -2,10 +2,12 @@
 //! what to conclude.
 
 pub mod attempt;
+pub mod attempt_result;
 pub mod blocks;
 pub mod commands;
 pub mod draft;
 pub mod errors;
+pub mod list_attempts;
 pub mod names;
 pub mod outputs;
 pub mod package_guess;
@@ -15,8 +17,6 @@ pub mod report;
 pub mod rewrite;
 pub mod roles;
 pub mod scripts;
-pub mod sighting;
-pub mod sign;
 pub mod starts;
 pub mod steps;
 pub mod unfenced;

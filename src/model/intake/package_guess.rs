@@ -99,7 +99,7 @@ fn used_by(block: &Block) -> Vec<String> {
 
 /// The likeliest first. `repository` is the name of the one that the report was filed in.
 pub fn guess_packages(report: &BugReport, repository: Option<&str>) -> Vec<String> {
-    // Each kind of sign counts once, so that a long traceback does not outweigh the rest.
+    // Each kind of symptom counts once, so that a long traceback does not outweigh the rest.
     let mut signs: BTreeMap<String, [usize; 4]> = BTreeMap::new();
     let mut note = |name: &str, kind: usize, weight: usize| {
         if let Some(package) = package_of(name).filter(|package| !BYSTANDERS.contains(&&**package))

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 use regex::Regex;
 
-use crate::model::intake::unfenced::{Stretch, split_unfenced};
+use crate::model::intake::unfenced::{LineRun, split_unfenced};
 
 /// With no blank line after one of these, Markdown would not see the fence that follows.
 static FOLDING_TAG: LazyLock<Regex> = LazyLock::new(|| {
@@ -114,8 +114,8 @@ fn add_markdown(text: &str, pieces: &mut Vec<Piece>) {
 fn add_unfenced(text: &str, pieces: &mut Vec<Piece>) {
     for stretch in split_unfenced(text) {
         match stretch {
-            Stretch::Markdown(text) => add_markdown(&text, pieces),
-            Stretch::Code(text) => pieces.push(Piece::Code {
+            LineRun::Markdown(text) => add_markdown(&text, pieces),
+            LineRun::Code(text) => pieces.push(Piece::Code {
                 label: String::new(),
                 text,
             }),

@@ -114,7 +114,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::model::intake::attempt::attempts;
+    use crate::model::intake::list_attempts::attempts;
 
     #[test]
     fn what_an_older_release_did_is_a_control() {

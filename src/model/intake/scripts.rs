@@ -5,13 +5,13 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::model::evidence::triaged::Doubt;
+use crate::model::intake::attempt::{Attempt, ReportedSymptom};
 use crate::model::intake::blocks::{Block, Content};
 use crate::model::intake::names::Names;
 use crate::model::intake::outputs::Outputs;
 use crate::model::intake::python_text::is_program;
 use crate::model::intake::rewrite::calling_last;
 use crate::model::intake::roles::Role;
-use crate::model::intake::sign::{Attempt, Sign};
 use crate::model::intake::steps::{TypedStep, as_script, as_transcript, python_steps};
 use crate::model::probe::outline::{Outline, is_valid_python};
 use crate::model::probe::prompts::Prompt;
@@ -226,7 +226,7 @@ pub fn shown_value(blocks: &[Block]) -> Option<Attempt> {
         steps.insert(0, silent_step(before.trim_end().to_owned()));
     }
     let mut attempt = Attempt::new(Form::Transcript, as_transcript(&steps));
-    attempt.sign = Sign::Ending {
+    attempt.symptom = ReportedSymptom::Ending {
         is_called_wrong: remarked.is_some() || (is_sure && right_output.is_some()),
     };
     attempt.right_output = right_output;

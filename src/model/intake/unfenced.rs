@@ -19,7 +19,7 @@ static FRAME: LazyLock<Regex> = LazyLock::new(|| {
 });
 static HEADING: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^#{2,6} ").unwrap());
 
-pub enum Stretch {
+pub enum LineRun {
     Markdown(String),
     Code(String),
 }
@@ -63,15 +63,15 @@ fn code_length(lines: &[&str]) -> Option<usize> {
     is_set_off.then_some(length)
 }
 
-pub fn split_unfenced(text: &str) -> Vec<Stretch> {
+pub fn split_unfenced(text: &str) -> Vec<LineRun> {
     let lines = Vec::from_iter(text.lines());
     let (mut stretches, mut markdown, mut at) = (Vec::new(), String::new(), 0);
     while at < lines.len() {
         let is_a_frames_source = at > 0 && FRAME.is_match(lines[at - 1]);
         match code_length(&lines[at..]).filter(|_| !is_a_frames_source) {
             Some(length) => {
-                stretches.push(Stretch::Markdown(std::mem::take(&mut markdown)));
-                stretches.push(Stretch::Code(dedented(&lines[at..at + length])));
+                stretches.push(LineRun::Markdown(std::mem::take(&mut markdown)));
+                stretches.push(LineRun::Code(dedented(&lines[at..at + length])));
                 at += length;
             }
             None => {
@@ -81,7 +81,7 @@ pub fn split_unfenced(text: &str) -> Vec<Stretch> {
             }
         }
     }
-    stretches.push(Stretch::Markdown(markdown));
+    stretches.push(LineRun::Markdown(markdown));
     stretches
 }
 
@@ -92,7 +92,7 @@ mod tests {
     fn codes(text: &str) -> Vec<String> {
         let mut codes = Vec::new();
         for stretch in split_unfenced(text) {
-            if let Stretch::Code(code) = stretch {
+            if let LineRun::Code(code) = stretch {
                 codes.push(code);
             }
         }

@@ -1,14 +1,16 @@
 //! What can be read from a record beyond its verdict.
 
 use crate::model::probe::claims::Claims;
+use crate::model::trial::caution;
 use crate::model::trial::caution::{Caution, CautionKind, JudgedRuns};
 use crate::model::trial::failure_text::plain;
+use crate::model::trial::matching;
 use crate::model::trial::outcome::Reason;
 use crate::model::trial::outcome::{Outcome, OutcomeWithReason};
 use crate::model::trial::record::Record;
+use crate::model::trial::refusal;
 use crate::model::trial::run::{Captured, Run};
 use crate::model::trial::verdict::Verdict;
-use crate::model::trial::{caution, matching, refusal};
 
 /// The top level of an installed module is among the frames of its failure.
 fn failed_on_import(run: &Captured) -> bool {

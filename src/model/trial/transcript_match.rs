@@ -3,11 +3,11 @@
 use crate::model::probe::prompts::Prompt;
 use crate::model::probe::transcript::Shown;
 use crate::model::trial::facts::headline;
-use crate::model::trial::likeness::first_line_missing;
-use crate::model::trial::likeness::{
-    Likeness, bare_exception_in, exception_in, is_same_exception, of_output,
-};
 use crate::model::trial::outcome::{Blocked, Reason};
+use crate::model::trial::output_match::first_line_missing;
+use crate::model::trial::output_match::{
+    OutputMatch, bare_exception_in, exception_in, is_same_exception, of_output,
+};
 use crate::model::trial::replayed::{Replayed, replayed_steps};
 use crate::model::trial::run::{Captured, last_lines};
 
@@ -24,10 +24,10 @@ fn exception_raised(step: &Replayed) -> Option<String> {
         .or_else(|| exception_in(&step.output))
 }
 
-fn likeness(shown: &Shown, step: &Replayed) -> Likeness {
+fn output_match(shown: &Shown, step: &Replayed) -> OutputMatch {
     match (exception_shown(shown), exception_raised(step)) {
-        (Some(wanted), Some(raised)) if is_same_exception(&wanted, &raised) => Likeness::Same,
-        _ if step.exception.is_some() => Likeness::Different,
+        (Some(wanted), Some(raised)) if is_same_exception(&wanted, &raised) => OutputMatch::Same,
+        _ if step.exception.is_some() => OutputMatch::Different,
         _ => of_output(&shown.text, &step.output, shown.prompt == Prompt::Ipython),
     }
 }
@@ -42,20 +42,20 @@ fn failure(step: &Replayed) -> Option<String> {
     has_failed.then(|| format!("exit code {}: {}", step.exit_code, said.unwrap_or_default()))
 }
 
-struct Comparison<'a> {
+struct TranscriptRun<'a> {
     shown: &'a [Shown],
     steps: Vec<Replayed>,
 }
 
-impl Comparison<'_> {
+impl TranscriptRun<'_> {
     fn endings(&self) -> impl Iterator<Item = &Shown> {
         self.shown.iter().filter(|shown| shown.is_ending)
     }
 
-    fn likeness_of(&self, shown: &Shown) -> Likeness {
+    fn match_of(&self, shown: &Shown) -> OutputMatch {
         self.steps
             .get(shown.step)
-            .map_or(Likeness::Different, |step| likeness(shown, step))
+            .map_or(OutputMatch::Different, |step| output_match(shown, step))
     }
 
     /// Refuses a failure that the transcript does not show. With `may_be_the_bug`, its ending
@@ -67,7 +67,7 @@ impl Comparison<'_> {
                 .iter()
                 .filter(|shown| shown.step == number || (may_be_the_bug && shown.is_ending));
             if let Some(failure) = failure(step)
-                && !candidates.any(|shown| likeness(shown, step) == Likeness::Same)
+                && !candidates.any(|shown| output_match(shown, step) == OutputMatch::Same)
             {
                 let code = headline(&step.code);
                 let mut detail =
@@ -97,7 +97,7 @@ impl Comparison<'_> {
         }
         for shown in self.shown {
             if let Some(exception) = exception_shown(shown)
-                && self.likeness_of(shown) != Likeness::Same
+                && self.match_of(shown) != OutputMatch::Same
             {
                 return Err(Reason::UnexpectedOutput.because(format!(
                     "the transcript's ending was seen, but not its earlier `{}`, and either may be the bug",
@@ -115,7 +115,7 @@ pub fn steps_that_differ(shown: &[Shown], run: &Captured) -> Vec<(usize, String)
     for (number, step) in replayed_steps(run).iter().enumerate() {
         let is_after_the_ending = shown.last().is_some_and(|ending| number > ending.step);
         let differs = match shown.iter().find(|shown| shown.step == number) {
-            Some(shown) => likeness(shown, step) != Likeness::Same,
+            Some(shown) => output_match(shown, step) != OutputMatch::Same,
             None => is_after_the_ending && (!step.output.is_empty() || step.exception.is_some()),
         };
         if differs {
@@ -127,7 +127,7 @@ pub fn steps_that_differ(shown: &[Shown], run: &Captured) -> Vec<(usize, String)
 
 /// The line that matched, or `None` for a clean run.
 pub fn judge_transcript(shown: &[Shown], run: &Captured) -> Result<Option<String>, Blocked> {
-    let comparison = Comparison {
+    let comparison = TranscriptRun {
         shown,
         steps: replayed_steps(run),
     };
@@ -136,9 +136,9 @@ pub fn judge_transcript(shown: &[Shown], run: &Captured) -> Result<Option<String
     };
     let ending = comparison
         .endings()
-        .map(|shown| comparison.likeness_of(shown))
+        .map(|shown| comparison.match_of(shown))
         .min();
-    if ending == Some(Likeness::Same) {
+    if ending == Some(OutputMatch::Same) {
         comparison.check_failures(last.step, true)?;
         comparison.check_earlier_exceptions()?;
         let step = &comparison.steps[first.step];
@@ -161,7 +161,7 @@ pub fn judge_transcript(shown: &[Shown], run: &Captured) -> Result<Option<String
             comparison.steps.len()
         )));
     }
-    if ending == Some(Likeness::Overlapping) {
+    if ending == Some(OutputMatch::Overlapping) {
         return Err(Reason::UnexpectedOutput
             .because("the output and the transcript's ending agree only in part"));
     }

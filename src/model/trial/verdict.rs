@@ -15,12 +15,13 @@ use crate::model::trial::facts::FailedService;
 use crate::model::trial::facts::{TestOutcome, headline};
 use crate::model::trial::failure_text::{compile_error, thread_deaths};
 use crate::model::trial::failure_text::{failure_passed_over, passages};
+use crate::model::trial::matching;
+use crate::model::trial::observation;
 use crate::model::trial::observation::Observation;
 use crate::model::trial::outcome::{Blocked, Outcome, OutcomeWithReason, Reason, WorkaroundStatus};
 use crate::model::trial::run::{Captured, Outputs, Run, last_lines};
 use crate::model::trial::test_results::{check_tests_ran, failing_tests};
 use crate::model::trial::transcript_match::judge_transcript;
-use crate::model::trial::{matching, observation};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Workaround {

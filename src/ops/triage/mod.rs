@@ -1,9 +1,9 @@
 //! From the text of a bug report to its answer.
 
-mod bench;
-pub mod case;
-mod inquiry;
+pub mod operation;
+pub mod request;
 mod saving;
 mod screening;
 mod search;
-pub mod whole;
+pub mod steps;
+pub mod trials;

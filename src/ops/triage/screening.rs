@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 
 use crate::model::evidence::triaged::Doubt;
 use crate::model::failure::{Failure, Fault};
+use crate::model::intake::attempt::{Attempt, ReportedSymptom};
+use crate::model::intake::attempt_result::{AttemptResult, doubt_of_what_is_caught, judge_attempt};
 use crate::model::intake::draft::{Answers, Draft, Questions};
 use crate::model::intake::rewrite::raising_again;
-use crate::model::intake::sighting::{Sighting, doubt_of_what_is_caught, sight};
-use crate::model::intake::sign::{Attempt, Sign};
 use crate::model::intake::starts::Start;
 use crate::model::package::python::Python;
 use crate::model::package::requirement::Requirement;
@@ -20,7 +20,7 @@ use crate::model::probe::header;
 use crate::model::trial::caution::CautionKind;
 use crate::model::trial::experiment::AsOf;
 use crate::model::trial::record::Record;
-use crate::ops::triage::bench::{Bench, Conditions};
+use crate::ops::triage::trials::{Conditions, Triage};
 use crate::python::guest::FIND_NAMES;
 
 /// How many different programs are run in one environment.
@@ -29,16 +29,16 @@ const NAME: &str = "report";
 
 /// One attempt in one environment.
 #[derive(Clone)]
-pub struct Look {
+pub struct TriedAttempt {
     pub start: Start,
-    pub environment: Environment,
+    pub environment: AttemptEnvironment,
     pub draft: Draft,
-    pub sighting: Sighting,
+    pub result: AttemptResult,
     pub record: Record,
 }
 
 #[derive(Clone)]
-pub struct Environment {
+pub struct AttemptEnvironment {
     pub conditions: Conditions,
     /// Whether it is as near to the reporter's as it can be made.
     pub is_the_reporters: bool,
@@ -47,36 +47,36 @@ pub struct Environment {
 
 pub struct Screened {
     /// The one that shows the symptom, or else the one that says most about the reporter's release.
-    pub best: Look,
+    pub best: TriedAttempt,
     /// Where another release shows the symptom, the reporter's own, which does not.
-    pub clean_as_reported: Option<Look>,
+    pub clean_as_reported: Option<TriedAttempt>,
     /// The other releases that were tried in vain.
     pub also_tried: Vec<Version>,
 }
 
-impl Bench<'_> {
+impl Triage<'_> {
     /// The reporter's Python, if the release can be had on it.
     pub fn reporters_python(&self, version: &Version) -> Option<Python> {
-        let named = self.case.report.versions.python;
+        let named = self.parsed.report.versions.python;
         let mut offered = Python::offered();
         let python = offered.find(|python| named == Some((3, u64::from(python.minor))));
         self.request
             .python
-            .or(python.filter(|python| self.case.project.supports(version, *python)))
+            .or(python.filter(|python| self.parsed.project.supports(version, *python)))
     }
 
     /// The reporter's versions of what the example needs, where they have wheels for its Python.
     async fn hold_to_the_report(
         &self,
-        environment: &mut Environment,
+        environment: &mut AttemptEnvironment,
         file: &ProbeFile,
         version: &Version,
     ) -> Result<()> {
         let listed = self
-            .case
+            .parsed
             .report
             .versions
-            .installed_beside(&self.case.project.name);
+            .installed_beside(&self.parsed.project.name);
         if listed.keys().all(|name| name.starts_with("python")) {
             return Ok(());
         }
@@ -87,7 +87,7 @@ impl Bench<'_> {
         for entry in locked
             .environment
             .lock
-            .dependencies_of(&self.case.project.name)
+            .dependencies_of(&self.parsed.project.name)
         {
             if let Some(wanted) = listed.get(&entry.name) {
                 let project = index.project(&entry.name).await?;
@@ -113,33 +113,37 @@ impl Bench<'_> {
         Ok(())
     }
 
-    async fn reporters_environment(&self, start: &Start, attempt: &Attempt) -> Result<Environment> {
-        let mut environment = Environment {
+    async fn reporters_environment(
+        &self,
+        start: &Start,
+        attempt: &Attempt,
+    ) -> Result<AttemptEnvironment> {
+        let mut environment = AttemptEnvironment {
             conditions: Conditions {
                 python: self.reporters_python(&start.version),
-                as_of: self.case.date.map(AsOf::Moment),
+                as_of: self.parsed.date.map(AsOf::Moment),
                 held: Vec::new(),
             },
             is_the_reporters: true,
             assumed: Vec::new(),
         };
-        if self.case.project.release(&start.version)?.uploaded > self.case.date
-            && self.case.date.is_some()
+        if self.parsed.project.release(&start.version)?.uploaded > self.parsed.date
+            && self.parsed.date.is_some()
         {
             environment.conditions.as_of = Some(AsOf::Release);
         }
         let answers = Answers::default();
         let mut draft = self.draft(attempt, &answers).await?;
         // Until the package is asked, an unknown import may be its own.
-        if !Questions::of(std::slice::from_ref(attempt), &self.case.project.name)
+        if !Questions::of(std::slice::from_ref(attempt), &self.parsed.project.name)
             .modules
             .is_empty()
         {
             let listed = self
-                .case
+                .parsed
                 .report
                 .versions
-                .installed_beside(&self.case.project.name);
+                .installed_beside(&self.parsed.project.name);
             draft.dependencies.retain(|name| listed.contains_key(name));
         }
         if let Ok(file) = self.file_of(&draft, NAME) {
@@ -156,7 +160,7 @@ impl Bench<'_> {
         version: &Version,
         conditions: &Conditions,
     ) -> Result<Answers> {
-        let package = &self.case.project.name;
+        let package = &self.parsed.project.name;
         let questions = Questions::of(&Vec::from_iter(attempts.iter().copied().cloned()), package);
         if questions.is_empty() {
             return Ok(Answers::default());
@@ -166,7 +170,7 @@ impl Bench<'_> {
         let mut file = header::parse(NAME, "", FIND_NAMES.as_bytes())?;
         file.attach("questions.json".into(), asked.to_string().as_bytes(), false);
         let observation = self
-            .glance(&file, version, conditions)
+            .run_once(&file, version, conditions)
             .await?
             .verdict
             .observation;
@@ -177,7 +181,7 @@ impl Bench<'_> {
 
     /// With only those of its dependencies that the index has.
     pub async fn draft(&self, attempt: &Attempt, answers: &Answers) -> Result<Draft> {
-        let mut draft = Draft::of(attempt, &self.case.project.name, answers);
+        let mut draft = Draft::of(attempt, &self.parsed.project.name, answers);
         let index = self.planner.index.get().await?;
         for wanted in draft.dependencies.clone() {
             let name = wanted
@@ -206,11 +210,14 @@ impl Bench<'_> {
             return Ok(None);
         };
         let Attempt {
-            code, files, sign, ..
+            code,
+            files,
+            symptom,
+            ..
         } = &draft.attempt;
-        let key = json!([code, files, *sign == Sign::Hang]).to_string();
+        let key = json!([code, files, *symptom == ReportedSymptom::Hang]).to_string();
         if !known.contains_key(&key) && known.len() < MOST_RUNS {
-            match self.glance(&file, version, conditions).await {
+            match self.run_once(&file, version, conditions).await {
                 Ok(record) => drop(known.insert(key.clone(), record)),
                 Err(error) if Failure::of(&error).fault == Fault::Usage && !files.is_empty() => {}
                 Err(error) => return Err(error),
@@ -228,8 +235,10 @@ impl Bench<'_> {
         version: &Version,
         conditions: &Conditions,
     ) -> Result<Option<Doubt>> {
-        let is_about_output =
-            matches!(draft.attempt.sign, Sign::Output(_) | Sign::Assertion { .. });
+        let is_about_output = matches!(
+            draft.attempt.symptom,
+            ReportedSymptom::Output(_) | ReportedSymptom::Assertion { .. }
+        );
         let Some(code) = raising_again(&draft.attempt.code).filter(|_| is_about_output) else {
             return Ok(None);
         };
@@ -242,15 +251,15 @@ impl Bench<'_> {
     }
 
     /// The most telling of the attempts in one environment.
-    async fn look(
+    async fn try_attempts(
         &self,
         attempts: &[&Attempt],
         start: &Start,
-        environment: &Environment,
-    ) -> Result<Option<Look>> {
+        environment: &AttemptEnvironment,
+    ) -> Result<Option<TriedAttempt>> {
         let (version, conditions) = (&start.version, &environment.conditions);
         let answers = self.ask_the_package(attempts, version, conditions).await?;
-        let (mut best, mut known): (Option<Look>, _) = (None, HashMap::new());
+        let (mut best, mut known): (Option<TriedAttempt>, _) = (None, HashMap::new());
         for attempt in attempts {
             let mut draft = self.draft(attempt, &answers).await?;
             let Some(record) = self
@@ -264,21 +273,21 @@ impl Bench<'_> {
             {
                 draft.attempt.doubt = Some(doubt);
             }
-            let sighting = match sight(&draft.attempt, &record) {
-                Sighting::Incomplete if answers.is_broken => Sighting::NeverRan,
-                sighting => sighting,
+            let result = match judge_attempt(&draft.attempt, &record) {
+                AttemptResult::Incomplete if answers.is_broken => AttemptResult::NeverRan,
+                result => result,
             };
             let cannot_be_installed = record.runs.is_empty();
-            if best.as_ref().is_none_or(|best| best.sighting < sighting) {
-                best = Some(Look {
+            if best.as_ref().is_none_or(|best| best.result < result) {
+                best = Some(TriedAttempt {
                     start: start.clone(),
                     environment: environment.clone(),
                     draft,
-                    sighting,
+                    result,
                     record,
                 });
             }
-            if sighting == Sighting::Seen || cannot_be_installed {
+            if result == AttemptResult::Seen || cannot_be_installed {
                 break;
             }
         }
@@ -286,77 +295,91 @@ impl Bench<'_> {
     }
 
     /// In the reporter's environment, and if the example does not run there, in the release's own.
-    async fn look_on(&self, attempts: &[&Attempt], start: &Start) -> Result<Option<Look>> {
-        let package = &self.case.project.name;
+    async fn try_on(&self, attempts: &[&Attempt], start: &Start) -> Result<Option<TriedAttempt>> {
+        let package = &self.parsed.project.name;
         self.runner.events.preparing(format!(
             "trying the report's example on {package} {}",
             start.version
         ));
-        let own_day = Environment {
+        let own_day = AttemptEnvironment {
             conditions: self.own_day(),
             is_the_reporters: false,
             assumed: Vec::new(),
         };
         if !start.existed {
-            return self.look(attempts, start, &own_day).await;
+            return self.try_attempts(attempts, start, &own_day).await;
         }
         let reporters = self.reporters_environment(start, attempts[0]).await?;
-        let Some(first) = self.look(attempts, start, &reporters).await? else {
+        let Some(first) = self.try_attempts(attempts, start, &reporters).await? else {
             return Ok(None);
         };
-        let may_be_the_environment =
-            matches!(first.sighting, Sighting::NeverRan | Sighting::Otherwise);
+        let may_be_the_environment = matches!(
+            first.result,
+            AttemptResult::NeverRan | AttemptResult::Otherwise
+        );
         if !may_be_the_environment || is_final(&first) || own_day.conditions == reporters.conditions
         {
             return Ok(Some(first));
         }
-        let second = self.look(attempts, start, &own_day).await?;
+        let second = self.try_attempts(attempts, start, &own_day).await?;
         Ok(second
-            .filter(|second| second.sighting > first.sighting)
+            .filter(|second| second.result > first.result)
             .or(Some(first)))
     }
 
     /// `None` if no attempt can be run at all.
     pub async fn screen(&self) -> Result<Option<Screened>> {
-        let mut looks: Vec<Look> = Vec::new();
-        for start in &self.case.starts.all {
-            let has_run = looks.iter().any(|look| look.sighting > Sighting::Otherwise);
+        let mut all_tried: Vec<TriedAttempt> = Vec::new();
+        for start in &self.parsed.starts.all {
+            let has_run = all_tried
+                .iter()
+                .any(|tried| tried.result > AttemptResult::Otherwise);
             let can_tell = |attempt: &&Attempt| {
-                attempt.sign.is_surely_a_fault() || (start.existed && !has_run) || looks.is_empty()
+                attempt.symptom.is_surely_a_fault()
+                    || (start.existed && !has_run)
+                    || all_tried.is_empty()
             };
-            let attempts = Vec::from_iter(self.case.attempts.iter().filter(can_tell));
+            let attempts = Vec::from_iter(self.parsed.attempts.iter().filter(can_tell));
             if attempts.is_empty() {
                 continue;
             }
-            let Some(look) = self.look_on(&attempts, start).await? else {
+            let Some(tried) = self.try_on(&attempts, start).await? else {
                 break;
             };
-            if look.sighting.may_count() {
-                let is_clean =
-                    |look: &Look| matches!(look.sighting, Sighting::Clean | Sighting::AsExpected);
+            if tried.result.may_count() {
+                let is_clean = |tried: &TriedAttempt| {
+                    matches!(
+                        tried.result,
+                        AttemptResult::Clean | AttemptResult::AsExpected
+                    )
+                };
                 return Ok(Some(Screened {
-                    best: look,
+                    best: tried,
                     also_tried: Vec::new(),
-                    clean_as_reported: looks
+                    clean_as_reported: all_tried
                         .into_iter()
-                        .find(|look| look.start.is_named && is_clean(look)),
+                        .find(|tried| tried.start.is_named && is_clean(tried)),
                 }));
             }
-            let is_last = is_final(&look);
-            looks.push(look);
+            let is_last = is_final(&tried);
+            all_tried.push(tried);
             if is_last {
                 break;
             }
         }
         // A later release that behaves well says nothing against the report.
-        let merit = |look: &Look| {
+        let merit = |tried: &TriedAttempt| {
             (
-                look.start.existed && look.sighting > Sighting::Otherwise,
-                look.sighting > Sighting::NeverRan,
+                tried.start.existed && tried.result > AttemptResult::Otherwise,
+                tried.result > AttemptResult::NeverRan,
             )
         };
-        let best = looks.iter().rev().max_by_key(|look| merit(look)).cloned();
-        let tried = looks.into_iter().map(|look| look.start.version);
+        let best = all_tried
+            .iter()
+            .rev()
+            .max_by_key(|tried| merit(tried))
+            .cloned();
+        let tried = all_tried.into_iter().map(|tried| tried.start.version);
         Ok(best.map(|best| Screened {
             also_tried: tried
                 .filter(|version| *version != best.start.version)
@@ -368,18 +391,18 @@ impl Bench<'_> {
 }
 
 /// Whether no other release or environment could go better.
-fn is_final(look: &Look) -> bool {
-    let was_refused = look
+fn is_final(tried: &TriedAttempt) -> bool {
+    let was_refused = tried
         .record
         .cautions
         .iter()
         .any(|caution| caution.kind == CautionKind::SandboxRefused);
-    let has_nothing_to_look_for =
-        look.draft.attempt.sign == Sign::Unknown && look.sighting > Sighting::NeverRan;
+    let has_nothing_to_look_for = tried.draft.attempt.symptom == ReportedSymptom::Unknown
+        && tried.result > AttemptResult::NeverRan;
     let is_no_matter_of_release = matches!(
-        look.sighting,
-        Sighting::Incomplete
-            | Sighting::Doubted(
+        tried.result,
+        AttemptResult::Incomplete
+            | AttemptResult::Doubted(
                 Doubt::AlwaysPrinted | Doubt::PackageNotUsed | Doubt::SandboxRefused
             )
     );

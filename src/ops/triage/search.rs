@@ -14,12 +14,12 @@ use crate::model::probe::file::ProbeFile;
 use crate::model::trial::outcome::Outcome;
 use crate::model::trial::record::Record;
 use crate::model::trial::resources::Limits;
-use crate::ops::bisect::{BisectRequest, BisectResult, bisect};
-use crate::ops::blame::{BlameRequest, blame};
-use crate::ops::triage::bench::{Bench, Conditions};
+use crate::ops::causes::blame::{BlameRequest, blame};
+use crate::ops::releases::bisect::{BisectRequest, BisectResult, bisect};
+use crate::ops::triage::trials::{Conditions, Triage};
 
 /// A probe that shows the symptom, and where.
-pub struct Lead<'a> {
+pub struct SeenSymptom<'a> {
     pub file: &'a ProbeFile,
     pub record: &'a Record,
     pub conditions: &'a Conditions,
@@ -57,11 +57,11 @@ fn oldest_worth_trying(project: &Project, start: &Version) -> Option<Version> {
     None
 }
 
-impl Bench<'_> {
+impl Triage<'_> {
     /// The plainest conditions that show the symptom, so that they suit other releases too, and a
     /// clean run on the same Python if it takes certain dependencies.
-    async fn plainest(&self, lead: &Lead<'_>) -> Result<(Conditions, Option<Record>)> {
-        let (version, python) = (&lead.record.version, Some(lead.record.python));
+    async fn plainest(&self, seen: &SeenSymptom<'_>) -> Result<(Conditions, Option<Record>)> {
+        let (version, python) = (&seen.record.version, Some(seen.record.python));
         let own_day = self.own_day();
         let on_its_python = Conditions {
             python,
@@ -73,32 +73,32 @@ impl Bench<'_> {
         };
         let mut clean = None;
         for conditions in [own_day, on_its_python, today] {
-            if conditions == *lead.conditions {
+            if conditions == *seen.conditions {
                 return Ok((conditions, clean));
             }
-            let record = self.glance(lead.file, version, &conditions).await?;
+            let record = self.run_once(seen.file, version, &conditions).await?;
             if record.has_symptom() {
                 return Ok((conditions, clean));
             }
             if record.verdict.outcome == Outcome::NotReproduced
-                && record.python == lead.record.python
+                && record.python == seen.record.python
             {
                 clean = clean.or(Some(record));
             }
         }
-        Ok((lead.conditions.clone(), clean))
+        Ok((seen.conditions.clone(), clean))
     }
 
     async fn bisect_from(
         &self,
-        lead: &Lead<'_>,
+        seen: &SeenSymptom<'_>,
         start: &Version,
         conditions: &Conditions,
     ) -> Result<BisectResult> {
         let request = BisectRequest {
-            trials: self.trials(lead.file, start, conditions),
+            trials: self.trials(seen.file, start, conditions),
             pre: false,
-            oldest: oldest_worth_trying(&self.case.project, start),
+            oldest: oldest_worth_trying(&self.parsed.project, start),
             commits: self.request.commits.clone(),
         };
         Box::pin(bisect(self.planner, self.runner, &request)).await
@@ -109,7 +109,7 @@ impl Bench<'_> {
         let history = self
             .runner
             .store
-            .history(&self.case.project.name, &file.probe.name);
+            .history(&self.parsed.project.name, &file.probe.name);
         let range = Evidence::of(&history).as_ref().and_then(newest_range);
         range.is_some_and(|range| {
             range.first_affected > *start && range.first_affected == range.last_affected
@@ -119,11 +119,11 @@ impl Bench<'_> {
     /// With no search, the last release for `python` is the likeliest to be clean on it.
     async fn seek_contrast(
         &self,
-        lead: &Lead<'_>,
+        seen: &SeenSymptom<'_>,
         python: Python,
         conditions: &Conditions,
     ) -> Result<()> {
-        let project = &self.case.project;
+        let project = &self.parsed.project;
         let line = project.line(false);
         if let Some(last) = line
             .iter()
@@ -133,59 +133,59 @@ impl Bench<'_> {
                 python: Some(python),
                 ..conditions.clone()
             };
-            self.record(lead.file, &last.version, &on_it).await?;
+            self.record(seen.file, &last.version, &on_it).await?;
         }
         Ok(())
     }
 
     /// The records go to the store, so that what was found stays if time runs out.
-    pub async fn follow(&self, lead: &Lead<'_>) -> Result<Vec<BisectResult>> {
-        let (conditions, clean) = self.plainest(lead).await?;
-        let start = &lead.record.version;
-        let newest = newest_release(&self.case.project).map(|release| release.version);
+    pub async fn follow(&self, seen: &SeenSymptom<'_>) -> Result<Vec<BisectResult>> {
+        let (conditions, clean) = self.plainest(seen).await?;
+        let start = &seen.record.version;
+        let newest = newest_release(&self.parsed.project).map(|release| release.version);
         let newest = newest
             .filter(|newest| newest > start)
             .unwrap_or(start.clone());
-        let own = self.record(lead.file, start, &conditions).await?.summary;
+        let own = self.record(seen.file, start, &conditions).await?.summary;
         let mut is_in_newest = true;
         if newest != *start {
-            let finished = self.record(lead.file, &newest, &conditions).await?;
+            let finished = self.record(seen.file, &newest, &conditions).await?;
             is_in_newest = finished.summary.shows_bug() == Some(true);
         }
-        if let Some(reported) = lead.reported.filter(|reported| **reported != newest) {
-            self.record(lead.file, reported, &conditions).await?;
+        if let Some(reported) = seen.reported.filter(|reported| **reported != newest) {
+            self.record(seen.file, reported, &conditions).await?;
         }
         if self.request.quick {
             if let Some(good) = self
-                .case
+                .parsed
                 .starts
                 .good
                 .as_ref()
-                .filter(|_| lead.doubt.is_some())
+                .filter(|_| seen.doubt.is_some())
             {
                 let on_it = Conditions {
                     python: Some(own.python),
                     ..conditions.clone()
                 };
-                self.record(lead.file, good, &on_it).await?;
+                self.record(seen.file, good, &on_it).await?;
             }
-            if lead
+            if seen
                 .doubt
                 .is_some_and(|doubt| doubt != Doubt::SeveralOutputs)
                 && !is_in_newest
             {
-                self.seek_contrast(lead, own.python, &conditions).await?;
+                self.seek_contrast(seen, own.python, &conditions).await?;
             }
             return Ok(Vec::new());
         }
-        let mut results = vec![self.bisect_from(lead, start, &conditions).await?];
-        if is_in_newest && self.has_come_back(lead.file, start) {
-            results.push(self.bisect_from(lead, &newest, &conditions).await?);
+        let mut results = vec![self.bisect_from(seen, start, &conditions).await?];
+        if is_in_newest && self.has_come_back(seen.file, start) {
+            results.push(self.bisect_from(seen, &newest, &conditions).await?);
         }
         if let Some(old) = clean {
             let request = BlameRequest::Records {
                 old: Box::new(old),
-                new: Box::new(lead.record.clone()),
+                new: Box::new(seen.record.clone()),
                 ceiling: Limits::default().with(&self.request.limits),
             };
             Box::pin(blame(self.planner, self.runner, &request)).await?;

@@ -9,9 +9,9 @@ use crate::model::probe::symptom::ReadyMade;
 use crate::model::trial::caution::CautionKind;
 use crate::model::trial::outcome::WorkaroundStatus;
 use crate::model::trial::record::Record;
-use crate::ops::triage::whole::TriageResult;
+use crate::ops::triage::operation::TriageResult;
 use crate::report::comment::asking::{request, with_nothing_run};
-use crate::report::comment::lead::{Lead, blame_of, knows_only_the_wrong_output};
+use crate::report::comment::opening::{Opening, blame_of, knows_only_the_wrong_output};
 use crate::report::comment::{proof, table};
 use crate::report::escape::{code, markdown, with_code};
 use crate::report::load::Load;
@@ -112,12 +112,12 @@ fn cautions(evidence: &Evidence, answer: &Answer, record: &Record) -> Vec<String
 
 pub fn comment(evidence: &Evidence, answer: &Answer, load: Load) -> Result<String> {
     let record = load(&answer.subject)?;
-    let lead = Lead {
+    let opening = Opening {
         evidence,
         answer,
         record: &record,
     };
-    let mut parts = vec![lead.lines().join("\n")];
+    let mut parts = vec![opening.lines().join("\n")];
     parts.extend(workaround(evidence, &record).filter(|_| answer.status.is_conclusive()));
     parts.extend(
         cautions(evidence, answer, &record)

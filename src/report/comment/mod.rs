@@ -2,6 +2,7 @@
 
 pub mod asking;
 pub mod body;
-mod lead;
+mod example;
+mod opening;
 mod proof;
 mod table;

@@ -2,33 +2,16 @@
 
 use crate::model::digest::short;
 use crate::model::evidence::gather::Evidence;
-use crate::model::trial::experiment::AsOf;
 use crate::model::trial::record::Record;
 use crate::model::trial::run::last_lines;
-use crate::report::escape::{code, fenced, markdown, shell, shortened, with_code};
-use crate::report::words::brief_list;
-use crate::report::{cause_words, range_words};
+use crate::report::comment::example::{command, example};
+use crate::report::escape::{code, fenced, markdown, shortened, with_code};
+use crate::report::wording::cause_words;
+use crate::report::wording::range_words;
+use crate::report::wording::words::brief_list;
 
-const LONGEST_SCRIPT: usize = 6000;
-const LONGEST_FILE: usize = 1500;
-const MOST_FILES: usize = 6;
+const LONGEST_DETAIL: usize = 1500;
 const OUTPUT_LINES: usize = 12;
-
-fn example(record: &Record) -> String {
-    let is_python = record.experiment.inputs.workload.form.extension() == "py";
-    let script = shortened(&record.probe.script, LONGEST_SCRIPT);
-    let mut text = fenced(if is_python { "python" } else { "text" }, &script);
-    for (path, content) in record.probe.files.iter().take(MOST_FILES) {
-        if let Some(Ok(content)) = content.bytes().map(String::from_utf8) {
-            text += &format!(
-                "\n{}:\n\n{}",
-                code(path),
-                fenced("text", &shortened(&content, LONGEST_FILE))
-            );
-        }
-    }
-    text
-}
 
 fn output(record: &Record) -> Option<String> {
     let Some(run) = record.run_with_symptom().or(record.telling_run()) else {
@@ -36,53 +19,11 @@ fn output(record: &Record) -> Option<String> {
             .verdict
             .blocked
             .as_ref()
-            .map(|blocked| shortened(&blocked.detail, LONGEST_FILE));
+            .map(|blocked| shortened(&blocked.detail, LONGEST_DETAIL));
     };
     let lines = last_lines(&[run.stdout, run.stderr].concat(), OUTPUT_LINES);
     let cut = Vec::from_iter(lines.iter().map(|line| shortened(line, 200)));
     (!cut.is_empty()).then(|| cut.join("\n"))
-}
-
-fn command(record: &Record) -> String {
-    let experiment = &record.experiment.inputs;
-    let file = format!(
-        "{}.{}",
-        record.probe.name,
-        experiment.workload.form.extension()
-    );
-    let target = format!("{}@{}", experiment.package_with_extras(), record.version);
-    let mut command = format!(
-        "probe run {} --script {} --python {}",
-        shell(&target),
-        shell(&file),
-        record.python
-    );
-    match experiment.as_of {
-        Some(AsOf::Release) => command += " --as-of release",
-        Some(AsOf::Moment(moment)) => {
-            command += &format!(" --as-of {}", moment.strftime("%Y-%m-%dT%H:%M:%SZ"))
-        }
-        None => {}
-    }
-    // A claim that came from a flag is not in the script.
-    for symptom in record.probe.claims.ready_made() {
-        if let Some(text) = symptom.value().filter(|_| {
-            !record
-                .probe
-                .script
-                .contains(&format!("# {} =", symptom.key()))
-        }) {
-            command += &format!(" --{} {}", symptom.key(), shell(text));
-        }
-    }
-    for wanted in experiment
-        .requirements
-        .iter()
-        .chain(&experiment.constraints)
-    {
-        command += &format!(" --with {}", shell(&wanted.to_string()));
-    }
-    command
 }
 
 fn method(record: &Record) -> String {

@@ -5,17 +5,19 @@ use url::Url;
 use crate::model::evidence::ranges::{Range, ReleaseState};
 use crate::model::package::base::Arch;
 use crate::model::probe::file::{Provenance, Scope};
-use crate::model::probe::services::Service;
 use crate::model::probe::symptom::ReadyMade;
 use crate::model::trial::outcome::{Outcome, Reason, WorkaroundStatus};
 use crate::model::trial::record::Record;
 use crate::model::units::show_size;
-use crate::report::commit_words;
 use crate::report::escape::{markdown, visible};
-use crate::report::markdown::table;
+use crate::report::formats::markdown::table;
 use crate::report::post::repeat;
 use crate::report::post::subject::Post;
-use crate::report::{cause_words, range_words, words};
+use crate::report::wording::cause_words;
+use crate::report::wording::commit_words;
+use crate::report::wording::experiment_words;
+use crate::report::wording::range_words;
+use crate::report::wording::words;
 
 /// Forums cut or refuse longer comments.
 pub const AIM: usize = 10_000;
@@ -113,7 +115,7 @@ impl Post<'_> {
             ("Checked", checked),
             ("Package", record.package.clone()),
             ("Version", version),
-            ("Environment", self.environment()),
+            ("Environment", experiment_words::environment(record)),
             ("OS", "linux".into()),
             ("CPU", cpu.into()),
             ("Runtime", format!("python {}", record.base.python_version)),
@@ -246,48 +248,6 @@ impl Post<'_> {
             }
         }
         cautions
-    }
-
-    pub fn environment(&self) -> String {
-        let record = &self.record;
-        let experiment = &record.experiment.inputs;
-        let engine = format!(
-            "{} container on the {}, no network, non-root, read-only root",
-            record.tool.engine, record.base
-        );
-        let date = words::dependencies_date(record)
-            .unwrap_or_else(|| "dependencies as resolved on the day checked".into());
-        let mut parts = vec![engine, date];
-        if !experiment.extras.is_empty() {
-            parts.push(format!("installed as {}", experiment.package_with_extras()));
-        }
-        let asked: Vec<_> = experiment
-            .requirements
-            .iter()
-            .chain(&experiment.constraints)
-            .collect();
-        if !asked.is_empty() {
-            parts.push(format!("with {}", words::brief_list(asked)));
-        }
-        for (name, value) in &experiment.env {
-            parts.push(format!("{name}={value}"));
-        }
-        let workload = &experiment.workload;
-        if !workload.services.is_empty() {
-            let services = workload.services.iter().map(Service::flag_value);
-            parts.push(format!("running {}", words::list(services)));
-        }
-        if workload.model.is_some() {
-            parts.push("the language model was a stand-in with scripted replies".into());
-        }
-        if !workload.http.is_empty() {
-            let routes = workload.http.iter().map(|route| &route.url);
-            parts.push(format!(
-                "scripted replies stood in for {}",
-                words::brief_list(routes)
-            ));
-        }
-        parts.join("; ")
     }
 
     /// The author's caveats, and the sandbox's own.

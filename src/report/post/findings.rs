@@ -10,11 +10,13 @@ use crate::model::probe::file::Scope;
 use crate::model::trial::observation;
 use crate::model::trial::outcome::{Outcome, Reason, WorkaroundStatus};
 use crate::model::trial::record::Record;
-use crate::report::differences::observation_changes;
 use crate::report::escape::{code, markdown, shortened};
 use crate::report::post::subject::Post;
-use crate::report::requests::request_lines;
-use crate::report::{cause_words, range_words, words};
+use crate::report::wording::cause_words;
+use crate::report::wording::differences::observation_changes;
+use crate::report::wording::range_words;
+use crate::report::wording::requests::request_lines;
+use crate::report::wording::words;
 
 const MOST_VALUES: usize = 8;
 

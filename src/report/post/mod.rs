@@ -2,6 +2,7 @@
 
 mod body;
 mod findings;
+pub mod json;
 mod repeat;
 mod subject;
 

@@ -8,8 +8,8 @@ use crate::model::trial::run::Output;
 use crate::python::fixture::runnable_text;
 use crate::report::escape::code;
 use crate::report::escape::{fenced, shell, shortened};
-use crate::report::recipe;
-use crate::report::words::brief_list;
+use crate::report::kit::docker_flags;
+use crate::report::wording::words::brief_list;
 use crate::sandbox::policy::ISOLATION;
 
 const SHOWN_OUTPUT: usize = 1500;
@@ -17,7 +17,7 @@ const SHOWN_FILES: usize = 3000;
 const LINE: usize = 100;
 
 fn dockerfile(record: &Record) -> String {
-    let mut text = format!("FROM {}\n", recipe::image(record));
+    let mut text = format!("FROM {}\n", docker_flags::image(record));
     let mut wanted = Vec::new();
     for entry in record.lock.installed() {
         if record.unreleased.is_none() || entry.name != record.package {
@@ -126,7 +126,7 @@ fn command(record: &Record) -> String {
     };
     format!(
         "docker build --tag repro . && docker run --rm{terminal} \\\n  {} \\\n  {env} repro {}",
-        recipe::sandbox_flags(&experiment.sandbox),
+        docker_flags::sandbox_flags(&experiment.sandbox),
         plain_start(experiment),
     )
 }

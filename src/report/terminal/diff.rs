@@ -2,11 +2,12 @@
 
 use crate::model::limits::MIB;
 use crate::model::trial::record::Record;
-use crate::ops::diff::{DiffAnswer, DiffResult, Pair, Side};
-use crate::report::differences::{Aspect, aspects};
+use crate::ops::releases::diff::{DiffAnswer, DiffResult, Pair, Side};
 use crate::report::escape::one_line;
-use crate::report::trial::labelled;
-use crate::report::{hints, words};
+use crate::report::hints::after_trial;
+use crate::report::terminal::trial::labelled;
+use crate::report::wording::differences::{Aspect, aspects};
+use crate::report::wording::words;
 
 pub fn aspects_of(Pair { old, new, .. }: &Pair) -> Vec<Aspect> {
     match (&old.steady, &new.steady) {
@@ -119,7 +120,7 @@ fn render_pair(pair: &Pair) -> String {
         } else {
             new
         };
-        text += &labelled("try", hints::for_trial(blocked));
+        text += &labelled("try", after_trial::for_trial(blocked));
     }
     text + &labelled("environment", [words::environment(new)])
 }

@@ -3,7 +3,7 @@
 use crate::model::event::{Stage, TrialName};
 use crate::model::trial::side_trial::Purpose;
 use crate::report::escape::one_line;
-use crate::report::words;
+use crate::report::wording::words;
 
 pub fn describe_trial(trial: &TrialName) -> String {
     let purpose = match &trial.purpose {

@@ -2,9 +2,12 @@
 
 pub mod diff;
 pub mod events;
+pub mod manifests;
+pub mod matrix;
 pub mod news;
 pub mod searches;
 pub mod triage;
+pub mod trial;
 pub mod upkeep;
 pub mod verify;
 pub mod wrap;

@@ -2,10 +2,10 @@
 
 use crate::model::evidence::changes::{Change, ChangeKind};
 use crate::model::evidence::crossing::Responsible;
-use crate::ops::recheck::RecheckResult;
-use crate::report::commit_words;
+use crate::ops::releases::recheck::RecheckResult;
 use crate::report::escape::one_line;
-use crate::report::words;
+use crate::report::wording::commit_words;
+use crate::report::wording::words;
 
 pub fn recheck(result: &RecheckResult) -> String {
     let mut text = String::new();

@@ -8,15 +8,19 @@ use crate::model::evidence::ranges::ReleaseState;
 use crate::model::evidence::summary::SummaryFields;
 use crate::model::trial::outcome::{Blocked, Reason};
 use crate::model::trial::refusal;
-use crate::ops::bisect::BisectResult;
-use crate::ops::blame::BlameResult;
-use crate::ops::run::{PlainTrial, RunResult};
-use crate::ops::sweep::{PlannedCell, SweepResult};
-use crate::report::commit_words;
-use crate::report::hints;
+use crate::ops::causes::blame::BlameResult;
+use crate::ops::releases::bisect::BisectResult;
+use crate::ops::releases::run::{PlainTrial, RunResult};
+use crate::ops::releases::sweep::{PlannedCell, SweepResult};
+use crate::report::hints::after_trial;
 use crate::report::load::Load;
-use crate::report::trial::labelled;
-use crate::report::{cause_words, matrix, range_words, trial, words};
+use crate::report::terminal::matrix;
+use crate::report::terminal::trial;
+use crate::report::terminal::trial::labelled;
+use crate::report::wording::cause_words;
+use crate::report::wording::commit_words;
+use crate::report::wording::range_words;
+use crate::report::wording::words;
 use crate::trial::series_builder::TestedColumn;
 
 /// `typed` are the words of the command, for a hint that repeats it.
@@ -34,7 +38,7 @@ pub fn run(result: &RunResult, typed: &[String], load: Load) -> Result<String> {
             [] => trial::with_hints(
                 &record,
                 saved_at.as_deref(),
-                hints::after_trying(&record, *own_day, typed),
+                after_trial::after_trying(&record, *own_day, typed),
             ),
             _ => trial::varied(&record, saved_at.as_deref(), variations),
         };

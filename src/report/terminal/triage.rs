@@ -1,7 +1,7 @@
 //! What a triage would do.
 
-use crate::ops::triage::whole::TriageResult;
-use crate::report::words::{count, list};
+use crate::ops::triage::operation::TriageResult;
+use crate::report::wording::words::{count, list};
 
 /// `None` if there is nothing to run.
 pub fn plan(result: &TriageResult) -> Option<String> {

@@ -4,13 +4,15 @@ use std::path::Path;
 
 use crate::model::evidence::cell::Cell;
 use crate::model::units::show_size;
-use crate::ops::doctor::Check;
-use crate::ops::gc::GcResult;
-use crate::ops::list::ListedProbe;
-use crate::ops::new::{NewRequest, NewResult};
+use crate::ops::machine::doctor::Check;
+use crate::ops::machine::gc::GcResult;
+use crate::ops::probes::list::ListedProbe;
+use crate::ops::probes::new::{NewRequest, NewResult};
+use crate::report::escape;
 use crate::report::escape::one_line;
 use crate::report::json::CheckJson;
-use crate::report::{escape, matrix, words};
+use crate::report::terminal::matrix;
+use crate::report::wording::words;
 
 pub fn new_probe(request: &NewRequest, result: &NewResult) -> String {
     let mut command = format!("probe run {} --probe {}", request.package, result.name);

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use crate::model::trial::record::Record;
 use crate::model::trial::verdict::Verdict;
-use crate::ops::verify::{Comparison, VerifyResult};
-use crate::report::trial::{cautions, difference, labelled};
-use crate::report::words;
+use crate::ops::records::verify::{Comparison, VerifyResult};
+use crate::report::terminal::trial::{cautions, difference, labelled};
+use crate::report::wording::words;
 
 /// `key` is the file of the key that the record's signature was checked with.
 fn checked_lines(key: Option<&Path>) -> String {

@@ -40,7 +40,7 @@ pub enum Served {
 }
 
 /// The listener of one [`Request::Run`].
-struct Answers<'a> {
+struct Replier<'a> {
     server: &'a Server,
     runner: &'a Runner,
     orders: &'a Orders,
@@ -139,7 +139,7 @@ impl Server {
     async fn run(&self, runner: &Runner, orders: &Orders) -> Result<()> {
         let trials = orders.to_trials();
         self.names.replace(trials.iter().map(Trial::name).collect());
-        let answers = Answers {
+        let answers = Replier {
             server: self,
             runner,
             orders,
@@ -149,7 +149,7 @@ impl Server {
     }
 }
 
-impl BatchListener for Answers<'_> {
+impl BatchListener for Replier<'_> {
     fn is_wanted(&self, number: usize, locked: &LockedTrial) -> bool {
         let (stored, key) = (&self.orders.trials[number].stored, locked.key());
         let Some(position) = stored.iter().rposition(|stored| *stored == key) else {

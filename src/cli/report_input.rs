@@ -1,0 +1,77 @@
+//! Reads a bug report from a file, standard input or an issue's address.
+
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use crate::host::files;
+use crate::host::github::IssueAddress;
+use crate::model::failure::usage;
+use crate::model::limits::REPORT_BYTES;
+use crate::model::probe::script;
+use crate::model::units::show_size;
+use crate::ops::session::Session;
+use crate::ops::triage::request::TriageRequest;
+
+fn read_stdin() -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let mut limited = std::io::stdin().take(REPORT_BYTES + 1);
+    limited
+        .read_to_end(&mut bytes)
+        .context("cannot read the report")?;
+    if bytes.len() as u64 > REPORT_BYTES {
+        return Err(usage(
+            format!(
+                "the report is over the limit of {}",
+                show_size(REPORT_BYTES)
+            ),
+            "cut its longest log down to the traceback",
+        ));
+    }
+    Ok(bytes)
+}
+
+/// A report is worth reading even if a log in it has stray bytes.
+fn text_of(bytes: &[u8], source: &str) -> Result<String> {
+    let text =
+        script::decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned());
+    match () {
+        () if text.contains('\0') => Err(usage(
+            format!("{source} is not text"),
+            "give the report as Markdown or plain text",
+        )),
+        () if text.trim().is_empty() => Err(usage(
+            format!("{source} is empty"),
+            "paste the report into it, and check that it was saved",
+        )),
+        () => Ok(text),
+    }
+}
+
+pub async fn read_report(source: &str, session: &Session) -> Result<TriageRequest> {
+    let mut request = TriageRequest::default();
+    if source.starts_with("https://") || source.starts_with("http://") {
+        let address = IssueAddress::parse(source)?;
+        let issue = address.fetch(&*session.clients.http.get().await?).await?;
+        request.text = format!("# {}\n\n{}", issue.title, issue.body.unwrap_or_default());
+        request.date = issue.created_at;
+        request.name = address
+            .page
+            .path()
+            .rsplit('/')
+            .next()
+            .map(|number| format!("issue-{number}"));
+        (request.source_url, request.repository) =
+            (Some(address.page.into()), Some(address.repository));
+    } else if source == "-" {
+        let bytes = tokio::task::spawn_blocking(read_stdin).await??;
+        request.text = text_of(&bytes, "standard input")?;
+    } else {
+        request.text = text_of(
+            &files::read(Path::new(source), REPORT_BYTES, "report")?,
+            source,
+        )?;
+    }
+    Ok(request)
+}

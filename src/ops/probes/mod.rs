@@ -1,0 +1,8 @@
+//! Operations that help to write and choose probes.
+
+pub mod choose;
+pub mod complete;
+pub mod list;
+pub mod new;
+pub mod shell;
+pub mod source;

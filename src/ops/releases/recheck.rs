@@ -1,0 +1,395 @@
+//! Tests what has shipped since the stored records.
+//!
+//! Before it tests anything, a recheck notes in the store that news is owed. The note goes only
+//! when the news has been told, so whatever ends a recheck early, the next one tells it.
+
+use std::rc::Rc;
+
+use anyhow::Result;
+use pep440_rs::Version;
+
+use crate::host::store::Store;
+use crate::model::evidence::changes::Change;
+use crate::model::evidence::flakiness::{Flakiness, flakiness};
+use crate::model::evidence::gather::Evidence;
+use crate::model::evidence::history::History;
+use crate::model::evidence::note::{Note, NoteContent, OwedNews};
+use crate::model::evidence::ranges::RUNS_FOR_A_BOUND;
+use crate::model::evidence::series::Series;
+use crate::model::evidence::stretch::{
+    Stretch, backport, newer_releases, news_from, standing_record, verdict_to_compare_with,
+};
+use crate::model::evidence::summary::Summary;
+use crate::model::failure::{Failure, usage};
+use crate::model::package::project::{Project, Release};
+use crate::model::package::python::Python;
+use crate::model::trial::record::Operation;
+use crate::ops::causes::commits::{
+    CommitFinder, CommitFindings, CommitRequest, affected_newest, open_repository,
+};
+use crate::python::index::interface::{LazyIndex, find_project};
+use crate::trial::batch::Batch;
+use crate::trial::news_search::NewsSearch;
+use crate::trial::runner::Runner;
+use crate::trial::series_builder::SeriesBuilder;
+use crate::trial::setup::Setup;
+
+#[derive(Clone, Default)]
+pub struct RecheckRequest {
+    pub package: Option<String>,
+    pub probes: Vec<String>,
+    /// Test every new release, not just those that pin down a change.
+    pub all: bool,
+    /// Also test the newest release again if its dependencies have moved.
+    pub deps: bool,
+    pub runs: Option<u32>,
+    /// Also test the default branch, where the newest release is affected.
+    pub commits: Option<CommitRequest>,
+}
+
+#[derive(Default)]
+pub struct RecheckResult {
+    pub batch: Batch,
+    pub changes: Vec<Change>,
+    pub probes: usize,
+    /// Its commits are the unreleased fixes that no recheck has told of.
+    pub commits: CommitFindings,
+    /// The notes to leave once they are told.
+    told: Vec<Note>,
+    /// The notes that `changes` answer.
+    owed: Vec<Note>,
+}
+
+impl RecheckResult {
+    pub fn has_news(&self) -> bool {
+        !self.changes.is_empty() || !self.commits.commits.is_empty()
+    }
+}
+
+/// Call this once the changes have reached whoever is to hear them.
+pub fn mark_told(store: &Store, result: &RecheckResult) -> Result<()> {
+    for note in &result.told {
+        store.add_note_once(note)?;
+    }
+    result
+        .owed
+        .iter()
+        .try_for_each(|note| store.remove_note(note))
+}
+
+pub async fn recheck(
+    index: &LazyIndex,
+    runner: &Runner,
+    request: &RecheckRequest,
+) -> Result<RecheckResult> {
+    let store = &runner.store;
+    let all = store.evidence(request.package.as_deref(), &request.probes);
+    if all.is_empty() && (request.package.is_some() || !request.probes.is_empty()) {
+        return Err(usage(
+            format!("{} holds no such evidence", store.root().display()),
+            "`probe list` shows what there is; `probe run` makes more",
+        ));
+    }
+    let mut result = RecheckResult {
+        probes: all.len(),
+        ..RecheckResult::default()
+    };
+    for evidence in all
+        .iter()
+        .filter(|evidence| evidence.latest.side_trial.is_none())
+    {
+        // One package's trouble must not hide another's news.
+        let project = match find_project(index, &evidence.latest.package).await {
+            Ok(project) => project,
+            Err(error) => {
+                result.batch.failures.push(Failure::of(&error));
+                continue;
+            }
+        };
+        let mut recheck = ProbeRecheck {
+            runner,
+            request,
+            evidence,
+            project: &project,
+            result: &mut result,
+            settled: Vec::new(),
+        };
+        recheck.settle_old_debts().await;
+        for python in evidence.series.keys() {
+            if let Err(error) = recheck.look_for_news(*python).await {
+                recheck.result.batch.failures.push(Failure::of(&error));
+            }
+        }
+        recheck.conclude().await;
+        if let Some(wanted) = &request.commits
+            && let Err(error) = recheck.watch_default_branch(index, wanted).await
+        {
+            result.batch.failures.push(Failure::of(&error));
+        }
+    }
+    Ok(result)
+}
+
+struct ProbeRecheck<'a> {
+    runner: &'a Runner,
+    request: &'a RecheckRequest,
+    evidence: &'a Evidence,
+    project: &'a Project,
+    result: &'a mut RecheckResult,
+    settled: Vec<SettledNews>,
+}
+
+/// A finished comparison, and what was known of the bug when it was made.
+struct SettledNews {
+    owed: OwedNews,
+    changes: Vec<Change>,
+    flakiness: Option<Flakiness>,
+}
+
+impl ProbeRecheck<'_> {
+    fn history(&self) -> std::cell::Ref<'_, History> {
+        self.runner
+            .store
+            .history(&self.project.name, &self.evidence.latest.probe)
+    }
+
+    /// Finishes what earlier rechecks began, under whichever experiment that was.
+    async fn settle_old_debts(&mut self) {
+        let notes = self.history().notes.clone();
+        for note in notes {
+            if let NoteContent::News(owed) = note.content
+                && let Err(error) = self.settle(owed).await
+            {
+                self.result.batch.failures.push(Failure::of(&error));
+            }
+        }
+    }
+
+    async fn look_for_news(&mut self, python: Python) -> Result<()> {
+        self.retest_newest(python).await?;
+        let mut begun = Vec::new();
+        loop {
+            let series = self.history().series(&self.evidence.latest, python);
+            let line = self.line(&series);
+            let Some(owed) = newer_releases(&series, &line).or_else(|| backport(&series, &line))
+            else {
+                return Ok(());
+            };
+            // A search that failed leaves the same releases to be tested.
+            if begun.contains(&owed.up_to) || self.is_noted(&owed) {
+                return Ok(());
+            }
+            begun.push(owed.up_to.clone());
+            self.runner.store.add_note(&self.note(owed.clone()))?;
+            self.settle(owed).await?;
+        }
+    }
+
+    async fn watch_default_branch(
+        &mut self,
+        index: &LazyIndex,
+        wanted: &CommitRequest,
+    ) -> Result<()> {
+        for python in self.evidence.series.keys() {
+            let series = self.history().series(&self.evidence.latest, *python);
+            let Some(newest) = affected_newest(self.project, &series) else {
+                continue;
+            };
+            let (setup, mut found) = (self.setup(newest, &series)?, CommitFindings::default());
+            let repository =
+                open_repository(index, self.runner, self.project, wanted.repository.as_ref())
+                    .await?;
+            let mut finder = CommitFinder {
+                runner: self.runner,
+                repository: &repository,
+                findings: &mut found,
+                trials: &mut self.result.batch.trials,
+            };
+            finder
+                .on_default_branch(&setup, self.project, &series, newest)
+                .await?;
+            self.result
+                .commits
+                .affected_branches
+                .extend(found.affected_branches);
+            self.result.commits.unanswered.extend(found.unanswered);
+            for fix in found.commits {
+                let told = Note {
+                    package: self.project.name.clone(),
+                    probe: fix.probe.clone(),
+                    content: NoteContent::Told {
+                        commit: fix.commit.clone(),
+                        python: fix.python,
+                    },
+                };
+                if !self.history().notes.contains(&told) {
+                    self.result.told.push(told);
+                    self.result.commits.commits.push(fix);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Evidence on a pre-release follows pre-releases.
+    fn line(&self, series: &Series) -> Vec<Release> {
+        let top = series.cells.keys().next_back();
+        self.project.line(top.is_some_and(Version::any_prerelease))
+    }
+
+    fn note(&self, owed: OwedNews) -> Note {
+        Note {
+            package: self.project.name.clone(),
+            probe: self.evidence.latest.probe.clone(),
+            content: NoteContent::News(owed),
+        }
+    }
+
+    fn is_noted(&self, owed: &OwedNews) -> bool {
+        self.history().notes.contains(&self.note(owed.clone()))
+    }
+
+    /// The setup of `record`, under today's rules and wording, with enough runs for this bug.
+    fn setup(&self, record: &Summary, series: &Series) -> Result<Setup> {
+        let mut setup = Setup::of(&*self.runner.store.record(record)?, Operation::Recheck);
+        let probe = Rc::make_mut(&mut setup.probe);
+        probe.claims = probe.claims.as_read_today();
+        if record.identity.question == self.evidence.latest.identity.question {
+            probe.prose = self.evidence.prose.clone();
+        }
+        setup.experiment.claims = probe.claims.clone();
+        if let Some(limits) = &series.limits {
+            setup.experiment.sandbox = limits.clone();
+        }
+        let fewest_runs = series.cells.values().map(|cell| cell.summary.runs).min();
+        let usual_runs = match series.flakiness {
+            Flakiness::NoneSeen => fewest_runs.unwrap_or(setup.runs),
+            _ => RUNS_FOR_A_BOUND,
+        };
+        setup.runs = self.request.runs.unwrap_or(usual_runs);
+        Ok(setup)
+    }
+
+    /// Tests the newest known release again: with `deps` if its environment has changed, and
+    /// always if its verdict rests on an older rule, or on a command that only explains.
+    async fn retest_newest(&mut self, python: Python) -> Result<()> {
+        let series = self.history().series(&self.evidence.latest, python);
+        let Some((version, top)) = series.cells.last_key_value() else {
+            return Ok(());
+        };
+        let Ok(release) = self.project.release(version) else {
+            return Ok(());
+        };
+        let is_outdated = top.summary.outcome_today.is_some() || top.newest.made_by.only_explains();
+        if !self.request.deps && !is_outdated {
+            return Ok(());
+        }
+        let before = standing_record(&series, top);
+        let mut setup = self.setup(top.own_trial(), &series)?;
+        // As many runs as the record that it is compared with, and never an older record.
+        setup.runs = setup.runs.max(before.runs);
+        setup.reuse = false;
+        let locked = self
+            .runner
+            .lock_preferring(setup.on(&release), Vec::new())
+            .await?;
+        if locked.environment.fingerprint() == top.newest.environment && !is_outdated {
+            return Ok(());
+        }
+        let owed = news_from(&series, top, version);
+        self.runner.store.add_note(&self.note(owed.clone()))?;
+        self.result
+            .batch
+            .trials
+            .push(self.runner.run_locked(locked).await?);
+        self.settle(owed).await
+    }
+
+    fn flakiness(&self, owed: &OwedNews) -> Option<Flakiness> {
+        let history = self.history();
+        let like = history.find(&owed.like)?;
+        Some(flakiness(
+            history.of_question(&like.identity.question),
+            &like.inputs,
+        ))
+    }
+
+    /// Adds the changes to the result. A comparison is made again if later trials, perhaps on
+    /// another Python, have shown the bug to be less steady than it took it for.
+    async fn conclude(&mut self) {
+        while let Some(at) = self
+            .settled
+            .iter()
+            .position(|made| made.flakiness != self.flakiness(&made.owed))
+        {
+            let outdated = self.settled.remove(at);
+            if let Err(error) = self.settle(outdated.owed).await {
+                self.result.batch.failures.push(Failure::of(&error));
+            }
+        }
+        for SettledNews { owed, changes, .. } in std::mem::take(&mut self.settled) {
+            for change in changes {
+                if !self.result.changes.contains(&change) {
+                    self.result.changes.push(change);
+                }
+            }
+            self.result.owed.push(self.note(owed));
+        }
+    }
+
+    /// The store's note is replaced too: after the search, the nearest verdict is another.
+    fn starting_from_a_verdict(&self, owed: OwedNews) -> Result<OwedNews> {
+        let mut moved = owed.clone();
+        let history = self.history();
+        if let (Some(before), Some(like)) = (history.find(&owed.before), history.find(&owed.like)) {
+            let series = history.series(like, like.python);
+            moved.before = verdict_to_compare_with(&series, before).id.clone();
+        }
+        drop(history);
+        if moved != owed {
+            if !self.is_noted(&moved) {
+                self.runner.store.add_note(&self.note(moved.clone()))?;
+            }
+            self.runner.store.remove_note(&self.note(owed))?;
+        }
+        Ok(moved)
+    }
+
+    /// Makes whatever trials the comparison still needs.
+    async fn settle(&mut self, owed: OwedNews) -> Result<()> {
+        let owed = self.starting_from_a_verdict(owed)?;
+        let mut changes = Vec::new();
+        let [before, like] = [&owed.before, &owed.like].map(|id| self.history().find(id).cloned());
+        if let (Some(before), Some(like)) = (before, like)
+            && before.version <= owed.up_to
+        {
+            let series = self.history().series(&like, like.python);
+            let setup = self.setup(&like, &series)?;
+
+            let line = self
+                .project
+                .line(before.version.any_prerelease() || owed.up_to.any_prerelease());
+            let stretch = Stretch::between(&series, &line, &before.version, &owed.up_to);
+            let builder = SeriesBuilder::new(self.runner, &setup, self.project, &stretch.releases);
+            let mut news = NewsSearch {
+                builder,
+                stretch: &stretch,
+            };
+            let searched = news.run(self.request.all).await;
+            let is_complete = news.builder.batch.failures.is_empty();
+            changes = news.changes(&before, &owed);
+            self.result.batch.extend(news.builder.batch);
+            searched?;
+            if !is_complete {
+                return Ok(());
+            }
+        }
+        let flakiness = self.flakiness(&owed);
+        self.settled.push(SettledNews {
+            owed,
+            changes,
+            flakiness,
+        });
+        Ok(())
+    }
+}

@@ -1,0 +1,201 @@
+//! A whole triage within its budget, and its plan.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use pep440_rs::Version;
+
+use crate::model::evidence::answer::{Answer, Status};
+use crate::model::evidence::gather::Evidence;
+use crate::model::evidence::triaged::Missing;
+use crate::model::failure::Failure;
+use crate::model::intake::draft::Answers;
+use crate::model::package::python::Python;
+use crate::ops::causes::commits::Unanswered;
+use crate::ops::triage::request::{
+    DEFAULT_BUDGET, ParsedReport, TriageRequest, missing_with_no_package,
+};
+use crate::ops::triage::saving::name_from;
+use crate::ops::triage::steps::FoundSoFar;
+use crate::ops::triage::trials::Triage;
+use crate::trial::batch::Batch;
+use crate::trial::planner::Planner;
+use crate::trial::runner::{FinishedTrial, Runner};
+
+#[derive(Default)]
+pub struct TriageResult {
+    pub package: Option<String>,
+    /// The reporter's, or the one taken for it.
+    pub version: Option<Version>,
+    pub python: Option<Python>,
+    /// The probe's name, its text, and where it was saved.
+    pub name: Option<String>,
+    pub script: Option<String>,
+    pub path: Option<PathBuf>,
+    pub assumed: Vec<String>,
+    pub missing: Vec<Missing>,
+    /// `None` if nothing was recorded.
+    pub found: Option<(Evidence, Answer)>,
+    pub batch: Batch,
+    /// The searches of commits that found none.
+    pub unanswered: Vec<Unanswered>,
+    pub ran_out_of_time: bool,
+    /// For a plan: the releases that would be tried, in order, and how many ways.
+    pub planned: Option<(Vec<Version>, usize)>,
+}
+
+impl TriageResult {
+    /// `None` for a plan that has something to run.
+    pub fn status(&self) -> Option<Status> {
+        match &self.found {
+            Some((_, answer)) => Some(answer.status),
+            None if self.planned.is_some() => None,
+            None if self.ran_out_of_time => Some(Status::Inconclusive),
+            None => Some(Status::NeedsInfo),
+        }
+    }
+
+    fn with_nothing_run(parsed: Option<&ParsedReport>, request: &TriageRequest) -> Self {
+        let Some(parsed) = parsed else {
+            return Self {
+                missing: missing_with_no_package(&request.text),
+                ..Self::default()
+            };
+        };
+        let first = &parsed.starts.all[0];
+        Self {
+            package: Some(parsed.project.name.clone()),
+            version: first.is_named.then(|| first.version.clone()),
+            assumed: parsed.assumed.clone(),
+            missing: parsed.missing(),
+            ..Self::default()
+        }
+    }
+}
+
+/// What would be tried first. It needs the index, and no engine.
+pub async fn plan(
+    planner: &Planner,
+    runner: &Runner,
+    request: &TriageRequest,
+) -> Result<TriageResult> {
+    let parsed = ParsedReport::open(&planner.index, request).await?;
+    let mut result = TriageResult::with_nothing_run(parsed.as_ref(), request);
+    let Some(parsed) = parsed.as_ref().filter(|parsed| !parsed.attempts.is_empty()) else {
+        return Ok(result);
+    };
+    let (triage, first) = (
+        Triage {
+            planner,
+            runner,
+            request,
+            parsed,
+        },
+        &parsed.starts.all[0],
+    );
+    let draft = triage
+        .draft(&parsed.attempts[0], &Answers::default())
+        .await?;
+    let name = request
+        .name
+        .clone()
+        .unwrap_or(name_from(parsed.heading.title.as_deref()));
+    result.assumed.extend(parsed.assumption_of(first));
+    result.assumed.extend(draft.attempt.assumed.iter().cloned());
+    if !draft.undefined.is_empty() {
+        let names = draft.undefined.join("`, `");
+        result.assumed.push(format!(
+            "`{names}` will be looked for in the installed package."
+        ));
+    }
+    let releases = parsed.starts.all.iter().map(|start| start.version.clone());
+    Ok(TriageResult {
+        version: Some(first.version.clone()),
+        python: triage.reporters_python(&first.version),
+        script: Some(draft.text(&parsed.heading, &name)),
+        name: Some(name),
+        missing: Vec::new(),
+        planned: Some((releases.collect(), parsed.attempts.len())),
+        ..result
+    })
+}
+
+/// Reads the answer from the store, so that `report` gives the same.
+fn gather(
+    triage: &Triage,
+    progress: FoundSoFar,
+    mut result: TriageResult,
+    began: Timestamp,
+) -> Result<TriageResult> {
+    result.batch.failures.extend(progress.failures);
+    result.unanswered = progress.unanswered;
+    let Some(probe) = progress.probe else {
+        return Ok(result);
+    };
+    let store = &triage.runner.store;
+    if let Some(mut triaged) = progress.triaged {
+        if result.ran_out_of_time {
+            (triaged.at, triaged.ran_out_of_time) = ((triage.runner.clock)(), true);
+            triage.leave_note(&probe.name, &triaged)?;
+        }
+        let history = store
+            .history(&triage.parsed.project.name, &probe.name)
+            .clone();
+        if let Some(evidence) = Evidence::of(&history) {
+            let answer = Answer::of(&evidence, &|summary| store.owned_record(summary))?;
+            for summary in history.of_question(&evidence.latest.identity.question) {
+                result.batch.trials.push(FinishedTrial {
+                    summary: summary.clone(),
+                    reused: summary.checked_at < began,
+                });
+            }
+            result
+                .batch
+                .trials
+                .sort_by_key(|trial| trial.summary.id != triaged.record);
+            (result.version, result.python) = (
+                Some(answer.subject.version.clone()),
+                Some(answer.subject.python),
+            );
+            result.assumed = triaged.assumed;
+            result.missing = answer.still_missing(&evidence).to_vec();
+            result.found = Some((evidence, answer));
+        }
+    }
+    (result.name, result.script, result.path) = (Some(probe.name), Some(probe.text), probe.path);
+    Ok(result)
+}
+
+pub async fn triage(
+    planner: &Planner,
+    runner: &Runner,
+    request: &TriageRequest,
+) -> Result<TriageResult> {
+    let began = (runner.clock)();
+    let deadline = tokio::time::Instant::now() + request.budget.unwrap_or(DEFAULT_BUDGET);
+    let parsed = ParsedReport::open(&planner.index, request).await?;
+    let mut result = TriageResult::with_nothing_run(parsed.as_ref(), request);
+    let Some(parsed) = parsed.as_ref().filter(|parsed| !parsed.attempts.is_empty()) else {
+        return Ok(result);
+    };
+    runner.store.check_writable(&parsed.project.name, "")?;
+    let (triage, mut progress) = (
+        Triage {
+            planner,
+            runner,
+            request,
+            parsed,
+        },
+        FoundSoFar::default(),
+    );
+    let ended = tokio::time::timeout_at(deadline, Box::pin(triage.run_steps(&mut progress))).await;
+    match ended {
+        Ok(Ok(())) => {}
+        // What was seen before a fault is worth giving.
+        Ok(Err(error)) if progress.triaged.is_some() => progress.failures.push(Failure::of(&error)),
+        Ok(Err(error)) => return Err(error),
+        Err(_) => (result.ran_out_of_time, result.missing) = (true, Vec::new()),
+    }
+    gather(&triage, progress, result, began)
+}

@@ -1,0 +1,221 @@
+//! The steps of a triage, each of which leaves what it found where a stop cannot lose it.
+
+use anyhow::Result;
+
+use crate::model::evidence::note::{Note, NoteContent};
+use crate::model::evidence::triaged::{Doubt, Missing, Triaged};
+use crate::model::failure::Failure;
+use crate::model::intake::attempt::ReportedSymptom;
+use crate::model::intake::attempt_result::{AttemptResult, judge_attempt};
+use crate::model::intake::starts::newest_release;
+use crate::model::trial::caution::CautionKind;
+use crate::model::trial::record::Record;
+use crate::ops::causes::commits::Unanswered;
+use crate::ops::triage::saving::{SavedProbe, name_from, save};
+use crate::ops::triage::screening::{Screened, TriedAttempt};
+use crate::ops::triage::search::SeenSymptom;
+use crate::ops::triage::trials::Triage;
+
+#[derive(Default)]
+pub struct FoundSoFar {
+    pub probe: Option<SavedProbe>,
+    pub triaged: Option<Triaged>,
+    pub failures: Vec<Failure>,
+    pub unanswered: Vec<Unanswered>,
+}
+
+impl Triage<'_> {
+    fn assumptions(
+        &self,
+        chosen: &TriedAttempt,
+        reported: &TriedAttempt,
+        record: &Record,
+    ) -> Vec<String> {
+        let mut assumed = self.parsed.assumed.clone();
+        assumed.extend(self.parsed.assumption_of(&reported.start));
+        match self.parsed.report.versions.python {
+            _ if self.request.python.is_some() => {}
+            Some((3, minor)) if minor == u64::from(record.python.minor) => {}
+            Some((major, minor)) => assumed.push(format!(
+                "Python {} stands in for the report's {major}.{minor}.",
+                record.python
+            )),
+            None => assumed.push(format!(
+                "The report names no Python, so {} is used.",
+                record.python
+            )),
+        }
+        assumed.extend(reported.environment.assumed.iter().cloned());
+        let held = &reported.environment.conditions.held;
+        if record.lock.dependencies_of(&record.package).count() > held.len() {
+            let which = if held.is_empty() {
+                "Dependencies"
+            } else {
+                "The dependencies that the report does not list"
+            };
+            assumed.push(match record.as_of {
+                Some(moment) => format!("{which} are as of {}.", moment.strftime("%Y-%m-%d")),
+                None => format!("{which} are today's."),
+            });
+        }
+        assumed.extend(chosen.draft.attempt.assumed.iter().cloned());
+        if !chosen.draft.dependencies.is_empty() {
+            let names = Vec::from_iter(
+                chosen
+                    .draft
+                    .dependencies
+                    .iter()
+                    .map(|name| format!("`{name}`")),
+            );
+            assumed.push(format!("The example needs {} installed.", names.join(", ")));
+        }
+        assumed
+    }
+
+    fn missing(
+        &self,
+        tried: &TriedAttempt,
+        result: AttemptResult,
+        record: &Record,
+    ) -> Vec<Missing> {
+        let was_refused = record
+            .cautions
+            .iter()
+            .any(|caution| caution.kind == CautionKind::SandboxRefused);
+        let lacks_a_name = record.captured().any(|run| {
+            run.exception()
+                .is_some_and(|error| error.kind == "NameError")
+        });
+        let mut missing = Vec::new();
+        match result {
+            AttemptResult::Seen => return missing,
+            _ if was_refused => missing.push(Missing::OfflineReproduction),
+            AttemptResult::Doubted(Doubt::SandboxRefused) => {
+                missing.push(Missing::OfflineReproduction)
+            }
+            AttemptResult::Incomplete if lacks_a_name && !tried.draft.undefined.is_empty() => {
+                missing.push(Missing::Definitions {
+                    names: tried.draft.undefined.clone(),
+                });
+            }
+            AttemptResult::Incomplete if !lacks_a_name => missing.push(Missing::Files),
+            AttemptResult::NeverRan | AttemptResult::Clean | AttemptResult::AsExpected => {
+                missing.push(Missing::Environment)
+            }
+            AttemptResult::Doubted(
+                Doubt::RaisedByTheExample
+                | Doubt::MayBeTheMachine
+                | Doubt::FailsOtherwise
+                | Doubt::MayBeOurRepairs
+                | Doubt::MayBeRightOnLinux,
+            ) => missing.push(Missing::WorkingVersion),
+            AttemptResult::Doubted(doubt) if doubt.can_be_lifted() => {
+                missing.push(Missing::Symptom)
+            }
+            _ => missing.push(Missing::Reproduction),
+        }
+        if tried.draft.attempt.symptom == ReportedSymptom::Unknown {
+            missing.retain(|asked| !matches!(asked, Missing::Environment | Missing::Reproduction));
+            missing.push(Missing::Symptom);
+        }
+        if !self.parsed.names_a_version() && !missing.contains(&Missing::Environment) {
+            missing.push(Missing::Version);
+        }
+        missing
+    }
+
+    /// Whether `look` is of what the reporter ran, so that a good result there speaks against the report.
+    fn stands_for_the_reporter(&self, tried: &TriedAttempt) -> bool {
+        let is_unreleased =
+            self.parsed.names_a_version() || self.parsed.report.versions.speaks_of_unreleased_code;
+        tried.environment.is_the_reporters && (tried.start.is_named || !is_unreleased)
+    }
+
+    pub fn leave_note(&self, probe: &str, triaged: &Triaged) -> Result<()> {
+        self.runner.store.add_note(&Note {
+            package: self.parsed.project.name.clone(),
+            probe: probe.to_owned(),
+            content: NoteContent::Triage(Box::new(triaged.clone())),
+        })
+    }
+
+    pub async fn run_steps(&self, progress: &mut FoundSoFar) -> Result<()> {
+        let Some(Screened {
+            best,
+            also_tried,
+            clean_as_reported,
+        }) = Box::pin(self.screen()).await?
+        else {
+            return Ok(());
+        };
+        let (heading, store) = (&self.parsed.heading, &self.runner.store);
+        let wanted = self
+            .request
+            .name
+            .clone()
+            .unwrap_or(name_from(heading.title.as_deref()));
+        let saved = save(
+            &best.draft,
+            heading,
+            &wanted,
+            self.request.folder.as_deref(),
+            store,
+        )?;
+        let file = self.file_of(&best.draft, &saved.name)?;
+        progress.probe = Some(saved);
+
+        let reported = clean_as_reported.as_ref().unwrap_or(&best);
+        let own = self
+            .record(
+                &file,
+                &reported.start.version,
+                &reported.environment.conditions,
+            )
+            .await?;
+        let own = store.owned_record(&own.summary)?;
+        let record = match clean_as_reported {
+            Some(_) => {
+                let other = self
+                    .record(&file, &best.start.version, &best.environment.conditions)
+                    .await?;
+                store.owned_record(&other.summary)?
+            }
+            None => own.clone(),
+        };
+        // Several runs may show what one did not.
+        let result = judge_attempt(&best.draft.attempt, &record);
+        let triaged = Triaged {
+            at: (self.runner.clock)(),
+            record: own.id.clone(),
+            is_named: reported.start.is_named,
+            stand_in: self.parsed.assumption_of(&reported.start),
+            newest: newest_release(&self.parsed.project)
+                .map_or(own.version.clone(), |release| release.version),
+            doubt: result.doubt(),
+            is_as_expected: result == AttemptResult::AsExpected
+                && self.stands_for_the_reporter(&best),
+            is_of_another_system: self.parsed.report.is_of_another_system(),
+            assumed: self.assumptions(&best, reported, &own),
+            missing: self.missing(&best, result, &record),
+            also_tried,
+            ran_out_of_time: false,
+        };
+        self.leave_note(&file.probe.name, &triaged)?;
+        progress.triaged = Some(triaged);
+        if !result.may_count() {
+            return Ok(());
+        }
+        let seen = SeenSymptom {
+            file: &file,
+            record: &record,
+            conditions: &best.environment.conditions,
+            doubt: result.doubt(),
+            reported: Some(&own.version).filter(|version| **version != record.version),
+        };
+        for result in Box::pin(self.follow(&seen)).await? {
+            progress.failures.extend(result.batch.failures);
+            progress.unanswered.extend(result.commits.unanswered);
+        }
+        Ok(())
+    }
+}

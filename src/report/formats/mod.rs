@@ -1,0 +1,7 @@
+//! A store as a whole document: one file for each value of `--format`.
+
+pub mod csv;
+pub mod html;
+pub mod junit;
+pub mod markdown;
+pub mod plot;

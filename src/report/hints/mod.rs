@@ -1,0 +1,5 @@
+//! What to try next.
+
+pub mod after_trial;
+pub mod near_miss;
+pub mod system_names;

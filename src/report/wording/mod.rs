@@ -1,0 +1,10 @@
+//! Sentences that several formats share.
+
+pub mod behaviour_words;
+pub mod cause_words;
+pub mod commit_words;
+pub mod differences;
+pub mod experiment_words;
+pub mod range_words;
+pub mod requests;
+pub mod words;

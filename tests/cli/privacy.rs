@@ -1,0 +1,1 @@
+//! What must stay out of records and published text.

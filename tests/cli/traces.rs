@@ -1,0 +1,1 @@
+//! What a run tells of how its script went.
