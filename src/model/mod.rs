@@ -7,6 +7,7 @@ pub mod failure;
 pub mod intake;
 pub mod json_name;
 pub mod limits;
+pub mod masks;
 pub mod package;
 pub mod probe;
 pub mod search;

@@ -1,5 +1,6 @@
 //! The files that a workload puts in a sandbox's /fixture, for engines and kits alike.
 
+use crate::model::masks;
 use crate::model::package::base::site_packages;
 use crate::model::package::lock::Lock;
 use crate::model::package::python::Python;
@@ -59,6 +60,9 @@ pub fn fixture_files(probe: &Probe, workload: &Workload) -> Vec<FixtureFile> {
         let steps = serde_json::json!(Transcript::of(&probe.script).steps);
         files.push(plain_file(STEPS_FILE, format!("{steps:#}\n")));
         files.push(plain_file(REPLAY_DRIVER, REPLAY));
+    }
+    if workload.form == Form::Tests || workload.form.is_replayed() {
+        files.push(plain_file(masks::GUEST_FILE, masks::for_guests()));
     }
     for (name, text) in surrounding_files(workload) {
         files.push(plain_file(name, text));

@@ -1,10 +1,8 @@
 //! What a release does in every run. What differs between its own runs is never compared.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::LazyLock;
 
-use regex::Regex;
-
+use crate::model::masks::without_addresses;
 use crate::model::probe::workload::Form;
 use crate::model::trial::failure_text::plain;
 use crate::model::trial::record::Record;
@@ -13,8 +11,6 @@ use crate::model::trial::traceback;
 
 /// A longer stream is compared as a whole, so that thousands of records fit in memory.
 const MOST_LINES: usize = 1000;
-
-static ADDRESS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r" at 0x[0-9a-f]+").unwrap());
 
 /// A hash of each line, or `None` for one that varies. `None` in all if their number varies.
 #[derive(Clone, Debug, PartialEq)]
@@ -42,14 +38,12 @@ pub fn error_words(run: &Captured) -> String {
     if (run.form() == Form::Tests || run.form().is_replayed()) && !run.stdout.is_empty() {
         let messages =
             Vec::from_iter(run.tests().iter().map(|test| test.message.as_str())).join("\n");
-        return ADDRESS
-            .replace_all(messages.trim(), " at 0x...")
-            .into_owned();
+        return without_addresses(messages.trim());
     }
     let stderr = plain(&run.stderr);
     let printed = traceback::parse(&stderr);
     let words = format!("{}\n{}", printed.warnings.join("\n"), printed.all_words());
-    ADDRESS.replace_all(words.trim(), " at 0x...").into_owned()
+    without_addresses(words.trim())
 }
 
 impl SteadyLines {

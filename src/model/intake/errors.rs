@@ -6,6 +6,7 @@ use regex::Regex;
 
 use crate::model::intake::blocks::{Block, Content};
 use crate::model::intake::roles::Role;
+use crate::model::masks::repeatable_parts;
 
 const KIND: &str =
     r"(?:[A-Z]\w*(?:Error|Exception|Exit|Iteration|Warning|Exist|NotFound)|Exception)";
@@ -38,18 +39,6 @@ static DENIED: LazyLock<Regex> = LazyLock::new(|| {
 });
 static FRAME_FUNCTION: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?:line \d+, in |\.pyx?i?(?::\d+[,:])? in )([\w.<>]+)").unwrap());
-/// What another machine or another Python would print otherwise.
-static UNREPEATABLE: LazyLock<Regex> = LazyLock::new(|| {
-    let patterns = [
-        r"0x[0-9a-fA-F]{6,}",
-        r#"(?:\b[A-Za-z]:\\|(?:^|[\s('"])~?/[\w.-]+/)[^\s'")]*"#,
-        r"\d+\.\d{7,}(?:e-?\d+)?",
-        r"\.\.\.|…|\[\.+\]",
-        r"\.? Did you (?:mean|forget).*",
-        r"[0-9a-f]{8}-[0-9a-f-]{27}",
-    ];
-    Regex::new(&patterns.join("|")).unwrap()
-});
 /// From Python 3.10 on, the function in these has its class before it.
 static BAD_CALL: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^(?:[\w<>]+\.)*(\w+\(\) (?:got|missing|takes) .*)").unwrap());
@@ -101,7 +90,7 @@ impl ReportedError {
             short.trim_end_matches([' ', '.', '(', ':', ',']).to_owned()
         };
         let message = BAD_CALL.replace(&self.message, "$1");
-        let parts = Vec::from_iter(UNREPEATABLE.split(&message).map(trimmed));
+        let parts = Vec::from_iter(repeatable_parts(&message).into_iter().map(trimmed));
         let longest = parts
             .iter()
             .max_by_key(|part| part.len())

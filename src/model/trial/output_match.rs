@@ -4,6 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::model::masks;
+
 const TRACEBACK: &str = "Traceback (most recent call last)";
 
 static EXCEPTION_LINE: LazyLock<Regex> = LazyLock::new(|| {
@@ -25,23 +27,6 @@ static PYTEST_HEADING: LazyLock<Regex> = LazyLock::new(|| {
 /// What pytest stretches to the width of a terminal.
 static FILLER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^[=_!]{3,} | [=_!]{3,}$| +\[ *\d+%\]$").unwrap());
-/// What a transcript can hold that no other run would print. Each group has its stand-in below.
-static UNREPEATABLE: LazyLock<Regex> = LazyLock::new(|| {
-    let name = r#"[^\s/\\'",:;()\[\]<>]+"#;
-    let patterns = [
-        r"(?P<address>\bat 0x[0-9a-fA-F.]+|\b0x7[0-9a-f]{11}\b|\b0x\.\.\.)".to_owned(),
-        r"(?P<duration>\bin \d+\.\d+ ?(?:s|ms|seconds)\b)".to_owned(),
-        r"(?P<mock> id='\d+'>)".to_owned(),
-        format!(
-            r"(?P<temporary>(?:/private)?(?:/tmp|/var/folders/{name}/{name}/T)/{name}(?:/pytest-\d+)?)"
-        ),
-        format!(r"(?P<home>(?:/home|/Users|/root|\b[A-Z]:)(?:[/\\]+{name})+)"),
-        r"(?P<moment>\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:[.,]\d+)?)".to_owned(),
-        r"(?P<timing>\s+\d+m\d+[.,]\d+s$)".to_owned(),
-        r"(?P<dots>\.\.\.|…)".to_owned(),
-    ];
-    Regex::new(&patterns.join("|")).unwrap()
-});
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum OutputMatch {
@@ -85,37 +70,8 @@ pub fn bare_exception_in(text: &str) -> Option<String> {
         .then_some(message)
 }
 
-fn path_pattern(path: &str) -> String {
-    match path
-        .rsplit(['/', '\\'])
-        .next()
-        .filter(|name| name.contains('.'))
-    {
-        Some(file) => format!(r"/\S*{}", regex::escape(file)),
-        None => r"/\S*".into(),
-    }
-}
-
 fn line_pattern(line: &str) -> String {
-    let literal = |text: &str| regex::escape(text).replace(' ', "[ \t]");
-    let (mut pattern, mut done) = (String::new(), 0);
-    for found in UNREPEATABLE.captures_iter(line) {
-        let whole = found.get_match();
-        pattern += &literal(&line[done..whole.start()]);
-        let other_machines = match () {
-            () if found.name("address").is_some() => r"(?:at )?0x[0-9a-f.]+".into(),
-            () if found.name("duration").is_some() => r"in [\d.]+ ?\w+".into(),
-            () if found.name("moment").is_some() => r"\(now\)".into(),
-            () if found.name("timing").is_some() => r"\t\.\.\.s".into(),
-            () if found.name("mock").is_some() => r" id='[\d.]+'>".into(),
-            () if found.name("temporary").is_some() => r"/tmp/[^\s/]+(?:/pytest-\d+)?".into(),
-            () if found.name("home").is_some() => path_pattern(whole.as_str()),
-            () => ".*".to_owned(),
-        };
-        pattern += &format!("(?:{other_machines}|{})", literal(whole.as_str()));
-        done = whole.end();
-    }
-    pattern + &literal(&line[done..])
+    masks::pattern_of_pasted(line, |text| regex::escape(text).replace(' ', "[ \t]"))
 }
 
 /// Matches the lines, each with its newline. `None` if they hold nothing but dots.

@@ -26,16 +26,11 @@ from typing import Any
 
 MARKED = re.compile(rb"^(?=>>> |\$ |\.\.\. |!!! |\\)", re.MULTILINE)
 # What differs in every run, and what is printed in its place.
-MASKS = [
-    (re.compile(rb"(?<= at )0x[0-9a-f]{6,}|\b0x7[0-9a-f]{11}\b"), b"0x..."),
-    (re.compile(rb"(?<= id=')\d{12,}(?='>)"), b"..."),
-    (re.compile(rb"(?<=/tmp/tmp)(?:[a-z0-9_]{8}|\.[A-Za-z0-9]{10})"), b"..."),
-    (re.compile(rb"(?<= in )\d+\.\d+(?= ?(?:s|ms|seconds)\b)"), b"..."),
-    (re.compile(rb"(?<=\t)\d+m\d+\.\d+s$", re.MULTILINE), b"...s"),
-    (re.compile(time.strftime("%Y-%m-%d").encode() + rb"[ T]\d\d:\d\d:\d\d(?:[.,]\d+)?"), b"(now)"),
-    # Each installer writes a command's script in its own way.
-    (re.compile(rb'(File "/opt/probe/bin/[^"]+", line )\d+'), rb"\1..."),
-]
+with open(os.path.join(os.path.dirname(__file__), "masks.json"), encoding="utf-8") as table:
+    MASKS = [
+        (re.compile(row["printed"].replace("TODAY", time.strftime("%Y-%m-%d")).encode()), row["mask"].encode())
+        for row in json.load(table)
+    ]
 # Bound now, since a transcript may replace what is in `os`.
 read_at, write = os.pread, os.write
 

@@ -7,6 +7,7 @@ outside a test, 5 no test ran.
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import sys
@@ -18,7 +19,8 @@ OUTCOMES = ["passed", "xpassed", "skipped", "xfailed", "failed", "error"]
 MESSAGE_LENGTH = 4000
 NOT_RUN = "async def functions are not natively supported"
 STANDARD_LIBRARY = os.path.dirname(os.__file__)
-ADDRESS = re.compile(r"(?<= at )0x[0-9a-f]+")
+with open(os.path.join(os.path.dirname(__file__), "masks.json"), encoding="utf-8") as table:
+    ADDRESS = next(row for row in json.load(table) if row["name"] == "address")
 
 
 class Result:
@@ -82,7 +84,8 @@ class Listener:
 
     def result(self, node: str) -> Result:
         file = os.path.basename(self.path)
-        name = ADDRESS.sub("0x...", node.replace(f"{file}::", "", 1).replace("::()", "")) or file
+        name = node.replace(f"{file}::", "", 1).replace("::()", "")
+        name = re.sub(ADDRESS["printed"], ADDRESS["mask"], name) or file
         return self.results.setdefault(node, Result(name))
 
     def note(self, report: Any) -> None:
