@@ -1,6 +1,6 @@
 //! What happened in a run, beyond its output and exit code.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -43,6 +43,90 @@ pub struct RunFacts {
     pub unknown_hosts: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub service_failed: Option<FailedService>,
+    /// `None` in older records, and where nothing was heard from inside any Python.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trace: Option<Trace>,
+}
+
+/// How the example went, in all its threads and processes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Trace {
+    /// Whether the package's code ran other than during an import. `None` where none was seen to,
+    /// but some could have unseen, as compiled code does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub package_ran: Option<bool>,
+    /// Dotted names of the package's functions, methods, classes, properties and modules that the
+    /// example replaced, even if it restored them later.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub replaced: Vec<String>,
+    /// The lines reached in each of the example's files: `probe.py`, a path in the working folder,
+    /// `<step N>`, `<string>` for `-c`, or `<stdin>`. `None` where they could not be followed
+    /// throughout, and then `caught`, `replaced` and `exit` may lack something too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lines: Option<BTreeMap<String, BTreeSet<u32>>>,
+    /// Errors that the example caught, or that a test runner caught for it. Each distinct one once.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub caught: Vec<Exception>,
+    /// Errors that ended a task or a future, and were never read.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unread: Vec<Exception>,
+    /// Names of coroutines that were made and never awaited.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub never_awaited: Vec<String>,
+    /// Tests that unittest or pytest skipped, other than those in `RunFacts::tests`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub skipped_tests: Vec<String>,
+    /// Where the example's own code ended its main process on purpose.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit: Option<Place>,
+    /// What was running at a fatal signal or a timeout.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stopped_in: Option<Source>,
+}
+
+/// A line of the example.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Place {
+    /// As the keys of `Trace::lines`.
+    pub file: String,
+    pub line: u32,
+}
+
+/// Where an error arose, or where a run was stopped.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Source {
+    /// Of the innermost frame outside the standard library. A mock's `side_effect` is the example's.
+    pub owner: Owner,
+    /// Whether any frame is the package's or a sister's.
+    pub through_package: bool,
+    /// The example's own frames, outermost first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub example: Vec<Place>,
+    /// The file of the owner's frame: below site-packages, or as in a `Place`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<u32>,
+    /// The text of the statement there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<String>,
+    /// Whether that is a `raise` or an `assert`, and the error came from nothing deeper.
+    pub is_raise: bool,
+    /// Whether the very innermost frame is the standard library's.
+    pub in_standard_library: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Owner {
+    Example,
+    /// Or one of its sisters.
+    Package,
+    Dependency,
+    #[default]
+    Unknown,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -82,6 +166,9 @@ pub struct TestResult {
     pub outcome: TestOutcome,
     /// `Type: message` of its exception and of that one's causes, or why it was skipped.
     pub message: String,
+    /// Of its exception.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<Source>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -123,6 +210,8 @@ pub struct Exception {
     pub context: Vec<String>,
     /// Where it reports that a program failed, what was captured from that program.
     pub program_output: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<Source>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -131,6 +220,9 @@ pub struct Warning {
     pub message: String,
     /// Whether the filter that Python was started with hid it.
     pub silenced: bool,
+    /// The example's innermost line when it was first raised.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub example: Option<Place>,
 }
 
 /// The start of the first line.
