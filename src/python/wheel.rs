@@ -23,8 +23,8 @@ pub struct Metadata {
     pub requires_python: Option<String>,
     pub requires: Vec<String>,
     pub extras: Vec<String>,
-    /// Labels and addresses. `None` in what an older `probe` cached.
-    pub links: Option<Vec<(String, String)>>,
+    /// Labels and addresses.
+    pub links: Vec<(String, String)>,
 }
 
 /// A file of a wheel, with the path that it is installed at.
@@ -86,23 +86,20 @@ fn dist_info<R: Read + Seek>(archive: &ZipArchive<R>) -> io::Result<String> {
 
 impl Metadata {
     pub fn parse(bytes: &[u8]) -> Self {
-        let text = String::from_utf8_lossy(bytes).replace("\r\n", "\n");
-        let headers = text.split("\n\n").next().unwrap_or_default();
-        // An indented line continues the one before it.
-        let headers = headers.replace("\n ", " ").replace("\n\t", " ");
+        // Only a few fields matter, so a stray byte in a description does not spoil a release.
+        let text = String::from_utf8_lossy(bytes).replace('\r', "");
+        let (headers, _) = mailparse::parse_headers(text.as_bytes()).unwrap_or_default();
         let (mut metadata, mut links) = (Self::default(), Vec::new());
-        for line in headers.lines() {
-            let Some((field, value)) = line.split_once(':') else {
-                continue;
-            };
-            let value = value.trim().replace(char::is_control, " ");
+        for header in headers {
+            let field = header.get_key();
+            let value = header.get_value().trim().replace(char::is_control, " ");
             match field.to_ascii_lowercase().as_str() {
                 "name" => metadata.name = value,
                 "version" => metadata.version = value,
                 "requires-python" => metadata.requires_python = Some(value),
                 "requires-dist" => metadata.requires.push(value),
                 "provides-extra" => metadata.extras.push(value),
-                "home-page" | "download-url" => links.push((field.to_owned(), value)),
+                "home-page" | "download-url" => links.push((field, value)),
                 "project-url" => {
                     let (label, address) = value.split_once(',').unwrap_or_default();
                     links.push((label.to_owned(), address.trim().to_owned()));
@@ -112,7 +109,7 @@ impl Metadata {
         }
         let described = repository_in_description(&text, &metadata.name);
         links.extend(described.map(|address| ("Description".to_owned(), address)));
-        metadata.links = Some(links);
+        metadata.links = links;
         metadata
     }
 
@@ -312,4 +309,21 @@ fn launcher(target: &str) -> Option<String> {
          from {module} import {imported}\n\
          if __name__ == '__main__':\n    sys.exit({function}())\n"
     ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn headers_are_unfolded_and_the_description_is_not_read_as_headers() {
+        let metadata = Metadata::parse(
+            b"name: a\r\nAuthor: Ren\xe9\r\nLicense: one\r\n  \r\n  Version: 9\r\nVersion: 1.0\r\n\
+              Requires-Dist: b;\r\n\textra == 'c'\r\nProject-URL: Source, https://a.test\r\n\r\n\
+              Requires-Dist: d\r\n",
+        );
+        assert_eq!((&*metadata.name, &*metadata.version), ("a", "1.0"));
+        assert_eq!(metadata.requires, ["b; extra == 'c'"]);
+        assert_eq!(metadata.links, [("Source".into(), "https://a.test".into())]);
+    }
 }

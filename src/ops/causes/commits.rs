@@ -78,7 +78,7 @@ async fn remote_in_metadata(index: &LazyIndex, project: &Project) -> Result<Remo
     let wheels = releases.filter_map(|files| files.iter().find(|file| file.tags().is_some()));
     for wheel in wheels.take(WHEELS_ASKED) {
         let links = index.get().await?.metadata(wheel).await?.links;
-        if let Some(address) = repository_among(&links.unwrap_or_default()) {
+        if let Some(address) = repository_among(&links) {
             let refused = format!(
                 "the metadata of {name} gives {address} as its repository, which is not https on a public host"
             );

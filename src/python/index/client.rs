@@ -210,7 +210,6 @@ impl Index for HttpIndex {
             .sha256
             .as_ref()
             .and_then(|sha256| self.cache.note::<Metadata>("metadata", sha256))
-            .filter(|known| known.links.is_some())
         {
             return Ok(known);
         }
