@@ -9,7 +9,7 @@ use crate::host::files;
 use crate::host::github::IssueAddress;
 use crate::model::failure::usage;
 use crate::model::limits::REPORT_BYTES;
-use crate::model::probe::script;
+use crate::model::text;
 use crate::model::units::show_size;
 use crate::ops::session::Session;
 use crate::ops::triage::request::TriageRequest;
@@ -32,21 +32,15 @@ fn read_stdin() -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// A report is worth reading even if a log in it has stray bytes.
 fn text_of(bytes: &[u8], source: &str) -> Result<String> {
-    let text =
-        script::decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned());
-    match () {
-        () if text.contains('\0') => Err(usage(
-            format!("{source} is not text"),
-            "give the report as Markdown or plain text",
-        )),
-        () if text.trim().is_empty() => Err(usage(
+    let text = text::decode(bytes).map_err(|why| why.in_file(source))?;
+    if text.trim().is_empty() {
+        return Err(usage(
             format!("{source} is empty"),
             "paste the report into it, and check that it was saved",
-        )),
-        () => Ok(text),
+        ));
     }
+    Ok(text)
 }
 
 pub async fn read_report(source: &str, session: &Session) -> Result<TriageRequest> {

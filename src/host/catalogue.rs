@@ -71,10 +71,13 @@ fn entries_in(folder: &Path) -> Vec<Entry> {
 }
 
 fn has_a_header(path: &Path) -> bool {
-    let text = files::read(path, SCRIPT_BYTES, "probe")
-        .ok()
-        .and_then(|bytes| decode(&bytes).ok());
-    text.is_some_and(|text| text.contains("[tool.probe"))
+    const TABLE: &str = "[tool.probe";
+    let bytes = files::read(path, SCRIPT_BYTES, "probe").unwrap_or_default();
+    match decode(&bytes) {
+        Ok(text) => text.contains(TABLE),
+        // It stays a probe, so that loading it says what is wrong.
+        Err(_) => memchr::memmem::find(&bytes, TABLE.as_bytes()).is_some(),
+    }
 }
 
 /// Reads any script as a probe named after its file.

@@ -8,6 +8,7 @@ use std::{fs, io};
 use anyhow::{Context, Result};
 
 use crate::model::failure::usage;
+use crate::model::text;
 use crate::model::units::show_size;
 
 /// Reads a file that the user named. `what` says what it was meant to be.
@@ -29,6 +30,11 @@ pub fn read(path: &Path, limit: u64, what: &str) -> Result<Vec<u8>> {
         ));
     };
     Ok(bytes)
+}
+
+/// As [`read`], for a file that has to be text.
+pub fn read_text(path: &Path, limit: u64, what: &str) -> Result<String> {
+    text::decode(&read(path, limit, what)?).map_err(|why| why.in_file(path.display()))
 }
 
 /// `None` if the file is over the limit.

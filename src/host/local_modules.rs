@@ -64,9 +64,9 @@ pub fn add_local_modules(
             }
             attacher.require_beside_the_probe(&source)?;
             attacher.add_file(&source, path.clone())?;
-            let code =
-                script::decode(&attacher.file.probe.files[&path].bytes().unwrap_or_default());
-            imports.extend(Outline::of(&code.unwrap_or_default()).imports);
+            let bytes = attacher.file.probe.files[&path].bytes().unwrap_or_default();
+            let code = script::decode(&bytes).map_err(|why| why.in_file(source.display()))?;
+            imports.extend(Outline::of(&code).imports);
             added.push(path);
         }
     }

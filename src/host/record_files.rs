@@ -5,7 +5,6 @@ use std::rc::Rc;
 use std::{fs, io};
 
 use anyhow::{Context, Result};
-use encoding_rs::Encoding;
 use rustix::fs::Access;
 use serde_json::Value;
 
@@ -16,6 +15,7 @@ use crate::model::evidence::note::Note;
 use crate::model::evidence::summary::Summary;
 use crate::model::failure::{Failure, outside, usage};
 use crate::model::limits::RECORD_BYTES;
+use crate::model::text;
 use crate::model::trial::audit;
 use crate::model::trial::document::{Document, damaged};
 use crate::model::trial::envelope::Envelope;
@@ -35,13 +35,13 @@ pub struct RecordFolder {
 
 pub fn read_json(path: &Path) -> Result<Value> {
     let bytes = files::read(path, RECORD_BYTES, "record")?;
-    // PowerShell's `>` writes UTF-16.
-    let json = match Encoding::for_bom(&bytes) {
-        Some((encoding, _)) => serde_json::from_str(&encoding.decode(&bytes).0),
-        None => serde_json::from_slice(&bytes),
-    };
-    json.map_err(|error| damaged(&error.to_string()))
-        .with_context(|| path.display().to_string())
+    let in_file = || path.display().to_string();
+    let text = text::decode(&bytes)
+        .map_err(|why| damaged(&why.to_string()))
+        .with_context(in_file)?;
+    serde_json::from_str(&text)
+        .map_err(|error| damaged(&error.to_string()))
+        .with_context(in_file)
 }
 
 /// A record's JSON, and the envelope if it came in one.

@@ -11,7 +11,7 @@ use crate::model::limits::REQUIREMENTS_BYTES;
 use crate::model::package::lock_files::{looks_like_a_lock_file, parse_lock_file};
 use crate::model::package::requirement::Requirement;
 use crate::model::package::requirement_list::RequirementList;
-use crate::model::probe::script;
+use crate::model::text;
 
 const FORMATS: &str = "correct that line; a requirements file, the output of `pip freeze` or `pip list`, \
                        uv.lock, pylock.toml and poetry.lock are read";
@@ -22,8 +22,7 @@ pub fn read_from_disk(path: &Path) -> Result<Vec<u8>> {
 }
 
 fn parse(path: &Path, bytes: &[u8]) -> Result<RequirementList> {
-    let text = script::decode(bytes)
-        .map_err(|why| usage(format!("{}: {why}", path.display()), "save it as UTF-8"))?;
+    let text = text::decode(bytes).map_err(|why| why.in_file(path.display()))?;
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     if ["Pipfile", "pyproject.toml", "setup.", "environment.y"]
         .iter()

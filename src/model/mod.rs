@@ -13,6 +13,7 @@ pub mod probe;
 pub mod search;
 pub mod signal;
 pub mod suggest;
+pub mod text;
 pub mod trial;
 pub mod units;
 

@@ -122,10 +122,6 @@ pub fn fenced(language: &str, text: &str) -> String {
     )
 }
 
-pub fn xml(text: &str) -> String {
-    html_escape::encode_quoted_attribute(&visible(text)).into_owned()
-}
-
 /// A cell that a spreadsheet will not take for a formula.
 pub fn spreadsheet(text: &str) -> String {
     let text = one_line(text);

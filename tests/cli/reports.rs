@@ -177,3 +177,25 @@ fn hostile_text_stays_text_in_junit() {
     let failure = tool(world.path(""), &format!("python3 -c \"{read}\""));
     assert_eq!(failure, HOSTILE.replace("u001b", "x1b"));
 }
+
+#[test]
+fn junit_counts_each_outcome_under_its_element() {
+    let world = World::with("");
+    let read = "import xml.etree.ElementTree as T; s = T.parse('junit.xml').find('testsuite'); \
+                c = s.find('testcase'); assert c.get('classname') == s.get('name'); \
+                print(*map(s.get, ['tests', 'failures', 'errors', 'skipped']), \
+                *[e.tag for e in c if e.get('message')])";
+    for (record, counts) in [
+        ("reproduced", "1 1 0 0 failure"),
+        ("timeout", "1 0 1 0 error"),
+        ("observed", "1 0 0 1 skipped"),
+        ("not-reproduced", "1 0 0 0"),
+    ] {
+        let command = format!("report {ROOT}/tests/fixtures/schema-1/{record}.json --format junit");
+        world.write("junit.xml", world.probe(&command).exits(0).stdout);
+        assert_eq!(
+            tool(world.path(""), &format!("python3 -c \"{read}\"")),
+            counts
+        );
+    }
+}

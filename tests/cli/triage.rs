@@ -424,11 +424,7 @@ fn a_report_reads_the_same_however_it_was_saved() {
             .flat_map(u16::to_le_bytes),
     );
     let plan = triage(&world, RAISES, "--plan").exits(0).stdout;
-    for saved in [
-        RAISES.replace('\n', "\r\n").into_bytes(),
-        utf16,
-        [RAISES.as_bytes(), b"\xff\n"].concat(),
-    ] {
+    for saved in [RAISES.replace('\n', "\r\n").into_bytes(), utf16] {
         world.write("saved.md", saved);
         let mut command = world.command("triage - --package tiny --plan");
         let ran = command

@@ -12,7 +12,6 @@ use crate::model::evidence::answer::Answer;
 use crate::model::evidence::gather::Evidence;
 use crate::model::failure::{Failure, usage};
 use crate::model::limits::SCRIPT_BYTES;
-use crate::model::probe::script;
 use crate::ops::records::report::{ReportRequest, ReportResult};
 use crate::report::comment::body::comment;
 use crate::report::exit::Exit;
@@ -90,20 +89,15 @@ pub fn report(app: &App, args: &args::Report) -> Result<Exit> {
         }
         (Format::Html, _) => app.output.document(&html::render(all, load)?)?,
         (Format::Csv, _) => app.output.document(&csv::render(all)?)?,
-        (Format::Junit, _) => app.output.document(&junit::render(all))?,
+        (Format::Junit, _) => app.output.document(&junit::render(all)?)?,
     }
     Ok(Exit::Done)
-}
-
-fn read_notes(path: &Path) -> Result<String> {
-    let bytes = files::read(path, SCRIPT_BYTES, "notes file")?;
-    script::decode(&bytes)
-        .map_err(|why| usage(format!("{}: {why}", path.display()), "save it as UTF-8"))
 }
 
 fn posts(app: &App, args: &args::Report, result: &ReportResult) -> Result<Exit> {
     let load: Load = &|summary| result.record(summary);
     let mut claimless = Vec::new();
+    let read_notes = |path| files::read_text(path, SCRIPT_BYTES, "notes file");
     let options = post::Options {
         brief: args.brief,
         notes: args.notes.as_deref().map(read_notes).transpose()?,

@@ -1,77 +1,22 @@
-//! The keys of a probe file's header, and what each means.
+//! Reads a probe file: its script, and each part of its header.
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use pep440_rs::{Version, VersionSpecifiers};
-use toml::{Table, Value};
+use toml::Table;
 
+use crate::model::digest;
 use crate::model::failure::usage;
-use crate::model::package::python::Python;
 use crate::model::package::requirement::normalise;
-use crate::model::package::system::parse_system_spec;
-use crate::model::probe::attachment::{Attachment, downward};
-use crate::model::probe::claims::Claims;
 use crate::model::probe::file::{Probe, ProbeFile, Prose};
 use crate::model::probe::header_table::Header;
+use crate::model::probe::script;
 use crate::model::probe::script::Block;
-use crate::model::probe::stand_ins::{Model, Route};
-use crate::model::probe::symptom::{ReadyMade, SymptomChoices, parse_text};
-use crate::model::probe::workload::{Workload, parse_command, parse_form};
-use crate::model::probe::{claims, script};
-use crate::model::trial::resources;
-use crate::model::trial::resources::{Limits, Overrides};
-use crate::model::units::{parse_seconds, parse_size};
-use crate::model::{digest, signal, suggest};
-
-const TOP_KEYS: [&str; 3] = ["dependencies", "requires-python", "tool"];
-const PROBE_KEYS: [&str; 35] = [
-    "system",
-    "services",
-    "model",
-    "http",
-    "form",
-    "command",
-    "files",
-    "package",
-    "title",
-    "summary",
-    "source-url",
-    "python",
-    "control",
-    "bug",
-    "fails-with",
-    "warns",
-    "prints",
-    "should-print",
-    "hangs",
-    "exhausts-memory",
-    "dies-of",
-    "workaround",
-    "expected",
-    "actual",
-    "cause",
-    "caveats",
-    "trigger",
-    "question",
-    "topics",
-    "next-verification",
-    "provenance",
-    "scope",
-    "opt-in",
-    "env",
-    "sandbox",
-];
-/// Keys that released probes may have as the names of variables.
-const ALSO_VARIABLES: [&str; 7] = [
-    "form", "command", "files", "system", "services", "model", "http",
-];
-const SANDBOX_KEYS: [&str; 6] = ["timeout", "memory", "cpus", "pids", "tmp", "warnings"];
+use crate::model::probe::workload::parse_form;
 
 /// Parses the probe called `name`. Errors speak of it as `path`.
 pub fn parse(name: &str, path: &str, bytes: &[u8]) -> Result<ProbeFile> {
-    let script = script::decode(bytes)
-        .map_err(|why| usage(format!("{path}: {why}"), "save the script as UTF-8"))?;
+    let script = script::decode(bytes).map_err(|why| why.in_file(path))?;
     let block = script::block(&script).map_err(|line| {
         usage(
             format!("{path}:{line}: the `# /// script` header is never closed"),
@@ -115,109 +60,6 @@ pub fn parse(name: &str, path: &str, bytes: &[u8]) -> Result<ProbeFile> {
 }
 
 impl Header<'_> {
-    /// The top-level table and `[tool.probe]`.
-    fn tables(&self) -> Result<(Table, Table)> {
-        let toml = &self.block.toml;
-        let top: Table = toml.parse().map_err(|error| self.invalid_toml(&error))?;
-        self.only(&top, &TOP_KEYS)?;
-        let tools: Table = self.get(&top, "tool")?.unwrap_or_default();
-        for tool in tools.keys() {
-            if tool != "probe" && suggest::nearest(tool, ["probe"]).is_some() {
-                let what = format!("unknown table [tool.{tool}]");
-                return Err(self.mistake(tool, what, "did you mean [tool.probe]?"));
-            }
-        }
-        let table = self.get(&tools, "probe")?.unwrap_or_default();
-        self.only(&table, &PROBE_KEYS)?;
-        Ok((top, table))
-    }
-
-    fn only(&self, table: &Table, known: &[&str]) -> Result<()> {
-        let Some(key) = table.keys().find(|key| !known.contains(&key.as_str())) else {
-            return Ok(());
-        };
-        let hint = match key.as_str() {
-            key if TOP_KEYS.contains(&key) => "move it above [tool.probe]".into(),
-            key if PROBE_KEYS.contains(&key) => {
-                "move it directly below a line `# [tool.probe]`".into()
-            }
-            key if SANDBOX_KEYS.contains(&key) => {
-                "move it below a line `# [tool.probe.sandbox]`".into()
-            }
-            key => suggest::among(key, known),
-        };
-        Err(self.mistake(key, format!("unknown key `{key}`"), hint))
-    }
-
-    fn python(&self, top: &Table, table: &Table) -> Result<Option<Python>> {
-        let allowed = self.parsed(top, "requires-python", parse_specifiers)?;
-        if let Some(python) = self.parsed(table, "python", str::parse)? {
-            return Ok(Some(python));
-        }
-        Ok(allowed.as_ref().map(nearest_allowed_python))
-    }
-
-    fn claim(&self, table: &Table, key: &str) -> Result<Option<String>> {
-        let claim: Option<String> = self.get(table, key)?;
-        if let Some(Err(why)) = claim.as_deref().map(claims::check) {
-            return Err(self.mistake(
-                key,
-                format!("`{key}` is not a valid claim: {why}"),
-                claims::SYNTAX_HINT,
-            ));
-        }
-        Ok(claim)
-    }
-
-    fn claims(&self, table: &Table, workaround: Option<String>) -> Result<Claims> {
-        let mut claims = Claims {
-            control: self.claim(table, "control")?,
-            workaround,
-            ..Claims::default()
-        };
-        claims.set_symptoms(self.named_symptoms(table)?, self.ready_made(table)?);
-        Ok(claims.as_read_today())
-    }
-
-    fn ready_made(&self, table: &Table) -> Result<Vec<ReadyMade>> {
-        let choices = SymptomChoices {
-            fails_with: self.parsed(table, "fails-with", parse_text)?,
-            warns: self.parsed(table, "warns", parse_text)?,
-            prints: self.parsed(table, "prints", parse_text)?,
-            should_print: self.parsed(table, "should-print", parse_text)?,
-            hangs: self.get(table, "hangs")?.unwrap_or(false),
-            exhausts_memory: self.get(table, "exhausts-memory")?.unwrap_or(false),
-            dies_of: self.parsed(table, "dies-of", signal::parse)?,
-        };
-        choices
-            .symptoms()
-            .map_err(|why| self.mistake("should-print", why, "correct one of the two"))
-    }
-
-    fn named_symptoms(&self, table: &Table) -> Result<BTreeMap<String, String>> {
-        let named = match table.get("bug") {
-            None => Table::new(),
-            Some(Value::Table(named)) => named.clone(),
-            Some(claim) => Table::from_iter([(claims::SINGLE.to_owned(), claim.clone())]),
-        };
-        let mut symptoms = BTreeMap::new();
-        for name in named.keys() {
-            if let Some(claim) = self.claim(&named, name)? {
-                symptoms.insert(name.clone(), claim);
-            }
-        }
-        Ok(symptoms)
-    }
-
-    /// The check and the note.
-    fn workaround(&self, table: &Table) -> Result<(Option<String>, Option<String>)> {
-        let Some(Value::Table(parts)) = table.get("workaround") else {
-            return Ok((self.claim(table, "workaround")?, None));
-        };
-        self.only(parts, &["check", "note"])?;
-        Ok((self.claim(parts, "check")?, self.get(parts, "note")?))
-    }
-
     fn prose(&self, table: &Table) -> Result<Prose> {
         Ok(Prose {
             title: self.get(table, "title")?,
@@ -236,107 +78,10 @@ impl Header<'_> {
             scope: self.get(table, "scope")?.unwrap_or_default(),
         })
     }
-
-    fn env(&self, table: &Table) -> Result<BTreeMap<String, String>> {
-        let variables: Table = self.get(table, "env")?.unwrap_or_default();
-        let mut env = BTreeMap::new();
-        for name in variables.keys() {
-            // A setting written below [tool.probe.env] would silently become a variable.
-            if PROBE_KEYS.contains(&name.as_str()) && !ALSO_VARIABLES.contains(&name.as_str()) {
-                let what = format!("`{name}` is inside [tool.probe.env]");
-                return Err(self.mistake(name, what, "move it above that table"));
-            }
-            if let Some(value) = self.parsed(&variables, name, |text| Ok(text.to_owned()))? {
-                resources::check_variable(name, &value).map_err(|why| self.bad_value(name, why))?;
-                env.insert(name.clone(), value);
-            }
-        }
-        Ok(env)
-    }
-
-    fn system(&self, table: &Table) -> Result<Vec<String>> {
-        let specs: Vec<String> = self.get(table, "system")?.unwrap_or_default();
-        specs
-            .iter()
-            .map(|spec| parse_system_spec(spec).map_err(|why| self.bad_value("system", why)))
-            .collect()
-    }
-
-    fn workload(&self, table: &Table) -> Result<Workload> {
-        let workload = Workload {
-            command: self.parsed(table, "command", parse_command)?,
-            services: self.get(table, "services")?.unwrap_or_default(),
-            model: self.get(table, "model")?,
-            http: self.get(table, "http")?.unwrap_or_default(),
-            ..Workload::default()
-        };
-        workload
-            .model
-            .iter()
-            .try_for_each(Model::check)
-            .map_err(|why| self.bad_value("model", why))?;
-        workload
-            .http
-            .iter()
-            .try_for_each(Route::check)
-            .map_err(|why| self.bad_value("http", why))?;
-        Ok(workload)
-    }
-
-    /// A probe may be a stranger's, so it can name only what is beside it.
-    fn attachments(&self, table: &Table) -> Result<Vec<Attachment>> {
-        let mut attachments = Vec::new();
-        for text in self.get::<Vec<String>>(table, "files")?.unwrap_or_default() {
-            let attachment: Attachment = text
-                .parse()
-                .map_err(|why: String| self.bad_value("files", why))?;
-            if downward(&attachment.path).is_none() {
-                let what = format!("`{text}` is outside the probe's folder");
-                return Err(self.mistake(
-                    "files",
-                    what,
-                    "move it beside the probe, or name it with --file",
-                ));
-            }
-            attachments.push(attachment);
-        }
-        Ok(attachments)
-    }
-
-    fn sandbox(&self, table: &Table) -> Result<Overrides> {
-        let table: Table = self.get(table, "sandbox")?.unwrap_or_default();
-        self.only(&table, &SANDBOX_KEYS)?;
-        let overrides = Overrides {
-            timeout: self.parsed(&table, "timeout", parse_seconds)?,
-            memory: self.parsed(&table, "memory", parse_size)?,
-            cpus: self.get(&table, "cpus")?,
-            pids: self.get(&table, "pids")?,
-            tmp: self.parsed(&table, "tmp", parse_size)?,
-            warnings: self.get(&table, "warnings")?,
-        };
-        if let Err(rule) = Limits::default().with(&overrides).check() {
-            // A rule starts with the name of its setting.
-            let key = rule.split(' ').next().unwrap_or_default();
-            return Err(self.mistake(key, &rule, "choose a value in that range"));
-        }
-        Ok(overrides)
-    }
 }
 
 fn parse_package(text: &str) -> Result<String, String> {
     normalise(text).ok_or_else(|| format!("`{text}` is not a package name"))
-}
-
-fn parse_specifiers(text: &str) -> Result<VersionSpecifiers, String> {
-    text.parse()
-        .map_err(|_| format!("`{text}` is not a specifier such as >=3.10"))
-}
-
-fn nearest_allowed_python(allowed: &VersionSpecifiers) -> Python {
-    Python::DEFAULT.best_near(|python| {
-        let first_patch = Version::new([3, u64::from(python.minor), 0]);
-        usize::from(allowed.contains(&first_patch) || allowed.contains(&python.late_patch()))
-    })
 }
 
 #[cfg(test)]
@@ -345,6 +90,7 @@ mod tests {
 
     use super::*;
     use crate::model::failure::Failure;
+    use crate::model::package::python::Python;
 
     fn with_settings(settings: &str) -> Result<ProbeFile> {
         let lines: String = settings.lines().map(|line| format!("# {line}\n")).collect();

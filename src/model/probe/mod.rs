@@ -1,10 +1,16 @@
 //! A probe: its script, its header and its claims.
 
 pub mod attachment;
+mod cel_compile;
+mod cel_evaluate;
+mod cel_variables;
 pub mod claims;
 pub mod file;
 pub mod form;
 pub mod header;
+mod header_claims;
+mod header_keys;
+mod header_settings;
 pub mod header_table;
 pub mod installs;
 pub mod metering;

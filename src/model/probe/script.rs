@@ -2,23 +2,16 @@
 
 use std::ops::Range;
 
-use anyhow::Result;
 use encoding_rs::{Encoding, UTF_8};
 
-/// Decodes a script to UTF-8 with `\n` line ends, which is how Python reads it anyway.
-pub fn decode(bytes: &[u8]) -> Result<String, String> {
-    let (encoding, bom_length) = match Encoding::for_bom(bytes) {
-        Some(marked) => marked,
-        None => (declared_encoding(bytes).unwrap_or(UTF_8), 0),
-    };
-    let decoded =
-        encoding.decode_without_bom_handling_and_without_replacement(&bytes[bom_length..]);
-    let mut text = match decoded {
-        Some(text) if !text.contains('\0') => text.replace("\r\n", "\n").replace('\r', "\n"),
-        _ => return Err(format!("it is not {} text", encoding.name())),
-    };
+use crate::model::text::{NotText, decode_as};
+
+/// Decodes a script as Python would, by its BOM or its coding line.
+pub fn decode(bytes: &[u8]) -> Result<String, NotText> {
+    let mut text = decode_as(declared_encoding(bytes), bytes)?;
     // Python would otherwise read the new bytes by the old coding line.
-    if encoding != UTF_8
+    let was_utf16 = Encoding::for_bom(bytes).is_some_and(|(marked, _)| marked != UTF_8);
+    if (was_utf16 || declared_encoding(text.as_bytes()) != UTF_8)
         && let Some(name) = coding_name(text.as_bytes())
     {
         text.replace_range(name, "utf-8");
@@ -26,12 +19,14 @@ pub fn decode(bytes: &[u8]) -> Result<String, String> {
     Ok(text)
 }
 
-fn declared_encoding(bytes: &[u8]) -> Option<&'static Encoding> {
-    let name = String::from_utf8_lossy(&bytes[coding_name(bytes)?]);
-    let label = name.to_lowercase().replace('_', "-");
+fn declared_encoding(bytes: &[u8]) -> &'static Encoding {
+    let name = &bytes[coding_name(bytes).unwrap_or_default()];
+    let label = String::from_utf8_lossy(name).replace('_', "-");
     // Python's `latin-1` is `latin1` to encoding_rs.
-    Encoding::for_label(label.as_bytes())
-        .or_else(|| Encoding::for_label(label.replace('-', "").as_bytes()))
+    let named = Encoding::for_label(label.as_bytes())
+        .or_else(|| Encoding::for_label(label.replace('-', "").as_bytes()));
+    // A line that could be read as ASCII is not in UTF-16, whatever it says.
+    named.map_or(UTF_8, Encoding::output_encoding)
 }
 
 /// Where a PEP 263 coding line names its encoding.
@@ -172,26 +167,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn encodings_and_line_ends_decode_alike() {
-        let utf16: Vec<u8> = "\u{feff}print('é')\r\n"
-            .encode_utf16()
-            .flat_map(u16::to_le_bytes)
-            .collect();
-        for saved in [
-            &utf16[..],
-            "\u{feff}print('é')\r\n".as_bytes(),
-            "print('é')\r".as_bytes(),
-        ] {
-            assert_eq!(decode(saved).unwrap(), "print('é')\n");
-        }
-    }
-
-    #[test]
     fn a_coding_line_is_obeyed_and_rewritten() {
-        assert_eq!(
-            decode(b"# coding: latin-1\n'\xe9'").unwrap(),
-            "# coding: utf-8\n'é'"
-        );
+        let saved_again = "\u{feff}# coding: latin-1\n'é'";
+        for saved in [b"# coding: Latin_1\n'\xe9'", saved_again.as_bytes()] {
+            assert_eq!(decode(saved).unwrap(), "# coding: utf-8\n'é'");
+        }
     }
 
     #[test]

@@ -37,7 +37,7 @@ pub struct SignRequest {
 }
 
 fn read_key(path: &Path) -> Result<String> {
-    Ok(String::from_utf8_lossy(&files::read(path, MIB, "key")?).into_owned())
+    files::read_text(path, MIB, "key")
 }
 
 pub fn audit(events: &Events, request: &AuditRequest) -> Result<AuditResult> {

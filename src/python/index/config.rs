@@ -11,6 +11,7 @@ use url::Url;
 use crate::host::http::{Login, Settings};
 use crate::host::system::variable;
 use crate::model::failure::usage;
+use crate::model::text;
 use crate::python::wheel::python_ini;
 
 #[derive(Default)]
@@ -36,7 +37,7 @@ struct Source {
 
 impl Config {
     pub fn read(flag: Option<&str>) -> Result<Self> {
-        let pip_files = pip_files();
+        let pip_files = pip_files()?;
         let mut config = Self {
             http: http_settings(&pip_files),
             ..Self::default()
@@ -207,11 +208,17 @@ fn in_pip_files(pip_files: &[Ini], key: &str) -> Option<String> {
     None
 }
 
+/// `None` if it cannot be opened. One that is not text is refused, since it may name a private index.
+fn read_settings(path: &Path) -> Result<Option<String>> {
+    let text = fs::read(path).ok().map(|bytes| text::decode(&bytes));
+    text.transpose().map_err(|why| why.in_file(path.display()))
+}
+
 /// Highest precedence first.
-fn pip_files() -> Vec<Ini> {
+fn pip_files() -> Result<Vec<Ini>> {
     let named = variable("PIP_CONFIG_FILE");
     if named.as_deref() == Some("/dev/null") {
-        return Vec::new();
+        return Ok(Vec::new());
     }
     let paths = [
         named.map(PathBuf::from),
@@ -224,13 +231,13 @@ fn pip_files() -> Vec<Ini> {
     ];
     let mut files = Vec::new();
     for path in paths.into_iter().flatten() {
-        if let Ok(text) = fs::read_to_string(path)
+        if let Some(text) = read_settings(&path)?
             && let Ok(file) = Ini::load_from_str_opt(&text, python_ini())
         {
             files.push(file);
         }
     }
-    files
+    Ok(files)
 }
 
 /// The nearest project's settings, then the user's, then the system's.
@@ -264,12 +271,17 @@ fn nearest_uv_project() -> Result<Option<Table>> {
 
 /// uv's settings in a file, if it can be read and has any.
 fn uv_file(path: &Path) -> Result<Option<Table>> {
-    let Ok(text) = fs::read_to_string(path) else {
+    let text = read_settings(path);
+    if path.ends_with("pyproject.toml") {
+        return Ok(text
+            .ok()
+            .flatten()
+            .as_deref()
+            .and_then(uv_table_in_pyproject));
+    }
+    let Some(text) = text? else {
         return Ok(None);
     };
-    if path.ends_with("pyproject.toml") {
-        return Ok(uv_table_in_pyproject(&text));
-    }
     match text.parse::<Table>() {
         Ok(table) => Ok(Some(table)),
         Err(error) => Err(usage(

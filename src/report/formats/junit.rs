@@ -2,76 +2,57 @@
 //!
 //! An affected release fails, a blocked one errs, and one with no claim is skipped.
 
+use anyhow::Result;
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+
 use crate::model::evidence::cell::Cell;
 use crate::model::evidence::gather::Evidence;
 use crate::model::probe::file::Prose;
 use crate::model::trial::outcome::Outcome;
-use crate::report::escape::xml;
+use crate::report::escape::visible;
 use crate::report::wording::range_words;
 use crate::report::wording::words;
 
-fn element(cell: &Cell) -> Option<&'static str> {
-    match cell.outcome() {
-        Outcome::Reproduced | Outcome::Conditional => Some("failure"),
-        Outcome::Blocked => Some("error"),
-        Outcome::Observed => Some("skipped"),
-        Outcome::NotReproduced => None,
-    }
-}
-
-pub fn render(all: &[Evidence]) -> String {
-    let mut text =
-        String::from("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"probe\">\n");
+pub fn render(all: &[Evidence]) -> Result<String> {
+    let mut report = Report::new("probe");
     for evidence in all {
-        text += &test_suite(evidence);
+        let latest = &evidence.latest;
+        let name = visible(&format!("{}.{}", latest.package, latest.probe));
+        let mut suite = TestSuite::new(&name);
+        for cell in evidence.cells() {
+            suite.add_test_case(test_case(&name, cell, &evidence.prose));
+        }
+        report.add_test_suite(suite);
     }
-    text + "</testsuites>\n"
+    Ok(report.to_string()?)
 }
 
-fn test_suite(evidence: &Evidence) -> String {
-    let latest = &evidence.latest;
-    let suite = xml(&format!("{}.{}", latest.package, latest.probe));
-    let cells = evidence.cells();
-    let tests = cells.len();
-    let failures = count_elements(&cells, "failure");
-    let errors = count_elements(&cells, "error");
-    let skipped = count_elements(&cells, "skipped");
-    let mut text = format!(
-        "  <testsuite name=\"{suite}\" tests=\"{tests}\" failures=\"{failures}\" \
-         errors=\"{errors}\" skipped=\"{skipped}\">\n"
-    );
-    for cell in &cells {
-        text += &test_case(&suite, cell, &evidence.prose);
-    }
-    text + "  </testsuite>\n"
+fn status(cell: &Cell, prose: &Prose) -> TestCaseStatus {
+    let mut status = match cell.outcome() {
+        Outcome::NotReproduced => return TestCaseStatus::success(),
+        Outcome::Reproduced | Outcome::Conditional => {
+            TestCaseStatus::non_success(NonSuccessKind::Failure)
+        }
+        Outcome::Blocked => TestCaseStatus::non_success(NonSuccessKind::Error),
+        Outcome::Observed => TestCaseStatus::skipped(),
+    };
+    let detail = match &cell.summary.blocked {
+        Some(blocked) => &blocked.detail,
+        None => prose.title.as_deref().unwrap_or_default(),
+    };
+    status.set_message(visible(&words::cell(cell)));
+    status.set_description(visible(detail));
+    status
 }
 
-fn count_elements(cells: &[&Cell], name: &str) -> usize {
-    cells
-        .iter()
-        .filter(|cell| element(cell) == Some(name))
-        .count()
-}
-
-/// `suite` is already escaped.
-fn test_case(suite: &str, cell: &Cell, prose: &Prose) -> String {
+fn test_case(suite: &str, cell: &Cell, prose: &Prose) -> TestCase {
     let summary = &cell.summary;
-    let mut text = format!(
-        "    <testcase classname=\"{suite}\" name=\"{} on Python {}\">",
-        words::release(summary),
-        summary.python
-    );
-    if let Some(name) = element(cell) {
-        let message = xml(&words::cell(cell));
-        let detail = match &summary.blocked {
-            Some(blocked) => xml(&blocked.detail),
-            None => xml(prose.title.as_deref().unwrap_or_default()),
-        };
-        text += &format!("<{name} message=\"{message}\">{detail}</{name}>");
-    }
+    let name = format!("{} on Python {}", words::release(summary), summary.python);
+    let mut case = TestCase::new(name, status(cell, prose));
+    case.set_classname(suite);
     let remarks = range_words::remarks([cell]);
     if !remarks.is_empty() {
-        text += &format!("<system-err>{}</system-err>", xml(&remarks.join("\n")));
+        case.set_system_err(visible(&remarks.join("\n")));
     }
-    text + "</testcase>\n"
+    case
 }
