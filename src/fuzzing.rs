@@ -14,6 +14,7 @@ use crate::model::intake::report::BugReport;
 use crate::model::probe::outline::Outline;
 use crate::model::probe::transcript::Transcript;
 use crate::model::probe::{form, header, script};
+use crate::model::text;
 use crate::model::trial::audit;
 use crate::model::trial::document::Document;
 use crate::model::trial::envelope::Envelope;
@@ -51,6 +52,8 @@ pub fn tracebacks(bytes: &[u8]) {
     printed.own_words();
     printed.all_words();
     printed.last_at_script_top();
+    traceback::exception_in(&text);
+    traceback::frames_in(&text).count();
     let run = failed_run(bytes);
     failure_text::compile_error(&run);
     failure_text::thread_deaths(&run);
@@ -71,7 +74,7 @@ pub fn transcripts(bytes: &[u8]) {
 }
 
 pub fn reports(bytes: &[u8]) {
-    let Ok(text) = script::decode(bytes) else {
+    let Ok(text) = text::decode(bytes) else {
         return;
     };
     let (mut report, package) = (BugReport::read(&text), "click");

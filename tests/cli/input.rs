@@ -306,3 +306,34 @@ fn the_built_in_probes_are_listed_with_none_skipped() {
         .says("camel-ai/")
         .never_says("skipped");
 }
+
+#[test]
+fn a_message_that_names_its_own_release_is_found_in_the_others() {
+    let world = World::with("");
+    for (version, series) in [
+        ("1.0.0", ""),
+        ("1.1.0", "1.1"),
+        ("1.2.1", "1.2"),
+        ("1.3.0", "1.3"),
+    ] {
+        let message =
+            format!("tiny {version} cannot halve this. See https://tiny.test/{series}/odd");
+        let code = format!("def half(n):\n    if '{series}': raise ValueError('{message}')");
+        world.index.add(wheel("tiny", version, &code, &[], &[]));
+    }
+    let report = "```python\nimport tiny\ntiny.half(3)\n```\n\n```\n\
+                  ValueError: tiny 1.2.1 cannot halve this. See https://tiny.test/1.2/odd\n```\n";
+    world.write("report.md", report);
+    let answer = world
+        .probe("triage report.md --package tiny --json")
+        .exits(0)
+        .json();
+    let found = &answer["triage"];
+    assert_eq!(found["status"], "confirmed");
+    assert_eq!(found["introduced"], "1.1.0");
+    let comment = found["comment"].as_str().unwrap();
+    assert!(
+        comment.contains("still there in the newest release"),
+        "{comment}"
+    );
+}

@@ -2,11 +2,15 @@
 
 use std::sync::LazyLock;
 
+use pep440_rs::Version;
 use regex::Regex;
 
 use crate::model::intake::blocks::{Block, Content};
+use crate::model::intake::report::BugReport;
 use crate::model::intake::roles::Role;
+use crate::model::intake::versions::split_at_versions;
 use crate::model::masks::repeatable_parts;
+use crate::model::trial::traceback::{ExceptionLine, Frame, has_heading, has_link};
 
 const KIND: &str =
     r"(?:[A-Z]\w*(?:Error|Exception|Exit|Iteration|Warning|Exist|NotFound)|Exception)";
@@ -19,13 +23,6 @@ static WITH_MESSAGE: LazyLock<Regex> = LazyLock::new(|| {
     ))
     .unwrap()
 });
-/// Below a traceback's frames, any class can be the exception.
-static ENDS_A_TRACEBACK: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^(?:E +)?(?:[\w<>]+\.)*(_?[A-Z]\w*[a-z]\w*|[a-z]*error)(?::(?: +(.*))?)?$")
-        .unwrap()
-});
-static QUALIFIED: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^\s*(?:E +)?(?:[a-z_]\w*\.)+([A-Z]\w+): +(.*)").unwrap());
 static ONLY_NAMED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(
         r"(?i:raises?|raised|throws?|threw|gives?|get|got|causes?|results in|with|hits?) +(?:an? +)?[`*]*(?:\w+\.)*({KIND})\b"
@@ -37,8 +34,6 @@ static DENIED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)n't\b|\b(?:no|not|never|without|instead|rather|avoid\w*|catch\w*|handl\w+)\b")
         .unwrap()
 });
-static FRAME_FUNCTION: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?:line \d+, in |\.pyx?i?(?::\d+[,:])? in )([\w.<>]+)").unwrap());
 /// From Python 3.10 on, the function in these has its class before it.
 static BAD_CALL: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^(?:[\w<>]+\.)*(\w+\(\) (?:got|missing|takes) .*)").unwrap());
@@ -61,6 +56,8 @@ pub struct ReportedError {
     pub is_only_named: bool,
     /// Whether it has a real traceback, under words that wish for it or say that all is well.
     pub may_be_wanted: bool,
+    /// Those of the release that printed it.
+    own_versions: Vec<Version>,
 }
 
 impl ReportedError {
@@ -80,7 +77,7 @@ impl ReportedError {
         COMMON_MESSAGE.is_match(&self.message)
     }
 
-    /// As much of it as any machine would print.
+    /// As much of it as any machine and any release would print.
     pub fn text(&self) -> String {
         if self.kind == "RecursionError" {
             return "RecursionError: maximum recursion depth exceeded".into();
@@ -90,7 +87,14 @@ impl ReportedError {
             short.trim_end_matches([' ', '.', '(', ':', ',']).to_owned()
         };
         let message = BAD_CALL.replace(&self.message, "$1");
-        let parts = Vec::from_iter(repeatable_parts(&message).into_iter().map(trimmed));
+        let mut parts = Vec::new();
+        for part in repeatable_parts(&message) {
+            parts.extend(
+                split_at_versions(part, &self.own_versions)
+                    .into_iter()
+                    .map(trimmed),
+            );
+        }
         let longest = parts
             .iter()
             .max_by_key(|part| part.len())
@@ -108,6 +112,7 @@ impl ReportedError {
 
 struct Scanner<'a> {
     block: &'a Block,
+    own_versions: &'a [Version],
     position: usize,
     found: Vec<ReportedError>,
     functions: Vec<String>,
@@ -134,6 +139,7 @@ impl Scanner<'_> {
             block: self.position,
             is_only_named,
             may_be_wanted,
+            own_versions: self.own_versions.to_vec(),
         });
     }
 
@@ -158,29 +164,20 @@ impl Scanner<'_> {
 
     /// `earlier` is the block's text before the line.
     fn read(&mut self, line: &str, earlier: &str) {
-        if line.contains("During handling of the above") || line.contains("was the direct cause") {
+        if has_link(line) {
             self.found.pop();
             return;
         }
-        if let Some(frame) = FRAME_FUNCTION.captures(line) {
-            let function = frame[1].rsplit('.').next().unwrap_or_default();
-            self.functions.push(function.to_owned());
-        }
-        if FRAME_FUNCTION.is_match(line)
-            || line.contains("Traceback (most recent")
-            || (line == "..." && self.is_pasted_output())
-        {
+        let function = Frame::read(line).and_then(|frame| frame.function);
+        self.functions.extend(function.map(String::from));
+        if function.is_some() || has_heading(line) || (line == "..." && self.is_pasted_output()) {
             self.is_in_traceback = true;
             return;
         }
         let is_the_bug = |at: usize| self.may_be_the_bug(&format!("{earlier}{}", &line[..at]));
-        let last_line = ENDS_A_TRACEBACK.captures(line);
-        if let Some(found) = last_line
-            .filter(|_| self.is_in_traceback)
-            .or(QUALIFIED.captures(line))
-        {
+        if let Some(found) = ExceptionLine::read(line, self.is_in_traceback) {
             if is_the_bug(0) {
-                self.add(&found[1], found.get(2).map_or("", |m| m.as_str()), false);
+                self.add(found.kind, found.message, false);
             }
         } else if let Some(found) = WITH_MESSAGE.captures(line) {
             let before = &line[..found.get_match().start()];
@@ -203,8 +200,8 @@ impl Scanner<'_> {
 }
 
 /// The exception that the report says should be raised, if it names one.
-pub fn wanted_error(blocks: &[Block]) -> Option<ReportedError> {
-    for (position, block) in blocks.iter().enumerate() {
+pub fn wanted_error(report: &BugReport) -> Option<ReportedError> {
+    for (position, block) in report.blocks.iter().enumerate() {
         for line in reporting_lines(block) {
             let with_message = WITH_MESSAGE.captures(line).map(|found| {
                 let message = closed(found.get(3).map_or("", |m| m.as_str()), &found[1]);
@@ -228,6 +225,7 @@ pub fn wanted_error(blocks: &[Block]) -> Option<ReportedError> {
                     block: position,
                     is_only_named: message.is_empty(),
                     may_be_wanted: true,
+                    own_versions: report.own_versions.clone(),
                 });
             }
         }
@@ -251,7 +249,8 @@ fn reporting_lines(block: &Block) -> Vec<&str> {
 }
 
 /// Those that may be the bug, the best evidenced first. One that is only wished for is not.
-pub fn errors_in(blocks: &[Block]) -> Vec<ReportedError> {
+pub fn errors_in(report: &BugReport) -> Vec<ReportedError> {
+    let blocks = &report.blocks;
     let mut all: Vec<ReportedError> = Vec::new();
     let mut frames_so_far = (Vec::new(), false);
     for (position, block) in blocks.iter().enumerate() {
@@ -262,6 +261,7 @@ pub fn errors_in(blocks: &[Block]) -> Vec<ReportedError> {
         let (functions, is_in_traceback) = std::mem::take(&mut frames_so_far);
         let mut scanner = Scanner {
             block,
+            own_versions: &report.own_versions,
             position,
             found: Vec::new(),
             functions,
@@ -302,11 +302,11 @@ pub fn errors_in(blocks: &[Block]) -> Vec<ReportedError> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::intake::blocks::blocks_of;
-    use crate::model::intake::pieces::pieces_of;
 
-    fn texts(report: &str) -> Vec<String> {
-        let errors = errors_in(&blocks_of(&pieces_of(report)));
+    fn texts(text: &str) -> Vec<String> {
+        let mut report = BugReport::read(text);
+        report.settle_roles("tool");
+        let errors = errors_in(&report);
         errors.iter().map(ReportedError::text).collect()
     }
 
@@ -343,8 +343,7 @@ mod tests {
 
     #[test]
     fn an_error_that_should_not_be_raised_is_not_wanted() {
-        let wanted =
-            |text: &str| wanted_error(&blocks_of(&pieces_of(text))).map(|error| error.kind);
+        let wanted = |text: &str| wanted_error(&BugReport::read(text)).map(|error| error.kind);
         assert_eq!(wanted("It should raise a `KeyError`.").unwrap(), "KeyError");
         assert_eq!(wanted("It should not raise a `KeyError`."), None);
         assert_eq!(wanted("### Expected\n\nNo `KeyError`."), None);
@@ -366,6 +365,39 @@ mod tests {
             "ValueError: cannot use <A at"
         );
         assert_eq!(text("0.123456789 is out of bounds"), "is out of bounds");
+    }
+
+    #[test]
+    fn web_addresses_and_the_releases_own_number_are_left_out() {
+        for (message, text) in [
+            (
+                "it has moved. See https://a.test/2.9/b#c for more",
+                "ValueError: it has moved. See",
+            ),
+            ("<http://a.test/b> says it has moved", "> says it has moved"),
+            (
+                "it has moved, see www.a.test/b",
+                "ValueError: it has moved, see",
+            ),
+            (
+                "cannot halve in 2.9.2, sorry",
+                "ValueError: cannot halve in",
+            ),
+            ("cannot halve (v2.9)", "ValueError: cannot halve"),
+            ("tool 2.9.2 cannot halve", "cannot halve"),
+            ("2.9: cannot halve", ": cannot halve"),
+            ("read a.test/tool-2.9/b", "ValueError: read a.test/tool-"),
+        ] {
+            let report = format!("On tool 2.9.2:\n```\nValueError: {message}\n```");
+            assert_eq!(texts(&report), [text], "{message}");
+        }
+    }
+
+    #[test]
+    fn other_numbers_stay() {
+        let error = "ValueError: not 12.9, 2.90, 1.2.9, 2.9.1 or 2.8";
+        let report = format!("tool 2.8 works.\n\nOn tool 2.9.2:\n```\n{error}\n```");
+        assert_eq!(texts(&report), [error]);
     }
 
     #[test]

@@ -239,7 +239,7 @@ fn reported_errors(report: &BugReport) -> Vec<ReportedError> {
     let speaks_of_warnings = report
         .words()
         .any(|words| words.to_lowercase().contains("warn"));
-    let mut errors = errors_in(&report.blocks);
+    let mut errors = errors_in(report);
     errors.retain(|error| speaks_of_warnings || !error.is_warning());
     errors.sort_by_key(ReportedError::is_warning);
     errors.truncate(MOST_ERRORS);
@@ -264,7 +264,7 @@ pub fn attempts(report: &BugReport, package: &str) -> Vec<Attempt> {
         package,
         examples: all,
         errors: reported_errors(report),
-        wanted: wanted_error(&report.blocks),
+        wanted: wanted_error(report),
     };
     // A step that is called wrong outranks an error that the same transcript shows.
     let is_remarked = |attempt: &Attempt| {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use pep440_rs::Version;
 use regex::Regex;
 
 use crate::model::intake::blocks::{Block, Content, blocks_of};
@@ -35,6 +36,8 @@ pub struct BugReport {
     pub title: Option<String>,
     pub blocks: Vec<Block>,
     pub versions: Versions,
+    /// Those that may be the reporter's release. Empty until the package is known.
+    pub own_versions: Vec<Version>,
 }
 
 fn title_of(first: &Block) -> Option<String> {
@@ -52,12 +55,15 @@ impl BugReport {
         Self {
             title: blocks.first().and_then(title_of),
             versions: Versions::of(&blocks),
+            own_versions: Vec::new(),
             blocks,
         }
     }
 
-    /// What it shows of a release older than one it names is how things used to be.
+    /// For when the package is known. What it shows of a release older than one it names
+    /// is how things used to be.
     pub fn settle_roles(&mut self, package: &str) {
+        self.own_versions = self.versions.reporters(package);
         let mentions = self.versions.mentions.iter();
         let own = mentions.filter(|mention| mention.is_of(package));
         let Some(newest) = own.map(|mention| &mention.version).max() else {

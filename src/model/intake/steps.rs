@@ -6,7 +6,7 @@ use regex::Regex;
 
 use crate::model::probe::prompts::Prompt;
 use crate::model::probe::transcript::Transcript;
-use crate::model::trial::output_match::{bare_exception_in, exception_in};
+use crate::model::trial::traceback::{bare_exception_in, exception_in};
 
 static ARROW: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)(\s)<-{2,} ").unwrap());
 static ABOUT_THE_MACHINE: LazyLock<Regex> = LazyLock::new(|| {

@@ -6,6 +6,7 @@ use regex::Regex;
 
 use crate::model::intake::python_text::{dedented, leading_python};
 use crate::model::probe::prompts::starts_with_prompt;
+use crate::model::trial::traceback::source_may_follow;
 
 static OPENS_CODE: LazyLock<Regex> = LazyLock::new(|| {
     let keywords = r"import \w|from [\w.]+ import |(?:async )?def |class \w|with .*:|for .*:|try:";
@@ -13,9 +14,6 @@ static OPENS_CODE: LazyLock<Regex> = LazyLock::new(|| {
         r"^\s*(?:{keywords}|@[\w.]+(?:\(|$)|[\w.\[\], ]+ ?= ?\S|[\w.]+\()"
     ))
     .unwrap()
-});
-static FRAME: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"^\s*(?:File ["<~/]|Traceback \(most|-+> \d|\d+ )|\.pyx?:\d+: "#).unwrap()
 });
 static HEADING: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^#{2,6} ").unwrap());
 
@@ -67,7 +65,7 @@ pub fn split_unfenced(text: &str) -> Vec<LineRun> {
     let lines = Vec::from_iter(text.lines());
     let (mut stretches, mut markdown, mut at) = (Vec::new(), String::new(), 0);
     while at < lines.len() {
-        let is_a_frames_source = at > 0 && FRAME.is_match(lines[at - 1]);
+        let is_a_frames_source = at > 0 && source_may_follow(lines[at - 1]);
         match code_length(&lines[at..]).filter(|_| !is_a_frames_source) {
             Some(length) => {
                 stretches.push(LineRun::Markdown(std::mem::take(&mut markdown)));

@@ -1,6 +1,6 @@
 //! The versions, the Python and the date that a report names.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use jiff::Timestamp;
@@ -197,6 +197,28 @@ fn latest_date(prose: &str) -> Option<Timestamp> {
         .max()
 }
 
+/// The pieces of `text` around each of the `versions`, whole or as major.minor. There is at least one.
+pub fn split_at_versions<'a>(text: &'a str, versions: &[Version]) -> Vec<&'a str> {
+    let (mut pieces, mut done) = (Vec::new(), 0);
+    for found in VERSION.captures_iter(text) {
+        let Ok(number) = found[1].parse::<Version>() else {
+            continue;
+        };
+        let is_it = |version: &Version| {
+            let (one, other) = (&*number.release(), &*version.release());
+            // A report may give only the series of the release that its message names in full.
+            let is_a_series = one.len() == 2 || other.len() == 2;
+            one == other || (is_a_series && one.get(..2) == other.get(..2))
+        };
+        if versions.iter().any(is_it) {
+            pieces.push(&text[done..found.get_match().start()]);
+            done = found.get_match().end();
+        }
+    }
+    pieces.push(&text[done..]);
+    pieces
+}
+
 impl Versions {
     pub fn of(blocks: &[Block]) -> Self {
         let (mut versions, mut heading) = (Self::default(), "");
@@ -219,6 +241,24 @@ impl Versions {
         }
         versions.python = python_of(&versions.mentions, blocks);
         versions
+    }
+
+    /// Those that may be the reporter's release of `package`. A bare number is, if nothing else is.
+    pub fn reporters(&self, package: &str) -> Vec<Version> {
+        let mut own = Vec::from_iter(
+            self.mentions
+                .iter()
+                .filter(|mention| mention.is_of(package)),
+        );
+        let has_a_surer = own.iter().any(|mention| mention.standing > Standing::Bare);
+        let least = if has_a_surer {
+            Standing::InProse
+        } else {
+            Standing::Bare
+        };
+        own.retain(|mention| mention.standing >= least);
+        let distinct = BTreeSet::from_iter(own.iter().map(|mention| &mention.version));
+        distinct.into_iter().cloned().collect()
     }
 
     /// What the reporter has installed beside `package`.

@@ -10,7 +10,7 @@ use crate::model::trial::facts::{TestOutcome, headline};
 use crate::model::trial::replayed::replayed_steps;
 use crate::model::trial::run::{Captured, last_lines};
 use crate::model::trial::traceback;
-use crate::model::trial::traceback::Origin;
+use crate::model::trial::traceback::{Frame, Origin};
 
 /// With this many dead threads, the witness may have left some out.
 const MOST_THREADS_TRUSTED: usize = 16;
@@ -44,10 +44,16 @@ pub fn compile_error(run: &Captured) -> Option<String> {
     }
     // Python names the place with no function, since nothing ran.
     let stderr = plain(&run.stderr);
-    let (before, place) = stderr.split_once(&format!("  File \"{SCRIPT_PATH}\", line "))?;
-    let line: u32 = place.lines().next()?.parse().ok()?;
-    let why = last_lines(&run.stderr, 1).concat();
-    (!before.contains("Traceback")).then(|| format!("line {line}: {why}"))
+    let mut lines = stderr
+        .lines()
+        .take_while(|line| !line.contains("Traceback"));
+    let place =
+        lines.find_map(|line| Frame::read(line).filter(|frame| frame.file == SCRIPT_PATH))?;
+    let line = place.line.filter(|_| place.function.is_none())?;
+    Some(format!(
+        "line {line}: {}",
+        last_lines(&run.stderr, 1).concat()
+    ))
 }
 
 /// What the exceptions say of which threads died, or tasks, or the workers of `multiprocessing`.
@@ -232,8 +238,7 @@ fn as_printed(exception: &Exception, stderr: &str) -> Vec<String> {
         };
         let rest = &printed[said.len()..];
         let end = if said.chars().count() >= MESSAGE_LENGTH {
-            rest.find("Traceback (most recent call last):")
-                .unwrap_or(rest.len())
+            rest.find(traceback::HEADING).unwrap_or(rest.len())
         } else if rest.starts_with(". Did you ") {
             rest.find('\n').unwrap_or(rest.len())
         } else {

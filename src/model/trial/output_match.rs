@@ -6,14 +6,6 @@ use regex::Regex;
 
 use crate::model::masks;
 
-const TRACEBACK: &str = "Traceback (most recent call last)";
-
-static EXCEPTION_LINE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^(?:[\w.<>]+\.)?(?:_?[A-Z]\w*(?::(?: |$)|$)|\w*error: )|^\w+\.\w+: ").unwrap()
-});
-static NAMED_AS_AN_EXCEPTION: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^[\w.]*(?:\w(?:Error|Exception|Exit|Interrupt|Iteration)|Exception)(?::|$)|^[a-z_][\w.]*\.[A-Z]\w*: ").unwrap()
-});
 static WARNING: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^\S.*:\d+: (\w*Warning)(: .*)$").unwrap());
 static COMMENT: LazyLock<Regex> =
@@ -34,40 +26,6 @@ pub enum OutputMatch {
     /// One holds the other, as when a transcript was cut or has prose after it.
     Overlapping,
     Same,
-}
-
-/// The last exception in a printed traceback, from its type to the next blank line.
-pub fn exception_in(text: &str) -> Option<String> {
-    let start = text.rfind(TRACEBACK)?;
-    // IPython names the type in its heading, and does not indent all of its frames.
-    let kind = text[..start].rsplit('\n').next().unwrap_or_default().trim();
-    let is_it = |line: &&str| match kind.contains(' ') || kind.is_empty() {
-        true => EXCEPTION_LINE.is_match(line),
-        false => line
-            .split(':')
-            .next()
-            .is_some_and(|name| name.rsplit('.').next() == Some(kind)),
-    };
-    let lines = text[start..]
-        .lines()
-        .skip(1)
-        .skip_while(|line| !is_it(line));
-    let message = Vec::from_iter(lines.take_while(|line| !line.trim().is_empty()));
-    (!message.is_empty()).then(|| message.join("\n"))
-}
-
-/// For a transcript that leaves out the heading of its traceback.
-pub fn bare_exception_in(text: &str) -> Option<String> {
-    let is_frame =
-        |line: &&str| line.starts_with(' ') || line.trim_matches(['.', '[', ']', '…']).is_empty();
-    let lines = text
-        .lines()
-        .skip_while(is_frame)
-        .take_while(|line| !line.trim().is_empty());
-    let message = Vec::from_iter(lines).join("\n");
-    NAMED_AS_AN_EXCEPTION
-        .is_match(message.lines().next()?)
-        .then_some(message)
 }
 
 fn line_pattern(line: &str) -> String {
@@ -280,17 +238,6 @@ mod tests {
             ),
             OutputMatch::Same
         );
-    }
-
-    #[test]
-    fn the_last_exception_of_a_traceback_is_found() {
-        for text in [
-            "Traceback (most recent call last):\n  ...\na.b.Bad: it\n\nprose",
-            "Traceback (most recent call last):\nKeyError: 1\n\nTraceback (most recent call last):\nFile \"a\", line 1\nf()\na.b.Bad: it",
-            "-----\nBad          Traceback (most recent call last)\nCell In[1], line 1\nNote: x\n----> 1 f()\n\na.b.Bad: it",
-        ] {
-            assert_eq!(exception_in(text).as_deref(), Some("a.b.Bad: it"), "{text}");
-        }
     }
 
     #[test]

@@ -10,17 +10,19 @@ use crate::model::trial::outcome::{Outcome, OutcomeWithReason};
 use crate::model::trial::record::Record;
 use crate::model::trial::refusal;
 use crate::model::trial::run::{Captured, Run};
+use crate::model::trial::traceback::{Frame, Layout, frames_in};
 use crate::model::trial::verdict::Verdict;
 
 /// The top level of an installed module is among the frames of its failure.
 fn failed_on_import(run: &Captured) -> bool {
-    let is_top_level = |line: &str| {
-        let is_frame = line.ends_with(", in <module>") || line.ends_with(": in <module>");
-        is_frame && line.contains("/site-packages/")
+    let is_installed_top_level = |frame: Frame| {
+        matches!(frame.layout, Layout::CPython | Layout::Pytest)
+            && frame.is_top_level()
+            && frame.file.contains("/site-packages/")
     };
     let said = format!("{}{}", plain(&run.stderr), plain(&run.stdout));
     let is_a_library_missing = said.contains("cannot open shared object file");
-    !is_a_library_missing && said.lines().any(is_top_level)
+    !is_a_library_missing && frames_in(&said).any(is_installed_top_level)
 }
 
 impl Record {

@@ -5,11 +5,10 @@ use crate::model::probe::transcript::Shown;
 use crate::model::trial::facts::headline;
 use crate::model::trial::outcome::{Blocked, Reason};
 use crate::model::trial::output_match::first_line_missing;
-use crate::model::trial::output_match::{
-    OutputMatch, bare_exception_in, exception_in, is_same_exception, of_output,
-};
+use crate::model::trial::output_match::{OutputMatch, is_same_exception, of_output};
 use crate::model::trial::replayed::{Replayed, replayed_steps};
 use crate::model::trial::run::{Captured, last_lines};
+use crate::model::trial::traceback::{bare_exception_in, exception_in};
 
 /// From here up, a shell's exit codes say that a command could not be run, or was killed.
 const NOT_RUN: i64 = 126;

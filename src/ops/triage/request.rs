@@ -119,6 +119,7 @@ impl ParsedReport {
             None => None,
         };
         report.settle_roles(&project.name);
+        report.own_versions.extend(given.clone());
         let has_upload_times = project
             .line(true)
             .iter()
@@ -179,7 +180,7 @@ impl ParsedReport {
     /// For a report with nothing to run.
     pub fn missing(&self) -> Vec<Missing> {
         let mut missing = vec![Missing::Reproduction];
-        let errors = errors_in(&self.report.blocks);
+        let errors = errors_in(&self.report);
         if errors.iter().all(|error| error.is_only_named) {
             missing.push(Missing::Symptom);
         }

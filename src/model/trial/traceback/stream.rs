@@ -1,10 +1,8 @@
 //! Parts printed output into what was said and what was merely echoed: frames and source lines.
 
 use crate::model::probe::workload::is_script_path;
-
-const HEADING: &str = "Traceback (most recent call last):";
-const CAUSE: &str = "The above exception was the direct cause of the following exception:";
-const CONTEXT: &str = "During handling of the above exception, another exception occurred:";
+use crate::model::trial::traceback::frame::Frame;
+use crate::model::trial::traceback::marks::{HEADING, Link};
 
 /// One stream, without frames, source lines or warnings.
 #[derive(Default)]
@@ -38,12 +36,6 @@ pub enum Origin {
     Worker,
     /// To a program, a test runner or a library, which reported it.
     Elsewhere,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Link {
-    Cause,
-    Context,
 }
 
 /// The kind of text that the last line was in.
@@ -97,10 +89,6 @@ fn indent(line: &str) -> usize {
     line.len() - line.trim_start().len()
 }
 
-fn is_frame(line: &str) -> bool {
-    line.trim_start().starts_with("File \"") && line.contains("\", line ")
-}
-
 /// `Category: message` from a line such as `file.py:3: Category: message`.
 fn warning_in(line: &str) -> Option<&str> {
     let (place, warning) = line.split_once(": ")?;
@@ -135,15 +123,11 @@ impl<'a> Parser<'a> {
             self.within = Within::Box;
         } else if is_pytest_heading(line, "FAILURES") || is_pytest_heading(line, "ERRORS") {
             self.within = Within::Listing;
-        } else if line == CAUSE || line == CONTEXT {
+        } else if let Some(link) = Link::read(line) {
             if let Some(last) = self.printed.tracebacks.last_mut().filter(|_| !is_member) {
-                last.link = Some(if line == CAUSE {
-                    Link::Cause
-                } else {
-                    Link::Context
-                });
+                last.link = Some(link);
             }
-        } else if is_frame(line) {
+        } else if Frame::on_its_own(line).is_some() {
             self.within = Within::Frames(indent(line) + 1);
         } else if let Some(warning) = warning_in(line) {
             self.printed.warnings.push(warning);
@@ -211,9 +195,10 @@ impl<'a> Parser<'a> {
 
     fn note_outermost_frame(&mut self, line: &str) {
         if let Some(last) = self.printed.tracebacks.last_mut()
-            && line.split('"').nth(1).is_some_and(is_script_path)
+            && let Some(frame) = Frame::read(line)
+            && is_script_path(frame.file)
         {
-            last.origin = if line.ends_with("in <module>") {
+            last.origin = if frame.is_top_level() {
                 Origin::ScriptTop
             } else {
                 Origin::ScriptFunction
