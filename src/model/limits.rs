@@ -18,15 +18,18 @@ pub const CLAIM_READING: u64 = 256 * MIB;
 pub const OUTPUT_BYTES: u64 = 8 * MIB;
 /// What is kept of a stream that went past the limit.
 pub const CUT_OUTPUT_BYTES: usize = 64 * KIB as usize;
-/// What the watchdog may add to stderr: its three pipes, the requests to stand-ins, and what it measured.
-pub const FACTS_BYTES: u64 = 5 * MIB;
+/// What the watchdog may add to stderr: its pipes, the requests to stand-ins, and what it measured.
+pub const FACTS_BYTES: u64 = 6 * MIB;
 /// For all of a run's services to start. Its own time limit begins after that.
 pub const SERVICE_SECONDS: u64 = 30;
 /// Of each run: distinct warnings, exceptions beside the script's own, and lines of stacks.
 pub const KEPT_WARNINGS: usize = 200;
 pub const KEPT_EXCEPTIONS: usize = 32;
 pub const KEPT_STACK_LINES: usize = 200;
-/// Where witness.py cuts an exception's text, in characters.
+/// Of each run: the names in each list of its trace, and the example's lines in all its files.
+pub const KEPT_NAMES: usize = 100;
+pub const KEPT_EXAMPLE_LINES: usize = 20_000;
+/// Where the witness cuts an exception's text, in characters.
 pub const MESSAGE_LENGTH: usize = 4000;
 pub const OBSERVATION_BYTES: usize = 2 * MIB as usize;
 pub const OBSERVATION_NESTING: usize = 100;

@@ -17,6 +17,7 @@ use crate::host::tasks::{blocking, cached_blob};
 use crate::host::tree_tar::{TreeTar, stays_inside};
 use crate::model::failure::outside;
 use crate::model::limits::KIB;
+use crate::model::package::base::site_packages;
 use crate::model::package::python::Python;
 use crate::model::trial::resources::Limits;
 use crate::model::trial::run::last_lines;
@@ -36,6 +37,24 @@ pub struct Compiler<'a> {
     pub runner: &'a dyn JobRunner,
     pub cache: &'a Arc<Cache>,
     pub runtime: &'a Runtime,
+}
+
+fn witness_parts(python: Python) -> Vec<(String, &'static str)> {
+    let site = site_packages(python);
+    let parts = WITNESS.parts.iter();
+    Vec::from_iter(parts.map(|(path, text)| (format!("{site}/{path}"), *text)))
+}
+
+/// Writes what [`Compiler::standard_library`] gave, and the sources of the witness's parts.
+pub fn add_runtime_bytecode(
+    tree: &mut TreeTar<impl Write>,
+    bytecode: &Blob,
+    python: Python,
+) -> io::Result<()> {
+    for (path, text) in witness_parts(python) {
+        tree.file(&path, false, text.as_bytes())?;
+    }
+    add_bytecode(tree, bytecode, python)
 }
 
 /// Puts cached bytecode beside its sources.
@@ -98,11 +117,17 @@ impl Compiler<'_> {
         if let Some(blob) = self.cached("stdlib").await {
             return Ok(blob);
         }
+        let python = self.runtime.machine.python;
+        let mut modules = witness_parts(python);
+        modules.push((witness_path(python), WITNESS.entry));
         let mut witness = self.cache.temporary()?;
-        let path = witness_path(self.runtime.machine.python);
-        write_frame(&mut witness, path.as_bytes())?;
-        write_frame(&mut witness, WITNESS.as_bytes())?;
-        let compiled = self.compile(1, Some("stdlib"), witness.path()).await?;
+        for (path, text) in &modules {
+            write_frame(&mut witness, path.as_bytes())?;
+            write_frame(&mut witness, text.as_bytes())?;
+        }
+        let compiled = self
+            .compile(modules.len(), Some("stdlib"), witness.path())
+            .await?;
         let blob = self.cache.keep(compiled)?;
         self.cache
             .put_note("bytecode", &self.key("stdlib"), &blob.sha256)?;

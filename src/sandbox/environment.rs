@@ -88,6 +88,16 @@ pub enum Fixture {
 }
 
 const SOURCE_PATH: &str = "/fixture/source";
+/// Tells the witness which other packages count as the one under test.
+const SISTERS_PATH: &str = "/fixture/sisters.txt";
+
+fn text_file(path: &str, text: &str) -> FixtureFile {
+    FixtureFile {
+        path: path.into(),
+        content: text.into(),
+        executable: false,
+    }
+}
 
 fn add_files(files: &[FixtureFile], layer: &mut TreeTar<impl Write>) -> io::Result<()> {
     for file in files {
@@ -107,10 +117,16 @@ fn add_files(files: &[FixtureFile], layer: &mut TreeTar<impl Write>) -> io::Resu
 impl Fixture {
     pub fn of(probe: &Probe, experiment: &Experiment, lock: &Lock) -> Self {
         let workload = &experiment.workload;
-        if workload.is_lone_script() {
-            return Self::Script(probe.script.clone());
+        let sisters = lock.installed().filter(|entry| entry.sister);
+        let sisters = String::from_iter(sisters.map(|entry| format!("{}\n", entry.name)));
+        let mut files = match workload.is_lone_script() {
+            true if sisters.is_empty() => return Self::Script(probe.script.clone()),
+            true => vec![text_file(SCRIPT_PATH, &probe.script)],
+            false => fixture_files(probe, workload),
+        };
+        if !sisters.is_empty() {
+            files.push(text_file(SISTERS_PATH, &sisters));
         }
-        let mut files = fixture_files(probe, workload);
         if let Some(path) = list_to_replace(workload, lock, experiment.python)
             && let Some(authority) = files.iter().find(|file| file.path == AUTHORITY_FILE)
         {

@@ -10,7 +10,7 @@ use pep440_rs::Version;
 
 use crate::model::digest;
 use crate::model::limits::GIB;
-use crate::model::package::base::{Arch, Base, BaseKind, Libc};
+use crate::model::package::base::{Arch, Base, BaseKind, Libc, SCRIPT_PATH};
 use crate::model::package::python::Python;
 use crate::model::package::tags::Machine;
 use crate::model::trial::run::Captured;
@@ -149,8 +149,13 @@ impl Sandbox for FakeSandbox {
     }
 
     async fn prepare(&self, spec: &EnvironmentSpec) -> StepResult<Environment> {
-        let Fixture::Script(script) = &spec.fixture else {
-            return Err(anyhow::anyhow!("the fake sandbox builds nothing").into());
+        let script = match &spec.fixture {
+            Fixture::Script(script) => script.clone(),
+            // A lone script beside the list of its package's sisters.
+            Fixture::Files(files) if files[0].path == SCRIPT_PATH => {
+                String::from_utf8_lossy(&files[0].content).into_owned()
+            }
+            _ => return Err(anyhow::anyhow!("the fake sandbox builds nothing").into()),
         };
         let mut installed = BTreeMap::new();
         for WheelSpec { entry, .. } in &spec.wheels {
@@ -162,7 +167,7 @@ impl Sandbox for FakeSandbox {
             id.clone(),
             Contents {
                 installed,
-                script: script.clone(),
+                script,
                 python: spec.runtime.machine.python,
             },
         );

@@ -22,5 +22,6 @@ pub mod pull_errors;
 mod runtime;
 pub mod settings;
 pub mod slots;
+mod trace_notes;
 pub mod watchdog;
 pub mod wheels;

@@ -7,12 +7,15 @@ use crate::model::signal;
 use crate::model::trial::facts::TestResult;
 use crate::model::trial::facts::{Exception, RunFacts, Warning};
 use crate::model::trial::facts::{FailedService, Request};
+use crate::sandbox::trace_notes::{TraceReader, add_distinct};
 
 const LENGTH_DIGITS: usize = 8;
 const CURRENT: &str = "Current thread (most recent call first):";
+/// In the path of each of the witness's files.
+const WITNESS_FILES: &str = "/site-packages/_probe";
 const OTHER: &str = "Thread (most recent call first):";
 
-/// One line from witness.py or surroundings.py.
+/// One line from the witness or surroundings.py.
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum WitnessNote {
@@ -51,7 +54,8 @@ pub fn take_facts(stderr: &mut Vec<u8>) -> Option<RunFacts> {
 
 fn add_notes(facts: &mut RunFacts, notes: &str) {
     let (mut started, mut loaded) = (false, false);
-    for line in notes.lines() {
+    let mut trace = TraceReader::default();
+    for line in notes.lines().filter(|line| !line.is_empty()) {
         match serde_json::from_str(line) {
             Ok(WitnessNote::Started) => started = true,
             Ok(WitnessNote::Loaded) => loaded = true,
@@ -72,17 +76,11 @@ fn add_notes(facts: &mut RunFacts, notes: &str) {
                 add_distinct(&mut facts.unknown_hosts, host, KEPT_EXCEPTIONS)
             }
             Ok(WitnessNote::ServiceFailed(service)) => facts.service_failed = Some(service),
-            // A full pipe cuts a note short.
-            Err(_) => {}
+            Err(_) => trace.read(line),
         }
     }
     facts.package_loaded = started.then_some(loaded);
-}
-
-fn add_distinct<T: PartialEq>(kept: &mut Vec<T>, item: T, most: usize) {
-    if kept.len() < most && !kept.contains(&item) {
-        kept.push(item);
-    }
+    facts.trace = trace.finish();
 }
 
 /// The Python frames in faulthandler's dump, without the addresses that differ in every run.
@@ -93,6 +91,7 @@ fn stack_lines(dump: &str) -> Vec<String> {
             let is_current = line.starts_with("Current thread");
             threads.push(vec![if is_current { CURRENT } else { OTHER }.into()]);
         } else if line.starts_with("  File ")
+            && !line.contains(WITNESS_FILES)
             && let Some(lines) = threads.last_mut()
         {
             lines.push(line.to_owned());

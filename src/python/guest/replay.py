@@ -31,8 +31,32 @@ with open(os.path.join(os.path.dirname(__file__), "masks.json"), encoding="utf-8
         (re.compile(row["printed"].replace("TODAY", time.strftime("%Y-%m-%d")).encode()), row["mask"].encode())
         for row in json.load(table)
     ]
+# The descriptor from which output is read, whose position says how much has been shown.
+SCREEN = 1001
+# What is shown of a step that never ended.
+MOST_LEFT = 1 << 20
 # Bound now, since a transcript may replace what is in `os`.
-read_at, write = os.pread, os.write
+read, write = os.read, os.write
+# An exported kit has none.
+witness = sys.modules.get("_probe_witness")
+
+
+def masked(data: bytes) -> bytes:
+    for pattern, replacement in MASKS:
+        data = pattern.sub(replacement, data)
+    return data
+
+
+def as_output(printed: bytes) -> bytes:
+    output = MARKED.sub(rb"\\", printed)
+    return output if output.endswith(b"\n") or not output else output + b"\n"
+
+
+def rest_of_screen(pid: int) -> bytes:
+    """For the watchdog: what the step that met the time limit in that process has printed."""
+    with open(f"/proc/{pid}/fdinfo/{SCREEN}") as about, open(f"/proc/{pid}/fd/{SCREEN}", "rb") as file:
+        file.seek(int(about.readline().split()[1]))
+        return masked(as_output(file.read(MOST_LEFT)))
 
 
 class Screen:
@@ -40,15 +64,13 @@ class Screen:
 
     def __init__(self) -> None:
         self.stdout, self.stderr = os.dup(1), os.dup(2)
-        with tempfile.TemporaryFile("ab+") as file:
-            self.file = os.dup(file.fileno())
-        self.shown = 0
-        os.dup2(self.file, 1)
-        os.dup2(self.file, 2)
+        with tempfile.NamedTemporaryFile("rb") as reader, open(reader.name, "ab") as writer:
+            os.dup2(reader.fileno(), SCREEN, inheritable=False)
+            os.dup2(writer.fileno(), 1)
+            os.dup2(writer.fileno(), 2)
 
     def show(self, data: bytes) -> None:
-        for pattern, replacement in MASKS:
-            data = pattern.sub(replacement, data)
+        data = masked(data)
         while data:
             data = data[write(self.stdout, data) :]
 
@@ -56,15 +78,7 @@ class Screen:
         self.show((first + text.replace("\n", "\n" + rest) + "\n").encode("utf-8", "backslashreplace"))
 
     def show_output(self) -> None:
-        pieces = []
-        while True:
-            piece = read_at(self.file, 1 << 20, self.shown)
-            if not piece:
-                break
-            self.shown += len(piece)
-            pieces.append(piece)
-        output = MARKED.sub(rb"\\", b"".join(pieces))
-        self.show(output if output.endswith(b"\n") or not output else output + b"\n")
+        self.show(as_output(b"".join(iter(lambda: read(SCREEN, 1 << 20), b""))))
 
     def show_traceback(self, error: BaseException) -> None:
         frames = error.__traceback__
@@ -103,6 +117,8 @@ class Shell:
 def run_code(tree: Any, name: str, mode: str, namespace: dict[str, Any], may_await: bool) -> Any:
     flags = getattr(ast, "PyCF_ALLOW_TOP_LEVEL_AWAIT", 0) if may_await else 0
     code = compile(tree, name, mode, flags, dont_inherit=True)
+    if witness is not None:
+        witness.begin_step()
     value = eval(code, namespace)
     is_coroutine = code.co_flags & 0x80
     if is_coroutine:
@@ -152,11 +168,8 @@ def is_mistyped(error: BaseException, name: str) -> bool:
 
 
 def tell_witness(error: BaseException, name: str) -> None:
-    """With no frames, it takes the step for one that does not compile."""
-    witness = sys.modules.get("_probe_witness")
     if witness is not None:
-        frames = None if is_mistyped(error, name) else error.__traceback__
-        witness.quietly(witness.note_exception, "exception", error, frames)
+        witness.note_failed_step(error, None if is_mistyped(error, name) else error.__traceback__)
 
 
 def status_of(request: SystemExit) -> int:

@@ -21,6 +21,8 @@ NOT_RUN = "async def functions are not natively supported"
 STANDARD_LIBRARY = os.path.dirname(os.__file__)
 with open(os.path.join(os.path.dirname(__file__), "masks.json"), encoding="utf-8") as table:
     ADDRESS = next(row for row in json.load(table) if row["name"] == "address")
+# An exported kit has none.
+witness = sys.modules.get("_probe_witness")
 
 
 class Result:
@@ -29,6 +31,7 @@ class Result:
         self.outcome = "passed"
         self.kind = ""
         self.message = ""
+        self.source: object = None
 
 
 def headline(error: BaseException) -> str:
@@ -131,6 +134,7 @@ class Listener:
         if type(error).__name__ == "CollectError":
             error = error.__cause__ or error.__context__ or error
         result.kind, result.message = type(error).__name__, with_causes(error)
+        result.source = witness and witness.source_of_failed_test(error)
         if result.kind == "FixtureLookupError":
             result.message = f"fixture {getattr(error, 'argname', '')!r} not found"
         elif "Unexpected success" in result.message:
@@ -144,13 +148,12 @@ class Listener:
 
 
 def tell_witness(results: list[Result]) -> None:
-    """The worst go first, since the pipe takes only so much. An exported kit has no witness."""
-    witness = sys.modules.get("_probe_witness")
+    """The worst go first, since the pipe takes only so much."""
     if witness is None:
         return
     for result in sorted(results, key=lambda result: -OUTCOMES.index(result.outcome)):
-        test = {"name": result.name, "outcome": result.outcome, "message": result.message[:MESSAGE_LENGTH]}
-        witness.quietly(witness.send, witness.NOTES, {"test": test})
+        message = result.message[:MESSAGE_LENGTH]
+        witness.note_test({"name": result.name, "outcome": result.outcome, "message": message, "source": result.source})
 
 
 def exit_code(results: list[Result], of_pytest: int) -> int:

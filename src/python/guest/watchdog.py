@@ -21,21 +21,25 @@ import time
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import signal
+    from typing import Any
 else:
     # The module around it only adds enums, and they take longer to import than Python to start.
     import _signal as signal
 
 UNLIMITED = 1 << 60
 CGROUP = "/sys/fs/cgroup/"
-TO_COPY, WORKING_FOLDER = "/fixture/work", "/tmp/work"
+FIXTURE, TO_COPY, WORKING_FOLDER = "/fixture", "/fixture/work", "/tmp/work"
 ISOLATION_MISSING = 125
 NOT_STARTED = 127
-# The pipes that witness.py writes to, and the signal at which it shows the stacks.
+# The pipes that the witness writes to, where its parts are, and the signal at which it shows the stacks.
 NOTES, WARNINGS, STACKS = 100, 101, 102
+CHILD_STACKS, LINES, HANDLED, STREAMS = 105, 106, 107, 108
+SITE = f"/opt/probe/lib/python3.{sys.version_info[1]}/site-packages"
 # The file that surroundings.py keeps its notes in, and the pipe on which it says that all is up.
 SURROUNDINGS, ITS_NOTES, READY = "/fixture/surroundings.py", 103, 104
 SHOW_STACKS = signal.SIGRTMAX - 1
 PIPE_BYTES = 1 << 18
+MOST_CHILD_STACKS = 4
 SET_PIPE_SIZE = 1031
 # Less than the host waits past the limit.
 MOST_EXTRA_SECONDS = 15
@@ -51,7 +55,7 @@ def read(*paths: str) -> str:
     for path in paths:
         try:
             with open(path, "rb") as file:
-                return file.read().decode()
+                return file.read().decode("utf-8", "replace")
         except OSError:
             pass
     return ""
@@ -253,14 +257,15 @@ def open_pipes() -> None:
     """Nothing reads them until the end, so their size bounds the facts."""
     import fcntl
 
-    for number in (NOTES, WARNINGS, STACKS):
+    for number in (NOTES, WARNINGS, STACKS, CHILD_STACKS, LINES, HANDLED, STREAMS):
         reader, writer = os.pipe()
         os.dup2(reader, number, inheritable=False)
         os.set_blocking(number, False)
         os.close(reader)
         os.close(writer)
         try:
-            fcntl.fcntl(number, SET_PIPE_SIZE, PIPE_BYTES)
+            if number != CHILD_STACKS:
+                fcntl.fcntl(number, SET_PIPE_SIZE, PIPE_BYTES)
         except OSError:
             pass
 
@@ -272,19 +277,73 @@ def drain(pipe: int) -> bytes:
         return b""
 
 
-def stacks_of(child: int) -> bytes:
+def shows_stacks(pid: int) -> bool:
+    """The signal would end any program but a watched Python."""
+    return bool(int(field(read(f"/proc/{pid}/status"), "SigCgt:") or "0", 16) >> (SHOW_STACKS - 1) & 1)
+
+
+def stacks_of(pid: int, pipe: int) -> bytes:
+    if not shows_stacks(pid):
+        return b""
     try:
-        os.kill(child, SHOW_STACKS)
+        os.kill(pid, SHOW_STACKS)
     except ProcessLookupError:
         return b""
     stacks = b""
     for _ in range(25):
         time.sleep(0.02)
-        more = drain(STACKS)
+        more = drain(pipe)
         if stacks and not more:
             break
         stacks += more
     return stacks[:PIPE_BYTES]
+
+
+def import_from(folder: str, name: str) -> Any:
+    """For what is needed only after a timeout or a crash."""
+    sys.dont_write_bytecode = True
+    sys.path.append(folder)
+    try:
+        __import__(name)
+    finally:
+        sys.path.remove(folder)
+    return sys.modules[name]
+
+
+def freeze(pids: list[int]) -> None:
+    os.kill(-1, signal.SIGSTOP)
+    for _ in range(100):
+        if all(field(read(f"/proc/{pid}/status"), "State:") not in ("R", "S") for pid in pids):
+            return
+        time.sleep(0.005)
+
+
+def look_at_hang(child: int) -> tuple[bytes, bytes]:
+    """Gives the stacks of the command and of what it started, and writes out what they have held back."""
+    pids = sorted(int(name) for name in os.listdir("/proc") if name.isdigit() and name != "1")
+    # Those of a child that crashed earlier are not about this.
+    drain(CHILD_STACKS)
+    stacks, others = stacks_of(child, STACKS), [pid for pid in pids if pid != child and shows_stacks(pid)]
+    child_stacks = b"".join(stacks_of(pid, CHILD_STACKS) for pid in others[-MOST_CHILD_STACKS:])
+    try:
+        freeze(pids)
+        for stream, data in import_from(SITE, "_probe.unflushed").output_of(drain(STREAMS).decode()):
+            write_all(stream, data)
+        if os.path.exists(f"{FIXTURE}/replay.py"):
+            write_all(1, import_from(FIXTURE, "replay").rest_of_screen(child))
+    except Exception:
+        # Whatever the script has made of its streams, it has to end.
+        pass
+    return stacks, child_stacks
+
+
+def where_stopped(stacks: bytes, child_stacks: bytes, is_timeout: bool) -> bytes:
+    try:
+        texts = (dump.decode("utf-8", "replace") for dump in (stacks, child_stacks))
+        return bytes(import_from(SITE, "_probe.stopped").note_of(*texts, is_timeout).encode("utf-8", "replace"))
+    except Exception:
+        # The package may have put anything in the witness's place.
+        return b""
 
 
 def seconds_without_cpu(child: int) -> float:
@@ -299,18 +358,23 @@ def usage() -> str:
     return f"{used.ru_utime + used.ru_stime:.3f} {used.ru_maxrss * 1024}"
 
 
-def facts(status: int, used: str, stacks: bytes) -> bytes:
+def facts(status: int, used: str, at_timeout: tuple[bytes, bytes] | None) -> bytes:
     """What was measured, the notes and the stacks, parted by NUL."""
     number = os.WTERMSIG(status) if os.WIFSIGNALED(status) else 0
-    notes = drain(NOTES) + drain(WARNINGS)
+    notes = b"".join(map(drain, (NOTES, WARNINGS, LINES, HANDLED)))
+    stacks, child_stacks = at_timeout or (drain(STACKS), drain(CHILD_STACKS))
+    if stacks or child_stacks:
+        notes += where_stopped(stacks, child_stacks, at_timeout is not None)
     if os.path.exists(SURROUNDINGS):
         notes += os.pread(ITS_NOTES, os.fstat(ITS_NOTES).st_size, 0)
-    return b"\0".join([f"{number} {used}".encode(), notes, stacks or drain(STACKS)])
+    return b"\0".join([f"{number} {used}".encode(), notes, stacks])
 
 
-def supervise(child: int, seconds: int, is_watched: bool, is_patient: bool) -> tuple[int, str, str, bytes]:
+def supervise(
+    child: int, seconds: int, is_watched: bool, is_patient: bool
+) -> tuple[int, str, str, tuple[bytes, bytes] | None]:
     """Waits for the command. Gives its status, the letter for how it ended, its usage, and its stacks at a timeout."""
-    ending, stacks, extra = "e", b"", 0.0
+    ending, stacks, extra = "e", None, 0.0
 
     def on_timeout(_number: int, _frame: object) -> None:
         nonlocal ending, stacks, extra
@@ -321,7 +385,7 @@ def supervise(child: int, seconds: int, is_watched: bool, is_patient: bool) -> t
             return
         ending = "t"
         if is_watched:
-            stacks = stacks_of(child)
+            stacks = look_at_hang(child)
         kill_all()
 
     signal.signal(signal.SIGALRM, on_timeout)

@@ -11,7 +11,7 @@ use crate::host::blob::Blob;
 use crate::model::digest;
 use crate::model::package::python::Python;
 use crate::model::trial::step::{StepResult, or_blocked};
-use crate::sandbox::bytecode::{Compiler, add_bytecode};
+use crate::sandbox::bytecode::{Compiler, add_bytecode, add_runtime_bytecode};
 use crate::sandbox::docker::api::images::Image;
 use crate::sandbox::docker::budget::{BuiltImages, Lease};
 use crate::sandbox::docker::layer_plan::{Chain, WORTH_A_LAYER};
@@ -96,7 +96,7 @@ impl Stacker<'_> {
         let fill = move |layer: &mut LayerWriter| {
             add_accounts(layer, &accounts)?;
             add_prefix(layer, &interpreter, python)?;
-            Ok(add_bytecode(layer, &bytecode, python)?)
+            Ok(add_runtime_bytecode(layer, &bytecode, python)?)
         };
         let image = self
             .repository

@@ -17,7 +17,7 @@ use crate::model::trial::step::{StepResult, or_blocked};
 use crate::python::conda::layer::SystemLayer;
 use crate::sandbox::base_choice::BaseChoice;
 use crate::sandbox::bases::Bases;
-use crate::sandbox::bytecode::{Compiler, add_bytecode};
+use crate::sandbox::bytecode::{Compiler, add_bytecode, add_runtime_bytecode};
 use crate::sandbox::environment::{
     Environment, EnvironmentSpec, Runtime, WheelSpec, sharing_a_runtime,
 };
@@ -196,7 +196,7 @@ impl NativeSandbox {
             write_layer(root, &base, |layer| {
                 add_accounts(layer, &accounts)?;
                 add_prefix(layer, &interpreter, python)?;
-                Ok(add_bytecode(layer, &bytecode, python)?)
+                Ok(add_runtime_bytecode(layer, &bytecode, python)?)
             })
         };
         or_blocked(self.trees.make(&name, fill).await)?
