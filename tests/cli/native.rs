@@ -194,6 +194,50 @@ mod slow {
         assert_verifies("docker", "native");
     }
 
+    /// A module of the standard library in the world's own cache, which no other test uses.
+    fn module_of_own_base(world: &World) -> PathBuf {
+        let trees = fs::read_dir(world.path("own/trees")).unwrap().flatten();
+        let mut modules =
+            trees.map(|tree| tree.path().join("root/usr/local/lib/python3.12/this.py"));
+        modules.find(|path| path.exists()).unwrap()
+    }
+
+    #[test]
+    fn a_damaged_base_gives_no_verdict_and_is_made_again() {
+        let world = native("X");
+        let run = format!("{RUN} --cache own --no-save --json");
+        let base = world.probe(&run).exits(0).record()["base"].clone();
+        let module = module_of_own_base(&world);
+        let (text, written) = (
+            fs::read(&module).unwrap(),
+            fs::metadata(&module).unwrap().modified().unwrap(),
+        );
+
+        // During a run that waits for the damage, and then exits with 0.
+        let script = "import os, time\npath = '/usr/local/lib/python3.12/this.py'\n\
+            while open(path, 'rb').read(1) != b'#':\n    time.sleep(0.05)";
+        world.write("s.py", script);
+        let running = world
+            .command(&format!(
+                "run tiny@1.0 --script s.py --runs 1 --cache own {}",
+                world.marked()
+            ))
+            .background();
+        wait_until("the script runs", || !world.running().is_empty());
+        fs::write(&module, vec![b'#'; text.len()]).unwrap();
+        Ran::from(running.wait_with_output().unwrap())
+            .exits(4)
+            .says("its files in the cache were changed or removed");
+        assert!(world.record_paths().is_empty());
+
+        // Between commands, with nothing but the bytes to tell it by.
+        let file = fs::File::open(&module).unwrap();
+        file.set_modified(written).unwrap();
+        let record = world.probe(&run).exits(0).record();
+        assert_eq!(record["base"], base);
+        assert_eq!(fs::read(&module).unwrap(), text);
+    }
+
     #[test]
     fn a_sweep_keeps_to_its_disk_budget() {
         let world = native("");

@@ -13,5 +13,6 @@ pub mod sandbox;
 mod seccomp;
 pub mod staging;
 mod terminal;
+mod tree_label;
 mod trees;
 mod unpack;

@@ -28,7 +28,7 @@ use crate::sandbox::native::bases::BaseTrees;
 use crate::sandbox::native::bubblewrap::Bubblewrap;
 use crate::sandbox::native::launcher::{Launcher, Root};
 use crate::sandbox::native::terminal;
-use crate::sandbox::native::trees::{Tree, Trees, write_layer};
+use crate::sandbox::native::trees::{Tree, Trees, WHEEL, write_layer};
 use crate::sandbox::native::unpack::make_folder;
 use crate::sandbox::runtime::add_accounts;
 use crate::sandbox::runtime::beside_system;
@@ -54,8 +54,6 @@ struct Layers {
     /// The script or archive on top, which is not worth keeping.
     fixture: Option<TempDir>,
 }
-
-const WHEEL: &str = "wheel";
 
 fn wheel_tree(runtime: &Runtime, key: &str) -> String {
     Trees::name(WHEEL, &(&runtime.key, key))
@@ -122,6 +120,33 @@ impl NativeSandbox {
         })
     }
 
+    async fn ensure_untouched(&self, environment: &Environment) -> Result<()> {
+        let trees = self.trees_of(environment)?;
+        join_all(trees.iter().map(|tree| self.trees.give_up_if_touched(tree))).await;
+        if trees.iter().any(|tree| tree.is_lost()) {
+            return Err(engine_failed(
+                "running a sandbox",
+                "its files in the cache were changed or removed",
+            ));
+        }
+        Ok(())
+    }
+
+    /// The base's links decide where a layer's files go, so one made on a damaged base is not kept.
+    async fn make_on_base(
+        &self,
+        runtime: &Runtime,
+        name: &str,
+        fill: impl FnOnce(&Path) -> StepResult<()> + Send + 'static,
+    ) -> StepResult<Rc<Tree>> {
+        let tree = self.trees.make(name, fill).await?;
+        if let Err(error) = self.ensure_untouched(&runtime.empty).await {
+            self.trees.free(name).await?;
+            return Err(error.into());
+        }
+        Ok(tree)
+    }
+
     fn base_root(&self, runtime: &Runtime) -> Result<PathBuf> {
         Ok(self.trees_of(&runtime.empty)?[0].root.clone())
     }
@@ -163,7 +188,7 @@ impl NativeSandbox {
                 let fill = move |root: &Path| {
                     write_layer(root, &base, |layer| Ok(downloaded.add_to(layer)?))
                 };
-                or_blocked(self.trees.make(&name, fill).await)?.map_err(|blocked| {
+                or_blocked(self.make_on_base(&runtime, &name, fill).await)?.map_err(|blocked| {
                     engine_failed("installing system packages", blocked.detail)
                 })?
             }
@@ -199,7 +224,7 @@ impl NativeSandbox {
                 Ok(add_runtime_bytecode(layer, &bytecode, python)?)
             })
         };
-        or_blocked(self.trees.make(&name, fill).await)?
+        or_blocked(self.make_on_base(runtime, &name, fill).await)?
             .map_err(|blocked| engine_failed("building a runtime", blocked.detail))
     }
 
@@ -273,20 +298,8 @@ impl JobRunner for NativeSandbox {
 
     async fn run(&self, environment: &Environment, job: &Job) -> Result<Finished> {
         let finished = self.launcher.run(&self.root(environment)?, job).await;
-        // Looking through a base takes as long as a short run, so it waits for a reason.
-        let has_failed = !finished
-            .as_ref()
-            .is_ok_and(|finished| finished.run.exit_code == 0);
-        let mut suspects = self.trees_of(environment)?;
-        suspects.retain(|tree| has_failed || tree.is_of_kind(WHEEL));
-        try_join_all(suspects.iter().map(|tree| self.trees.free_if_changed(tree))).await?;
-        // A run whose files changed under it says nothing about the package.
-        if self.has_lost(environment).await {
-            return Err(engine_failed(
-                "running a sandbox",
-                "its files in the cache were changed or removed",
-            ));
-        }
+        // A run whose files changed under it says nothing about the package, however it ended.
+        self.ensure_untouched(environment).await?;
         finished
     }
 }

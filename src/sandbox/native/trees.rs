@@ -1,13 +1,12 @@
 //! The folders that roots are made of, kept in the cache: a base, a runtime's files, or a wheel.
 //!
-//! A tree appears by rename, with a fingerprint of its files' names, sizes and times. One that no
-//! longer fits its fingerprint is made again.
+//! A tree appears by rename, with a label that describes its files. One that no longer fits its
+//! label is made again.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{BufReader, BufWriter, PipeWriter, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -15,8 +14,7 @@ use std::time::SystemTime;
 use std::{fs, io};
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
+use serde::Serialize;
 use tempfile::TempDir;
 
 use crate::host::cache::{Cache, TREE_LABEL};
@@ -26,9 +24,12 @@ use crate::host::tree_tar::TreeTar;
 use crate::model::digest;
 use crate::model::trial::step::{StepError, StepResult};
 
+use crate::sandbox::native::tree_label::Label;
 use crate::sandbox::native::unpack::{Unpacker, make_folder};
 
 const ROOT: &str = "root";
+/// The kind of a wheel's tree.
+pub const WHEEL: &str = "wheel";
 
 const PIPE_BUFFER: usize = 1 << 16;
 
@@ -38,17 +39,11 @@ pub type LayerWriter = TreeTar<BufWriter<PipeWriter>>;
 pub struct Tree {
     pub root: PathBuf,
     name: String,
-    about: About,
+    label: Label,
     /// When this command marked it as used.
     marked: SystemTime,
     /// Another tree may have its place by now.
-    was_freed: Cell<bool>,
-}
-
-#[derive(PartialEq, Serialize, Deserialize)]
-struct About {
-    fingerprint: String,
-    bytes: u64,
+    was_given_up: Cell<bool>,
 }
 
 pub struct Trees {
@@ -59,30 +54,21 @@ pub struct Trees {
     added: RefCell<Vec<String>>,
 }
 
-fn measure(root: &Path) -> io::Result<About> {
-    let (mut hasher, mut bytes) = (Sha256::new(), 0);
-    for found in walkdir::WalkDir::new(root).min_depth(1).sort_by_file_name() {
-        let found = found?;
-        hasher.update(found.file_name().as_encoded_bytes());
-        if !found.file_type().is_dir() {
-            let file = fs::symlink_metadata(found.path())?;
-            hasher.update(format!(
-                " {} {} {}\n",
-                file.len(),
-                file.mtime(),
-                file.mode()
-            ));
-            bytes += file.len();
-        }
-    }
-    Ok(About {
-        fingerprint: hex::encode(hasher.finalize()),
-        bytes,
-    })
+fn hashes_contents(name: &str) -> bool {
+    !name.starts_with(WHEEL)
 }
 
-fn read_about(folder: &Path) -> Option<About> {
+fn read_label(folder: &Path) -> Option<Label> {
     serde_json::from_slice(&fs::read(folder.join(TREE_LABEL)).ok()?).ok()
+}
+
+/// By rename, since other commands may be reading the one that is there.
+fn write_label(cache: &Cache, folder: &Path, label: &Label) -> Result<()> {
+    let mut file = cache.temporary()?;
+    file.write_all(&serde_json::to_vec(label)?)?;
+    file.persist(folder.join(TREE_LABEL))
+        .map_err(|failed| failed.error)?;
+    Ok(())
 }
 
 fn last_use(folder: &Path) -> Option<SystemTime> {
@@ -124,18 +110,7 @@ pub fn write_layer(
 
 impl Tree {
     pub fn is_lost(&self) -> bool {
-        self.was_freed.get() || !self.root.exists()
-    }
-
-    pub fn is_of_kind(&self, kind: &str) -> bool {
-        self.name.starts_with(kind)
-    }
-
-    async fn fits_its_fingerprint(&self) -> bool {
-        let root = self.root.clone();
-        blocking(move || measure(&root))
-            .await
-            .is_ok_and(|now| now == self.about)
+        self.was_given_up.get() || !self.root.exists()
     }
 }
 
@@ -162,19 +137,29 @@ impl Trees {
             return Some(tree);
         }
         let folder = self.home().join(name);
-        let (about, marked) = (read_about(&folder)?, mark_as_used(&folder)?);
-        let root = folder.join(ROOT);
-        let measured = blocking(move || measure(&root)).await.ok()?;
-        (measured == about).then(|| self.remember(name, about, marked))
+        // Before the check, so that `gc` spares it meanwhile.
+        mark_as_used(&folder)?;
+        let stored = read_label(&folder)?;
+        let (cache, with_contents) = (self.cache.clone(), hashes_contents(name));
+        let (label, marked) = blocking(move || {
+            let label = stored.renewed(&folder.join(ROOT), with_contents)?;
+            if label != stored {
+                // It only spares the next command the slow check.
+                let _ = write_label(&cache, &folder, &label);
+            }
+            Some((label, last_use(&folder)?))
+        })
+        .await?;
+        Some(self.remember(name, label, marked))
     }
 
-    fn remember(&self, name: &str, about: About, marked: SystemTime) -> Rc<Tree> {
+    fn remember(&self, name: &str, label: Label, marked: SystemTime) -> Rc<Tree> {
         let tree = Tree {
             root: self.home().join(name).join(ROOT),
             name: name.into(),
-            about,
+            label,
             marked,
-            was_freed: Cell::new(false),
+            was_given_up: Cell::new(false),
         };
         let mut known = self.known.borrow_mut();
         known.entry(name.into()).or_insert(Rc::new(tree)).clone()
@@ -193,22 +178,22 @@ impl Trees {
         self.free(name).await?;
         let (draft, folder) = (self.draft()?, self.home().join(name));
         fs::create_dir_all(self.home())?;
-        let cache = self.cache.clone();
-        let (about, marked) = blocking(move || -> StepResult<_> {
+        let (cache, with_contents) = (self.cache.clone(), hashes_contents(name));
+        let (label, marked) = blocking(move || -> StepResult<_> {
             let root = draft.path().join(ROOT);
             make_folder(&root)?;
             fill(&root)?;
-            let about = measure(&root)?;
+            let label = Label::of(&root, with_contents)?;
             fs::write(
                 draft.path().join(TREE_LABEL),
-                serde_json::to_vec(&about).expect("it has a JSON form"),
+                serde_json::to_vec(&label).expect("it has a JSON form"),
             )?;
             cache.keep_tree(draft.path(), &folder)?;
-            Ok((about, last_use(&folder).context("the cache was cleared")?))
+            Ok((label, last_use(&folder).context("the cache was cleared")?))
         })
         .await?;
         self.added.borrow_mut().push(name.into());
-        Ok(self.remember(name, about, marked))
+        Ok(self.remember(name, label, marked))
     }
 
     /// A folder that goes when it is dropped, or when this command is found dead.
@@ -216,22 +201,25 @@ impl Trees {
         TempDir::new_in(self.cache.work()).context("cannot write to the cache")
     }
 
-    pub async fn free_if_changed(&self, tree: &Tree) -> Result<()> {
-        if tree.fits_its_fingerprint().await {
-            return Ok(());
+    /// A tree that was touched is lost to those that hold it. It stays where it is, since another
+    /// command may have made it again by now, and the next to look for it checks it in full.
+    pub async fn give_up_if_touched(&self, tree: &Tree) {
+        let (root, label) = (tree.root.clone(), tree.label.clone());
+        let is_untouched = blocking(move || label.is_untouched(&root)).await;
+        if !is_untouched && !tree.was_given_up.get() {
+            self.give_up(&tree.name);
         }
-        let _only = self.cache.exclusive(&tree.name).await?;
-        if !tree.was_freed.replace(true) {
-            self.free(&tree.name).await?;
+    }
+
+    fn give_up(&self, name: &str) {
+        if let Some(tree) = self.known.borrow_mut().remove(name) {
+            tree.was_given_up.set(true);
         }
-        Ok(())
+        self.added.borrow_mut().retain(|added| added != name);
     }
 
     pub async fn free(&self, name: &str) -> Result<()> {
-        if let Some(tree) = self.known.borrow_mut().remove(name) {
-            tree.was_freed.set(true);
-        }
-        self.added.borrow_mut().retain(|added| added != name);
+        self.give_up(name);
         let folder = self.home().join(name);
         let cache = self.cache.clone();
         blocking(move || cache.remove_tree(&folder))
@@ -244,7 +232,7 @@ impl Trees {
         added
             .iter()
             .filter_map(|name| known.get(name))
-            .map(|tree| tree.about.bytes)
+            .map(|tree| tree.label.bytes)
             .sum()
     }
 
