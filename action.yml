@@ -10,13 +10,25 @@ inputs:
   commits:
     description: With `true`, go on from releases to commits.
     default: "false"
+  post:
+    description: Decides the output `post`. With `useful`, it is true if the comment tells its reader something. Or `always`, or `never`.
+    default: useful
+  labels:
+    description: Lines of `status=label`, such as `confirmed=regression`, which decide the output `label`. `*` stands for every other status, and `{status}` for its name.
+    default: ""
   sha256:
     description: The hash of the release's archive. By default, the one in that release's SHA256SUMS.
     default: ""
 outputs:
   status:
-    description: confirmed, fixed, not_reproduced, inconclusive or needs_info.
+    description: confirmed, fixed, changed, as_described, not_the_package, not_reproduced, inconclusive or needs_info.
     value: ${{ steps.triage.outputs.status }}
+  post:
+    description: Whether the comment should be posted, as `true` or `false`. The action itself posts nothing.
+    value: ${{ steps.triage.outputs.post }}
+  label:
+    description: The label that `labels` gives this status, or nothing. The action itself adds none.
+    value: ${{ steps.triage.outputs.label }}
   folder:
     description: Holds comment.md, result.json, the probe and the records.
     value: ${{ steps.triage.outputs.folder }}
@@ -38,3 +50,5 @@ runs:
         PACKAGE: ${{ inputs.package }}
         BUDGET: ${{ inputs.budget }}
         COMMITS: ${{ inputs.commits }}
+        POST: ${{ inputs.post }}
+        LABELS: ${{ inputs.labels }}

@@ -14,24 +14,36 @@ jobs:
         uses: OWNER/probe@v0.1.0
         with:
           package: my-package
+          # To label issues by status, name labels that your repository has:
+          # labels: |
+          #   confirmed=regression
+          #   fixed=already fixed
+          #   needs_info=needs example
       - uses: actions/upload-artifact@v4
         with:
           name: triage
           path: ${{ steps.probe.outputs.folder }}
     outputs:
       status: ${{ steps.probe.outputs.status }}
+      post: ${{ steps.probe.outputs.post }}
+      label: ${{ steps.probe.outputs.label }}
   answer:
     needs: test
-    # An issue with nothing to run may be a question or a wish. Drop this line to ask those for an example too.
-    if: needs.test.outputs.status != 'needs_info'
+    if: needs.test.outputs.post == 'true' || needs.test.outputs.label != ''
     runs-on: ubuntu-latest
     permissions:
       issues: write
+    env:
+      GH_TOKEN: ${{ github.token }}
+      NUMBER: ${{ github.event.issue.number }}
     steps:
       - uses: actions/download-artifact@v5
         with:
           name: triage
-      - run: gh issue comment "$NUMBER" --repo "$GITHUB_REPOSITORY" --body-file comment.md
+      - if: needs.test.outputs.post == 'true'
+        run: gh issue comment "$NUMBER" --repo "$GITHUB_REPOSITORY" --body-file comment.md
+      # gh refuses a label that the repository does not have.
+      - if: needs.test.outputs.label != ''
+        run: gh issue edit "$NUMBER" --repo "$GITHUB_REPOSITORY" --add-label "$LABEL" || echo "::warning::cannot add the label $LABEL"
         env:
-          GH_TOKEN: ${{ github.token }}
-          NUMBER: ${{ github.event.issue.number }}
+          LABEL: ${{ needs.test.outputs.label }}

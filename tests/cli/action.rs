@@ -1,11 +1,12 @@
 //! The workflows that are shipped, and the steps of `action.yml` as a runner would run them.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::support::{Engine, ROOT, Run, World, sha256, tool};
+use crate::support::{Engine, ROOT, Ran, Run, World, sha256, tool};
 use crate::triage::world_of;
 
 fn step(world: &World, program: &str, arguments: &str) -> Command {
@@ -15,6 +16,104 @@ fn step(world: &World, program: &str, arguments: &str) -> Command {
         command.env(name, world.path(name));
     }
     command
+}
+
+fn output(world: &World, name: &str) -> String {
+    let outputs = fs::read_to_string(world.path("GITHUB_OUTPUT")).unwrap();
+    let mut lines = outputs.lines();
+    let value = lines.rfind(|line| line.starts_with(&format!("{name}=")));
+    value.unwrap()[name.len() + 1..].to_owned()
+}
+
+/// Gives a `PATH` on which `name` is this shell script.
+fn path_with(world: &World, name: &str, script: &str) -> String {
+    let program = format!("bin/{name}");
+    world.write(&program, format!("#!/bin/sh\n{script}\n"));
+    fs::set_permissions(world.path(&program), fs::Permissions::from_mode(0o755)).unwrap();
+    let others = std::env::var("PATH").unwrap();
+    format!("{}:{others}", world.path("bin").display())
+}
+
+/// The action's step, with a `probe` that gives this answer.
+fn answered_with(world: &World, mut triage: Value, post: &str, labels: &str) -> Ran {
+    let issue = json!({"title": "t", "body": null, "created_at": "2024-06-01T00:00:00Z"});
+    world.write("GITHUB_EVENT_PATH", json!({"issue": issue}).to_string());
+    triage["comment"] = json!("a comment");
+    let answer = format!("echo '{}'", json!({"triage": triage}));
+    step(world, "python3", &format!("{ROOT}/action/triage.py"))
+        .env("PATH", path_with(world, "probe", &answer))
+        .envs([("BUDGET", "10m"), ("POST", post), ("LABELS", labels)])
+        .ran()
+}
+
+#[test]
+fn by_default_only_a_comment_that_tells_something_is_to_be_posted() {
+    let world = World::with("");
+    let worth = |posting: bool| json!({"status": "inconclusive", "worth_posting": posting});
+    for (triage, input, expected) in [
+        (worth(true), "", "true"),
+        (worth(false), "", "false"),
+        (json!({"status": "inconclusive"}), "useful", "true"),
+        (worth(false), "always", "true"),
+        (worth(true), "never", "false"),
+    ] {
+        answered_with(&world, triage.clone(), input, "").exits(0);
+        assert_eq!(output(&world, "post"), expected, "{triage} {input}");
+        assert_eq!(output(&world, "label"), "");
+    }
+}
+
+#[test]
+fn each_status_gets_the_label_that_is_given_for_it() {
+    let world = World::with("");
+    let labels = "confirmed = a regression\n\ninconclusive=\n*=probe: {status}\nchanged=c\n\
+        as_described=d\nnot_the_package=p\nnot_reproduced=r\nneeds_info=i\n";
+    for (status, label) in [
+        ("confirmed", "a regression"),
+        ("fixed", "probe: fixed"),
+        ("changed", "c"),
+        ("as_described", "d"),
+        ("not_the_package", "p"),
+        ("not_reproduced", "r"),
+        ("inconclusive", ""),
+        ("needs_info", "i"),
+    ] {
+        answered_with(&world, json!({"status": status}), "", labels).exits(0);
+        assert_eq!(output(&world, "label"), label);
+    }
+}
+
+#[test]
+fn a_misspelt_input_is_refused() {
+    let (world, fixed) = (World::with(""), json!({"status": "fixed"}));
+    answered_with(&world, fixed.clone(), "", "fxed=done")
+        .exits(2)
+        .says("write status=label");
+    answered_with(&world, fixed, "yes", "")
+        .exits(2)
+        .says("useful, always or never");
+    assert!(!world.path("GITHUB_OUTPUT").exists());
+}
+
+#[test]
+fn a_label_that_is_refused_does_not_fail_the_workflow() {
+    let world = World::with("");
+    let workflow = fs::read_to_string(format!("{ROOT}/docs/workflows/triage.yml")).unwrap();
+    let line = workflow.lines().find(|line| line.contains("--add-label"));
+    let (_, script) = line.unwrap().split_once("run: ").unwrap();
+    let gh = "printf '[%s]' \"$@\"; exit 1";
+    let ran = step(&world, "bash", "-ec")
+        .arg(script)
+        .env("PATH", path_with(&world, "gh", gh))
+        .envs([("NUMBER", "7"), ("LABEL", "no such label")])
+        .env("GITHUB_REPOSITORY", "a/b")
+        .ran()
+        .exits(0);
+    assert_eq!(
+        ran.stdout,
+        "[issue][edit][7][--repo][a/b][--add-label][no such label]\
+         ::warning::cannot add the label no such label\n"
+    );
 }
 
 #[test]
@@ -30,13 +129,11 @@ fn the_action_answers_an_issue_whose_text_is_no_command() {
     );
     let mut triage = step(&world, "python3", &format!("{ROOT}/action/triage.py"));
     triage.env("PATH", path).env("BUDGET", "10m").ran().exits(0);
-    let outputs = fs::read_to_string(world.path("GITHUB_OUTPUT")).unwrap();
-    let folder = outputs
-        .strip_prefix("status=fixed\nfolder=")
-        .unwrap()
-        .trim();
+    assert_eq!(output(&world, "status"), "fixed");
+    assert_eq!(output(&world, "post"), "true");
+    let folder = output(&world, "folder");
     let comment = fs::read_to_string(format!("{folder}/comment.md")).unwrap();
-    assert!(comment.contains("It is fixed in 1.2."));
+    assert!(comment.contains("fixed in 1.2"), "{comment}");
     assert_eq!(tool(world.path(""), "find . -name ran"), "");
 }
 
