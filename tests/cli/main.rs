@@ -7,6 +7,7 @@ mod bases;
 mod blame;
 mod cluster_plans;
 mod commits;
+mod corpus;
 mod diff;
 mod encodings;
 mod engines;

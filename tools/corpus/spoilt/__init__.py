@@ -1,0 +1,1 @@
+"""False reports with a known answer, made by spoiling the examples of true ones."""
