@@ -78,7 +78,7 @@ def mistakes(result: Result, expected: dict[str, Any]) -> list[str]:
     """How the result differs from an entry of expected.json. A key that the entry lacks is not checked."""
     found = []
     if "status" in expected and result.status not in expected["status"]:
-        found.append(f"status is {result.status}, not {' or '.join(expected['status'])}")
+        found.append(f"status is {result.status}, not one of {', '.join(expected['status'])}")
     for key, release in [("introduced", result.introduced), ("fixed", result.fixed)]:
         if key in expected and release != expected[key]:
             found.append(f"{key} is {release or 'null'}, not {expected[key] or 'null'}")

@@ -14,5 +14,6 @@ mod seccomp;
 pub mod staging;
 mod terminal;
 mod tree_label;
+mod tree_watch;
 mod trees;
 mod unpack;

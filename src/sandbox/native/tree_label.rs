@@ -38,7 +38,7 @@ fn stamp(entry: &fs::Metadata) -> u64 {
     scramble(scramble(stamp ^ entry.len()) ^ entry.ino())
 }
 
-/// It follows every run, so it sorts nothing and looks each name up in its open folder.
+/// It follows most runs, so it sorts nothing and looks each name up in its open folder.
 fn sum_of_stamps(root: &Path) -> io::Result<u64> {
     let mut sum = stamp(&fs::symlink_metadata(root)?);
     let mut folders = vec![root.to_owned()];

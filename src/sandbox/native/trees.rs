@@ -25,6 +25,7 @@ use crate::model::digest;
 use crate::model::trial::step::{StepError, StepResult};
 
 use crate::sandbox::native::tree_label::Label;
+use crate::sandbox::native::tree_watch::TreeWatch;
 use crate::sandbox::native::unpack::{Unpacker, make_folder};
 
 const ROOT: &str = "root";
@@ -44,6 +45,8 @@ pub struct Tree {
     marked: SystemTime,
     /// Another tree may have its place by now.
     was_given_up: Cell<bool>,
+    /// Whether it was found untouched after the kernel began to watch it.
+    is_watched: Cell<bool>,
 }
 
 pub struct Trees {
@@ -52,10 +55,12 @@ pub struct Trees {
     known: RefCell<HashMap<String, Rc<Tree>>>,
     /// The names of those that it made, oldest first.
     added: RefCell<Vec<String>>,
+    watch: Arc<TreeWatch>,
 }
 
-fn hashes_contents(name: &str) -> bool {
-    !name.starts_with(WHEEL)
+/// Wheels are too many to hash or to watch.
+fn is_wheel(name: &str) -> bool {
+    name.starts_with(WHEEL)
 }
 
 fn read_label(folder: &Path) -> Option<Label> {
@@ -120,6 +125,7 @@ impl Trees {
             cache,
             known: RefCell::default(),
             added: RefCell::default(),
+            watch: Arc::new(TreeWatch::open()),
         }
     }
 
@@ -140,7 +146,7 @@ impl Trees {
         // Before the check, so that `gc` spares it meanwhile.
         mark_as_used(&folder)?;
         let stored = read_label(&folder)?;
-        let (cache, with_contents) = (self.cache.clone(), hashes_contents(name));
+        let (cache, with_contents) = (self.cache.clone(), !is_wheel(name));
         let (label, marked) = blocking(move || {
             let label = stored.renewed(&folder.join(ROOT), with_contents)?;
             if label != stored {
@@ -160,6 +166,7 @@ impl Trees {
             label,
             marked,
             was_given_up: Cell::new(false),
+            is_watched: Cell::new(false),
         };
         let mut known = self.known.borrow_mut();
         known.entry(name.into()).or_insert(Rc::new(tree)).clone()
@@ -178,7 +185,7 @@ impl Trees {
         self.free(name).await?;
         let (draft, folder) = (self.draft()?, self.home().join(name));
         fs::create_dir_all(self.home())?;
-        let (cache, with_contents) = (self.cache.clone(), hashes_contents(name));
+        let (cache, with_contents) = (self.cache.clone(), !is_wheel(name));
         let (label, marked) = blocking(move || -> StepResult<_> {
             let root = draft.path().join(ROOT);
             make_folder(&root)?;
@@ -204,8 +211,18 @@ impl Trees {
     /// A tree that was touched is lost to those that hold it. It stays where it is, since another
     /// command may have made it again by now, and the next to look for it checks it in full.
     pub async fn give_up_if_touched(&self, tree: &Tree) {
-        let (root, label) = (tree.root.clone(), tree.label.clone());
-        let is_untouched = blocking(move || label.is_untouched(&root)).await;
+        if tree.is_watched.get() && self.watch.is_quiet() {
+            return;
+        }
+        let (root, label, watch) = (tree.root.clone(), tree.label.clone(), self.watch.clone());
+        let is_to_be_watched = !is_wheel(&tree.name) && watch.is_quiet();
+        let (is_watched, is_untouched) = blocking(move || {
+            // In this order, so that no change falls between the two.
+            let is_watched = is_to_be_watched && watch.add(&root);
+            (is_watched, label.is_untouched(&root))
+        })
+        .await;
+        tree.is_watched.set(is_watched && is_untouched);
         if !is_untouched && !tree.was_given_up.get() {
             self.give_up(&tree.name);
         }
@@ -254,6 +271,24 @@ impl Trees {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test]
+    async fn a_tree_that_changes_after_it_was_found_untouched_is_lost() {
+        let folder = TempDir::new().unwrap();
+        let trees = Trees::new(Arc::new(Cache::open(folder.path()).unwrap()));
+        for name in ["base", "wheel"] {
+            let fill = |root: &Path| Ok(fs::write(root.join("module"), "right")?);
+            let Ok(tree) = trees.make(name, fill).await else {
+                panic!("cannot make {name}");
+            };
+            trees.give_up_if_touched(&tree).await;
+            assert!(!tree.is_lost());
+            fs::write(tree.root.join("module"), "").unwrap();
+            trees.give_up_if_touched(&tree).await;
+            assert!(tree.is_lost());
+            assert!(trees.find(name).await.is_none());
+        }
+    }
 
     #[tokio::test]
     async fn a_tree_whose_command_ended_while_it_was_made_is_not_kept() {
