@@ -156,7 +156,7 @@ mod tests {
     #[test]
     fn a_folder_that_was_closed_is_damage() {
         let (root, label) = labelled_tree();
-        fs::set_permissions(root.path().join("lib"), Permissions::from_mode(0o500)).unwrap();
+        fs::set_permissions(root.path().join("lib"), Permissions::from_mode(0o700)).unwrap();
         assert!(label.renewed(root.path(), true).is_none());
     }
 
