@@ -57,6 +57,7 @@ impl App {
             system: flags.system.clone(),
             services: flags.service.clone(),
             requirement_files: Vec::new(),
+            variables: Vec::new(),
             own_folders: vec![self.storage.root.clone(), self.settings.cache.clone()],
         }
     }

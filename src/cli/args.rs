@@ -198,6 +198,9 @@ pub struct Recheck {
     /// A shell command that gets the changes as JSON on stdin
     #[arg(long, value_name = "COMMAND")]
     pub on_change: Option<String>,
+    /// A credential that the records withhold
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub env: Vec<String>,
     #[command(flatten)]
     pub commits: CommitFlags,
 }
@@ -227,6 +230,9 @@ pub struct Verify {
     /// Require a signature by this Ed25519 key
     #[arg(long, value_name = "PEM")]
     pub key: Option<PathBuf>,
+    /// A credential that the record withholds
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub env: Vec<String>,
     #[command(flatten)]
     pub limits: LimitFlags,
     #[command(flatten)]

@@ -189,9 +189,9 @@ pub struct TrialFlags {
     /// Dependencies as they stood then
     #[arg(long, value_name = "DATE|release")]
     pub as_of: Option<AsOf>,
-    /// A variable for the script; it is stored in the record
-    #[arg(long, value_parser = variable, value_name = "KEY=VALUE")]
-    pub env: Vec<(String, String)>,
+    /// A variable for the script; the record keeps its value unless that is a credential
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub env: Vec<String>,
     /// Exit 0 on this outcome, and 1 on any other
     #[arg(long, value_parser = outcome, value_name = "OUTCOME")]
     pub expect: Option<Outcome>,
@@ -217,11 +217,26 @@ fn outcome(text: &str) -> Result<Outcome, String> {
     parse_json_name(text)
 }
 
-fn variable(text: &str) -> Result<(String, String), String> {
-    let (name, value) = text
-        .split_once('=')
-        .ok_or("write KEY=VALUE; nothing is taken from the host's environment")?;
-    resources::check_variable(name, value).map(|()| (name.to_owned(), value.to_owned()))
+/// Not left to clap, whose error would repeat a value that may be a credential.
+pub fn parse_variables(texts: &[String]) -> Result<Vec<(String, String)>> {
+    let mut variables = Vec::new();
+    for text in texts {
+        let Some((name, value)) = text.split_once('=') else {
+            return Err(usage(
+                "an --env has no value",
+                "write KEY=VALUE; nothing is taken from the host's environment",
+            ));
+        };
+        if resources::check_variable(name, "").is_err() {
+            return Err(usage(
+                "what an --env has before its `=` is not a variable name",
+                "write KEY=VALUE, with letters, digits and _ in KEY",
+            ));
+        }
+        resources::check_variable(name, value).map_err(|why| usage(why, "give it as a file"))?;
+        variables.push((name.to_owned(), value.to_owned()));
+    }
+    Ok(variables)
 }
 
 fn base_pin(text: &str) -> Result<(Python, String), String> {

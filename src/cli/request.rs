@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::cli::app::App;
-use crate::cli::flags::{OriginFlags, TrialFlags};
+use crate::cli::flags::{OriginFlags, TrialFlags, parse_variables};
 use crate::host::catalogue;
 use crate::model::failure::usage;
 use crate::model::package::requirement::normalise;
@@ -100,6 +100,7 @@ pub fn request_for_files(
     }
     let additions = Additions {
         requirement_files: flags.requirements.clone(),
+        variables: parse_variables(&flags.env)?,
         ..app.additions(&flags.workload)
     };
     for file in &mut files {
@@ -119,7 +120,7 @@ pub fn request_for_files(
             extras: target.extras.clone(),
             with: flags.with.clone(),
             as_of: flags.as_of,
-            env: flags.env.clone(),
+            env: additions.variables,
             sandbox: flags.limits.overrides()?,
         },
         target,

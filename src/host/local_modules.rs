@@ -59,11 +59,10 @@ pub fn add_local_modules(
             let source = folder.join(&path);
             if attacher.file.workload.files.contains_key(&path)
                 || is_same_file(&source, &attacher.file.path)
+                || !attacher.add_module(&path)?
             {
                 continue;
             }
-            attacher.require_beside_the_probe(&source)?;
-            attacher.add_file(&source, path.clone())?;
             let bytes = attacher.file.probe.files[&path].bytes().unwrap_or_default();
             let code = script::decode(&bytes).map_err(|why| why.in_file(source.display()))?;
             imports.extend(Outline::of(&code).imports);

@@ -25,4 +25,5 @@ pub mod requirement_files;
 pub mod store;
 pub mod system;
 pub mod tasks;
+pub mod tracked_files;
 pub mod tree_tar;

@@ -1,7 +1,7 @@
 //! The evidence store, as one session sees it: what was there, and what it has added.
 
 use std::cell::{Ref, RefCell, RefMut};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -14,6 +14,9 @@ use crate::model::evidence::history::History;
 use crate::model::evidence::note::Note;
 use crate::model::evidence::summary::Summary;
 use crate::model::failure::Failure;
+use crate::model::privacy::credentials::without_credentials;
+use crate::model::privacy::detection::is_credential;
+use crate::model::privacy::publishing::{Public, may_hold_private, published, published_summary};
 use crate::model::trial::record::Record;
 
 /// Where records and notes are kept between sessions.
@@ -50,6 +53,8 @@ pub struct Store {
     histories: std::cell::OnceCell<RefCell<Histories>>,
     /// By id. A saved record is not held in memory, so that a sweep's size is no burden.
     unsaved: RefCell<HashMap<String, Rc<Record>>>,
+    /// The ids of the records that this session added.
+    added: RefCell<HashSet<String>>,
 }
 
 /// By package and probe.
@@ -64,6 +69,7 @@ impl Store {
             events,
             histories: std::cell::OnceCell::new(),
             unsaved: RefCell::default(),
+            added: RefCell::default(),
         }
     }
 
@@ -90,7 +96,13 @@ impl Store {
             summary
         };
         history.add_record(summary.clone());
+        self.added.borrow_mut().insert(summary.id.clone());
         Ok(summary)
+    }
+
+    /// Whether this session added the record.
+    pub fn is_new(&self, summary: &Summary) -> bool {
+        self.added.borrow().contains(&summary.id)
     }
 
     /// The session knows the note even if it cannot be saved.
@@ -139,8 +151,41 @@ impl Store {
         self.unsaved.borrow_mut().remove(&summary.id)
     }
 
+    /// For showing to the user: without any credentials that an older record holds.
     pub fn owned_record(&self, summary: &Summary) -> Result<Record> {
-        self.record(summary).map(Rc::unwrap_or_clone)
+        Ok(without_credentials(&*self.record(summary)?).into_owned())
+    }
+
+    /// For a comment, a post, a page or an agent: with nothing private in it.
+    pub fn published_record(&self, summary: &Summary) -> Result<Record> {
+        let public = Public::of(self.history(&summary.package, &summary.probe).records());
+        Ok(published(&*self.record(summary)?, &public))
+    }
+
+    /// The history whose summaries are those of the published records.
+    pub fn published_history(&self, package: &str, probe: &str) -> Result<History> {
+        let history = self.history(package, probe);
+        let (public, mut summaries) = (Public::of(history.records()), Vec::new());
+        for summary in history.records() {
+            summaries.push(match may_hold_private(summary) {
+                true => published_summary(summary, &*self.record(summary)?, &public),
+                false => summary.clone(),
+            });
+        }
+        Ok(History::new(summaries, history.notes.clone()))
+    }
+
+    /// As [`Self::evidence`], from the published records.
+    pub fn published_evidence(
+        &self,
+        package: Option<&str>,
+        probes: &[String],
+    ) -> Result<Vec<Evidence>> {
+        let mut all = Vec::new();
+        for (package, probe) in self.probes(package, probes) {
+            all.extend(Evidence::of(&self.published_history(&package, &probe)?));
+        }
+        Ok(all)
     }
 
     pub fn json(&self, summary: &Summary) -> Result<Value> {
@@ -165,14 +210,19 @@ impl Store {
     /// The evidence of `package` and `probes`, or of all where those are not named.
     pub fn evidence(&self, package: Option<&str>, probes: &[String]) -> Vec<Evidence> {
         let mut all = Vec::new();
-        for ((own_package, probe), history) in self.histories().borrow().iter() {
-            if package.is_none_or(|wanted| wanted == own_package)
-                && (probes.is_empty() || probes.contains(probe))
-            {
-                all.extend(Evidence::of(history));
-            }
+        for (package, probe) in self.probes(package, probes) {
+            all.extend(Evidence::of(&self.history(&package, &probe)));
         }
         all
+    }
+
+    fn probes(&self, package: Option<&str>, probes: &[String]) -> Vec<(String, String)> {
+        let mut keys = Vec::from_iter(self.histories().borrow().keys().cloned());
+        keys.retain(|(own_package, probe)| {
+            package.is_none_or(|wanted| wanted == own_package)
+                && (probes.is_empty() || probes.contains(probe))
+        });
+        keys
     }
 
     /// The record whose id starts so.
@@ -204,6 +254,18 @@ impl Store {
             .get_or_init(|| RefCell::new(self.read_storage()))
     }
 
+    /// An older record that holds a credential joins the experiment that withholds it.
+    fn without_credentials(&self, summary: Summary) -> Result<Summary> {
+        let mut variables = summary.inputs.env.iter();
+        if !variables.any(|(name, value)| is_credential(name, value)) {
+            return Ok(summary);
+        }
+        Ok(Summary::of(
+            &self.owned_record(&summary)?,
+            summary.path.clone(),
+        ))
+    }
+
     fn read_storage(&self) -> Histories {
         let scan = self.storage.scan();
         for failure in scan.skipped {
@@ -211,6 +273,13 @@ impl Store {
         }
         let mut by_probe: BTreeMap<_, (Vec<Summary>, Vec<Note>)> = BTreeMap::new();
         for record in scan.summaries {
+            let record = match self.without_credentials(record) {
+                Ok(record) => record,
+                Err(error) => {
+                    self.events.emit(Event::Skipped(Failure::of(&error)));
+                    continue;
+                }
+            };
             let (records, _) = by_probe
                 .entry((record.package.clone(), record.probe.clone()))
                 .or_default();

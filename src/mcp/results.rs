@@ -155,7 +155,7 @@ pub fn diff(result: &DiffResult) -> Value {
 }
 
 pub fn triage(result: &TriageResult, store: &Store) -> Result<Value> {
-    let comment = of_triage(result, &|summary| store.owned_record(summary))?;
+    let comment = of_triage(result, &|summary| store.published_record(summary))?;
     let keys = TriageKeys::of(result, Some(&comment));
     let mut own = json!(keys.triage);
     (own["culprits"], own["commits"]) = (json!(keys.culprits), json!(keys.commits));

@@ -74,7 +74,7 @@ pub fn all() -> Vec<Tool> {
         ),
         tool::<GetRecord>(
             "record",
-            "Get a whole evidence record, with its lock and all its output.",
+            "Get an evidence record, with its lock and all its output, and nothing private.",
         ),
     ]
 }
@@ -220,7 +220,7 @@ async fn triage(arguments: Triage, session: &Session, bounds: &Bounds) -> Result
 fn report(arguments: &Report, store: &Store) -> Result<Value> {
     let package = parsed::<Target>("package", &arguments.package)?.package;
     let Some(evidence) = store
-        .evidence(Some(&package), std::slice::from_ref(&arguments.name))
+        .published_evidence(Some(&package), std::slice::from_ref(&arguments.name))?
         .pop()
     else {
         return Err(usage(
@@ -228,7 +228,7 @@ fn report(arguments: &Report, store: &Store) -> Result<Value> {
             "give the `name` that `run`, `bisect` or `triage` returned",
         ));
     };
-    let load: Load = &|summary| store.owned_record(summary);
+    let load: Load = &|summary| store.published_record(summary);
     let answer = Answer::of(&evidence, load)?;
     let text = match arguments.format {
         Format::Comment => comment(&evidence, &answer, load)?,
@@ -258,7 +258,16 @@ fn record(arguments: &GetRecord, store: &Store) -> Result<Value> {
             "give the `record` that another tool returned",
         )
     })?;
-    store.json(&summary)
+    let published = store.published_record(&summary)?;
+    if published == *store.record(&summary)? {
+        return store.json(&summary);
+    }
+    let mut shown = json!(published);
+    shown["left_out"] = json!(
+        "Attached files, credentials and packages that were never installed are left out, \
+         so this copy does not verify."
+    );
+    Ok(shown)
 }
 
 pub async fn call(

@@ -9,6 +9,7 @@ pub mod json_name;
 pub mod limits;
 pub mod masks;
 pub mod package;
+pub mod privacy;
 pub mod probe;
 pub mod search;
 pub mod signal;

@@ -9,6 +9,7 @@ pub mod json;
 pub mod kit;
 pub mod load;
 pub mod post;
+pub mod repeat;
 pub mod terminal;
 pub mod triage_json;
 pub mod wording;

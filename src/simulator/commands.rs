@@ -259,6 +259,7 @@ impl Invocation {
                     origin: None,
                     ceiling: Limits::default(),
                     runs: None,
+                    variables: Vec::new(),
                 };
                 crate::ops::records::verify::verify(&planner.fetcher, runner, &request).await?;
                 Batch::default()

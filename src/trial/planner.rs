@@ -14,6 +14,7 @@ use crate::model::package::base::Base;
 use crate::model::package::project::{Project, Release};
 use crate::model::package::python::Python;
 use crate::model::package::target::{Selector, Target};
+use crate::model::privacy::credentials::Credentials;
 use crate::model::probe::file::ProbeFile;
 use crate::model::search::parts::Part;
 use crate::model::trial::experiment::{Adjustments, AsOf, Experiment};
@@ -309,15 +310,18 @@ impl Planner {
         base: &Base,
         made_by: Operation,
     ) -> Setup {
+        let mut probe = column.file.probe.clone();
+        let mut experiment = Experiment::new(
+            &request.target.package,
+            column.file,
+            &request.adjustments,
+            column.python,
+            base.family(),
+        );
         Setup {
-            probe: Rc::new(column.file.probe.clone()),
-            experiment: Experiment::new(
-                &request.target.package,
-                column.file,
-                &request.adjustments,
-                column.python,
-                base.family(),
-            ),
+            credentials: Credentials::take_from(&mut probe, &mut experiment),
+            probe: Rc::new(probe),
+            experiment,
             base: self.base.clone(),
             runs: request.runs,
             reuse: request.reuse,

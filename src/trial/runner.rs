@@ -125,7 +125,9 @@ impl Runner {
                 .reason
                 .is_some_and(Reason::is_resource_limit);
             let would_count = setup.made_by.only_explains() || !stored.made_by.only_explains();
-            would_count && !hit_limit && stored.outcome_today.is_none()
+            // A record cannot tell whether an earlier command was given the same credentials.
+            let had_same_values = setup.credentials.is_empty() || self.store.is_new(stored);
+            would_count && !hit_limit && stored.outcome_today.is_none() && had_same_values
         };
         let history = self
             .store
@@ -187,10 +189,8 @@ impl Runner {
         events: &Events,
     ) -> StepResult<Executed> {
         let (trial, setup) = (&locked.trial, &locked.trial.setup);
-        let job = locked
-            .environment
-            .runtime
-            .experiment_job(setup.experiment.command(), &setup.experiment);
+        let job = setup.job(&locked.environment.runtime, setup.experiment.command())?;
+        let masker = setup.credentials.masker();
         let reach = |stage| events.emit(Event::Reached(trial.name(), stage));
         let progress = |finished| {
             reach(Stage::Running {
@@ -209,6 +209,7 @@ impl Runner {
                 environment: &environment,
                 job: &job,
                 claims: &setup.probe.claims,
+                masker: &masker,
                 progress: &progress,
             };
             match repetition.run(setup.runs).await {
@@ -222,7 +223,7 @@ impl Runner {
                 Err(_) if !prepared_again && sandbox.has_lost(&environment).await => {
                     prepared_again = true
                 }
-                Err(error) => return Err(error.into()),
+                Err(error) => return Err(masker.error(error).into()),
             }
         }
     }

@@ -6,6 +6,8 @@ use anyhow::Result;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use crate::model::limits::CUT_OUTPUT_BYTES;
+use crate::model::privacy::credentials::mask_run;
+use crate::model::privacy::masking::Masker;
 use crate::model::probe::claims::Claims;
 use crate::model::trial::outcome::Reason;
 use crate::model::trial::record;
@@ -30,16 +32,24 @@ pub struct Repetition<'a> {
     pub environment: &'a Environment,
     pub job: &'a Job,
     pub claims: &'a Claims,
+    /// Hides the job's credentials before a run is kept or judged.
+    pub masker: &'a Masker,
     /// Hears how many runs have finished.
     pub progress: &'a dyn Fn(u32),
 }
 
 impl Runs {
-    fn keep(&mut self, job: &Job, Finished { mut run, inside }: Finished) -> Result<()> {
+    fn keep(
+        &mut self,
+        job: &Job,
+        masker: &Masker,
+        Finished { mut run, inside }: Finished,
+    ) -> Result<()> {
         if run.stopped == Some(Reason::OutputLimit) {
             run.stdout.truncate(CUT_OUTPUT_BYTES);
             run.stderr.truncate(CUT_OUTPUT_BYTES);
         }
+        mask_run(&mut run, masker);
         if let Some(facts) = &mut run.facts {
             facts.form = job.form;
         }
@@ -91,7 +101,7 @@ impl Repetition<'_> {
     }
 
     fn keep(&self, kept: &RefCell<Runs>, finished: Finished) -> Result<()> {
-        kept.borrow_mut().keep(self.job, finished)?;
+        kept.borrow_mut().keep(self.job, self.masker, finished)?;
         (self.progress)(kept.borrow().runs.len() as u32);
         Ok(())
     }

@@ -8,12 +8,15 @@ use jiff::Timestamp;
 use crate::model::event::TrialName;
 use crate::model::evidence::identity::Identity;
 use crate::model::package::project::Release;
+use crate::model::privacy::credentials::Credentials;
 use crate::model::probe::file::Probe;
 use crate::model::trial::experiment::Experiment;
 use crate::model::trial::record::{Operation, Record};
 use crate::model::trial::side_trial::{Purpose, SideTrial};
 use crate::python::resolver::interface::no_upload_times;
 use crate::sandbox::base_choice::BaseChoice;
+use crate::sandbox::environment::Runtime;
+use crate::sandbox::job::Job;
 use crate::trial::unreleased::UnreleasedCode;
 
 /// A probe in an experiment: all of a trial but the release.
@@ -21,6 +24,8 @@ use crate::trial::unreleased::UnreleasedCode;
 pub struct Setup {
     pub probe: Rc<Probe>,
     pub experiment: Experiment,
+    /// The values for the experiment's placeholders. Only a job gets them.
+    pub credentials: Credentials,
     pub base: BaseChoice,
     pub runs: u32,
     /// Whether a stored record may stand in for a new trial.
@@ -46,16 +51,32 @@ pub struct Repeated {
 }
 
 impl Setup {
-    /// The setup of a record, on today's base of the same kind.
-    pub fn of(record: &Record, made_by: Operation) -> Self {
-        Self {
-            probe: Rc::new(record.probe.clone()),
-            experiment: record.experiment.inputs.clone(),
+    /// The setup of a record, on today's base of the same kind. `given` has to hold the
+    /// credentials that the record withholds.
+    pub fn of(record: &Record, made_by: Operation, given: &[(String, String)]) -> Result<Self> {
+        let (mut probe, mut experiment) = (record.probe.clone(), record.experiment.inputs.clone());
+        // An older record has them itself, and must not pass them on to a new one.
+        let mut credentials = Credentials::take_from(&mut probe, &mut experiment);
+        credentials.supply(&experiment, given);
+        credentials.require_all(&experiment, &probe.name)?;
+        Ok(Self {
+            probe: Rc::new(probe),
+            experiment,
+            credentials,
             base: BaseChoice::like(&record.base),
             runs: record.runs_requested,
             reuse: true,
             made_by,
-        }
+        })
+    }
+
+    /// `command` under the experiment, with the real values of its credentials.
+    pub fn job(&self, runtime: &Runtime, command: Vec<String>) -> Result<Job> {
+        self.credentials
+            .require_all(&self.experiment, &self.probe.name)?;
+        let mut job = runtime.experiment_job(command, &self.experiment);
+        job.env.extend(self.credentials.variables());
+        Ok(job)
     }
 
     pub fn identity(&self) -> Identity {

@@ -116,7 +116,7 @@ fn the_post_has_the_command_and_its_files() {
     world
         .probe("report --format post")
         .exits(0)
-        .says("`work/n`:")
+        .says("`work/n`, SHA-256")
         .says("cd /tmp/work && halve n");
 }
 

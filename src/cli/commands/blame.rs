@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::cli::app::App;
 use crate::cli::args;
-use crate::cli::flags::{OriginFlags, TrialFlags};
+use crate::cli::flags::{OriginFlags, TrialFlags, parse_variables};
 use crate::cli::request::trial_request;
 use crate::host::record_files::read_intact;
 use crate::model::failure::usage;
@@ -30,6 +30,7 @@ fn of_records(old: &str, new: &str, flags: &TrialFlags) -> Result<BlameRequest> 
         old: Box::new(read_intact(Path::new(old))?.record),
         new: Box::new(read_intact(Path::new(new))?.record),
         ceiling: flags.limits.ceiling()?,
+        variables: parse_variables(&flags.env)?,
     })
 }
 

@@ -10,7 +10,7 @@ use tokio::io::AsyncWriteExt;
 
 use crate::cli::app::App;
 use crate::cli::args;
-use crate::cli::flags::DEFAULT_STORE;
+use crate::cli::flags::{DEFAULT_STORE, parse_variables};
 use crate::model::failure::{Failure, Fault, usage};
 use crate::ops::releases::recheck::{RecheckRequest, RecheckResult, mark_told};
 use crate::report::exit::Exit;
@@ -26,6 +26,7 @@ pub async fn recheck(app: &App, args: args::Recheck) -> Result<Exit> {
         deps: args.deps,
         runs: args.runs,
         commits: args.commits.request()?,
+        variables: parse_variables(&args.env)?,
     };
     let root = app.open_store().root().to_owned();
     if !root.is_dir() && root != Path::new(DEFAULT_STORE) {

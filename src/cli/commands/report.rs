@@ -12,7 +12,7 @@ use crate::model::evidence::answer::Answer;
 use crate::model::evidence::gather::Evidence;
 use crate::model::failure::{Failure, usage};
 use crate::model::limits::SCRIPT_BYTES;
-use crate::ops::records::report::{ReportRequest, ReportResult};
+use crate::ops::records::report::{Audience, ReportRequest, ReportResult};
 use crate::report::comment::body::comment;
 use crate::report::exit::Exit;
 use crate::report::formats::csv;
@@ -54,7 +54,11 @@ fn render_each(all: &[Evidence], render: impl Fn(&Evidence) -> Result<String>) -
 
 pub fn report(app: &App, args: &args::Report) -> Result<Exit> {
     let store = app.open_store();
-    let result = crate::ops::records::report::gather(&store, &request(args)?)?;
+    let audience = match args.format {
+        Format::Text | Format::Json => Audience::User,
+        _ => Audience::Public,
+    };
+    let result = crate::ops::records::report::gather(&store, &request(args)?, audience)?;
     let all = &result.evidence;
     let load: Load = &|summary| result.record(summary);
     match (args.format, app.output.json) {

@@ -8,6 +8,7 @@ use anyhow::Result;
 use crate::cli::app::App;
 use crate::cli::args;
 use crate::cli::request::{request_for_files, trial_request};
+use crate::model::privacy::credentials::masker_of;
 use crate::model::probe::header;
 use crate::ops::probes::shell::ShellRequest;
 use crate::ops::releases::run::{PlainTrial, RunRequest};
@@ -19,18 +20,19 @@ use crate::sandbox::interface::{Console, OutputStream};
 /// A person at a shell is in no hurry.
 const SHELL_SECONDS: u64 = 8 * 3600;
 
-/// The command as it was typed, with no login in it.
-fn typed_words() -> Vec<String> {
+/// The command as it was typed, with no login or credential in it.
+fn typed_words(variables: &[(String, String)]) -> Vec<String> {
+    let masker = masker_of(variables.iter().map(|(name, value)| (name, value)));
     let mut words = vec!["probe".to_owned()];
     for word in std::env::args_os().skip(1) {
-        let word = word.to_string_lossy();
+        let word = masker.text(&word.to_string_lossy());
         words.push(
             match word
                 .split_once("://")
                 .and_then(|(start, rest)| Some((start, rest.rsplit_once('@')?.1)))
             {
                 Some((start, place)) => format!("{start}://LOGIN@{place}"),
-                None => word.into_owned(),
+                None => word,
             },
         );
     }
@@ -48,9 +50,11 @@ pub async fn run(app: &App, args: args::Run) -> Result<Exit> {
         crate::ops::releases::run::run(&session.planner, &session.runner, &request).await?;
     let store = &session.runner.store;
     let text = || {
-        searches::run(&result, &typed_words(), &|summary| {
-            store.owned_record(summary)
-        })
+        searches::run(
+            &result,
+            &typed_words(&request.trials.adjustments.env),
+            &|summary| store.owned_record(summary),
+        )
     };
     let failed = app
         .output

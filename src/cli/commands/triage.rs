@@ -48,7 +48,9 @@ pub async fn triage(app: &App, args: args::Triage) -> Result<Exit> {
     let plan = terminal::triage::plan(&result);
     let comment = match plan {
         Some(_) => None,
-        None => Some(of_triage(&result, &|summary| store.owned_record(summary))?),
+        None => Some(of_triage(&result, &|summary| {
+            store.published_record(summary)
+        })?),
     };
     match plan.as_ref().or(comment.as_ref()) {
         Some(text) if !app.output.json => app.output.document(&visible(text))?,

@@ -7,10 +7,12 @@ use anyhow::Result;
 
 use crate::cli::app::App;
 use crate::cli::args;
+use crate::cli::flags::parse_variables;
 use crate::host::files;
 use crate::host::record_files::envelope_beside;
 use crate::model::evidence::summary::Summary;
 use crate::model::failure::usage;
+use crate::model::privacy::credentials::without_credentials;
 use crate::model::trial::document::Document;
 use crate::model::trial::record::Record;
 use crate::ops::records::audit::{AuditRequest, AuditResult, SignRequest};
@@ -69,7 +71,7 @@ fn show_intact(app: &App, args: &args::Verify, document: &Document) -> Result<Ex
             .object(&json::intact(&summary), &|_| Ok(document.json.clone()))?;
     } else {
         app.output.text(&terminal::verify::intact(
-            &document.record,
+            &without_credentials(&document.record),
             args.key.as_deref(),
         ))?;
     }
@@ -83,6 +85,7 @@ async fn repeat(app: &App, args: &args::Verify, record: Record) -> Result<Exit> 
         origin: args.origin.origin()?,
         ceiling: args.limits.ceiling()?,
         runs: args.limits.runs,
+        variables: parse_variables(&args.env)?,
     };
     let session = app.open_session()?;
     let result =
@@ -94,7 +97,7 @@ async fn repeat(app: &App, args: &args::Verify, record: Record) -> Result<Exit> 
         })?;
     } else {
         app.output.text(&terminal::verify::repeated(
-            &request.record,
+            &without_credentials(&request.record),
             args.key.as_deref(),
             &result,
         ))?;

@@ -130,6 +130,13 @@ impl Summary {
         }))
     }
 
+    /// For a summary that has just been made, of a copy of `other`'s record.
+    pub fn with_identity_of(mut self, other: &Self) -> Self {
+        let fields = Rc::get_mut(&mut self.0).expect("a new summary is not shared");
+        fields.identity = other.identity.clone();
+        self
+    }
+
     /// `None` for a record that was not saved.
     pub fn saved_at(&self) -> Option<String> {
         (!self.path.as_os_str().is_empty()).then(|| self.path.display().to_string())

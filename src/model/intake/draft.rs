@@ -11,12 +11,15 @@ use crate::model::intake::attempt::{Attempt, ReportedSymptom};
 use crate::model::intake::names::{Names, is_standard, standard_import};
 use crate::model::package::import_names::{package_of, provides};
 use crate::model::package::requirement::Requirement;
+use crate::model::privacy::private_files::private_among;
+use crate::model::probe::attachment::Attachment;
 use crate::model::probe::file::ProbeFile;
 use crate::model::probe::outline::Outline;
 use crate::model::probe::prompts::Prompt;
 use crate::model::probe::transcript::Transcript;
 use crate::model::probe::workload::Form;
 use crate::model::probe::{header, script};
+use crate::model::trial::run::Output;
 
 /// How long a run is given before it counts as hanging.
 const HANG_SECONDS: u64 = 20;
@@ -318,8 +321,16 @@ impl Draft {
                 .iter()
                 .map(|url| setting("source-url", json!(url))),
         );
-        let folder = self.files_folder(name);
-        header.extend(folder.map(|folder| setting("files", json!([format!("{folder}=.")]))));
+        if let Some(folder) = self.files_folder(name) {
+            let mut named = vec![format!("{folder}=.")];
+            // A folder does not bring these, and a report's own are public already.
+            let files = self.attempt.files.iter();
+            let files = files.map(|(path, text)| (path.clone(), Output::of(text.as_bytes())));
+            for path in private_among(&files.collect()).keys() {
+                named.push(Attachment::spell(&format!("{folder}/{path}"), path));
+            }
+            header += &setting("files", json!(named));
+        }
         format!(
             "{header}{}# ///\n{}\n",
             self.claim(),

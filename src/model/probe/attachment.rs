@@ -25,6 +25,15 @@ pub fn downward(path: &Path) -> Option<String> {
     Some(names.join("/"))
 }
 
+impl Attachment {
+    /// The `PATH=DEST` that puts the file `source` at `path`, which ends in the same name.
+    pub fn spell(source: &str, path: &str) -> String {
+        // By its folder, since the last `=` parts the two and a name may have one.
+        let folder = path.rfind('/').map_or(".", |slash| &path[..=slash]);
+        format!("{source}={folder}")
+    }
+}
+
 impl FromStr for Attachment {
     type Err = String;
 

@@ -32,6 +32,8 @@ pub enum BlameRequest {
         old: Box<Record>,
         new: Box<Record>,
         ceiling: Limits,
+        /// The credentials that the records withhold.
+        variables: Vec<(String, String)>,
     },
 }
 
@@ -67,9 +69,12 @@ pub async fn blame(
             );
             ends
         }
-        BlameRequest::Records { old, new, ceiling } => {
-            ends_of_records(&planner.index, runner, old, new, ceiling).await?
-        }
+        BlameRequest::Records {
+            old,
+            new,
+            ceiling,
+            variables,
+        } => ends_of_records(&planner.index, runner, old, new, ceiling, variables).await?,
     };
     let setup = ends.subject.setup.clone();
     let mut search = CulpritSearch::new(&planner.index, runner, ends)?;
@@ -170,6 +175,7 @@ async fn ends_of_records(
     old: &Record,
     new: &Record,
     ceiling: &Limits,
+    variables: &[(String, String)],
 ) -> Result<Ends> {
     if !are_comparable(old, new) {
         return Err(usage(
@@ -177,7 +183,7 @@ async fn ends_of_records(
             "to compare releases, use `probe bisect`",
         ));
     }
-    let mut setup = Setup::of(new, Operation::Blame);
+    let mut setup = Setup::of(new, Operation::Blame, variables)?;
     setup.experiment.sandbox = setup.experiment.sandbox.capped_at(ceiling);
     give_enough_runs(&runner.store, &mut setup);
     let mut subject = setup.on(&find_project(index, &new.package)

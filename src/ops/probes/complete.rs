@@ -11,6 +11,7 @@ use crate::model::event::Events;
 use crate::model::failure::usage;
 use crate::model::package::import_names::provides;
 use crate::model::package::requirement::Requirement;
+use crate::model::privacy::credentials::{is_spelt_out, masker_of};
 use crate::model::probe::attachment::{Attachment, downward};
 use crate::model::probe::file::ProbeFile;
 use crate::model::probe::form;
@@ -27,6 +28,8 @@ pub struct Additions {
     pub system: Vec<String>,
     pub services: Vec<Service>,
     pub requirement_files: Vec<PathBuf>,
+    /// Those of `--env`.
+    pub variables: Vec<(String, String)>,
     /// The store and the cache, which are never attached.
     pub own_folders: Vec<PathBuf>,
 }
@@ -45,6 +48,7 @@ pub fn complete(
             file.workload.services.push(service.clone());
         }
     }
+    refuse_spelt_out_credentials(file, &additions.variables)?;
     let imports = attach_all(file, package, additions, events)?;
     if installs
         .requirements
@@ -66,6 +70,22 @@ pub fn complete(
     }
     file.held.sort_by_key(ToString::to_string);
     file.held.dedup();
+    Ok(())
+}
+
+fn refuse_spelt_out_credentials(file: &ProbeFile, variables: &[(String, String)]) -> Result<()> {
+    for (name, value) in variables {
+        if is_spelt_out(name, value, &file.probe.script, &file.workload) {
+            return Err(usage(
+                format!(
+                    "{name} is a credential, and its value is also written in the script or command, which every record holds"
+                ),
+                format!(
+                    "read it from the variable there: os.environ[\"{name}\"], or '${name}' in single quotes"
+                ),
+            ));
+        }
+    }
     Ok(())
 }
 
@@ -104,7 +124,13 @@ fn attach_all(
             return Err(shadows(name, &format!("{package} itself")));
         }
     }
+    let given = additions
+        .variables
+        .iter()
+        .map(|(name, value)| (name, value));
     let mut attacher = Attacher {
+        credentials: masker_of(given),
+        left_out: Default::default(),
         file,
         events,
         own_folders: &additions.own_folders,
@@ -123,6 +149,7 @@ fn attach_all(
             ));
         }
     }
+    attacher.note_left_out();
     file.workload
         .check()
         .map_err(|why| usage(why, "give the file another name, with --file PATH=DEST"))?;

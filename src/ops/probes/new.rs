@@ -6,9 +6,11 @@ use anyhow::Result;
 use serde_json::json;
 
 use crate::host::new_folder::{Content, require_new_or_empty, write_folder};
+use crate::host::tracked_files::why_left_out;
 use crate::host::{catalogue, files};
 use crate::model::event::Events;
 use crate::model::failure::usage;
+use crate::model::probe::attachment::Attachment;
 use crate::model::probe::claims::Claims;
 use crate::model::probe::file::ProbeFile;
 use crate::model::probe::workload::Form;
@@ -113,6 +115,31 @@ fn check_header(written: &ProbeFile, request: &NewRequest) -> Result<()> {
     Ok(())
 }
 
+/// `files` is the header's list.
+fn probe_text(request: &NewRequest, source: &ProbeFile, files: &[String]) -> String {
+    let mut settings = Vec::new();
+    settings.extend(request.form.map(|form| ("form", json!(form))));
+    settings.extend(
+        request
+            .command
+            .as_ref()
+            .map(|command| ("command", json!(command))),
+    );
+    settings.extend((!files.is_empty()).then(|| ("files", json!(files))));
+    let Additions {
+        system, services, ..
+    } = &request.additions;
+    settings.extend((!system.is_empty()).then(|| ("system", json!(system))));
+    settings.extend((!services.is_empty()).then(|| ("services", json!(services))));
+    starter::render(
+        &request.package,
+        &request.claims,
+        &settings,
+        &source.probe.script,
+        source.workload.form,
+    )
+}
+
 pub fn new_probe(request: &NewRequest, events: &Events) -> Result<NewResult> {
     let name = request.name.trim_end_matches(".py");
     if !is_probe_name(name) {
@@ -123,31 +150,8 @@ pub fn new_probe(request: &NewRequest, events: &Events) -> Result<NewResult> {
     }
     let source = source_of(request, events)?;
     let files_folder = (!source.probe.files.is_empty()).then(|| format!("{name}.files"));
-    let mut settings = Vec::new();
-    settings.extend(request.form.map(|form| ("form", json!(form))));
-    settings.extend(
-        request
-            .command
-            .as_ref()
-            .map(|command| ("command", json!(command))),
-    );
-    settings.extend(
-        files_folder
-            .as_ref()
-            .map(|folder| ("files", json!([format!("{folder}=.")]))),
-    );
-    let Additions {
-        system, services, ..
-    } = &request.additions;
-    settings.extend((!system.is_empty()).then(|| ("system", json!(system))));
-    settings.extend((!services.is_empty()).then(|| ("services", json!(services))));
-    let text = starter::render(
-        &request.package,
-        &request.claims,
-        &settings,
-        &source.probe.script,
-        source.workload.form,
-    );
+    let mut named = Vec::from_iter(files_folder.iter().map(|folder| format!("{folder}=.")));
+    let text = probe_text(request, &source, &named);
 
     let folder = request
         .folder
@@ -166,8 +170,16 @@ pub fn new_probe(request: &NewRequest, events: &Events) -> Result<NewResult> {
         }
     }
     if let Some(files_folder) = files_folder {
-        write_files(&source, &folder.join(files_folder))?;
+        let beside = folder.join(&files_folder);
+        write_files(&source, &beside)?;
+        // What had to be named by itself to get here has to be named in the header too.
+        for path in source.probe.files.keys() {
+            if !path.ends_with('/') && why_left_out(&beside, path).is_some() {
+                named.push(Attachment::spell(&format!("{files_folder}/{path}"), path));
+            }
+        }
     }
+    let text = probe_text(request, &source, &named);
     if !files::create(&path, text.as_bytes())? {
         return Err(already_exists(&path));
     }

@@ -1,13 +1,16 @@
 //! A trial's sandbox, opened for the user.
 
+use std::cell::RefCell;
+
 use anyhow::Result;
 
 use crate::model::event::Event;
 use crate::model::failure::usage;
+use crate::model::privacy::masking::Masker;
 use crate::model::trial::outcome::Blocked;
 use crate::model::trial::record::Operation;
 use crate::model::trial::step::or_blocked;
-use crate::sandbox::interface::Console;
+use crate::sandbox::interface::{Console, OutputStream};
 use crate::trial::planner::{Planner, TrialRequest};
 use crate::trial::runner::Runner;
 
@@ -15,6 +18,8 @@ use crate::trial::runner::Runner;
 const ANY_SHELL: &str = "import os, shutil, sys
 shell = shutil.which('bash') or shutil.which('sh') or sys.executable
 os.execv(shell, [shell])";
+
+const LONGEST_HELD_LINE: usize = 1 << 20;
 
 pub struct ShellRequest {
     pub trial: TrialRequest,
@@ -45,18 +50,54 @@ pub async fn shell(
     if command.is_empty() {
         command = ["python", "-c", ANY_SHELL].map(String::from).into();
     }
-    let mut job = locked
-        .environment
-        .runtime
-        .experiment_job(command, &locked.trial.setup.experiment);
+    let setup = &locked.trial.setup;
+    let mut job = setup.job(&locked.environment.runtime, command)?;
     if console.is_terminal {
         job.env.entry("TERM".into()).or_insert("xterm".into());
     }
     runner.events.emit(Event::HandingOver);
-    runner
-        .sandbox
-        .get()
-        .await?
-        .interact(&environment, &job, console)
-        .await
+    let masked = MaskedConsole {
+        console,
+        masker: setup.credentials.masker(),
+        held: Default::default(),
+    };
+    let console = Console {
+        is_terminal: console.is_terminal,
+        show: &|stream, bytes| masked.show(stream, bytes),
+    };
+    let sandbox = runner.sandbox.get().await?;
+    let code = sandbox.interact(&environment, &job, &console).await;
+    masked.finish();
+    code.map_err(|error| masked.masker.error(error))
+}
+
+/// Hides credentials in output on its way to the user.
+struct MaskedConsole<'a> {
+    console: &'a Console<'a>,
+    masker: Masker,
+    /// The unfinished line of each stream, in which a credential may have begun.
+    held: [RefCell<Vec<u8>>; 2],
+}
+
+impl MaskedConsole<'_> {
+    fn show(&self, stream: OutputStream, bytes: &[u8]) -> bool {
+        let mut held = self.held[stream as usize].borrow_mut();
+        held.extend(bytes);
+        // A prompt has no line end, and cannot wait for one.
+        let cannot_wait =
+            self.console.is_terminal || self.masker.is_empty() || held.len() > LONGEST_HELD_LINE;
+        let ready = match cannot_wait {
+            true => held.len(),
+            false => memchr::memrchr(b'\n', &held).map_or(0, |end| end + 1),
+        };
+        let shown = self.masker.bytes(held.drain(..ready).as_slice());
+        (self.console.show)(stream, &shown)
+    }
+
+    fn finish(&self) {
+        for stream in [OutputStream::Stdout, OutputStream::Stderr] {
+            let rest = self.held[stream as usize].take();
+            (self.console.show)(stream, &self.masker.bytes(&rest));
+        }
+    }
 }

@@ -15,6 +15,8 @@ use crate::host::tasks::blocking;
 use crate::host::tree_tar::TreeTar;
 use crate::model::failure::usage;
 use crate::model::package::base::BaseKind;
+use crate::model::privacy::private_files::Private;
+use crate::model::privacy::publishing::without_secrets;
 use crate::model::trial::record::Record;
 use crate::model::trial::run::Run;
 use crate::python::clients::Clients;
@@ -30,8 +32,10 @@ pub struct ExportRequest {
 }
 
 pub struct ExportResult {
-    /// With the hash that a git tree has here.
+    /// With no secrets, and with the hash that a git tree has here.
     pub record: Record,
+    /// The private files that its runs had, and that the kit does not bring.
+    pub left_out: Vec<String>,
     /// By file name, what pip could not fetch safely: unreleased code, and sdists, whose download
     /// runs their code.
     pub sources: Vec<(String, Blob)>,
@@ -47,7 +51,14 @@ pub async fn export(
     clients: &Clients,
     request: &ExportRequest,
 ) -> Result<ExportResult> {
-    let mut record = request.record.clone();
+    let (mut record, mut private) = without_secrets(&request.record);
+    if !private.is_empty() {
+        fetcher.events.note(
+            "the kit leaves out the record's logins, git-ignored files and virtual environments; \
+             put any that the script needs into its fixture/work",
+        );
+    }
+    private.retain(|_, kind| *kind != Private::Environment);
     let is_cut_off = |run: &Run| {
         run.stopped
             .is_some_and(|limit| !record.probe.claims.is_symptom(limit))
@@ -92,6 +103,7 @@ pub async fn export(
         system: compressed_layer(clients, &fetcher.cache, &system).await?,
         compiler: compressed_layer(clients, &fetcher.cache, &compiler).await?,
         record,
+        left_out: private.into_keys().collect(),
         sources,
         base,
     })

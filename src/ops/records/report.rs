@@ -11,6 +11,8 @@ use crate::model::evidence::gather::Evidence;
 use crate::model::evidence::history::History;
 use crate::model::evidence::summary::Summary;
 use crate::model::failure::usage;
+use crate::model::privacy::credentials::without_credentials;
+use crate::model::privacy::publishing::{Public, published};
 use crate::model::trial::document::Document;
 use crate::model::trial::record::Record;
 
@@ -23,26 +25,43 @@ pub enum ReportRequest {
     },
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Audience {
+    /// The user's own terminal or program.
+    User,
+    Public,
+}
+
 pub struct ReportResult<'a> {
     pub evidence: Vec<Evidence>,
-    /// The one record, if that is what was asked for.
+    /// The one record, if that is what was asked for. Its JSON is always the file's own.
     pub single: Option<Document>,
+    audience: Audience,
     store: &'a Store,
 }
 
-pub fn gather<'a>(store: &'a Store, request: &ReportRequest) -> Result<ReportResult<'a>> {
+pub fn gather<'a>(
+    store: &'a Store,
+    request: &ReportRequest,
+    audience: Audience,
+) -> Result<ReportResult<'a>> {
     let (evidence, single) = match request {
         ReportRequest::Record(path) => {
-            let document = read_intact(path)?;
-            let history = History::new(
-                vec![Summary::of(&document.record, path.clone())],
-                Vec::new(),
-            );
+            let mut document = read_intact(path)?;
+            let record = without_credentials(&document.record).into_owned();
+            let stored = Summary::of(&record, path.clone());
+            document.record = match audience {
+                Audience::User => record,
+                Audience::Public => published(&document.record, &Public::of([&stored])),
+            };
+            let summary = Summary::of(&document.record, path.clone()).with_identity_of(&stored);
+            let history = History::new(vec![summary], Vec::new());
             (Vec::from_iter(Evidence::of(&history)), Some(document))
         }
-        ReportRequest::Stored { package, probes } => {
-            (store.evidence(package.as_deref(), probes), None)
-        }
+        ReportRequest::Stored { package, probes } => match audience {
+            Audience::User => (store.evidence(package.as_deref(), probes), None),
+            Audience::Public => (store.published_evidence(package.as_deref(), probes)?, None),
+        },
     };
     if evidence.is_empty() {
         return Err(usage(
@@ -54,6 +73,7 @@ pub fn gather<'a>(store: &'a Store, request: &ReportRequest) -> Result<ReportRes
     Ok(ReportResult {
         evidence,
         single,
+        audience,
         store,
     })
 }
@@ -62,6 +82,7 @@ impl ReportResult<'_> {
     pub fn record(&self, summary: &Summary) -> Result<Record> {
         match &self.single {
             Some(document) => Ok(document.record.clone()),
+            None if self.audience == Audience::Public => self.store.published_record(summary),
             None => self.store.owned_record(summary),
         }
     }

@@ -7,6 +7,7 @@ use anyhow::Result;
 use crate::model::evidence::ranges::RUNS_FOR_A_BOUND;
 use crate::model::failure::usage;
 use crate::model::package::project::Release;
+use crate::model::privacy::credentials::{withheld_names, without_credentials};
 use crate::model::trial::outcome::Blocked;
 use crate::model::trial::outcome::Reason;
 use crate::model::trial::record::{Operation, Record};
@@ -34,6 +35,8 @@ pub struct VerifyRequest {
     /// The record cannot raise a limit above this.
     pub ceiling: Limits,
     pub runs: Option<u32>,
+    /// The credentials that the record withholds.
+    pub variables: Vec<(String, String)>,
 }
 
 pub struct VerifyResult {
@@ -62,12 +65,15 @@ pub async fn verify(
     runner: &Runner,
     request: &VerifyRequest,
 ) -> Result<VerifyResult> {
-    let record = &request.record;
+    let setup = Setup::of(&request.record, Operation::Verify, &request.variables)?;
+    refuse_other_variables(&setup, &request.variables)?;
+    // The new runs are masked, so an older record's are too before the two are compared.
+    let record = &*without_credentials(&request.record);
     let code = fetcher
         .fetch_recorded(record, request.origin.as_ref())
         .await?;
     let runtime = runtime_for(&runner.sandbox, request).await?;
-    let setup = allowed_setup(request, &runtime);
+    let setup = allowed_setup(setup, request, &runtime);
     let withheld = record
         .experiment
         .inputs
@@ -188,8 +194,21 @@ async fn runtime_for(sandbox: &LazySandbox, request: &VerifyRequest) -> Result<R
     ready_runtime(sandbox, &request.base_choice(), request.record.python).await
 }
 
-fn allowed_setup(request: &VerifyRequest, runtime: &Runtime) -> Setup {
-    let mut setup = Setup::of(&request.record, Operation::Verify);
+fn refuse_other_variables(setup: &Setup, given: &[(String, String)]) -> Result<()> {
+    let withheld = withheld_names(&setup.experiment);
+    match given
+        .iter()
+        .find(|(name, _)| !withheld.contains(&name.as_str()))
+    {
+        Some((name, _)) => Err(usage(
+            format!("the record withholds no credential called {name}"),
+            "leave out that --env; to try other variables, use `probe run`",
+        )),
+        None => Ok(()),
+    }
+}
+
+fn allowed_setup(mut setup: Setup, request: &VerifyRequest, runtime: &Runtime) -> Setup {
     setup.reuse = false;
     setup.runs = request.runs.unwrap_or(setup.runs.min(RUNS_FOR_A_BOUND));
     setup.base = request.base_choice();

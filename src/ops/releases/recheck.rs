@@ -23,6 +23,7 @@ use crate::model::evidence::summary::Summary;
 use crate::model::failure::{Failure, usage};
 use crate::model::package::project::{Project, Release};
 use crate::model::package::python::Python;
+use crate::model::privacy::credentials::withheld_names;
 use crate::model::trial::record::Operation;
 use crate::ops::causes::commits::{
     CommitFinder, CommitFindings, CommitRequest, affected_newest, open_repository,
@@ -45,6 +46,8 @@ pub struct RecheckRequest {
     pub runs: Option<u32>,
     /// Also test the default branch, where the newest release is affected.
     pub commits: Option<CommitRequest>,
+    /// The credentials that the records withhold.
+    pub variables: Vec<(String, String)>,
 }
 
 #[derive(Default)]
@@ -99,7 +102,11 @@ pub async fn recheck(
         .filter(|evidence| evidence.latest.side_trial.is_none())
     {
         // One package's trouble must not hide another's news.
-        let project = match find_project(index, &evidence.latest.package).await {
+        let project = match require_credentials(store, &evidence.latest, request) {
+            Ok(()) => find_project(index, &evidence.latest.package).await,
+            Err(error) => Err(error),
+        };
+        let project = match project {
             Ok(project) => project,
             Err(error) => {
                 result.batch.failures.push(Failure::of(&error));
@@ -128,6 +135,18 @@ pub async fn recheck(
         }
     }
     Ok(result)
+}
+
+/// Asks at once, and not only on the day when there is a release to test.
+fn require_credentials(store: &Store, latest: &Summary, request: &RecheckRequest) -> Result<()> {
+    if !withheld_names(&latest.inputs).is_empty() {
+        Setup::of(
+            &*store.record(latest)?,
+            Operation::Recheck,
+            &request.variables,
+        )?;
+    }
+    Ok(())
 }
 
 struct ProbeRecheck<'a> {
@@ -251,7 +270,8 @@ impl ProbeRecheck<'_> {
 
     /// The setup of `record`, under today's rules and wording, with enough runs for this bug.
     fn setup(&self, record: &Summary, series: &Series) -> Result<Setup> {
-        let mut setup = Setup::of(&*self.runner.store.record(record)?, Operation::Recheck);
+        let stored = self.runner.store.record(record)?;
+        let mut setup = Setup::of(&stored, Operation::Recheck, &self.request.variables)?;
         let probe = Rc::make_mut(&mut setup.probe);
         probe.claims = probe.claims.as_read_today();
         if record.identity.question == self.evidence.latest.identity.question {

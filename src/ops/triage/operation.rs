@@ -139,11 +139,9 @@ fn gather(
             (triaged.at, triaged.ran_out_of_time) = ((triage.runner.clock)(), true);
             triage.leave_note(&probe.name, &triaged)?;
         }
-        let history = store
-            .history(&triage.parsed.project.name, &probe.name)
-            .clone();
+        let history = store.published_history(&triage.parsed.project.name, &probe.name)?;
         if let Some(evidence) = Evidence::of(&history) {
-            let answer = Answer::of(&evidence, &|summary| store.owned_record(summary))?;
+            let answer = Answer::of(&evidence, &|summary| store.published_record(summary))?;
             for summary in history.of_question(&evidence.latest.identity.question) {
                 result.batch.trials.push(FinishedTrial {
                     summary: summary.clone(),

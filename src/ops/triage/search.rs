@@ -184,6 +184,7 @@ impl Triage<'_> {
         }
         if let Some(old) = clean {
             let request = BlameRequest::Records {
+                variables: Vec::new(),
                 old: Box::new(old),
                 new: Box::new(seen.record.clone()),
                 ceiling: Limits::default().with(&self.request.limits),

@@ -62,16 +62,18 @@ fn probe(evidence: &Evidence, load: Load) -> Result<Value> {
             boundaries.push(boundary(old, new, load)?);
         }
     }
-    let mut probe = load(&evidence.latest)?.probe;
-    probe.prose = evidence.prose.clone();
+    let latest = load(&evidence.latest)?;
     let mut files = Vec::new();
-    for (path, content) in std::mem::take(&mut probe.files) {
-        let text = match content {
-            Output::Text(text) => shortened(&text, SHOWN_OUTPUT),
-            Output::Base64(_) => "Binary data, which the record holds.".into(),
+    for (path, file) in &latest.experiment.inputs.workload.files {
+        let text = match latest.probe.files.get(path) {
+            Some(Output::Text(text)) => Some(shortened(text, SHOWN_OUTPUT)),
+            _ => None,
         };
-        files.push(json!({"path": path, "text": text}));
+        files.push(json!({"path": path, "text": text, "sha256": file.sha256}));
     }
+    let mut probe = latest.probe;
+    probe.prose = evidence.prose.clone();
+    probe.files.clear();
     let commits = commit_cells(evidence);
     let mut details = Vec::new();
     for cell in cells

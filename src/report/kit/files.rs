@@ -12,6 +12,8 @@ use crate::model::limits::BUILD_DEPTH;
 use crate::model::package::base::{BaseKind, PREFIX};
 use crate::model::package::lock::{Lock, Locked};
 use crate::model::package::system::SYSTEM_PREFIX;
+use crate::model::privacy::credentials::withheld_names;
+use crate::model::privacy::detection::placeholder;
 use crate::model::probe::file::Probe;
 use crate::model::probe::workload::AUTHORITY_FILE;
 use crate::model::probe::workload::Workload;
@@ -25,6 +27,7 @@ use crate::python::guest::WATCHDOG;
 use crate::python::local_base;
 use crate::report::escape;
 use crate::report::kit::docker_flags;
+use crate::report::wording::words::brief_list;
 use crate::sandbox::job::Job;
 use crate::sandbox::{policy, watchdog};
 use crate::trial::unreleased::TREE_ENDING;
@@ -74,8 +77,17 @@ fn hashed_pin(entry: &Locked) -> String {
     text + "\n"
 }
 
-fn shell_words(words: &[String]) -> String {
-    Vec::from_iter(words.iter().map(|word| escape::shell(word))).join(" ")
+/// For the run script, which has each credential in a variable of its own.
+fn watchdog_arguments(job: &Job, withheld: &[&str]) -> String {
+    let mut words = Vec::new();
+    for word in watchdog::arguments(job, "") {
+        let is_its_setting = |name: &&str| word == format!("{name}={}", placeholder(name));
+        words.push(match withheld.iter().copied().find(is_its_setting) {
+            Some(name) => format!("\"{name}=$credential_{name}\""),
+            None => escape::shell(&word),
+        });
+    }
+    words.join(" ")
 }
 
 impl Kit {
@@ -280,7 +292,13 @@ pub fn files(export: &ExportResult) -> Result<Vec<(String, Content)>> {
         experiment,
     );
     let cpus = format!("--cpus {}", experiment.sandbox.cpus);
+    let withheld = withheld_names(experiment);
+    let stdout = first.restored(&record.outputs).stdout;
+    let is_masked = !withheld.is_empty() || !export.left_out.is_empty();
     let values = context! {
+        withheld => Vec::from_iter(withheld.iter().map(ToString::to_string)),
+        is_masked,
+        left_out => (!export.left_out.is_empty()).then(|| escape::shell(&brief_list(&export.left_out))),
         subject => format!("{} {}", record.package, record.version),
         id => &record.id,
         brings_base,
@@ -296,7 +314,7 @@ pub fn files(export: &ExportResult) -> Result<Vec<(String, Content)>> {
         was_identical => record.verdict.identical != Some(false),
         flags => docker_flags::sandbox_flags(&experiment.sandbox).replace(&cpus, "$cpus").replace('\n', "\n  ") + &docker_flags::host_flags(&job),
         cpus => &cpus,
-        watchdog_arguments => shell_words(&watchdog::arguments(&job, "")),
+        watchdog_arguments => watchdog_arguments(&job, &withheld),
     };
     let templates = minijinja::Environment::new();
     let dockerfile = templates.render_str(include_str!("Dockerfile.jinja"), values.clone())?;
@@ -309,6 +327,11 @@ pub fn files(export: &ExportResult) -> Result<Vec<(String, Content)>> {
     kit.add_workload(&record.probe, &experiment.workload);
     kit.add_text("watchdog.py", WATCHDOG);
     kit.add_text("expected.sha256", format!("{}\n", first.stdout_sha256));
+    if is_masked {
+        kit.add_text("compare.py", include_str!("compare.py"));
+        kit.files
+            .push(("expected.stdout".into(), Content::Bytes(stdout, false)));
+    }
     // Git and zip drop an empty folder, and the Dockerfile copies this one.
     kit.add_text(format!("{FILES_FOLDER}/.keep"), "");
     for (name, blob) in &export.sources {

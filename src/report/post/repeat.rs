@@ -1,20 +1,19 @@
 //! All that a post's reader needs to repeat it, short enough for a comment.
 
 use crate::model::package::base::{BaseKind, SCRIPT_PATH};
+use crate::model::privacy::detection::is_placeholder;
 use crate::model::probe::workload::{FIXTURE_FOLDER, Form, WORKING_FOLDER, Workload};
 use crate::model::trial::experiment::Experiment;
 use crate::model::trial::record::{Record, Unreleased};
-use crate::model::trial::run::Output;
 use crate::python::fixture::runnable_text;
-use crate::report::escape::code;
 use crate::report::escape::{fenced, shell, shortened};
 use crate::report::kit::docker_flags;
-use crate::report::wording::words::brief_list;
+use crate::report::repeat::command::{command as probe_command, wrapped};
+use crate::report::repeat::example::{attached_files, credentials, example};
 use crate::sandbox::policy::ISOLATION;
 
 const SHOWN_OUTPUT: usize = 1500;
 const SHOWN_FILES: usize = 3000;
-const LINE: usize = 100;
 
 fn dockerfile(record: &Record) -> String {
     let mut text = format!("FROM {}\n", docker_flags::image(record));
@@ -61,7 +60,7 @@ fn dockerfile(record: &Record) -> String {
     let no_compile = if hides_warnings { "" } else { " --no-compile" };
     let install = wrapped(
         format!("RUN pip install --no-cache-dir{no_deps}{no_compile}"),
-        &wanted,
+        wanted.iter().map(|word| shell(word)),
     );
     let copy = match &record.experiment.inputs.workload {
         workload if workload.is_lone_script() => format!("COPY probe.py {SCRIPT_PATH}\n"),
@@ -69,19 +68,6 @@ fn dockerfile(record: &Record) -> String {
         _ => String::new(),
     };
     format!("{text}{install}\n{copy}")
-}
-
-/// A shell command, on as many lines as it needs.
-fn wrapped(start: String, arguments: &[String]) -> String {
-    let mut lines = vec![start];
-    for argument in arguments {
-        let word = shell(argument);
-        match lines.last_mut() {
-            Some(line) if line.len() + word.len() < LINE => *line += &format!(" {word}"),
-            _ => lines.push(format!("  {word}")),
-        }
-    }
-    lines.join(" \\\n")
 }
 
 fn has_working_files(workload: &Workload) -> bool {
@@ -117,7 +103,13 @@ fn command(record: &Record) -> String {
     let mut env = format!("--env HOME={}", ISOLATION.scratch);
     let own = experiment.workload.variables(&experiment.sandbox.warnings);
     for (name, value) in own.into_iter().chain(experiment.env.clone()) {
-        env += &format!(" --env {}", shell(&format!("{name}={value}")));
+        // Given only a name, Docker takes the value from its own environment.
+        let setting = if is_placeholder(&value) {
+            name
+        } else {
+            format!("{name}={value}")
+        };
+        env += &format!(" --env {}", shell(&setting));
     }
     let terminal = if experiment.workload.form.is_replayed() {
         " -it"
@@ -151,29 +143,6 @@ fn own_text(record: &Record) -> String {
     format!("\n{name}:\n\n{}", fenced(language, &text))
 }
 
-/// Those that are short text in full, and the rest by name.
-fn attached_files(record: &Record) -> String {
-    let (mut text, mut left_out) = (String::new(), Vec::new());
-    for (path, content) in &record.probe.files {
-        let name = code(&format!("work/{path}"));
-        match content {
-            Output::Text(content)
-                if !path.ends_with('/') && text.len() + content.len() <= SHOWN_FILES =>
-            {
-                text += &format!("\n{name}:\n\n{}", fenced("text", content));
-            }
-            _ => left_out.push(name),
-        }
-    }
-    if !left_out.is_empty() {
-        text += &format!(
-            "\nAlso needed, and held by the record: {}.\n",
-            brief_list(left_out)
-        );
-    }
-    text
-}
-
 fn with_docker(record: &Record) -> String {
     let substitute = match record.base.kind {
         BaseKind::Local => {
@@ -190,68 +159,30 @@ fn with_docker(record: &Record) -> String {
 
 /// For what a short Dockerfile cannot give.
 fn with_probe(record: &Record) -> String {
-    let experiment = &record.experiment.inputs;
-    let (workload, mut words) = (
-        &experiment.workload,
-        vec![format!(
-            "{}@{}",
-            experiment.package_with_extras(),
-            record.version
-        )],
-    );
-    let mut flag = |name: &str, value: String| words.push(format!("--{name}={value}"));
-    match (workload.form, &workload.command) {
-        (Form::Command, Some(command)) => flag("command", command.clone()),
-        _ if workload.is_lone_script() => flag("script", "probe.py".into()),
-        (form, _) => flag(
-            "script",
-            format!("work/{}", form.file_name().unwrap_or("probe.txt")),
-        ),
-    }
-    flag("python", record.python.to_string());
-    flag(
-        "as-of",
-        record.as_of.unwrap_or(record.checked_at).to_string(),
-    );
-    if !workload.files.is_empty() {
-        flag("file", "work=.".into());
-    }
-    experiment
-        .requirements
-        .iter()
-        .for_each(|wanted| flag("with", wanted.to_string()));
-    experiment
-        .system
-        .iter()
-        .for_each(|spec| flag("system", spec.clone()));
-    workload
-        .services
-        .iter()
-        .for_each(|service| flag("service", service.flag_value()));
-    experiment
-        .env
-        .iter()
-        .for_each(|(name, value)| flag("env", format!("{name}={value}")));
     format!(
-        "\nIt needs system packages, services or stand-ins, which `probe` provides. \
+        "\n{}\nIt needs system packages, services or stand-ins, which `probe` provides. \
          `probe export` makes a kit for plain Docker from the record.\n\n{}",
-        fenced("sh", &wrapped("probe run".into(), &words))
+        example(record),
+        fenced("sh", &probe_command(record))
     )
 }
 
 pub fn render(record: &Record) -> String {
-    let mut text = format!(
-        "\n#### Repeat it\n{}{}",
-        own_text(record),
-        attached_files(record)
-    );
-    text += &if record.system.fingerprint().is_some()
-        || record.experiment.inputs.workload.has_surroundings()
+    let mut text = "\n#### Repeat it\n".to_owned();
+    if record.system.fingerprint().is_some() || record.experiment.inputs.workload.has_surroundings()
     {
-        with_probe(record)
+        text += &with_probe(record);
     } else {
-        with_docker(record)
-    };
+        let needs = [
+            attached_files(record, "work/", SHOWN_FILES),
+            credentials(record),
+        ];
+        text += &own_text(record);
+        for part in needs.iter().filter(|part| !part.is_empty()) {
+            text += &format!("\n{part}");
+        }
+        text += &with_docker(record);
+    }
     if let Some(run) = record.captured().next() {
         let (stdout, stderr) = (
             String::from_utf8_lossy(&run.stdout),

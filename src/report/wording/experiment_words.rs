@@ -2,10 +2,18 @@
 
 use std::fmt;
 
+use crate::model::privacy::detection::is_placeholder;
 use crate::model::probe::services::Service;
 use crate::model::trial::experiment::Experiment;
 use crate::model::trial::record::Record;
 use crate::report::wording::words::{self, brief_list};
+
+fn variable(name: &str, value: &str) -> String {
+    match is_placeholder(value) {
+        true => format!("a credential in {name}"),
+        false => format!("{name}={value}"),
+    }
+}
 
 pub fn how_it_differs(other: &Experiment, current: &Experiment) -> String {
     fn or_none<T: fmt::Display>(items: impl IntoIterator<Item = T>, what: &str) -> String {
@@ -38,10 +46,7 @@ pub fn how_it_differs(other: &Experiment, current: &Experiment) -> String {
     }
     if other.env != current.env {
         parts.push(or_none(
-            other
-                .env
-                .iter()
-                .map(|(name, value)| format!("{name}={value}")),
+            other.env.iter().map(|(name, value)| variable(name, value)),
             "variables",
         ));
     }
@@ -50,6 +55,10 @@ pub fn how_it_differs(other: &Experiment, current: &Experiment) -> String {
     }
     if other.base != current.base {
         parts.push(format!("the {} base", other.base));
+    }
+    if parts.is_empty() {
+        // They differ only in what a published record leaves out.
+        return "with other pins, of packages that were not installed".into();
     }
     format!("with {}", parts.join(" and "))
 }
@@ -75,7 +84,7 @@ pub fn environment(record: &Record) -> String {
         parts.push(format!("with {}", words::brief_list(asked)));
     }
     for (name, value) in &experiment.env {
-        parts.push(format!("{name}={value}"));
+        parts.push(variable(name, value));
     }
     let workload = &experiment.workload;
     if !workload.services.is_empty() {

@@ -10,6 +10,7 @@ use crate::model::failure::Failure;
 use crate::model::package::base::Base;
 use crate::model::package::project::Release;
 use crate::model::package::python::Python;
+use crate::model::privacy::credentials::Credentials;
 use crate::model::probe::file::Probe;
 use crate::model::trial::experiment::Experiment;
 use crate::model::trial::record::Operation;
@@ -63,6 +64,7 @@ pub struct Orders {
 struct OrderedSetup {
     probe: Probe,
     experiment: Experiment,
+    credentials: Credentials,
     base: BaseChoice,
     runs: u32,
     made_by: Operation,
@@ -89,6 +91,7 @@ impl Orders {
             self.setups.push(OrderedSetup {
                 probe: Probe::clone(&own.probe),
                 experiment: own.experiment.clone(),
+                credentials: own.credentials.clone(),
                 base,
                 runs: own.runs,
                 made_by: own.made_by.clone(),
@@ -109,6 +112,7 @@ impl Orders {
             setups.push(Setup {
                 probe: Rc::new(setup.probe.clone()),
                 experiment: setup.experiment.clone(),
+                credentials: setup.credentials.clone(),
                 base: setup.base.clone(),
                 runs: setup.runs,
                 // Only the client's store counts.
