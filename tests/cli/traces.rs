@@ -29,7 +29,13 @@ class Client:
 def main(): print(half(int(sys.argv[1])))
 step(0)
 "#;
-const HELPER: &str = "def fail(): {}['gone']";
+const HELPER: &str = r#"import runpy, sys
+def fail(): {}['gone']
+def work():
+    for _ in range(20000): (lambda: None)()
+if __name__ == "__main__":
+    work(); import tiny; work(); tiny.step(1); work(); runpy.run_path(sys.argv[1])
+"#;
 
 /// Runs of examples on one Python.
 struct Examples {
@@ -304,6 +310,15 @@ fn long_work_and_deep_recursion_are_as_they_were(examples: &Examples) {
     assert_eq!(seen.facts["exception"]["type"], "RecursionError");
 }
 
+fn what_a_busy_tool_runs_is_followed(examples: &Examples) {
+    examples.world.write("settings.py", "a = 1\nb = 2\n");
+    let seen = examples.run("--file settings.py --command 'python -m helper settings.py'");
+    assert_eq!(
+        seen.trace,
+        json!({"package_ran": true, "lines": {"settings.py": [1, 2]}})
+    );
+}
+
 fn a_hang_keeps_its_output_and_a_crash_its_lines(examples: &Examples) {
     let hang = examples.with(
         "import subprocess, sys\nsys.stdout.buffer.write(b'bytes ')\nprint('tëxt')\nsys.stderr.write('half a line')\n\
@@ -378,7 +393,11 @@ fn tests_are_followed(examples: &Examples) {
         \x20   assert idna.decode('a') == 'fake'\n\
         def test_fails():\n    with pytest.raises(idna.IDNAError): idna.encode('a_')\n    idna.encode('-')\n    pass\n\
         @pytest.mark.skip\ndef test_skipped():\n    pass\n";
-    examples.world.write("t.py", tests);
+    // pytest takes long over these, between finding the file and running it.
+    let asserts = "    assert [1] + [2] == [1, 2]\n".repeat(20);
+    examples
+        .world
+        .write("t.py", format!("{tests}def test_many():\n{asserts}"));
     let run = |flags: &str| {
         let python = examples.python;
         let line =
@@ -432,6 +451,7 @@ macro_rules! on_python {
             threads_and_children_are_followed,
             a_script_can_trace_itself,
             long_work_and_deep_recursion_are_as_they_were,
+            what_a_busy_tool_runs_is_followed,
             a_hang_keeps_its_output_and_a_crash_its_lines,
             an_inert_package_takes_anything,
             a_transcripts_steps_are_followed,

@@ -65,6 +65,15 @@ def is_near_recursion_limit() -> bool:
         return True
 
 
+def may_package_run() -> bool:
+    """For the first time."""
+    return not example.has_package_run and any(name in sys.modules for name in owners.contents.modules)
+
+
+def is_run_by_a_tool() -> bool:
+    return not example.codes and not any(argument.startswith(owners.OUR_FILES) for argument in owners.arguments)
+
+
 def note_unsure(codes: list[example.Code]) -> None:
     for code in codes:
         for line in sorted(code.unreached()):
@@ -129,6 +138,8 @@ class Pace:
     def __init__(self) -> None:
         self.quiet = self.wasted = self.rests = 0
         self.next_try = PATIENCE
+        # Whether a module of the example is being loaded, which under pytest takes many calls.
+        self.expects_example = False
 
     def find_news(self) -> None:
         self.quiet, self.rests, self.next_try = 0, 0, PATIENCE
@@ -150,15 +161,19 @@ class Pace:
         ]
         may_exit = any(not EXITS.isdisjoint(code.code.co_names) for code in may_run)
         may_catch = any(map(is_guarded, waiting)) or any(code.handlers for code in may_run)
-        is_safe = example.has_package_run or not example.codes
-        is_safe = is_safe and not (may_exit or may_catch or any(code.unreached() for code in may_run))
+        # Where a tool is the program, it may run the example with `exec`, of which only an audit hook hears.
+        may_start = self.expects_example or (is_run_by_a_tool() and not hasattr(sys, "addaudithook"))
+        may_miss = may_exit or may_catch or may_start or may_package_run()
+        is_safe = not (may_miss or any(code.unreached() for code in may_run))
         if not (is_safe or is_deep or times_itself or self.wasted > LONG_PATIENCE):
             self.wasted += PATIENCE
             self.next_try = self.quiet + PATIENCE
             return None
         self.rests += 1
         note_unsure(may_run)
-        if example.codes and not example.has_package_run:
+        if may_start:
+            example.lose_track()
+        if may_package_run():
             notes.send(notes.NOTES, "package_unseen")
         rest = Rest(waiting)
         if waiting:

@@ -27,7 +27,7 @@ PAUSES = ("YIELD", "LOAD_CONST")
 
 # The files whose calls tell nothing more.
 passed_over: set[str] = set()
-has_given_way = False
+has_given_way = is_auditing = False
 
 
 class Tracer:
@@ -79,6 +79,7 @@ class Tracer:
         if owners.is_example(frame):
             if id(frame.f_code) not in example.codes:
                 rests.learn(frame.f_code)
+                self.pace.expects_example = False
             if rests.counts_references:
                 give_way()
             # A generator that is resumed goes on in the middle of a line.
@@ -159,6 +160,8 @@ class Tracer:
         self.rest = self.pace.consider_rest(frame, INTERVAL, self.wake)
         if self.rest is not None:
             self.update()
+            if rests.is_run_by_a_tool():
+                watch_exec()
         return self.rest is not None
 
     def wake(self, rest: rests.Rest | None, traceback: TracebackType | None = None) -> None:
@@ -206,9 +209,31 @@ def resume(traceback: TracebackType | None = None) -> None:
         threads.tracer.wake(threads.tracer.rest, traceback)
 
 
-def on_import(_is_under_way: bool) -> None:
+def expect_example() -> None:
     if threads.tracer is not None:
-        threads.tracer.update()
+        threads.tracer.pace.expects_example = True
+        resume()
+
+
+def on_audit(event: str, arguments: tuple[Any, ...]) -> None:
+    if event == "exec" and quietly(lambda: owners.owner_of_file(arguments[0].co_filename)) == owners.EXAMPLE:
+        quietly(resume)
+
+
+def watch_exec() -> None:
+    global is_auditing
+    if not is_auditing and hasattr(sys, "addaudithook"):
+        is_auditing = True
+        sys.addaudithook(on_audit)
+
+
+def on_import(is_under_way: bool) -> None:
+    tracer = threads.tracer
+    if tracer is None:
+        return
+    if not is_under_way and tracer.rest is not None and rests.may_package_run():
+        resume()
+    tracer.update()
 
 
 def stop() -> None:
@@ -251,7 +276,7 @@ def watch_threads(threading: Any) -> None:
 def start() -> None:
     sys.settrace, sys.gettrace = hooks.named_like(set_trace, set_own_trace), hooks.named_like(get_trace, get_own_trace)
     hooks.Imports.on_change = on_import
-    hooks.Imports.on_example = resume
+    hooks.Imports.on_example = expect_example
     hooks.after_import("threading", watch_threads)
     for name in COMPILED_TRACERS:
         hooks.after_import(name, give_way)
