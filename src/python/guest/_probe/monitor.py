@@ -48,8 +48,13 @@ def start_code(frame: FrameType) -> None:
 
 
 def on_start(code: CodeType, _offset: int) -> object:
+    global has_passed_over
     try:
-        if owners_by_file.get(code.co_filename) not in NOT_OF_INTEREST:
+        owner = owners_by_file.get(code.co_filename)
+        # Imports generate much code, as for dataclasses, and it takes long to say whose that is.
+        if owner == owners.UNKNOWN and hooks.imports.is_under_way and id(code) not in owners.typed_in:
+            has_passed_over = True
+        elif owner not in NOT_OF_INTEREST:
             start_code(get_frame(1))
     except RecursionError:
         return None
