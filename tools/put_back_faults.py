@@ -117,6 +117,30 @@ FAULTS = [
         "recheck.settle_old_debts().await;",
         "if !FAULT { recheck.settle_old_debts().await; }",
     ),
+    Fault(
+        "a release is credited with what a dependency ended",
+        "model/conclusion/lifetime.rs",
+        "if end.is_the_packages()",
+        "if FAULT || end.is_the_packages()",
+    ),
+    Fault(
+        "a trial of a commit takes the place of the answer",
+        "model/evidence/history.rs",
+        "!is_an_aside(request)",
+        "FAULT || !is_an_aside(request)",
+    ),
+    Fault(
+        "a comment's command leaves out the variables",
+        "report/repeat/command.rs",
+        "} else if plain.env.get(name) != Some(value) {",
+        "} else if !FAULT && plain.env.get(name) != Some(value) {",
+    ),
+    Fault(
+        "a release's own number is part of the error that is looked for",
+        "model/intake/errors.rs",
+        "let message = BAD_CALL.replace(",
+        'if FAULT { return format!("{}: {}", self.kind, self.message); } let message = BAD_CALL.replace(',
+    ),
 ]
 
 

@@ -10,7 +10,9 @@ use crate::cli::claim_flags::ClaimFlags;
 use crate::cli::cluster_flags::ClusterFlags;
 use crate::cli::flags::CommitFlags;
 use crate::cli::flags::WorkloadFlags;
-use crate::cli::flags::{Global, LimitFlags, OriginFlags, TrialFlags, probe_name, run_count};
+use crate::cli::flags::{
+    Global, LimitFlags, OriginFlags, TrialFlags, probe_name, requirement, run_count,
+};
 use crate::model::json_name::parse_json_name;
 use crate::model::package::python::Python;
 use crate::model::package::requirement::Requirement;
@@ -96,7 +98,7 @@ pub struct Triage {
     #[arg(long, value_name = "3.12")]
     pub python: Option<Python>,
     /// Install this too
-    #[arg(long, value_name = "REQUIREMENT")]
+    #[arg(long, value_parser = requirement, value_name = "REQUIREMENT")]
     pub with: Vec<Requirement>,
     /// Print what would be run, and run nothing
     #[arg(long)]
@@ -218,6 +220,8 @@ pub struct Blame {
     pub to: Option<String>,
     #[command(flatten)]
     pub trial: TrialFlags,
+    #[command(flatten)]
+    pub origin: OriginFlags,
 }
 
 #[derive(Args)]

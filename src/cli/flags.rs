@@ -184,7 +184,7 @@ pub struct TrialFlags {
     #[arg(long, value_delimiter = ',', value_name = "3.12,3.13")]
     pub python: Vec<Python>,
     /// Install this too
-    #[arg(long, value_name = "REQUIREMENT")]
+    #[arg(long, value_parser = requirement, value_name = "REQUIREMENT")]
     pub with: Vec<Requirement>,
     /// Dependencies as they stood then
     #[arg(long, value_name = "DATE|release")]
@@ -245,6 +245,11 @@ fn base_pin(text: &str) -> Result<(Python, String), String> {
         .filter(|(_, pinned)| digest::is_valid_prefixed(pinned))
         .ok_or("write 3.12=sha256:<64 hex digits>")?;
     Ok((python.parse()?, pinned.to_owned()))
+}
+
+pub fn requirement(text: &str) -> Result<Requirement, String> {
+    text.parse()
+        .map_err(|why| format!("{why}; for unreleased code use --wheel or --git"))
 }
 
 pub fn probe_name(text: &str) -> Result<String, String> {

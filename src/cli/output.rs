@@ -16,6 +16,7 @@ use crate::host::store::Store;
 use crate::model::event::Event;
 use crate::model::evidence::summary::Summary;
 use crate::model::failure::Failure;
+use crate::model::hint::Reader;
 use crate::model::trial::outcome::Outcome;
 use crate::report::escape::visible;
 use crate::report::exit::Exit;
@@ -70,6 +71,10 @@ impl Output {
         match event {
             Event::Note(text) => self.note(&text),
             Event::Warning(text) => self.warn(&text),
+            Event::Advice(hint) => self.note(&hint.words(Reader::Terminal)),
+            Event::Risk(what, hint) => {
+                self.warn(&format!("{what}; {}", hint.words(Reader::Terminal)))
+            }
             Event::Skipped(failure) => self.skipped(&failure),
             Event::Detail(text) if self.verbose => self.say(&text),
             Event::Detail(_) => {}
@@ -103,7 +108,11 @@ impl Output {
     }
 
     pub fn skipped(&self, failure: &Failure) {
-        self.warn(&format!("skipped {}; {}", failure.message, failure.hint));
+        self.warn(&format!(
+            "skipped {}; {}",
+            failure.message,
+            failure.hint_for(Reader::Terminal)
+        ));
     }
 
     /// Says what went wrong and what to do, and gives the exit that it calls for.
@@ -114,7 +123,7 @@ impl Output {
             self.progress.borrow().print(&format!(
                 "{error} {}\n{hint} {}",
                 visible(&failure.message),
-                visible(&failure.hint)
+                visible(&failure.hint_for(Reader::Terminal))
             ));
         }
         Exit::of(failure)

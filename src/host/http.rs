@@ -17,7 +17,9 @@ use crate::host::cache::Cache;
 use crate::host::notices::Notices;
 use crate::host::tasks::{blocking, cached_blob};
 use crate::model::failure::{outside, usage};
+use crate::model::hint::{Hint, hint};
 use crate::model::limits::DOWNLOAD_BYTES;
+use crate::model::setting::Setting;
 use crate::model::units::show_size;
 
 const ATTEMPTS: u32 = 5;
@@ -33,8 +35,6 @@ const REFUSED_HINT: &str = "check the index's address, and its login in the URL,
                             in ~/.netrc or in uv's or pip's configuration";
 const CERTIFICATE_HINT: &str =
     "for a private CA, name its PEM file in SSL_CERT_FILE or in pip's `cert`";
-const NETWORK_HINT: &str =
-    "check the network and any proxy, try again later, or name another index with --index-url";
 
 #[derive(Clone, Default)]
 pub struct Settings {
@@ -145,7 +145,10 @@ async fn copy_body(response: &mut Response, limit: u64, sink: &mut impl Write) -
             );
             return Err(Miss::Fatal(usage(
                 message,
-                "leave that package out, or choose a smaller release with --with",
+                hint![
+                    "leave that package out, or choose a smaller release with ",
+                    Setting::With
+                ],
             )));
         }
         sink.write_all(&chunk)
@@ -187,7 +190,7 @@ pub fn is_forbidden(error: &anyhow::Error) -> bool {
         .ends_with(&StatusCode::FORBIDDEN.to_string())
 }
 
-fn cannot_get(what: &str, url: &Url, why: &str, hint: &str) -> anyhow::Error {
+fn cannot_get(what: &str, url: &Url, why: &str, hint: impl Into<Hint>) -> anyhow::Error {
     let message = format!("cannot get {what} from {}: {why}", shown(url));
     outside(message, hint)
 }
@@ -279,7 +282,12 @@ impl Http {
             pause = FIRST_PAUSE * 2_u32.pow(attempt);
             let miss = match self.send(url, headers).await {
                 Err(error) if error.is_timeout() && attempt + 1 >= ATTEMPTS_IN_SILENCE => {
-                    Miss::Fatal(cannot_get(what, url, "it does not answer", NETWORK_HINT))
+                    Miss::Fatal(cannot_get(
+                        what,
+                        url,
+                        "it does not answer",
+                        Hint::CheckNetwork,
+                    ))
                 }
                 Err(error) => error.into(),
                 Ok(response) => match response.status() {
@@ -307,7 +315,7 @@ impl Http {
             }
         }
         let why = format!("{why} ({ATTEMPTS} tries)");
-        Err(cannot_get(what, url, &why, NETWORK_HINT))
+        Err(cannot_get(what, url, &why, Hint::CheckNetwork))
     }
 
     /// A file from the cache, or else downloaded and checked against `sha256`.

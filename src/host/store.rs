@@ -8,8 +8,8 @@ use std::rc::Rc;
 use anyhow::Result;
 use serde_json::Value;
 
+use crate::model::conclusion::conclude::Conclusion;
 use crate::model::event::{Event, Events};
-use crate::model::evidence::gather::Evidence;
 use crate::model::evidence::history::History;
 use crate::model::evidence::note::Note;
 use crate::model::evidence::summary::Summary;
@@ -175,15 +175,15 @@ impl Store {
         Ok(History::new(summaries, history.notes.clone()))
     }
 
-    /// As [`Self::evidence`], from the published records.
-    pub fn published_evidence(
+    /// As [`Self::conclusions`], from the published records.
+    pub fn published_conclusions(
         &self,
         package: Option<&str>,
         probes: &[String],
-    ) -> Result<Vec<Evidence>> {
+    ) -> Result<Vec<Conclusion>> {
         let mut all = Vec::new();
         for (package, probe) in self.probes(package, probes) {
-            all.extend(Evidence::of(&self.published_history(&package, &probe)?));
+            all.extend(Conclusion::of(&self.published_history(&package, &probe)?));
         }
         Ok(all)
     }
@@ -207,11 +207,11 @@ impl Store {
         alike.any(|other| self.storage.was_made_here(other))
     }
 
-    /// The evidence of `package` and `probes`, or of all where those are not named.
-    pub fn evidence(&self, package: Option<&str>, probes: &[String]) -> Vec<Evidence> {
+    /// Of `package` and `probes`, or of all where those are not named.
+    pub fn conclusions(&self, package: Option<&str>, probes: &[String]) -> Vec<Conclusion> {
         let mut all = Vec::new();
         for (package, probe) in self.probes(package, probes) {
-            all.extend(Evidence::of(&self.history(&package, &probe)));
+            all.extend(Conclusion::of(&self.history(&package, &probe)));
         }
         all
     }

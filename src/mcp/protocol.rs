@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::mcp::tools;
 use crate::model::failure::Failure;
+use crate::model::hint::Reader;
 
 pub struct Call {
     pub tool: String,
@@ -75,9 +76,9 @@ impl ServerHandler for Handler {
                 (Reply::Done(Ok(result)), _) => {
                     return Ok(CallToolResult::structured(result).into());
                 }
-                (Reply::Done(Err(Failure { message, hint, .. })), _) => {
+                (Reply::Done(Err(failure)), _) => {
                     return Ok(CallToolResult::structured_error(
-                        json!({"error": message, "hint": hint}),
+                        json!({"error": failure.message, "hint": failure.hint_for(Reader::Agent)}),
                     )
                     .into());
                 }

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use crate::host::store::Store;
 use crate::model::digest::short;
 use crate::model::evidence::summary::Summary;
+use crate::model::hint::Reader;
 use crate::model::trial::failure_text::plain;
 use crate::ops::causes::blame::BlameResult;
 use crate::ops::releases::bisect::BisectResult;
@@ -15,8 +16,8 @@ use crate::ops::triage::operation::TriageResult;
 use crate::report::comment::body::of_triage;
 use crate::report::escape::shortened;
 use crate::report::hints::after_trial;
+use crate::report::json::TriageKeys;
 use crate::report::terminal;
-use crate::report::triage_json::TriageKeys;
 use crate::report::wording::cause_words;
 use crate::report::wording::range_words;
 use crate::report::wording::words;
@@ -60,7 +61,7 @@ fn with_faults(mut own: Value, batch: &Batch) -> Value {
         own["errors"] = batch
             .failures
             .iter()
-            .map(|failure| format!("{}; {}", failure.message, failure.hint))
+            .map(|failure| format!("{}; {}", failure.message, failure.hint_for(Reader::Agent)))
             .collect();
     }
     own
@@ -97,7 +98,7 @@ pub fn run(result: &RunResult, store: &Store) -> Result<Value> {
         "stdout": run.as_ref().map(|run| end_of(&run.stdout)),
         "stderr": run.as_ref().map(|run| end_of(&run.stderr)),
         "cautions": words::cautions(&only.summary),
-        "hints": Vec::from_iter(after_trial::for_trial(&record).into_iter().filter(|hint| !hint.contains("probe shell"))),
+        "hints": after_trial::words(&after_trial::for_trial(&record), Reader::Agent),
         "record": short(&record.id),
     });
     if let Value::Object(fields) = &mut shown {
@@ -110,13 +111,10 @@ pub fn bisect(result: &BisectResult) -> Value {
     let mut findings = Vec::new();
     for column in &result.columns {
         let ranges = column.finding.affected.iter().map(|range| {
-            json!({
-                "introduced": range.introduced,
-                "fixed": range.fixed,
-                "first_affected": range.first_affected,
-                "last_affected": range.last_affected,
-                "untested": range.untested.len(),
-            })
+            let mut brief = json!(range);
+            brief["untested"] = json!(range.untested.len());
+            brief["inferred"] = json!(range.inferred.len());
+            brief
         });
         findings.push(json!({
             "python": column.finding.python,
@@ -127,7 +125,7 @@ pub fn bisect(result: &BisectResult) -> Value {
     }
     let commits = &result.commits;
     with_trials(
-        json!({"findings": findings, "commits": commits.commits, "unanswered": commits.unanswered}),
+        json!({"findings": findings, "commits": commits.commits, "unanswered": Vec::from_iter(commits.unanswered.iter().map(|search| json!({"from": search.from, "to": search.to, "why": search.why.words(Reader::Agent)})))}),
         &result.batch,
     )
 }
@@ -139,7 +137,7 @@ pub fn blame(result: &BlameResult) -> Value {
         "after": result.blame.after,
         "culprits": result.blame.culprits,
         "constraints": if is_proved { &result.blame.constraints[..] } else { &[] },
-        "inconclusive": result.inconclusive.map(cause_words::no_culprit),
+        "inconclusive": result.inconclusive.map(|why| cause_words::no_culprit(why).words(Reader::Agent)),
     });
     with_trials(own, &result.batch)
 }
@@ -149,7 +147,7 @@ pub fn diff(result: &DiffResult) -> Value {
     let own = json!({
         "answer": pair.map(|pair| pair.answer),
         "differences": pair.map(terminal::diff::aspects_of),
-        "says": shortened(&terminal::diff::render(result), LONGEST_TEXT),
+        "says": shortened(&terminal::diff::render(result, Reader::Agent), LONGEST_TEXT),
     });
     with_trials(own, &result.batch)
 }

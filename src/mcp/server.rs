@@ -18,6 +18,7 @@ use crate::mcp::protocol::{Call, Handler, Reply};
 use crate::mcp::tools;
 use crate::model::event::{Event, Events};
 use crate::model::failure::{Failure, usage};
+use crate::model::hint::Reader;
 use crate::ops::session::{Session, SessionSettings};
 use crate::report::terminal::events::{describe_stage, describe_trial};
 
@@ -37,6 +38,11 @@ pub struct Server {
 /// Progress goes to the client as it comes, and notes go into the result.
 fn listener(replies: UnboundedSender<Reply>, notes: Rc<RefCell<Vec<String>>>) -> Events {
     Events::to(move |event| {
+        let note = |text: String| {
+            if !text.is_empty() && !notes.borrow().contains(&text) {
+                notes.borrow_mut().push(text);
+            }
+        };
         let message = match event {
             Event::Preparing(what) => what,
             Event::Reached(trial, stage) => {
@@ -47,8 +53,10 @@ fn listener(replies: UnboundedSender<Reply>, notes: Rc<RefCell<Vec<String>>>) ->
                 describe_trial(&trial),
                 summary.outcome_with_reason()
             ),
-            Event::Note(text) | Event::Warning(text) if !notes.borrow().contains(&text) => {
-                return notes.borrow_mut().push(text);
+            Event::Note(text) | Event::Warning(text) => return note(text),
+            Event::Advice(hint) => return note(hint.words(Reader::Agent)),
+            Event::Risk(what, hint) => {
+                return note(format!("{what}; {}", hint.words(Reader::Agent)));
             }
             _ => return,
         };

@@ -11,7 +11,6 @@ use crate::mcp::arguments::{Experiment, Format, GetRecord, ReadSource, Report, T
 use crate::mcp::bounds::Bounds;
 use crate::mcp::requests::{checked, parsed, release_request, trial_request};
 use crate::mcp::results;
-use crate::model::evidence::answer::Answer;
 use crate::model::failure::usage;
 use crate::model::limits::REPORT_BYTES;
 use crate::model::package::target::{Selector, Target};
@@ -109,8 +108,8 @@ async fn experiment(
     session: &Session,
     bounds: &Bounds,
 ) -> Result<Value> {
-    let (planner, runner) = (&session.planner, &session.runner);
-    let mut trials = trial_request(&arguments, bounds, &runner.events)?;
+    let parts = session.search_parts();
+    let mut trials = trial_request(&arguments, bounds, &session.events)?;
     if arguments.commits && name != "bisect" {
         return Err(usage("only `bisect` takes `commits`", "leave it out"));
     }
@@ -123,8 +122,8 @@ async fn experiment(
                 tries_hints: false,
             };
             results::run(
-                &crate::ops::releases::run::run(planner, runner, &request).await?,
-                &runner.store,
+                &crate::ops::releases::run::run(parts, &request).await?,
+                &session.store,
             )
         }
         "bisect" => {
@@ -135,7 +134,7 @@ async fn experiment(
                 commits: commits_if(arguments.commits),
             };
             Ok(results::bisect(
-                &crate::ops::releases::bisect::bisect(planner, runner, &request).await?,
+                &crate::ops::releases::bisect::bisect(parts, &request).await?,
             ))
         }
         "blame" => {
@@ -146,11 +145,11 @@ async fn experiment(
                 to: None,
             };
             Ok(results::blame(
-                &crate::ops::causes::blame::blame(planner, runner, &request).await?,
+                &crate::ops::causes::blame::blame(parts, &request).await?,
             ))
         }
         _ => Ok(results::diff(
-            &crate::ops::releases::diff::diff(planner, runner, &trials).await?,
+            &crate::ops::releases::diff::diff(parts, &trials).await?,
         )),
     }
 }
@@ -212,15 +211,14 @@ async fn triage(arguments: Triage, session: &Session, bounds: &Bounds) -> Result
         budget: Some(bounds.budget(arguments.budget)?),
         ..TriageRequest::default()
     };
-    let result =
-        crate::ops::triage::operation::triage(&session.planner, &session.runner, &request).await?;
-    results::triage(&result, &session.runner.store)
+    let result = crate::ops::triage::operation::triage(session.search_parts(), &request).await?;
+    results::triage(&result, &session.store)
 }
 
 fn report(arguments: &Report, store: &Store) -> Result<Value> {
     let package = parsed::<Target>("package", &arguments.package)?.package;
-    let Some(evidence) = store
-        .published_evidence(Some(&package), std::slice::from_ref(&arguments.name))?
+    let Some(conclusion) = store
+        .published_conclusions(Some(&package), std::slice::from_ref(&arguments.name))?
         .pop()
     else {
         return Err(usage(
@@ -229,23 +227,24 @@ fn report(arguments: &Report, store: &Store) -> Result<Value> {
         ));
     };
     let load: Load = &|summary| store.published_record(summary);
-    let answer = Answer::of(&evidence, load)?;
     let text = match arguments.format {
-        Format::Comment => comment(&evidence, &answer, load)?,
-        Format::Post => match Post::of(&evidence, load, &|summary| store.was_run_here(summary))? {
-            Some(post) => post.body(&Options {
-                brief: false,
-                notes: None,
-            }),
-            None => {
-                return Err(usage(
-                    "that probe claims no bug, so there is nothing to post",
-                    "run it again with `fails_with` or another claim",
-                ));
+        Format::Comment => comment(&conclusion, load)?,
+        Format::Post => {
+            match Post::of(&conclusion, load, &|summary| store.was_run_here(summary))? {
+                Some(post) => post.body(&Options {
+                    brief: false,
+                    notes: None,
+                }),
+                None => {
+                    return Err(usage(
+                        "that probe claims no bug, so there is nothing to post",
+                        "run it again with `fails_with` or another claim",
+                    ));
+                }
             }
-        },
+        }
     };
-    Ok(json!({"status": answer.status, "text": text}))
+    Ok(json!({"status": conclusion.status, "text": text}))
 }
 
 fn record(arguments: &GetRecord, store: &Store) -> Result<Value> {
@@ -280,8 +279,8 @@ pub async fn call(
         match name {
             "read_source" => read_source(read(arguments)?, session, bounds).await,
             "triage" => Box::pin(triage(read(arguments)?, session, bounds)).await,
-            "report" => report(&read(arguments)?, &session.runner.store),
-            "record" => record(&read(arguments)?, &session.runner.store),
+            "report" => report(&read(arguments)?, &session.store),
+            "record" => record(&read(arguments)?, &session.store),
             _ => Box::pin(experiment(name, read(arguments)?, session, bounds)).await,
         }
     };

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::evidence::summary::Summary;
 use crate::model::failure::Failure;
+use crate::model::hint::Hint;
 use crate::model::package::python::Python;
 use crate::model::trial::side_trial::Purpose;
 
@@ -43,6 +44,10 @@ pub enum Event {
     /// A choice made on the user's behalf.
     Note(String),
     Warning(String),
+    /// A note that names a setting.
+    Advice(Hint),
+    /// A warning, and what to do about it.
+    Risk(String, Hint),
     /// A file in the store that is not a usable record.
     Skipped(Failure),
     Detail(String),

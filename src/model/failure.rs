@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::hint::{Hint, Reader};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Fault {
     /// Bad usage or input.
@@ -16,23 +18,23 @@ pub enum Fault {
 pub struct Failure {
     pub fault: Fault,
     pub message: String,
-    pub hint: String,
+    pub hint: Hint,
 }
 
-pub fn usage(message: impl Into<String>, hint: impl Into<String>) -> anyhow::Error {
+pub fn usage(message: impl Into<String>, hint: impl Into<Hint>) -> anyhow::Error {
     Failure::new(Fault::Usage, message, hint).into()
 }
 
-pub fn outside(message: impl Into<String>, hint: impl Into<String>) -> anyhow::Error {
+pub fn outside(message: impl Into<String>, hint: impl Into<Hint>) -> anyhow::Error {
     Failure::outside(message, hint).into()
 }
 
 impl Failure {
-    pub fn outside(message: impl Into<String>, hint: impl Into<String>) -> Self {
+    pub fn outside(message: impl Into<String>, hint: impl Into<Hint>) -> Self {
         Self::new(Fault::Outside, message, hint)
     }
 
-    fn new(fault: Fault, message: impl Into<String>, hint: impl Into<String>) -> Self {
+    fn new(fault: Fault, message: impl Into<String>, hint: impl Into<Hint>) -> Self {
         Self {
             fault,
             message: message.into(),
@@ -40,23 +42,31 @@ impl Failure {
         }
     }
 
+    /// An agent cannot mend the machine, but can pass the hint on.
+    pub fn hint_for(&self, reader: Reader) -> String {
+        match (self.fault, reader) {
+            (Fault::Outside, Reader::Agent) => format!(
+                "for whoever runs this server: {}",
+                self.hint.words(Reader::Terminal)
+            ),
+            _ => self.hint.words(reader),
+        }
+    }
+
     /// Classifies any error. One that nobody explained counts as an outside fault.
     pub fn of(error: &anyhow::Error) -> Self {
         let message = format!("{error:#}");
         if let Some(known) = error.downcast_ref::<Self>() {
-            return Self::new(known.fault, message, &known.hint);
+            return Self::new(known.fault, message, known.hint.clone());
         }
         let hint = if is_disk_full(&message) {
-            DISK_FULL_HINT
+            Hint::DiskFull
         } else {
-            "run `probe doctor` to check this machine"
+            Hint::CheckMachine
         };
         Self::new(Fault::Outside, message, hint)
     }
 }
-
-pub const DISK_FULL_HINT: &str =
-    "the disk is full: free some space, for instance with `probe gc`, and run the command again";
 
 /// Judged by the text, since the engine and uv report a full disk only in words.
 pub fn is_disk_full(message: &str) -> bool {

@@ -1,9 +1,11 @@
 //! Pure data and logic. Nothing here touches a file, a process or the network.
 
+pub mod conclusion;
 pub mod digest;
 pub mod event;
 pub mod evidence;
 pub mod failure;
+pub mod hint;
 pub mod intake;
 pub mod json_name;
 pub mod limits;
@@ -12,6 +14,7 @@ pub mod package;
 pub mod privacy;
 pub mod probe;
 pub mod search;
+pub mod setting;
 pub mod signal;
 pub mod suggest;
 pub mod text;

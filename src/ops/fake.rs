@@ -11,9 +11,14 @@ use crate::host::cache::Cache;
 use crate::host::fake_storage::FakeStorage;
 use crate::host::lazy::Lazy;
 use crate::host::store::Store;
+use crate::model::digest;
 use crate::model::event::{Event, Events};
+use crate::model::evidence::summary::Summary;
+use crate::model::hint::Reader;
 use crate::model::probe::header;
 use crate::model::trial::experiment::Adjustments;
+use crate::model::trial::facts::{Exception, RunFacts};
+use crate::model::trial::record::{Operation, Unreleased};
 use crate::model::trial::run::Captured;
 use crate::ops::session::Session;
 use crate::python::clients::Clients;
@@ -55,6 +60,55 @@ pub fn request(target: &str, script: &str) -> TrialRequest {
     }
 }
 
+/// A run of `import app` and `app.check()` in which the package raises `Type: message`.
+pub fn raising(error: &str) -> Captured {
+    let (kind, message) = error.split_once(": ").unwrap();
+    let mut run = watched("");
+    run.exit_code = 1;
+    run.stderr = format!(
+        "Traceback (most recent call last):\n  File \"app.py\", line 1, in check\n{error}\n"
+    )
+    .into();
+    run.facts.as_mut().unwrap().exception = Some(Exception {
+        kind: kind.into(),
+        message: message.into(),
+        package: Some("app".into()),
+        function: Some("check".into()),
+        says: vec![error.into()],
+        ..Exception::default()
+    });
+    run
+}
+
+/// A run of that script that gets to its end.
+pub fn watched(stdout: &str) -> Captured {
+    Captured {
+        facts: Some(RunFacts {
+            package_loaded: Some(true),
+            ..RunFacts::default()
+        }),
+        ..Captured::printing(stdout, 0)
+    }
+}
+
+/// Stores the outcome of `like` as that of a commit, which was run with today's dependencies.
+pub fn add_commit(session: &Session, like: &Summary) -> Result<Summary> {
+    let mut record = session.store.owned_record(like)?;
+    record.checked_at = session.runner.now();
+    let unreleased = Unreleased::Git {
+        commit: digest::of_bytes(record.checked_at.to_string()),
+        reference: "main".into(),
+        subdirectory: None,
+        described_version: record.version.clone(),
+    };
+    record.version = unreleased.mark(&record.version);
+    (record.unreleased, record.side_trial) = (Some(unreleased), None);
+    record.tool.command = Operation::Run;
+    record.experiment.inputs.as_of = None;
+    record.experiment.sha256 = record.experiment.inputs.hash();
+    session.store.add(record.sealed())
+}
+
 impl FakeMachine {
     pub fn new(script_stand_in: impl Fn(&FakeRun) -> Result<Captured> + 'static) -> Self {
         let folder = tempfile::tempdir().unwrap();
@@ -85,10 +139,12 @@ impl FakeMachine {
 
     pub fn session(&self) -> Session {
         let warnings = self.warnings.clone();
-        let events = Events::to(move |event| {
-            if let Event::Warning(text) = event {
-                warnings.borrow_mut().push(text);
-            }
+        let events = Events::to(move |event| match event {
+            Event::Warning(text) => warnings.borrow_mut().push(text),
+            Event::Risk(what, hint) => warnings
+                .borrow_mut()
+                .push(format!("{what}; {}", hint.words(Reader::Terminal))),
+            _ => {}
         });
         self.session_with(events, true)
     }
@@ -111,7 +167,7 @@ impl FakeMachine {
             events,
         );
         let now = self.now.clone();
-        session.runner.clock = Box::new(move || {
+        session.runner.set_clock(move || {
             now.update(|now| now + SignedDuration::from_secs(1));
             now.get()
         });

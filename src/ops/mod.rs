@@ -5,6 +5,7 @@ pub mod cluster;
 #[cfg(test)]
 pub mod fake;
 pub mod machine;
+pub mod parts;
 pub mod probes;
 pub mod records;
 pub mod releases;

@@ -7,7 +7,6 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::Result;
-use jiff::Timestamp;
 
 use crate::host::cache::Cache;
 use crate::host::cluster::kubernetes::KubernetesJob;
@@ -15,6 +14,8 @@ use crate::host::lazy::Lazy;
 use crate::host::notices::Notices;
 use crate::host::store::Store;
 use crate::model::event::Events;
+use crate::ops::parts::SearchParts;
+use crate::ops::records::verify::VerifyParts;
 use crate::python::clients::Clients;
 use crate::sandbox::base_choice::BaseChoice;
 use crate::sandbox::interface::LazySandbox;
@@ -39,6 +40,11 @@ pub struct SessionSettings {
 pub struct Session {
     pub planner: Planner,
     pub runner: Runner,
+    pub sandbox: LazySandbox,
+    pub fetcher: CodeFetcher,
+    pub system: SystemSupplier,
+    pub store: Rc<Store>,
+    pub events: Events,
     pub clients: Clients,
     pub cache: Arc<Cache>,
     /// Kept here so that it is removed even when its operation is dropped by a signal.
@@ -74,13 +80,14 @@ impl Session {
         store: Rc<Store>,
         events: Events,
     ) -> Self {
+        let system = SystemSupplier {
+            http: clients.http.clone(),
+            sandbox: sandbox.clone(),
+            cache: cache.clone(),
+            events: events.clone(),
+        };
         let builder = WheelBuilder {
-            system: SystemSupplier {
-                http: clients.http.clone(),
-                sandbox: sandbox.clone(),
-                cache: cache.clone(),
-                events: events.clone(),
-            },
+            system: system.clone(),
             index: clients.index.clone(),
             sandbox: sandbox.clone(),
             cache: cache.clone(),
@@ -92,30 +99,48 @@ impl Session {
             builder,
             events: events.clone(),
         };
-        let planner = Planner {
-            resolver: clients.resolver.clone(),
-            index: clients.index.clone(),
-            sandbox: sandbox.clone(),
-            fetcher: CodeFetcher {
-                cache: cache.clone(),
-                events: events.clone(),
-            },
-            base,
+        let fetcher = CodeFetcher {
+            cache: cache.clone(),
             events: events.clone(),
         };
-        let runner = Runner {
+        Self {
+            planner: Planner::new(
+                &clients,
+                sandbox.clone(),
+                fetcher.clone(),
+                base,
+                events.clone(),
+            ),
+            runner: Runner::new(sandbox.clone(), locker, store.clone(), events.clone()),
             sandbox,
-            locker,
+            fetcher,
+            system,
             store,
             events,
-            clock: Box::new(Timestamp::now),
-        };
-        Self {
-            planner,
-            runner,
             clients,
             cache,
             job: RefCell::default(),
+        }
+    }
+
+    pub fn search_parts(&self) -> SearchParts<'_> {
+        SearchParts {
+            planner: &self.planner,
+            runner: &self.runner,
+            index: &self.clients.index,
+            fetcher: &self.fetcher,
+            store: &self.store,
+            events: &self.events,
+        }
+    }
+
+    pub fn verify_parts(&self) -> VerifyParts<'_> {
+        VerifyParts {
+            runner: &self.runner,
+            sandbox: &self.sandbox,
+            fetcher: &self.fetcher,
+            system: &self.system,
+            store: &self.store,
         }
     }
 
@@ -124,17 +149,16 @@ impl Session {
         if let Some(job) = self.job.take()
             && !job.remove().await
         {
-            self.runner.events.warn(format!(
+            self.events.warn(format!(
                 "the {} is not gone yet; it ends by itself within two minutes",
                 job.description()
             ));
         }
-        if let Some(sandbox) = self.runner.sandbox.if_ready()
+        if let Some(sandbox) = self.sandbox.if_ready()
             && !sandbox.close().await
         {
             // The lock file stays, to tell the next command that their owner is gone.
             return self
-                .runner
                 .events
                 .warn("the engine did not remove every container; the next command will");
         }

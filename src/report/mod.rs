@@ -11,5 +11,4 @@ pub mod load;
 pub mod post;
 pub mod repeat;
 pub mod terminal;
-pub mod triage_json;
 pub mod wording;

@@ -16,6 +16,7 @@ use crate::host::cache::Cache;
 use crate::host::tasks::{blocking, cached_blob};
 use crate::host::tree_tar::{TreeTar, stays_inside};
 use crate::model::failure::outside;
+use crate::model::hint::Hint;
 use crate::model::limits::KIB;
 use crate::model::package::base::site_packages;
 use crate::model::package::python::Python;
@@ -227,7 +228,7 @@ impl Compiler<'_> {
         };
         Err(outside(
             format!("compiling bytecode failed: {why}"),
-            "check the engine's memory with `probe doctor`",
+            Hint::CheckEngine,
         ))
     }
 }

@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use crate::model::failure::outside;
+use crate::model::hint::Hint;
 use crate::model::limits::{FACTS_BYTES, OUTPUT_BYTES};
 use crate::model::trial::facts::RunFacts;
 use crate::model::trial::outcome::Reason;
@@ -199,7 +200,7 @@ fn read_report(report: &[u8], stderr: &[u8]) -> Result<Inside> {
                 "the engine did not give the container {}, so nothing was run",
                 inside.missing.join(", ")
             ),
-            "use an engine that applies the sandbox; docs/sandbox.md lists what it needs",
+            Hint::NoIsolation,
         ));
     }
     Ok(inside)

@@ -5,10 +5,12 @@ use std::task::{Context as TaskContext, Poll, Waker};
 
 use anyhow::Result;
 use fastrand::Rng;
+use pep440_rs::Version;
 
+use crate::model::conclusion::conclude::Conclusion;
 use crate::model::digest;
 use crate::model::evidence::changes::Change;
-use crate::model::evidence::ranges::Finding;
+use crate::model::evidence::finding::Finding;
 use crate::model::evidence::summary::Summary;
 use crate::model::evidence::variation::Variation;
 use crate::model::package::python::Python;
@@ -19,17 +21,18 @@ use crate::model::trial::factors::Factor;
 use crate::model::trial::resources::Limits;
 use crate::model::trial::side_trial::Blame;
 use crate::ops::causes::blame::BlameRequest;
+use crate::ops::fake::add_commit;
 use crate::ops::records::verify::VerifyRequest;
 use crate::ops::releases::bisect::BisectRequest;
 use crate::ops::releases::recheck::{RecheckRequest, mark_told};
 use crate::ops::releases::run::RunRequest;
 use crate::ops::releases::sweep::SweepRequest;
 use crate::ops::session::Session;
-use crate::simulator::world::{Condition, PACKAGE, Script, World};
+use crate::ops::triage::operation::triage;
+use crate::ops::triage::request::TriageRequest;
+use crate::simulator::world::{Condition, DEPENDENCY, EXAMPLE, PACKAGE, Script, World, error_of};
 use crate::trial::batch::Batch;
 use crate::trial::planner::{DEFAULT_RUNS, TrialRequest};
-
-pub const PROBE: &str = "p";
 
 #[derive(Debug)]
 pub enum Command {
@@ -43,6 +46,16 @@ pub enum Command {
     Blame,
     Verify {
         record: Box<Summary>,
+    },
+    /// Of a report about the target's release, which may list the version of a dependency.
+    Triage {
+        quick: bool,
+        is_dated: bool,
+        listed: Option<Version>,
+    },
+    /// `run --git`, on a commit that behaves as this record's release does.
+    RunCommit {
+        like: Box<Summary>,
     },
     /// `is_heard` is false where `--on-change` fails.
     Recheck {
@@ -63,6 +76,8 @@ pub struct Invocation {
     pub pythons: Vec<Python>,
     pub runs: u32,
     pub fresh: bool,
+    /// A variable that changes nothing but the experiment.
+    pub is_verbose: bool,
 }
 
 /// What a command that ran to its end told its user.
@@ -73,6 +88,7 @@ pub struct Told {
     pub variations: Vec<Variation>,
     pub blame: Option<Blame>,
     pub changes: Vec<Change>,
+    pub conclusion: Option<Conclusion>,
     pub had_failures: bool,
 }
 
@@ -86,7 +102,10 @@ impl Command {
     }
 
     pub fn takes_a_script(&self) -> bool {
-        !matches!(self, Self::Verify { .. } | Self::Recheck { .. })
+        matches!(
+            self,
+            Self::Run { .. } | Self::Sweep { .. } | Self::Bisect | Self::Blame
+        )
     }
 
     fn random(random: &mut Rng, stored: &[Summary]) -> Self {
@@ -128,6 +147,7 @@ impl Invocation {
             pythons: Vec::new(),
             runs: DEFAULT_RUNS,
             fresh: false,
+            is_verbose: false,
         }
     }
 
@@ -173,11 +193,56 @@ impl Invocation {
         }
     }
 
+    pub fn random_triage(random: &mut Rng, world: &World) -> Self {
+        let releases = world.on_the_index();
+        let dependencies = world.releases[DEPENDENCY]
+            .iter()
+            .filter(|(_, release)| !release.is_deleted);
+        let listed = random
+            .choice(Vec::from_iter(dependencies))
+            .filter(|_| random.u8(..4) == 0);
+        let command = Command::Triage {
+            quick: random.u8(..3) == 0,
+            is_dated: random.bool(),
+            listed: listed.map(|(version, _)| version.clone()),
+        };
+        // Most reports are about a release that has the bug.
+        let affected = Vec::from_iter(
+            releases
+                .iter()
+                .filter(|(_, release)| release.symptoms.first),
+        );
+        let reported = random
+            .choice(affected)
+            .filter(|_| random.u8(..4) > 0)
+            .or(random.choice(&releases));
+        Self {
+            target: format!("{PACKAGE}@{}", reported.unwrap().0),
+            ..Self::plain(command, Script::Reported)
+        }
+    }
+
+    fn report(&self, listed: Option<&Version>) -> String {
+        let release = self.target.split_once('@').unwrap().1.parse().unwrap();
+        let listed = listed
+            .map(|version| format!("{DEPENDENCY}=={version}\n"))
+            .unwrap_or_default();
+        format!(
+            "```python\n{EXAMPLE}\n```\n\n```\n{}\n```\n\n```\n{PACKAGE}=={release}\n{listed}```\n",
+            error_of(&release)
+        )
+    }
+
     fn request(&self) -> TrialRequest {
         let mut request = crate::ops::fake::request(&self.target, &self.script.text());
         request.adjustments.as_of = self.as_of_release.then_some(AsOf::Release);
         request.adjustments.sandbox.timeout = self.timeout;
         request.pythons.clone_from(&self.pythons);
+        request.files[0].probe.name = self.script.probe().into();
+        request
+            .adjustments
+            .env
+            .extend(self.is_verbose.then(|| ("VERBOSE".into(), "1".into())));
         request.runs = self.runs;
         request.reuse = !self.fresh;
         request
@@ -198,12 +263,7 @@ impl Invocation {
     }
 
     async fn operate(&self, session: &Session) -> Result<Told> {
-        let Session {
-            planner,
-            runner,
-            clients,
-            ..
-        } = session;
+        let parts = session.search_parts();
         let mut told = Told::default();
         let batch = match &self.command {
             Command::Run { factors } => {
@@ -212,7 +272,7 @@ impl Invocation {
                     trials: self.request(),
                     factors: factors.clone(),
                 };
-                let result = crate::ops::releases::run::run(planner, runner, &request).await?;
+                let result = crate::ops::releases::run::run(parts, &request).await?;
                 told.variations
                     .extend(result.plain.into_iter().flat_map(|plain| plain.variations));
                 result.batch
@@ -224,7 +284,7 @@ impl Invocation {
                     sample: *sample,
                     shard: Shard::WHOLE,
                 };
-                let result = crate::ops::releases::sweep::sweep(planner, runner, &request).await?;
+                let result = crate::ops::releases::sweep::sweep(parts, &request).await?;
                 told.findings
                     .extend(result.columns.into_iter().map(|column| column.finding));
                 result.batch
@@ -236,8 +296,7 @@ impl Invocation {
                     trials: self.request(),
                     pre: false,
                 };
-                let result =
-                    crate::ops::releases::bisect::bisect(planner, runner, &request).await?;
+                let result = crate::ops::releases::bisect::bisect(parts, &request).await?;
                 told.findings
                     .extend(result.columns.into_iter().map(|column| column.finding));
                 result.batch
@@ -248,20 +307,41 @@ impl Invocation {
                     from: None,
                     to: None,
                 };
-                let result = crate::ops::causes::blame::blame(planner, runner, &request).await?;
+                let result = crate::ops::causes::blame::blame(parts, &request).await?;
                 told.blame = result.inconclusive.is_none().then_some(result.blame);
                 result.batch
             }
+            Command::Triage {
+                quick,
+                is_dated,
+                listed,
+            } => {
+                let request = TriageRequest {
+                    text: self.report(listed.as_ref()),
+                    target: Some(PACKAGE.parse().unwrap()),
+                    date: is_dated.then(|| parts.runner.now()),
+                    quick: *quick,
+                    name: Some(self.script.probe().into()),
+                    ..TriageRequest::default()
+                };
+                let result = triage(parts, &request).await?;
+                told.conclusion = result.conclusion;
+                result.batch
+            }
+            Command::RunCommit { like } => {
+                add_commit(session, like)?;
+                Batch::default()
+            }
             Command::Verify { record } => {
                 let request = VerifyRequest {
-                    record: runner.store.owned_record(record)?,
+                    record: parts.store.owned_record(record)?,
                     base: None,
                     origin: None,
                     ceiling: Limits::default(),
                     runs: None,
                     variables: Vec::new(),
                 };
-                crate::ops::records::verify::verify(&planner.fetcher, runner, &request).await?;
+                crate::ops::records::verify::verify(session.verify_parts(), &request).await?;
                 Batch::default()
             }
             Command::Recheck {
@@ -272,13 +352,12 @@ impl Invocation {
                 let request = RecheckRequest {
                     all: *all,
                     deps: *deps,
+                    probes: vec![self.script.probe().into()],
                     ..RecheckRequest::default()
                 };
-                let result =
-                    crate::ops::releases::recheck::recheck(&clients.index, runner, &request)
-                        .await?;
+                let result = crate::ops::releases::recheck::recheck(parts, &request).await?;
                 if *is_heard {
-                    mark_told(&runner.store, &result)?;
+                    mark_told(parts.store, &result)?;
                     told.changes = result.changes;
                 }
                 result.batch
@@ -295,6 +374,7 @@ impl fmt::Display for Invocation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.command {
             Command::Verify { record } => write!(f, "verify {}", digest::short(&record.id)),
+            Command::RunCommit { like } => write!(f, "run a commit like {}", like.version),
             Command::Recheck { .. } => write!(f, "{:?}", self.command),
             _ => write!(f, "{self:?}"),
         }

@@ -10,15 +10,18 @@ use fastrand::Rng;
 use crate::host::fake_storage::FakeStorage;
 use crate::host::store::Storage;
 use crate::model::digest;
+use crate::model::evidence::summary::Summary;
 use crate::ops::fake::FakeMachine;
 use crate::simulator::commands::{Command, Invocation};
 use crate::simulator::news::OwedChanges;
-use crate::simulator::snapshot::Snapshot;
+use crate::simulator::snapshot::{Snapshot, counts_towards_ranges};
 use crate::simulator::soundness::Truth;
 use crate::simulator::stability;
 use crate::simulator::world::{Script, World};
 
 const STEPS: usize = 24;
+/// These come after a report has been triaged, and work with the probe that it gave.
+const STEPS_AFTER_TRIAGE: usize = 5;
 
 pub struct Simulation {
     random: Rng,
@@ -107,7 +110,55 @@ impl Simulation {
             };
             self.give(user, &Invocation::plain(recheck, Script::Whole), usize::MAX)?;
         }
+        self.answer_a_report()
+    }
+
+    fn answer_a_report(&mut self) -> Result<()> {
+        for user in &mut self.users {
+            user.script = Script::Reported;
+            user.news.forget();
+        }
+        self.triage(0)?;
+        for _ in 0..STEPS_AFTER_TRIAGE {
+            let user = usize::from(self.random.u8(..6) == 0);
+            match self.random.u8(..12) {
+                0..=4 => self.change_the_index(true),
+                5 => self.merge_into(user)?,
+                6 => self.triage(user)?,
+                7 => self.run_a_commit(user)?,
+                _ => self.give_random_command(user)?,
+            }
+        }
         Ok(())
+    }
+
+    fn triage(&mut self, user: usize) -> Result<()> {
+        let invocation = Invocation::random_triage(&mut self.random, &self.world.borrow());
+        self.give_amid_faults(user, &invocation)
+    }
+
+    fn run_a_commit(&mut self, user: usize) -> Result<()> {
+        let mut stored = self.stored(user);
+        stored.retain(counts_towards_ranges);
+        let Some(like) = self.random.choice(stored).map(Box::new) else {
+            return Ok(());
+        };
+        let invocation = Invocation::plain(Command::RunCommit { like }, Script::Reported);
+        self.give(user, &invocation, usize::MAX)
+    }
+
+    /// The user's records of releases, by the probe that is in use.
+    fn stored(&self, user: usize) -> Vec<Summary> {
+        let User {
+            storage, script, ..
+        } = &self.users[user];
+        let mut stored = storage.scan().summaries;
+        stored.retain(|record| record.probe == script.probe() && record.unreleased.is_none());
+        stored
+    }
+
+    fn snapshot(&self, user: usize) -> Snapshot {
+        Snapshot::of(&self.machine.session(), self.users[user].script.probe())
     }
 
     fn publish_package(&mut self, backport: bool) {
@@ -159,29 +210,33 @@ impl Simulation {
             &self.users[1 - user].storage,
         );
         self.machine.storage = own.clone();
-        let before = Snapshot::of(&self.machine.session());
+        let before = self.snapshot(user);
         own.copy_from(other);
         self.users[user].news.forget();
-        let after = Snapshot::of(&self.machine.session());
+        let after = self.snapshot(user);
         stability::check_nothing_vanished(&before, &after)?;
         self.check_store(&after)
     }
 
     fn give_random_command(&mut self, user: usize) -> Result<()> {
         let User {
-            storage,
             script,
             likes_as_of,
             ..
         } = &self.users[user];
-        let stored = storage.scan().summaries;
-        let invocation = Invocation::random(
+        let stored = self.stored(user);
+        let mut invocation = Invocation::random(
             &mut self.random,
             &self.world.borrow(),
             &stored,
             *script,
             *likes_as_of,
         );
+        invocation.is_verbose = *script == Script::Reported && self.random.u8(..6) == 0;
+        self.give_amid_faults(user, &invocation)
+    }
+
+    fn give_amid_faults(&mut self, user: usize, invocation: &Invocation) -> Result<()> {
         let mut patience = usize::MAX;
         match self.random.u8(..16) {
             0 => patience = self.random.usize(1..12),
@@ -189,7 +244,7 @@ impl Simulation {
             2 => self.machine.index.down = BTreeSet::from([World::a_name(&mut self.random).into()]),
             _ => {}
         }
-        let result = self.give(user, &invocation, patience);
+        let result = self.give(user, invocation, patience);
         self.world.borrow_mut().runs_until_fault = None;
         self.machine.index.down.clear();
         result
@@ -199,7 +254,7 @@ impl Simulation {
         self.machine.storage = self.users[user].storage.clone();
         self.machine.warnings.take();
         self.world.borrow_mut().forget_tosses();
-        let before = Snapshot::of(&self.machine.session());
+        let before = self.snapshot(user);
         let told = invocation.perform(&self.machine.session(), patience);
         let ending = match &told {
             None => "was cut short".into(),
@@ -212,9 +267,10 @@ impl Simulation {
         };
         self.steps
             .push(format!("user {user}: {invocation}\n    {ending}"));
-        let after = Snapshot::of(&self.machine.session());
+        let after = self.snapshot(user);
 
         stability::check_nothing_vanished(&before, &after)?;
+        stability::check_answer_stands(invocation, &before, &after)?;
         stability::check_command_keeps_ranges(
             invocation,
             &before,

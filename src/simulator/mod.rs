@@ -1,6 +1,7 @@
 //! Random histories of commands, on fakes, in worlds whose truth is known. After each step the
 //! five laws of docs/evidence.md are checked against that truth.
 
+mod answers;
 mod commands;
 mod history;
 mod news;
@@ -10,8 +11,10 @@ mod stability;
 mod world;
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use history::Simulation;
+use tokio::runtime::{Builder, Runtime};
 
 use crate::host::system::variable;
 use crate::ops::fake::FakeMachine;
@@ -20,6 +23,10 @@ const QUICK_HISTORIES: u64 = 300;
 /// Seeds that reach rare turns: flakiness found late in a recheck, and a blocked release that
 /// gets a verdict.
 const RARE_HISTORIES: [u64; 8] = [4043, 5177, 7873, 9490, 11591, 12972, 14656, 93874];
+
+/// A triage sets a timer for its budget. Nothing drives this runtime, so the timer never fires.
+static TIMERS: LazyLock<Runtime> =
+    LazyLock::new(|| Builder::new_current_thread().enable_time().build().unwrap());
 
 /// How many broken histories end the run: by default, enough to choose a short one to read.
 fn most_broken() -> usize {
@@ -39,6 +46,7 @@ fn seeds() -> std::ops::Range<u64> {
 
 #[test]
 fn no_history_breaks_a_law() {
+    let _inside = TIMERS.enter();
     let (seeds, mut checked) = (seeds(), BTreeMap::new());
     let blank = FakeMachine::new(|_| anyhow::bail!("each world brings its own script"));
     let mut broken = Vec::new();
@@ -68,7 +76,10 @@ fn no_history_breaks_a_law() {
     );
     // A simulator whose commands found nothing would pass as well.
     if seeds.end - seeds.start >= QUICK_HISTORIES {
-        for what in soundness::KINDS_OF_CLAIM.iter().chain(&[news::OWED_NEWS]) {
+        let kinds = soundness::KINDS_OF_CLAIM
+            .iter()
+            .chain(&answers::KINDS_OF_CLAIM);
+        for what in kinds.chain(&[news::OWED_NEWS]) {
             assert!(checked.contains_key(what), "no {what} was ever checked");
         }
     }
@@ -76,6 +87,7 @@ fn no_history_breaks_a_law() {
 
 #[test]
 fn rare_histories_break_no_law() {
+    let _inside = TIMERS.enter();
     let blank = FakeMachine::new(|_| anyhow::bail!("each world brings its own script"));
     for seed in RARE_HISTORIES {
         Simulation::new(seed, &blank)

@@ -18,7 +18,7 @@ pub const OWED_NEWS: &str = "change that had to be announced";
 #[derive(Debug)]
 struct Owed {
     python: Python,
-    symptom: &'static str,
+    symptom: String,
     came: bool,
     after: Version,
     by: Version,
@@ -33,7 +33,7 @@ impl Owed {
         let came = matches!(change.kind, ChangeKind::Regressed | ChangeKind::NewSymptom);
         change.python == self.python
             && came == self.came
-            && change.symptoms.iter().any(|name| name == self.symptom)
+            && change.symptoms.contains(&self.symptom)
             && (&self.after..=&self.by).contains(&&change.version)
     }
 }
@@ -88,13 +88,13 @@ impl OwedChanges {
             ) else {
                 continue;
             };
-            for symptom in ["first", "second"] {
+            for symptom in new.symptom_runs.keys() {
                 let [had, has] = [old, new].map(|trial| trial.symptom_runs[symptom] > 0);
                 if had != has {
                     truth.count(OWED_NEWS);
                     self.0.push(Owed {
                         python,
-                        symptom,
+                        symptom: symptom.clone(),
                         came: has,
                         after: old.version.clone(),
                         by: new.version.clone(),

@@ -4,61 +4,80 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use crate::host::store::Store;
+use crate::model::conclusion::conclude::Conclusion;
+use crate::model::evidence::finding::Finding;
 use crate::model::evidence::gather::Evidence;
-use crate::model::evidence::ranges::Finding;
 use crate::model::evidence::summary::Summary;
 use crate::model::trial::record::Operation;
 use crate::model::trial::run::Captured;
 use crate::ops::session::Session;
 use crate::report::terminal::matrix;
-use crate::simulator::commands::PROBE;
 use crate::simulator::world::{PACKAGE, Script};
 
 pub struct Snapshot {
     pub store: Rc<Store>,
-    pub evidence: Option<Evidence>,
-    pub findings: Vec<Finding>,
+    pub probe: &'static str,
+    pub conclusion: Option<Conclusion>,
     pub records: Vec<Summary>,
 }
 
-/// Whether `run`, `sweep`, `bisect` or `recheck` made it, as a trial of its own.
+/// Whether `run`, `sweep`, `bisect`, `recheck` or `triage` made it, as a trial of a release.
 pub fn counts_towards_ranges(record: &Summary) -> bool {
     let commands = [
         Operation::Run,
         Operation::Sweep,
         Operation::Bisect,
         Operation::Recheck,
+        Operation::Triage,
     ];
-    record.side_trial.is_none() && commands.contains(&record.made_by)
+    record.side_trial.is_none() && record.unreleased.is_none() && commands.contains(&record.made_by)
 }
 
 impl Snapshot {
-    pub fn of(session: &Session) -> Self {
-        let store = session.runner.store.clone();
-        let evidence = store.evidence(None, &[]).pop();
-        let records = store.history(PACKAGE, PROBE).records().to_vec();
-        let findings = evidence.iter().flat_map(Evidence::findings).collect();
+    pub fn of(session: &Session, probe: &'static str) -> Self {
+        let store = session.store.clone();
+        let conclusion = Conclusion::of(&store.history(PACKAGE, probe));
+        let records = store.history(PACKAGE, probe).records().to_vec();
         Self {
             store,
-            evidence,
-            findings,
+            probe,
+            conclusion,
             records,
         }
+    }
+
+    pub fn evidence(&self) -> Option<&Evidence> {
+        self.conclusion
+            .as_ref()
+            .map(|conclusion| &conclusion.evidence)
+    }
+
+    pub fn findings(&self) -> &[Finding] {
+        self.conclusion
+            .as_ref()
+            .map_or(&[], |conclusion| &conclusion.findings)
     }
 
     pub fn script_of(&self, record: &Summary) -> Script {
         Script::of_text(&self.store.record(record).unwrap().probe.script)
     }
 
-    /// Whether two records have one script and date rule, which is all that experiments differ in
+    /// Whether two records have one script, date rule, set of pins and variables, which is all that experiments differ in
     /// here. The product's own idea of that is not trusted.
     pub fn are_one_experiment(&self, a: &Summary, b: &Summary) -> bool {
-        a.inputs.as_of == b.inputs.as_of && self.script_of(a) == self.script_of(b)
+        let [one, other] = [a, b].map(|record| {
+            (
+                record.inputs.as_of,
+                &record.inputs.constraints,
+                &record.inputs.env,
+            )
+        });
+        one == other && self.script_of(a) == self.script_of(b)
     }
 
     /// The records that should make the cells of the report.
     pub fn current_trials(&self) -> Vec<&Summary> {
-        let Some(evidence) = &self.evidence else {
+        let Some(evidence) = self.evidence() else {
             return Vec::new();
         };
         let counted = self
@@ -71,10 +90,10 @@ impl Snapshot {
     }
 
     pub fn text(&self) -> String {
-        let Some(evidence) = &self.evidence else {
+        let Some(conclusion) = &self.conclusion else {
             return String::new();
         };
-        matrix::of_evidence(evidence, &|summary| self.store.owned_record(summary)).unwrap()
+        matrix::of_conclusion(conclusion, &|summary| self.store.owned_record(summary)).unwrap()
     }
 
     /// Whether any two runs of `script` in one environment differed in what `key` picks out.

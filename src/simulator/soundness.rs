@@ -6,10 +6,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, Result, ensure};
 use pep440_rs::Version;
 
+use crate::model::conclusion::conclude::Conclusion;
 use crate::model::evidence::changes::{Change, ChangeKind};
 use crate::model::evidence::crossing::{Cause, Responsible};
-use crate::model::evidence::gather::Evidence;
-use crate::model::evidence::ranges::Range;
+use crate::model::evidence::finding::{Bound, Range};
 use crate::model::evidence::series::{Boundary, Series};
 use crate::model::evidence::summary::Summary;
 use crate::model::evidence::variation::Variation;
@@ -40,17 +40,17 @@ pub struct Truth<'a> {
 
 /// The releases that have been found to be exactly where the package gained or lost the bug.
 #[derive(Default)]
-struct ExactBounds {
-    introduced: BTreeSet<String>,
-    fixed: BTreeSet<String>,
+pub struct ExactBounds {
+    pub introduced: BTreeSet<String>,
+    pub fixed: BTreeSet<String>,
 }
 
 fn shows_any_symptom(run: &Captured) -> bool {
-    memchr::memmem::find(&run.stdout, b"true").is_some()
+    memchr::memmem::find(&run.stdout, b"true").is_some() || run.exception().is_some()
 }
 
 /// The versions that directly follow `phrase` in `text`, but not as in "1.2's dependencies".
-fn versions_after<'a>(text: &'a str, phrase: &str) -> Vec<&'a str> {
+pub fn versions_after<'a>(text: &'a str, phrase: &str) -> Vec<&'a str> {
     let mut versions = Vec::new();
     for rest in text.split(phrase).skip(1) {
         let end = rest
@@ -87,17 +87,17 @@ impl Truth<'_> {
     }
 
     pub fn check_reports(&self, with_page: bool) -> Result<()> {
-        let Some(evidence) = &self.snapshot.evidence else {
+        let Some(conclusion @ Conclusion { evidence, .. }) = &self.snapshot.conclusion else {
             return Ok(());
         };
-        for variation in evidence.variations() {
-            self.check_variation(&variation)?;
+        for variation in &conclusion.variations {
+            self.check_variation(variation)?;
         }
         let script = self.snapshot.script_of(&evidence.latest);
         if !self.can_be_known(script) || evidence.latest.side_trial.is_some() {
             return Ok(());
         }
-        for blame in evidence.blames().values() {
+        for blame in conclusion.blames.values() {
             self.check_blame(blame, script)?;
         }
         for series in evidence.series.values() {
@@ -108,30 +108,37 @@ impl Truth<'_> {
             .also_tested
             .iter()
             .flat_map(|other| &other.findings);
-        for finding in self.snapshot.findings.iter().chain(others) {
+        for finding in conclusion.findings.iter().chain(others) {
             for range in &finding.affected {
                 self.check_range(range, script, finding.python, &mut exact)
                     .with_context(|| format!("unsound: {range:?}"))?;
             }
         }
-        self.check_words(evidence, &exact, with_page)
+        self.check_conclusion(conclusion, script)?;
+        self.check_comment(conclusion, &exact)?;
+        self.check_words(conclusion, &exact, with_page)
     }
 
-    fn check_words(&self, evidence: &Evidence, exact: &ExactBounds, with_page: bool) -> Result<()> {
+    fn check_words(
+        &self,
+        conclusion: &Conclusion,
+        exact: &ExactBounds,
+        with_page: bool,
+    ) -> Result<()> {
         let store = &self.snapshot.store;
         let load: Load = &|summary| store.owned_record(summary);
-        let post =
-            Post::of(evidence, load, &|summary| store.was_run_here(summary))?.context("no post")?;
+        let post = Post::of(conclusion, load, &|summary| store.was_run_here(summary))?
+            .context("no post")?;
         let mut texts = vec![
             self.snapshot.text(),
-            markdown::render(evidence),
+            markdown::render(conclusion),
             post.body(&Options {
                 brief: true,
                 notes: None,
             }),
         ];
         if with_page {
-            texts.push(html::render(std::slice::from_ref(evidence), load)?);
+            texts.push(html::render(std::slice::from_ref(conclusion), load)?);
         }
         for text in &texts {
             let phrases = [
@@ -162,35 +169,31 @@ impl Truth<'_> {
         exact: &mut ExactBounds,
     ) -> Result<()> {
         let has_bug = |release| self.world.own_symptoms(script, release, python).any();
-        let by_package = |cause: &Option<Cause>| {
-            cause
-                .as_ref()
-                .is_some_and(|cause| cause.responsible == Responsible::Package)
-        };
-        if let Some(clean) = &range.last_clean
-            && by_package(&range.introduced_cause)
-        {
+        for (bound, exact) in [
+            (&range.start, &mut exact.introduced),
+            (&range.end, &mut exact.fixed),
+        ] {
+            let Some(Bound {
+                affected,
+                unaffected,
+                is_adjacent,
+                ..
+            }) = bound.as_ref().filter(|bound| bound.is_the_packages())
+            else {
+                continue;
+            };
             self.count(OF_PACKAGE);
             ensure!(
-                !has_bug(clean) && has_bug(&range.first_affected),
-                "the package did not bring it"
+                has_bug(affected) && !has_bug(unaffected),
+                "the package made no difference"
             );
-            if range.untested_before().next().is_none() {
-                self.check_are_neighbours(clean, &range.first_affected)?;
-                exact.introduced.insert(range.first_affected.to_string());
-            }
-        }
-        if let Some(fixed) = &range.fixed
-            && by_package(&range.fixed_cause)
-        {
-            self.count(OF_PACKAGE);
-            ensure!(
-                has_bug(&range.last_affected) && !has_bug(fixed),
-                "the package did not fix it"
-            );
-            if range.untested_after().next().is_none() {
-                self.check_are_neighbours(&range.last_affected, fixed)?;
-                exact.fixed.insert(fixed.to_string());
+            if *is_adjacent {
+                let (older, newer) = (
+                    Ord::min(affected, unaffected),
+                    Ord::max(affected, unaffected),
+                );
+                self.check_are_neighbours(older, newer)?;
+                exact.insert(newer.to_string());
             }
         }
         Ok(())
@@ -291,7 +294,7 @@ impl Truth<'_> {
                 !self.world.is_flaky()
                     || self
                         .snapshot
-                        .has_seen_chance(script, |run| run.stdout.clone())
+                        .has_seen_chance(script, |run| (run.stdout.clone(), run.exit_code))
             }
         };
         if can_be_known {

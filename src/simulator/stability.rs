@@ -7,23 +7,73 @@ use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 
 use crate::host::fake_storage::FakeStorage;
-use crate::model::evidence::ranges::Range;
+use crate::model::conclusion::conclude::Conclusion;
+use crate::model::conclusion::status::Status;
+use crate::model::evidence::finding::Range;
 use crate::model::evidence::variation::Variation;
 use crate::model::trial::outcome::Outcome;
 use crate::model::trial::record::Operation;
 use crate::ops::fake::FakeMachine;
-use crate::simulator::commands::{Invocation, Told};
+use crate::simulator::commands::{Command, Invocation, Told};
 use crate::simulator::snapshot::{Snapshot, counts_towards_ranges};
 use crate::simulator::world::Script;
 
+type Answer<'a> = (Status, Option<&'a Range>);
+
+fn brief(conclusion: &Conclusion) -> Answer<'_> {
+    (
+        conclusion.status,
+        conclusion.lifetime.as_ref().map(|lifetime| &lifetime.range),
+    )
+}
+
+fn answer(snapshot: &Snapshot) -> Option<Answer<'_>> {
+    snapshot.conclusion.as_ref().map(brief)
+}
+
+/// A trial of a commit is one more row.
+pub fn check_answer_stands(
+    invocation: &Invocation,
+    before: &Snapshot,
+    after: &Snapshot,
+) -> Result<()> {
+    if matches!(invocation.command, Command::RunCommit { .. })
+        && !before.current_trials().is_empty()
+    {
+        let (old, new) = (answer(before), answer(after));
+        ensure!(
+            old == new,
+            "vanished: the answer was {old:?}, and is {new:?}"
+        );
+        let mut rows = after
+            .conclusion
+            .iter()
+            .flat_map(|conclusion| &conclusion.key_trials);
+        ensure!(
+            rows.any(|row| row.summary.unreleased.is_some()),
+            "vanished: the commit"
+        );
+    }
+    Ok(())
+}
+
 pub fn check_report_agrees(invocation: &Invocation, told: &Told, after: &Snapshot) -> Result<()> {
+    if let Some(own) = &told.conclusion {
+        let reported = answer(after);
+        ensure!(
+            Some(brief(own)) == reported,
+            "inconsistent: the triage found {:?}, and the report {reported:?}",
+            brief(own)
+        );
+    }
     if told.had_failures || !invocation.command.takes_a_script() {
         return Ok(());
     }
-    let evidence = after
-        .evidence
+    let conclusion = after
+        .conclusion
         .as_ref()
         .context("inconsistent: a command left no evidence")?;
+    let evidence = &conclusion.evidence;
     let text = invocation.script.text();
     let title = evidence.prose.title.as_deref().unwrap_or_default();
     ensure!(
@@ -37,7 +87,7 @@ pub fn check_report_agrees(invocation: &Invocation, told: &Told, after: &Snapsho
             "inconsistent: a record of {script:?} stands for it"
         );
     }
-    let mut reported = Vec::from_iter(&after.findings);
+    let mut reported = Vec::from_iter(after.findings());
     if told.trials.iter().all(|trial| trial.had_no_environment()) {
         reported.extend(
             evidence
@@ -50,7 +100,7 @@ pub fn check_report_agrees(invocation: &Invocation, told: &Told, after: &Snapsho
         ensure!(
             reported.contains(&finding),
             "inconsistent: the command found\n{finding:#?}\nand the report {:#?}",
-            after.findings
+            after.findings()
         );
     }
     for variation in told.variations.iter().filter(|variation| variation.flips()) {
@@ -59,12 +109,12 @@ pub fn check_report_agrees(invocation: &Invocation, told: &Told, after: &Snapsho
                 && (known.factor, &known.version) == (variation.factor, &variation.version)
         };
         ensure!(
-            evidence.variations().iter().any(is_same),
+            conclusion.variations.iter().any(is_same),
             "inconsistent: the report lacks {variation:?}"
         );
     }
     if let Some(blame) = &told.blame {
-        let reported = evidence.blames().get(&told.trials[0].version).copied();
+        let reported = conclusion.blames.get(&told.trials[0].version);
         ensure!(
             reported == Some(blame),
             "inconsistent: the report lacks {blame:?}"
@@ -79,7 +129,7 @@ pub fn check_nothing_vanished(before: &Snapshot, after: &Snapshot) -> Result<()>
         after.records.len() >= before.records.len(),
         "vanished: a record"
     );
-    let Some(evidence) = &after.evidence else {
+    let Some(evidence) = after.evidence() else {
         return Ok(());
     };
     let trials = after.current_trials();
@@ -121,7 +171,7 @@ pub fn check_nothing_vanished(before: &Snapshot, after: &Snapshot) -> Result<()>
 
 fn ranges(snapshot: &Snapshot) -> Vec<&Range> {
     snapshot
-        .findings
+        .findings()
         .iter()
         .flat_map(|finding| &finding.affected)
         .collect()
@@ -135,7 +185,7 @@ pub fn check_command_keeps_ranges(
     after: &Snapshot,
     warnings: &[String],
 ) -> Result<()> {
-    let (Some(old), Some(new)) = (&before.evidence, &after.evidence) else {
+    let (Some(old), Some(new)) = (before.evidence(), after.evidence()) else {
         return Ok(());
     };
     let script = after.script_of(&new.latest);
@@ -150,7 +200,7 @@ pub fn check_command_keeps_ranges(
             "vanished: another script's evidence, unannounced"
         );
     } else if invocation.command.only_explains() && !before.current_trials().is_empty() {
-        let is_luck = after.has_seen_chance(script, |run| run.stdout.clone());
+        let is_luck = after.has_seen_chance(script, |run| (run.stdout.clone(), run.exit_code));
         ensure!(
             is_luck || ranges(before) == ranges(after),
             "vanished: the ranges were {:#?}\nand are {:#?}",
@@ -176,9 +226,9 @@ pub fn check_order_is_nothing(
     }
     let mut elsewhere = machine.clone();
     elsewhere.storage = Rc::new(copy);
-    let shuffled = Snapshot::of(&elsewhere.session());
+    let shuffled = Snapshot::of(&elsewhere.session(), snapshot.probe);
     ensure!(
-        shuffled.findings == snapshot.findings,
+        shuffled.findings() == snapshot.findings() && answer(&shuffled) == answer(snapshot),
         "order matters to the findings"
     );
     let (one_way, other_way) = (snapshot.text(), shuffled.text());

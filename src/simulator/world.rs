@@ -13,7 +13,7 @@ use crate::model::package::lock::Versions;
 use crate::model::package::python::Python;
 use crate::model::trial::factors::{Factor, HASH_SEED};
 use crate::model::trial::run::Captured;
-use crate::ops::fake::FakeMachine;
+use crate::ops::fake::{FakeMachine, raising, watched};
 use crate::sandbox::fake::FakeRun;
 
 pub const PACKAGE: &str = "app";
@@ -21,10 +21,12 @@ pub const PACKAGE: &str = "app";
 const SISTER: &str = "app-core";
 /// Named and numbered like the package, and nothing to do with it.
 const NAMESAKE: &str = "app-kit";
-const DEPENDENCY: &str = "dep";
+pub const DEPENDENCY: &str = "dep";
 /// Only some releases need it.
 const OCCASIONAL: &str = "plugin";
 
+pub const EXAMPLE: &str = "import app\napp.check()";
+const ERROR: &str = "ValueError: the first check has failed, as told at";
 /// Chance never gives this many like results in a row, so that a law which breaks is a fault and
 /// not the one-in-a-million that docs/evidence.md allows for.
 const LONGEST_STREAK: u32 = RUNS_FOR_A_FACTOR - 1;
@@ -67,6 +69,8 @@ pub enum Script {
     Narrow,
     /// `Whole` with its first line indented, which does not compile.
     Indented,
+    /// What a triage makes of the report, whose error is the first symptom.
+    Reported,
 }
 
 pub struct World {
@@ -86,10 +90,10 @@ impl Symptoms {
     }
 
     pub fn has(self, name: &str) -> bool {
-        if name == "first" {
-            self.first
-        } else {
+        if name == "second" {
             self.second
+        } else {
+            self.first
         }
     }
 
@@ -102,6 +106,14 @@ impl Symptoms {
 }
 
 impl Script {
+    pub fn probe(self) -> &'static str {
+        if self == Self::Reported {
+            "report"
+        } else {
+            "p"
+        }
+    }
+
     pub fn text(self) -> String {
         let title = if self == Self::Retitled {
             "Corrected"
@@ -112,6 +124,11 @@ impl Script {
             Self::Whole | Self::Retitled => "import app",
             Self::Narrow => "import app.narrow",
             Self::Indented => "  import app",
+            Self::Reported => {
+                return format!(
+                    "# /// script\n# [tool.probe]\n# fails-with = '{ERROR}'\n# ///\n{EXAMPLE}\n"
+                );
+            }
         };
         format!(
             "# /// script\n# [tool.probe]\n# title = '{title}'\n\
@@ -120,7 +137,9 @@ impl Script {
     }
 
     pub fn of_text(text: &str) -> Self {
-        if text.contains("narrow") {
+        if text.contains(EXAMPLE) {
+            Self::Reported
+        } else if text.contains("narrow") {
             Self::Narrow
         } else if text.contains("\n  import") {
             Self::Indented
@@ -131,10 +150,15 @@ impl Script {
 
     fn sees(self, symptoms: Symptoms) -> Symptoms {
         Symptoms {
-            second: symptoms.second && self != Self::Narrow,
+            second: symptoms.second && !matches!(self, Self::Narrow | Self::Reported),
             ..symptoms
         }
     }
+}
+
+/// Each release has its own number in its message.
+pub fn error_of(release: &Version) -> String {
+    format!("{ERROR} https://app.example/{release}/checks")
 }
 
 fn version(text: &str) -> Version {
@@ -203,6 +227,10 @@ impl World {
         let mut shown = self.others_symptoms(script, run.installed);
         if self.condition_holds(run) {
             shown = shown.or(self.own_symptoms(script, &run.installed[PACKAGE], run.python));
+        }
+        if script == Script::Reported {
+            let raised = || raising(&error_of(&run.installed[PACKAGE]));
+            return Ok(if shown.first { raised() } else { watched("") });
         }
         Ok(Captured::printing(
             &json!({"first": shown.first, "second": shown.second}).to_string(),

@@ -247,7 +247,7 @@ fn unfit(end: &End, record: &Summary) -> Option<String> {
     let cause = match differences.is_empty() {
         true => "so the release was not built from that commit alone".into(),
         false => format!(
-            "on other dependencies ({}), so `probe blame` may find the cause",
+            "on other dependencies ({}), so a blame of those may find the cause",
             differences.join(", ")
         ),
     };

@@ -3,9 +3,12 @@
 use jiff::SignedDuration;
 use pep440_rs::Version;
 
+use crate::model::event::Event;
 use crate::model::evidence::history::History;
 use crate::model::evidence::note::{Note, NoteContent, Use};
 use crate::model::evidence::summary::Summary;
+use crate::model::hint::hint;
+use crate::model::setting::Setting;
 use crate::model::trial::record::Operation;
 use crate::trial::runner::Runner;
 use crate::trial::setup::Setup;
@@ -19,11 +22,8 @@ pub fn warn_of_displacement(runner: &Runner, setup: &Setup) {
     };
     if runner.store.saves && current.identity.question != setup.identity().question {
         let records = history.of_question(&current.identity.question).count();
-        runner.events.warn(format!(
-            "{package}/{name} has other code or claims in the store ({records} of its records). \
-             They are kept, but `report` and `recheck` will follow this script in their place; \
-             to follow both, name this one with --name"
-        ));
+        runner.events.emit(Event::Risk(format!( "{package}/{name} has other code or claims in the store ({records} of its records). \
+             They are kept, but `report` and `recheck` will follow this script in their place"), hint!["to follow both, name this one with ", Setting::Name]));
     } else if runner.store.saves
         && !setup.made_by.only_explains()
         // A triage runs the reporter's environment, and then searches in a plainer one.

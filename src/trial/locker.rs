@@ -18,7 +18,6 @@ use crate::model::package::project::{File, Project};
 use crate::model::package::python::Python;
 use crate::model::package::requirement::{Requirement, normalise};
 use crate::model::trial::caution::Caution;
-use crate::model::trial::caution::CautionKind;
 use crate::model::trial::outcome::{Blocked, Reason};
 use crate::model::trial::record::Operation;
 use crate::model::trial::step::{StepError, StepResult, or_blocked};
@@ -77,8 +76,7 @@ impl Resolution {
                 "{name} {} has C sources, and was built with none of them compiled.",
                 built.metadata.version
             );
-            self.swapped
-                .push(CautionKind::DependencySubstituted.because(detail));
+            self.swapped.push(Caution::of_substitute(name, detail));
         }
     }
 }

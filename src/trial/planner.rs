@@ -9,6 +9,7 @@ use pep440_rs::Version;
 
 use crate::model::event::Events;
 use crate::model::failure::usage;
+use crate::model::hint::{at_terminal, command, hint};
 use crate::model::limits::SWEEP_CELLS;
 use crate::model::package::base::Base;
 use crate::model::package::project::{Project, Release};
@@ -17,8 +18,10 @@ use crate::model::package::target::{Selector, Target};
 use crate::model::privacy::credentials::Credentials;
 use crate::model::probe::file::ProbeFile;
 use crate::model::search::parts::Part;
+use crate::model::setting::Setting;
 use crate::model::trial::experiment::{Adjustments, AsOf, Experiment};
 use crate::model::trial::record::Operation;
+use crate::python::clients::Clients;
 use crate::python::index::interface::{LazyIndex, find_project};
 use crate::python::resolver::interface::LazyResolver;
 use crate::sandbox::base_choice::BaseChoice;
@@ -53,12 +56,12 @@ pub struct Column<'a> {
 }
 
 pub struct Planner {
-    pub index: LazyIndex,
-    pub resolver: LazyResolver,
-    pub sandbox: LazySandbox,
-    pub fetcher: CodeFetcher,
-    pub base: BaseChoice,
-    pub events: Events,
+    pub(super) index: LazyIndex,
+    pub(super) resolver: LazyResolver,
+    pub(super) sandbox: LazySandbox,
+    pub(super) fetcher: CodeFetcher,
+    pub(super) base: BaseChoice,
+    pub(super) events: Events,
 }
 
 impl TrialRequest {
@@ -71,7 +74,7 @@ impl TrialRequest {
         {
             Some(file) => Err(usage(
                 format!("{} claims no bug, so there is {lacks}", file.probe.name),
-                "add --bug or --fails-with",
+                hint!["add ", Setting::Bug, " or ", Setting::FailsWith],
             )),
             None => Ok(()),
         }
@@ -89,7 +92,7 @@ pub async fn ready_runtime(
     if actual != python {
         return Err(usage(
             format!("the base has Python {actual}, not {python}"),
-            "choose another --base or --python",
+            hint!["choose another ", Setting::Base, " or ", Setting::Python],
         ));
     }
     Ok(runtime)
@@ -100,7 +103,11 @@ fn check_size(columns: &[Column]) -> Result<()> {
     if cells > SWEEP_CELLS {
         return Err(usage(
             format!("that is {cells} cells, and the limit is {SWEEP_CELLS}"),
-            "narrow the range, or use --sample or `probe bisect`",
+            hint![
+                "narrow the range, or use ",
+                at_terminal("--sample or "),
+                command("bisect")
+            ],
         ));
     }
     Ok(())
@@ -148,6 +155,35 @@ pub fn note_parts(events: &Events, columns: &[Column], releases: &[Release]) {
 }
 
 impl Planner {
+    pub fn new(
+        clients: &Clients,
+        sandbox: LazySandbox,
+        fetcher: CodeFetcher,
+        base: BaseChoice,
+        events: Events,
+    ) -> Self {
+        Self {
+            resolver: clients.resolver.clone(),
+            index: clients.index.clone(),
+            sandbox,
+            fetcher,
+            base,
+            events,
+        }
+    }
+
+    pub fn base(&self) -> &BaseChoice {
+        &self.base
+    }
+
+    /// The kind of base that an experiment on `python` names.
+    pub async fn base_family(&self, base: &BaseChoice, python: Python) -> Result<String> {
+        Ok(ready_runtime(&self.sandbox, base, python)
+            .await?
+            .base
+            .family())
+    }
+
     /// One Python for all the releases. `project` is `None` for unreleased code.
     pub async fn columns<'a>(
         &self,
@@ -401,11 +437,12 @@ impl Planner {
                 "choose one with --probe: {}",
                 Vec::from_iter(probes).join(", ")
             )
+            .into()
         } else {
-            "name one release and one --python".into()
+            hint!["name one release and one ", Setting::Python]
         };
         Err(usage(
-            format!("`probe {made_by}` takes one probe, release and Python"),
+            format!("`{made_by}` takes one probe, release and Python"),
             hint,
         ))
     }

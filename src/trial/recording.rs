@@ -76,6 +76,7 @@ pub fn make_record(
         runs_repeated_alone: runs.repeated_alone,
         runs: runs.runs,
         outputs: runs.outputs,
+        past: Default::default(),
     };
     record.cautions.extend(record.cautions_of_runs());
     record.cautions.sort();

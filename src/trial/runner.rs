@@ -23,11 +23,11 @@ use crate::trial::setup::Trial;
 use crate::trial::shadowing::refuse_shadowing;
 
 pub struct Runner {
-    pub sandbox: LazySandbox,
-    pub locker: Locker,
-    pub store: Rc<Store>,
-    pub events: Events,
-    pub clock: Box<dyn Fn() -> Timestamp>,
+    pub(super) sandbox: LazySandbox,
+    pub(super) locker: Locker,
+    pub(super) store: Rc<Store>,
+    pub(super) events: Events,
+    pub(super) clock: Box<dyn Fn() -> Timestamp>,
 }
 
 #[derive(Clone)]
@@ -38,6 +38,26 @@ pub struct FinishedTrial {
 }
 
 impl Runner {
+    pub fn new(sandbox: LazySandbox, locker: Locker, store: Rc<Store>, events: Events) -> Self {
+        Self {
+            sandbox,
+            locker,
+            store,
+            events,
+            clock: Box::new(Timestamp::now),
+        }
+    }
+
+    #[cfg(test)]
+    pub fn set_clock(&mut self, clock: impl Fn() -> Timestamp + 'static) {
+        self.clock = Box::new(clock);
+    }
+
+    /// By the clock that dates its records.
+    pub fn now(&self) -> Timestamp {
+        (self.clock)()
+    }
+
     pub async fn run(&self, trial: Trial) -> Result<FinishedTrial> {
         self.events.emit(Event::Planned(vec![trial.name()]));
         self.finish(self.lock(trial).await?).await

@@ -7,8 +7,9 @@ use futures_util::future::try_join_all;
 use pep440_rs::Version;
 
 use crate::model::evidence::crossing::Crossing;
+use crate::model::evidence::finding::Finding;
 use crate::model::evidence::flakiness::Flakiness;
-use crate::model::evidence::ranges::{Finding, RUNS_FOR_A_BOUND};
+use crate::model::evidence::ranges::RUNS_FOR_A_BOUND;
 use crate::model::evidence::series::{Boundary, Series};
 use crate::model::evidence::summary::Summary;
 use crate::model::package::project::{Project, Release};
@@ -119,6 +120,14 @@ impl<'a> SeriesBuilder<'a> {
         if let Some(like) = &self.like {
             let history = self.runner.store.history(&like.package, &like.probe);
             self.series = history.series(like, self.setup.experiment.python);
+        }
+    }
+
+    /// Counts the store's trials of the releases as tested.
+    pub fn adopt_stored(&mut self) {
+        for (version, cell) in &self.series.cells {
+            self.tested
+                .insert(version.clone(), cell.own_trial().clone());
         }
     }
 

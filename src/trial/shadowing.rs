@@ -2,6 +2,7 @@
 
 use crate::host::tasks::blocking;
 use crate::model::failure::usage;
+use crate::model::hint::{at_terminal, hint};
 use crate::model::package::base::site_packages;
 use crate::model::package::python::Python;
 use crate::model::probe::workload::Workload;
@@ -14,7 +15,12 @@ pub fn shadows(module: &str, installed: &str) -> anyhow::Error {
         format!(
             "the local module `{module}` would be imported in place of {installed}, so the result would not be about the release"
         ),
-        "rename it, or move the script to a folder without it; to test local code, use --wheel or --git",
+        hint![
+            "rename it",
+            at_terminal(
+                ", or move the script to a folder without it; to test local code, use --wheel or --git"
+            )
+        ],
     )
 }
 

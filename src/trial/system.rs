@@ -12,9 +12,10 @@ use crate::host::tasks::blocking;
 use crate::model::digest;
 use crate::model::event::Events;
 use crate::model::failure::usage;
+use crate::model::hint::hint;
 use crate::model::package::base::Libc;
 use crate::model::package::system::{SystemPackage, name_in_spec};
-use crate::model::trial::outcome::Blocked;
+use crate::model::setting::Setting;
 use crate::model::trial::outcome::Reason;
 use crate::model::trial::step::StepResult;
 use crate::python::conda::channel::list_of;
@@ -73,7 +74,7 @@ impl SystemSupplier {
         let Libc::Glibc(glibc) = runtime.machine.libc else {
             return Err(usage(
                 "system packages need a base with glibc",
-                "choose another --base",
+                hint!["choose another ", Setting::Base],
             )
             .into());
         };
@@ -99,7 +100,7 @@ impl SystemSupplier {
             .await?;
         solved.map_err(|why| {
             Reason::Unresolvable
-                .because(format!("{}: {why}", Blocked::SYSTEM_MISFIT))
+                .because(format!("the system packages do not fit together: {why}"))
                 .into()
         })
     }

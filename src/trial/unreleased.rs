@@ -47,11 +47,31 @@ pub struct CodeFetcher {
 }
 
 impl CodeFetcher {
+    pub async fn mirror(&self, remote: Remote) -> Result<Mirror> {
+        self.events.preparing("fetching the repository with git");
+        Mirror::update(remote, &self.cache).await
+    }
+
     pub async fn fetch(&self, package: &str, origin: &Origin) -> Result<UnreleasedCode> {
         match origin {
             Origin::Wheel(path) => self.copy_wheel(package, path),
             Origin::Git(location) => self.fetch_commit(package, location).await,
         }
+    }
+
+    /// The unreleased code of a record, if the cache still has the very file.
+    pub fn cached(&self, record: &Record) -> Option<Rc<UnreleasedCode>> {
+        let unreleased = record.unreleased.clone()?;
+        let entry = record
+            .lock
+            .installed()
+            .find(|entry| entry.name == record.package)?;
+        Some(Rc::new(UnreleasedCode {
+            content: self.cache.blob(&entry.sha256)?,
+            file: entry.file.clone(),
+            version: entry.version.clone(),
+            unreleased,
+        }))
     }
 
     /// The unreleased code of a record, from the user's flag and held to the record's hash.

@@ -393,3 +393,57 @@ fn a_recheck_that_cannot_search_is_inconclusive() {
         .exits(3)
         .says("no tag for 1.1");
 }
+
+#[test]
+fn two_records_of_a_commit_are_blamed_with_or_without_its_repository() {
+    let world = World::with("");
+    for major in 1..=3 {
+        world.index.add(wheel(
+            "dep",
+            &format!("{major}.0"),
+            &format!("V = {major}"),
+            &[],
+            &[],
+        ));
+    }
+    let repository = Repository::new(&world, "");
+    repository.write("requirements.txt", "dep");
+    repository.commit("tiny.py", "import dep\nBUG = dep.V >= 3", "Begin");
+    let [old, new] = ["dep==1.0", "dep==3.0"].map(|pin| {
+        let ran = world.probe(&format!(
+            "run tiny --git repo@main --script p.py --runs 1 --with {pin} --json"
+        ));
+        ran.exits(0).json()["paths"][0].as_str().unwrap().to_owned()
+    });
+    for origin in ["", "--git repo"] {
+        let blamed = world
+            .probe(&format!("blame {old} {new} {origin} --json"))
+            .exits(0)
+            .json();
+        assert_eq!(
+            fields(&blamed["culprits"], &["name", "from", "to"]),
+            json!([["dep", "2.0", "3.0"]])
+        );
+    }
+}
+
+#[test]
+fn a_commit_that_is_run_after_a_triage_is_one_more_row_of_its_comment() {
+    let world = crate::triage::world_of(".XX");
+    let repository = Repository::new(&world, "");
+    let commit = repository.commit(
+        "tiny.py",
+        "def half(n): raise ValueError(f'{n} is odd')",
+        "Begin",
+    );
+    world.write("report.md", crate::triage::RAISES);
+    let before = world.probe("triage report.md --name odd").exits(0).stdout;
+    world.probe("run tiny --git repo@main --probe odd").exits(0);
+    let after = world.probe("report --format comment").exits(0);
+    after
+        .says(before.split("\n\n").next().unwrap())
+        .says(&format!(
+            "| commit `{}` | 3.12 | fails: `ValueError: 3 is odd` |",
+            &commit[..12]
+        ));
+}

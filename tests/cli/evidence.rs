@@ -26,10 +26,31 @@ fn resealed(mut record: Value) -> String {
 }
 
 fn released_records() -> Vec<PathBuf> {
-    let folder = fs::read_dir(format!("{ROOT}/tests/fixtures/schema-1")).unwrap();
-    let fixtures: Vec<_> = folder.map(|entry| entry.unwrap().path()).collect();
-    assert!(fixtures.len() >= 10);
+    let mut fixtures = Vec::new();
+    for name in ["schema-1", "store-87473af"] {
+        let folder = fs::read_dir(format!("{ROOT}/tests/fixtures/{name}")).unwrap();
+        fixtures.extend(folder.map(|entry| entry.unwrap().path()));
+    }
+    fixtures.retain(|path| path.extension().unwrap() == "json");
+    assert!(fixtures.len() >= 15);
     fixtures
+}
+
+#[test]
+fn a_released_store_gives_its_answer_and_its_records_give_the_same_bytes() {
+    let (world, store) = (
+        World::with(""),
+        format!("{ROOT}/tests/fixtures/store-87473af"),
+    );
+    world
+        .probe(&format!("report --store {store} --format comment"))
+        .exits(0)
+        .says("It began in 8.3.0.\nIt is fixed in 8.3.2.")
+        .says("- The example lacks imports, so it gets `import click`.");
+    world
+        .real(&format!("verify {store}/8.3.1-py3.12-7b58446301c8.json"))
+        .exits(0)
+        .says("same bytes");
 }
 
 #[test]

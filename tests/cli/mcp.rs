@@ -238,3 +238,25 @@ fn on_docker_too_a_cancelled_call_leaves_nothing_running() {
     Engine::Docker.choose();
     assert_cancelling_leaves_nothing_running();
 }
+
+#[test]
+fn an_agent_is_told_of_arguments_and_not_of_flags() {
+    let calls = json!([
+        ["run", {"target": "tiny@1.1", "script": HALVES}],
+        ["run", {"target": "tiny@1.0", "script": "import tiny, absent"}],
+        ["bisect", {"target": "tiny@1.0", "script": HALVES, "commits": true}],
+    ]);
+    let replies = scenario(&world_of(".X"), "in_turn", &calls, "").to_string();
+    for words in [
+        "`fails_with` TEXT",
+        "`read_source` to look around",
+        "`with` PACKAGE",
+        "add `bug` or `fails_with`",
+    ] {
+        assert!(replies.contains(words), "{replies}");
+    }
+    assert!(
+        !replies.contains("--") && !replies.contains("probe shell"),
+        "{replies}"
+    );
+}

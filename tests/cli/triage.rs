@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::{ROOT, Ran, Run, World, fields, sdist, wheel};
 
-const RAISES: &str = "Halving fails in tiny 1.1\n\n```python\nimport tiny\ntiny.half(3)\n```\n\nValueError: 3 is odd\n";
+pub const RAISES: &str = "Halving fails in tiny 1.1\n\n```python\nimport tiny\ntiny.half(3)\n```\n\nValueError: 3 is odd\n";
 
 /// Releases 1.0, 1.1, … a year apart. `X` raises, `W` gives a wrong value, `.` is clean, and `!`
 /// fails in another way.
@@ -111,7 +111,7 @@ fn a_bug_of_another_release_is_not_reproduced_where_it_was_reported() {
     let found = triage(&world, &report, "--json").exits(0).json();
     assert_eq!(
         bounds(&found["triage"]),
-        json!(["not_reproduced", "1.1", "1.2"])
+        json!(["not_reproduced", "1.1", null])
     );
 }
 
@@ -318,6 +318,36 @@ fn a_dependency_that_broke_it_is_named_with_the_pin_that_helps() {
             .unwrap()
             .contains("**Workaround:** install `dep<2.0`.")
     );
+}
+
+#[test]
+fn a_release_with_no_change_gets_no_credit_for_what_a_dependency_ended() {
+    let world = World::with("");
+    let halving = "import dep\ndef half(n):\n    return dep.half(n)";
+    for (name, version, code, day) in [
+        (
+            "dep",
+            "1.0",
+            "def half(n): raise ValueError(f'{n} is odd')",
+            "2024-01-01",
+        ),
+        ("tiny", "1.1", halving, "2024-02-01"),
+        ("dep", "2.0", "def half(n): return n // 2", "2024-03-01"),
+        ("tiny", "1.2", halving, "2024-04-01"),
+    ] {
+        let requires = Vec::from_iter((name == "tiny").then_some("dep"));
+        world
+            .index
+            .add(wheel(name, version, code, &requires, &[]).on(day));
+    }
+    let ran = triage(&world, RAISES, "--date 2024-02-15 --json").exits(0);
+    let found = ran.json();
+    assert_eq!(bounds(&found["triage"]), json!(["changed", null, null]));
+    assert_eq!(
+        fields(&found["culprits"], &["name", "to"]),
+        json!([["dep", "2.0"]])
+    );
+    ran.says("A newer dependency ends it, even on tiny 1.1: dep 2.0 (1.0 has it).");
 }
 
 #[test]

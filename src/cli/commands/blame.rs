@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::cli::app::App;
 use crate::cli::args;
-use crate::cli::flags::{OriginFlags, TrialFlags, parse_variables};
+use crate::cli::flags::parse_variables;
 use crate::cli::request::trial_request;
 use crate::host::record_files::read_intact;
 use crate::model::failure::usage;
@@ -25,12 +25,13 @@ fn moment(text: &str) -> Result<AsOf> {
         .map_err(|why| usage(why, "give two dates, or two records"))
 }
 
-fn of_records(old: &str, new: &str, flags: &TrialFlags) -> Result<BlameRequest> {
+fn of_records(old: &str, new: &str, args: &args::Blame) -> Result<BlameRequest> {
     Ok(BlameRequest::Records {
         old: Box::new(read_intact(Path::new(old))?.record),
         new: Box::new(read_intact(Path::new(new))?.record),
-        ceiling: flags.limits.ceiling()?,
-        variables: parse_variables(&flags.env)?,
+        origin: args.origin.origin()?,
+        variables: parse_variables(&args.trial.env)?,
+        ceiling: args.trial.limits.ceiling()?,
     })
 }
 
@@ -39,11 +40,17 @@ fn of_dates(app: &App, target: &str, args: &args::Blame) -> Result<BlameRequest>
         .parse()
         .map_err(|why| usage(format!("`{target}` is not a target"), why))?;
     let from = args.from.as_deref().map(moment).transpose()?;
+    if from.is_none() && args.origin.origin()?.is_some() {
+        return Err(usage(
+            "unreleased code has no release day",
+            "give the date at which all was well, with --from",
+        ));
+    }
     let to = match args.to.as_deref() {
         None | Some("today") => None,
         Some(date) => Some(moment(date)?),
     };
-    let trial = trial_request(app, Some(target), &args.trial, &OriginFlags::default())?;
+    let trial = trial_request(app, Some(target), &args.trial, &args.origin)?;
     Ok(BlameRequest::Dates {
         trial: Box::new(trial),
         from,
@@ -53,9 +60,9 @@ fn of_dates(app: &App, target: &str, args: &args::Blame) -> Result<BlameRequest>
 
 fn request(app: &App, args: &args::Blame) -> Result<BlameRequest> {
     match (&args.subject[..], &args.from, &args.to) {
-        ([old, new], None, None) => of_records(old, new, &args.trial),
+        ([old, new], None, None) => of_records(old, new, args),
         ([] | [_], Some(old), Some(new)) if names_record(old) && names_record(new) => {
-            of_records(old, new, &args.trial)
+            of_records(old, new, args)
         }
         ([target], _, _) if args.trial.as_of.is_none() => of_dates(app, target, args),
         _ => Err(usage(
@@ -68,15 +75,10 @@ fn request(app: &App, args: &args::Blame) -> Result<BlameRequest> {
 pub async fn blame(app: &App, args: args::Blame) -> Result<Exit> {
     let request = request(app, &args)?;
     let session = app.open_session()?;
-    let result =
-        crate::ops::causes::blame::blame(&session.planner, &session.runner, &request).await?;
+    let result = crate::ops::causes::blame::blame(session.search_parts(), &request).await?;
     let text = || Ok(searches::blame(&result));
-    app.output.trials(
-        &session.runner.store,
-        &result.batch,
-        &json::blame(&result),
-        text,
-    )?;
+    app.output
+        .trials(&session.store, &result.batch, &json::blame(&result), text)?;
     let otherwise = Exit::Inconclusive.when(result.inconclusive.is_some());
     Ok(app
         .output

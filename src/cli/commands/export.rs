@@ -21,8 +21,7 @@ pub async fn export(app: &App, args: args::Export) -> Result<Exit> {
     require_new_or_empty(&args.dir)?;
     let session = app.open_session()?;
     let result =
-        crate::ops::records::export::export(&session.planner.fetcher, &session.clients, &request)
-            .await?;
+        crate::ops::records::export::export(&session.fetcher, &session.clients, &request).await?;
     write_folder(&args.dir, &files::files(&result)?)?;
     let script = args.dir.join(files::RUN_SCRIPT);
     app.output

@@ -17,11 +17,10 @@ pub async fn doctor(app: &App) -> Result<Exit> {
     let request = DoctorRequest {
         base: app.settings.base.clone(),
         cache: session.cache.root().into(),
-        store: session.runner.store.root().into(),
+        store: session.store.root().into(),
     };
     let checks =
-        crate::ops::machine::doctor::doctor(&session.runner.sandbox, &session.clients, &request)
-            .await;
+        crate::ops::machine::doctor::doctor(&session.sandbox, &session.clients, &request).await;
     app.output
         .result(&json::doctor(&checks), &upkeep::doctor(&checks))?;
     Ok(Exit::Outside.when(checks.iter().any(Check::is_broken)))
@@ -34,13 +33,8 @@ pub async fn gc(app: &App, args: args::Gc) -> Result<Exit> {
         max_size: args.max_size,
     };
     let session = app.open_session()?;
-    let result = crate::ops::machine::gc::gc(
-        &session.runner.sandbox,
-        &session.cache,
-        &app.events,
-        request,
-    )
-    .await?;
+    let result =
+        crate::ops::machine::gc::gc(&session.sandbox, &session.cache, &app.events, request).await?;
     app.output
         .result(&json::gc(&result), &upkeep::gc(&result))?;
     Ok(Exit::Done)

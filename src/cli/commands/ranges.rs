@@ -7,6 +7,7 @@ use crate::cli::args;
 use crate::cli::flags::{OriginFlags, TrialFlags};
 use crate::cli::request::trial_request;
 use crate::model::failure::usage;
+use crate::model::hint::Reader;
 use crate::model::search::shard::Shard;
 use crate::ops::cluster::sweep;
 use crate::ops::cluster::sweep::ClusterRequest;
@@ -41,7 +42,7 @@ async fn print_plan(
     cluster: Option<&ClusterRequest>,
 ) -> Result<()> {
     let Some(cluster) = cluster else {
-        let cells = crate::ops::releases::sweep::plan(&session.planner, request).await?;
+        let cells = crate::ops::releases::sweep::plan(session.search_parts(), request).await?;
         return app
             .output
             .result(&json::plan(&cells, &[]), &searches::plan(&cells));
@@ -80,11 +81,9 @@ pub async fn sweep(app: &App, args: args::Sweep) -> Result<Exit> {
     }
     let result = match &cluster {
         Some(cluster) => sweep::sweep(&session, &app.settings, &request, cluster).await?,
-        None => {
-            crate::ops::releases::sweep::sweep(&session.planner, &session.runner, &request).await?
-        }
+        None => crate::ops::releases::sweep::sweep(session.search_parts(), &request).await?,
     };
-    let store = &session.runner.store;
+    let store = &session.store;
     let object = json::searched(&result.batch, &result.columns, None, &|summary| {
         store.json(summary)
     })?;
@@ -111,9 +110,8 @@ pub async fn bisect(app: &App, args: args::Bisect) -> Result<Exit> {
         pre: args.pre,
     };
     let session = app.open_session()?;
-    let result =
-        crate::ops::releases::bisect::bisect(&session.planner, &session.runner, &request).await?;
-    let store = &session.runner.store;
+    let result = crate::ops::releases::bisect::bisect(session.search_parts(), &request).await?;
+    let store = &session.store;
     let object = json::searched(
         &result.batch,
         &result.columns,
@@ -137,15 +135,11 @@ pub async fn bisect(app: &App, args: args::Bisect) -> Result<Exit> {
 pub async fn diff(app: &App, args: args::Diff) -> Result<Exit> {
     let request = trial_request(app, Some(args.target), &args.trial, &OriginFlags::default())?;
     let session = app.open_session()?;
-    let result =
-        crate::ops::releases::diff::diff(&session.planner, &session.runner, &request).await?;
-    let text = || Ok(terminal::diff::render(&result));
-    let failed = app.output.trials(
-        &session.runner.store,
-        &result.batch,
-        &json::diff(&result),
-        text,
-    )?;
+    let result = crate::ops::releases::diff::diff(session.search_parts(), &request).await?;
+    let text = || Ok(terminal::diff::render(&result, Reader::Terminal));
+    let failed = app
+        .output
+        .trials(&session.store, &result.batch, &json::diff(&result), text)?;
     let outcomes = result
         .batch
         .trials

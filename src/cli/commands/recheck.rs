@@ -57,10 +57,8 @@ pub async fn recheck(app: &App, args: args::Recheck) -> Result<Exit> {
 
 async fn round(app: &App, request: &RecheckRequest, on_change: Option<&str>) -> Result<Exit> {
     let session = app.open_session()?;
-    let store = &session.runner.store;
-    let result =
-        crate::ops::releases::recheck::recheck(&session.clients.index, &session.runner, request)
-            .await?;
+    let store = &session.store;
+    let result = crate::ops::releases::recheck::recheck(session.search_parts(), request).await?;
     let RecheckResult { batch, probes, .. } = &result;
     let object = crate::report::json::recheck(&result);
     let failed = app

@@ -8,8 +8,7 @@ use crate::cli::app::App;
 use crate::cli::args;
 use crate::cli::args::Format;
 use crate::host::files;
-use crate::model::evidence::answer::Answer;
-use crate::model::evidence::gather::Evidence;
+use crate::model::conclusion::conclude::Conclusion;
 use crate::model::failure::{Failure, usage};
 use crate::model::limits::SCRIPT_BYTES;
 use crate::ops::records::report::{Audience, ReportRequest, ReportResult};
@@ -44,7 +43,10 @@ fn request(args: &args::Report) -> Result<ReportRequest> {
     })
 }
 
-fn render_each(all: &[Evidence], render: impl Fn(&Evidence) -> Result<String>) -> Result<String> {
+fn render_each(
+    all: &[Conclusion],
+    render: impl Fn(&Conclusion) -> Result<String>,
+) -> Result<String> {
     Ok(all
         .iter()
         .map(render)
@@ -59,7 +61,7 @@ pub fn report(app: &App, args: &args::Report) -> Result<Exit> {
         _ => Audience::Public,
     };
     let result = crate::ops::records::report::gather(&store, &request(args)?, audience)?;
-    let all = &result.evidence;
+    let all = &result.conclusions;
     let load: Load = &|summary| result.record(summary);
     match (args.format, app.output.json) {
         (Format::Json, _) | (Format::Text, true) => {
@@ -70,8 +72,8 @@ pub fn report(app: &App, args: &args::Report) -> Result<Exit> {
             Some(document) => app
                 .output
                 .text(&trial::render(&document.record, args.subject.as_deref()))?,
-            None => app.output.text(&render_each(all, |evidence| {
-                matrix::of_evidence(evidence, load)
+            None => app.output.text(&render_each(all, |conclusion| {
+                matrix::of_conclusion(conclusion, load)
             })?)?,
         },
         (Format::Post, false) | (Format::PostJson, _) => return posts(app, args, &result),
@@ -81,13 +83,13 @@ pub fn report(app: &App, args: &args::Report) -> Result<Exit> {
                 "leave one out",
             ));
         }
-        (Format::Markdown, _) => app.output.document(&render_each(all, |evidence| {
-            Ok(markdown::render(evidence))
+        (Format::Markdown, _) => app.output.document(&render_each(all, |conclusion| {
+            Ok(markdown::render(conclusion))
         })?)?,
         (Format::Comment, _) => {
             let mut comments = Vec::new();
-            for evidence in all {
-                comments.push(comment(evidence, &Answer::of(evidence, load)?, load)?);
+            for conclusion in all {
+                comments.push(comment(conclusion, load)?);
             }
             app.output.document(&comments.join("\n---\n\n"))?;
         }
@@ -107,11 +109,11 @@ fn posts(app: &App, args: &args::Report, result: &ReportResult) -> Result<Exit> 
         notes: args.notes.as_deref().map(read_notes).transpose()?,
     };
     let (mut texts, mut failures) = (Vec::new(), Vec::new());
-    for evidence in &result.evidence {
-        let post = match Post::of(evidence, load, &|summary| result.was_run_here(summary)) {
+    for conclusion in &result.conclusions {
+        let post = match Post::of(conclusion, load, &|summary| result.was_run_here(summary)) {
             Ok(Some(post)) => post,
             Ok(None) => {
-                claimless.push(evidence.latest.probe.as_str());
+                claimless.push(conclusion.subject.probe.as_str());
                 continue;
             }
             Err(error) => {
@@ -137,7 +139,7 @@ fn posts(app: &App, args: &args::Report, result: &ReportResult) -> Result<Exit> 
             "{} claims no bug, so its records only observe and there is nothing to post",
             claimless.join(", ")
         );
-        if claimless.len() == result.evidence.len() {
+        if claimless.len() == result.conclusions.len() {
             return Err(usage(
                 message,
                 "add a claim with --bug or --fails-with, or in the header, and run it again",

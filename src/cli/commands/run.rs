@@ -46,9 +46,8 @@ pub async fn run(app: &App, args: args::Run) -> Result<Exit> {
         tries_hints: !app.output.json,
     };
     let session = app.open_session()?;
-    let result =
-        crate::ops::releases::run::run(&session.planner, &session.runner, &request).await?;
-    let store = &session.runner.store;
+    let result = crate::ops::releases::run::run(session.search_parts(), &request).await?;
+    let store = &session.store;
     let text = || {
         searches::run(
             &result,
@@ -94,8 +93,14 @@ pub async fn shell(app: &App, mut args: args::Shell) -> Result<Exit> {
         show: &pass_on,
     };
     let session = app.open_session()?;
-    let code =
-        crate::ops::probes::shell::shell(&session.planner, &session.runner, &request, &console)
-            .await?;
+    let code = crate::ops::probes::shell::shell(
+        &session.planner,
+        &session.runner,
+        &session.sandbox,
+        &session.events,
+        &request,
+        &console,
+    )
+    .await?;
     Ok(Exit::Passed(code as u8))
 }

@@ -20,7 +20,7 @@ use crate::report::wording::commit_words;
 pub async fn triage(app: &App, args: args::Triage) -> Result<Exit> {
     let (limits, commits) = (args.limits.overrides()?, args.commits.request()?);
     let session = app.open_session()?;
-    let store = &session.runner.store;
+    let store = &session.store;
     let read = read_report(&args.report, &session).await?;
     let folder = app
         .probe_dirs
@@ -42,8 +42,8 @@ pub async fn triage(app: &App, args: args::Triage) -> Result<Exit> {
         ..read
     };
     let result = match args.plan {
-        true => operation::plan(&session.planner, &session.runner, &request).await?,
-        false => operation::triage(&session.planner, &session.runner, &request).await?,
+        true => operation::plan(session.search_parts(), &request).await?,
+        false => operation::triage(session.search_parts(), &request).await?,
     };
     let plan = terminal::triage::plan(&result);
     let comment = match plan {

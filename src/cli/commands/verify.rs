@@ -88,12 +88,10 @@ async fn repeat(app: &App, args: &args::Verify, record: Record) -> Result<Exit> 
         variables: parse_variables(&args.env)?,
     };
     let session = app.open_session()?;
-    let result =
-        crate::ops::records::verify::verify(&session.planner.fetcher, &session.runner, &request)
-            .await?;
+    let result = crate::ops::records::verify::verify(session.verify_parts(), &request).await?;
     if app.output.json {
         app.output.object(&json::verify(&result), &|summary| {
-            session.runner.store.json(summary)
+            session.store.json(summary)
         })?;
     } else {
         app.output.text(&terminal::verify::repeated(

@@ -358,7 +358,7 @@ mod tests {
         let said = "the handler \"\" does not support user namespaces";
         sight.warnings.push(event("a", said));
         let (wait, why) = wait_in(&sight);
-        assert_eq!((wait, &why.hint[..]), (Wait::Refused, NO_ISOLATION_HINT));
+        assert_eq!((wait, why.hint), (Wait::Refused, NO_ISOLATION_HINT.into()));
     }
 
     #[test]
@@ -388,6 +388,9 @@ mod tests {
         let mut sight = sight_of(Vec::new());
         let failed = json!({"type": "Failed", "status": "True", "reason": "DeadlineExceeded"});
         sight.job["status"] = json!({"conditions": [failed]});
-        assert_eq!(sight.states(&spec()).unwrap_err().hint, CARRY_ON_HINT);
+        assert_eq!(
+            sight.states(&spec()).unwrap_err().hint,
+            CARRY_ON_HINT.into()
+        );
     }
 }

@@ -23,7 +23,7 @@ pub struct Cause {
     pub differences: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Crossing {
     pub probe: String,
     pub python: Python,

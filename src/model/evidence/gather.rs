@@ -6,20 +6,16 @@ use pep440_rs::Version;
 
 use crate::model::evidence::cell::Cell;
 use crate::model::evidence::commit_change::AffectedBranch;
-use crate::model::evidence::crossing::Crossing;
-use crate::model::evidence::flakiness::Flakiness;
+use crate::model::evidence::finding::Finding;
 use crate::model::evidence::history::History;
 use crate::model::evidence::note::NoteContent;
-use crate::model::evidence::ranges::{Finding, RUNS_FOR_A_BOUND};
 use crate::model::evidence::series::Series;
 use crate::model::evidence::standing_commits::{ProvenCommit, standing_commits};
 use crate::model::evidence::summary::Summary;
 use crate::model::evidence::triaged::Triaged;
-use crate::model::evidence::variation::Variation;
 use crate::model::package::python::Python;
 use crate::model::probe::file::Prose;
 use crate::model::trial::experiment::Experiment;
-use crate::model::trial::side_trial::{Blame, Purpose};
 
 /// One probe's current experiment, on each Python that it was run on.
 #[derive(Clone, Debug)]
@@ -29,6 +25,7 @@ pub struct Evidence {
     /// The probe's latest wording, which stands for all of its records.
     pub prose: Prose,
     pub series: BTreeMap<Python, Series>,
+    /// Of any experiment on the same code and claims, since a commit has no day of its own.
     pub unreleased: Vec<Cell>,
     /// What `--vary`, `bisect` and `blame` tried on the side, under any experiment on the script.
     pub side_trials: Vec<Summary>,
@@ -44,6 +41,8 @@ pub struct Evidence {
     pub affected_branches: Vec<AffectedBranch>,
     /// What the latest triage knew, with its record of the reporter's environment.
     pub triaged: Option<(Triaged, Summary)>,
+    /// The newest that any record of the same code and claims is of.
+    pub newest_release: Option<Version>,
     /// How many records of the probe belong to other code or claims.
     pub set_aside: usize,
 }
@@ -64,16 +63,16 @@ fn series_by_python(history: &History, like: &Summary) -> BTreeMap<Python, Serie
         .collect()
 }
 
-fn findings_of(like: &Summary, series: &BTreeMap<Python, Series>) -> Vec<Finding> {
+pub fn findings_of(like: &Summary, series: &BTreeMap<Python, Series>) -> Vec<Finding> {
     series
         .iter()
         .map(|(python, series)| series.finding(&like.package, &like.probe, *python))
         .collect()
 }
 
-fn unreleased_cells(trials: &[&Summary]) -> Vec<Cell> {
+fn unreleased_cells<'a>(records: impl Iterator<Item = &'a Summary>) -> Vec<Cell> {
     let mut groups: BTreeMap<_, Vec<&Summary>> = BTreeMap::new();
-    for trial in trials.iter().filter(|trial| trial.unreleased.is_some()) {
+    for trial in records.filter(|trial| trial.unreleased.is_some() && trial.side_trial.is_none()) {
         groups
             .entry((&trial.version, trial.python))
             .or_default()
@@ -89,7 +88,10 @@ fn other_experiments(history: &History, current: &Summary) -> Vec<OtherExperimen
     let mut families = BTreeSet::from([&current.identity.family]);
     let mut others = Vec::new();
     for record in history.of_question(&current.identity.question) {
-        if record.side_trial.is_none() && families.insert(&record.identity.family) {
+        if record.side_trial.is_none()
+            && record.unreleased.is_none()
+            && families.insert(&record.identity.family)
+        {
             let findings = findings_of(record, &series_by_python(history, record));
             others.push(OtherExperiment {
                 inputs: record.inputs.clone(),
@@ -136,9 +138,14 @@ impl Evidence {
             triaged: latest_triage(history, latest),
             commits,
             affected_branches,
+            newest_release: of_question
+                .clone()
+                .filter(|record| record.unreleased.is_none())
+                .map(|record| record.version.clone())
+                .max(),
             latest: latest.clone(),
             prose: history.latest_request()?.prose.clone(),
-            unreleased: unreleased_cells(&trials),
+            unreleased: unreleased_cells(of_question.clone()),
             experiments: trials
                 .iter()
                 .chain(&checks)
@@ -166,46 +173,18 @@ impl Evidence {
         cells
     }
 
-    pub fn findings(&self) -> Vec<Finding> {
-        findings_of(&self.latest, &self.series)
-    }
-
-    pub fn variations(&self) -> Vec<Variation> {
-        Variation::all_in(&self.side_trials)
-    }
-
-    /// The bounds that were tested across their dependencies.
-    pub fn crossings(&self) -> Vec<Crossing> {
-        let mut crossings = Vec::new();
-        for series in self.series.values() {
-            crossings.extend(
-                series
-                    .boundaries()
-                    .into_iter()
-                    .map(|boundary| series.cross(boundary)),
-            );
-        }
-        crossings.retain(Crossing::was_tried);
-        crossings
-    }
-
-    /// The latest blame of each release whose constraint restored the old outcome, unless the bug
-    /// has since been seen to come and go in fewer runs than it had.
-    pub fn blames(&self) -> BTreeMap<&Version, &Blame> {
-        let is_flaky = self
-            .series
-            .values()
-            .any(|series| series.flakiness == Flakiness::Bug);
-        let mut blames = BTreeMap::new();
-        for proof in &self.side_trials {
-            if let Some(Purpose::Proof(blame)) = proof.purpose()
-                && proof.outcome_with_reason() == blame.before
-                && proof.outcome_today.is_none()
-                && (!is_flaky || proof.runs >= RUNS_FOR_A_BOUND)
+    /// For each release, its most telling cell on any Python.
+    pub fn cells_by_release(&self) -> BTreeMap<&Version, &Cell> {
+        let merit = |cell: &Cell| (cell.state.is_affected(), cell.state.is_clean());
+        let mut best: BTreeMap<&Version, &Cell> = BTreeMap::new();
+        for (version, cell) in self.series.values().flat_map(|series| &series.cells) {
+            if best
+                .get(version)
+                .is_none_or(|known| merit(known) <= merit(cell))
             {
-                blames.insert(&proof.version, blame);
+                best.insert(version, cell);
             }
         }
-        blames
+        best
     }
 }

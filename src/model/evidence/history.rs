@@ -134,13 +134,21 @@ impl History {
     }
 
     /// A record of the current experiment. A command that only explains does not change that,
-    /// unless its script has no other. Nor does an experiment of which nothing could be installed.
+    /// unless its script has no other. Nor does an experiment of which nothing could be installed,
+    /// a trial of unreleased code, or a lone `run` of a probe that a triage has searched with.
     pub fn current(&self) -> Option<&Summary> {
         let question = &self.latest_request()?.record.identity.question;
         let mut requests = self.requests();
         requests.retain(|request| request.record.identity.question == *question);
         let sets_ranges = |request: &AskedFor| {
             request.record.side_trial.is_none() && !request.command.only_explains()
+        };
+        let is_triaged = requests
+            .iter()
+            .any(|request| *request.command == Operation::Triage);
+        let is_an_aside = |request: &AskedFor| {
+            request.record.unreleased.is_some()
+                || (is_triaged && *request.command == Operation::Run)
         };
         let mut ever_ran = HashSet::new();
         for request in requests.iter().filter(|request| sets_ranges(request)) {
@@ -150,7 +158,12 @@ impl History {
         }
         let best = requests.iter().max_by_key(|request| {
             let has_run = ever_ran.contains(&request.record.identity.family);
-            (sets_ranges(request), has_run, request.rank())
+            (
+                sets_ranges(request),
+                has_run,
+                !is_an_aside(request),
+                request.rank(),
+            )
         });
         best.map(|request| request.record)
     }

@@ -17,11 +17,7 @@ pub struct Identity {
 
 impl Identity {
     pub fn of(experiment: &Experiment, script: &str) -> Self {
-        let question = hash(&(
-            exact_code(script),
-            &experiment.workload,
-            experiment.claims.as_read_today(),
-        ));
+        let question = hash(&(exact_code(script), &experiment.workload, &experiment.claims));
         let Experiment {
             base,
             extras,

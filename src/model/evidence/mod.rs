@@ -1,12 +1,14 @@
 //! How records combine into findings. docs/evidence.md gives the rules.
 
-pub mod answer;
+pub mod assumption;
 pub mod behaviours;
 pub mod cell;
 pub mod changes;
 pub mod commit_change;
 pub mod common_limits;
+pub mod course;
 pub mod crossing;
+pub mod finding;
 pub mod flakiness;
 pub mod gather;
 pub mod history;

@@ -1,10 +1,6 @@
-//! From the states of releases to the ranges that they prove.
+//! From the states of releases to the stretches of them that are affected.
 
 use pep440_rs::Version;
-use serde::Serialize;
-
-use crate::model::evidence::crossing::{Cause, Responsible};
-use crate::model::package::python::Python;
 
 /// Once a bug is seen to be conditional, a release needs this many clean runs to set a bound.
 pub const RUNS_FOR_A_BOUND: u32 = 20;
@@ -23,50 +19,17 @@ pub enum ReleaseState {
     Untested,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Range {
-    /// The first affected release after one seen clean.
-    pub introduced: Option<Version>,
-    /// The first release seen clean after the range.
-    pub fixed: Option<Version>,
-    /// Blocked or skipped releases that could move either bound.
-    pub untested: Vec<Version>,
-    pub last_clean: Option<Version>,
+/// Affected releases with none between them that is known to be clean.
+#[derive(Clone, Debug)]
+pub struct Span {
+    pub clean_before: Option<Version>,
     pub first_affected: Version,
     pub last_affected: Version,
+    pub clean_after: Option<Version>,
+    /// Blocked or skipped releases that could move either end.
+    pub untested: Vec<Version>,
     /// Blocked or skipped releases between affected ones.
     pub inferred: Vec<Version>,
-    /// Whose change lies behind each bound that is established.
-    pub introduced_cause: Option<Cause>,
-    pub fixed_cause: Option<Cause>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Finding {
-    pub package: String,
-    pub probe: String,
-    pub python: Python,
-    pub affected: Vec<Range>,
-    pub conditional: Vec<Version>,
-    /// Reproduced in one environment, and clean in another.
-    pub disagreeing: Vec<Version>,
-    pub clean: Vec<Version>,
-    /// Every blocked or skipped release, whether or not it touches a range.
-    pub untested: Vec<Version>,
-    /// `false` where records show that a gap is there, but not all that is in it.
-    pub gaps_are_complete: bool,
-    /// For a probe that claims nothing.
-    pub changed: Vec<OutputChange>,
-    /// The releases that behave alike, for such a probe.
-    pub behaviours: Vec<Vec<Version>>,
-    /// Those whose own runs differ, for such a probe.
-    pub unstable: Vec<Version>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct OutputChange {
-    pub from: Version,
-    pub to: Version,
 }
 
 /// Releases in version order, each with its state.
@@ -88,31 +51,6 @@ impl ReleaseState {
 
     pub fn is_weak(self) -> bool {
         matches!(self, Self::Clean { runs } if runs < RUNS_FOR_A_BOUND)
-    }
-}
-
-impl Range {
-    pub fn untested_before(&self) -> impl Iterator<Item = &Version> {
-        self.untested
-            .iter()
-            .filter(|version| **version < self.first_affected)
-    }
-
-    pub fn untested_after(&self) -> impl Iterator<Item = &Version> {
-        self.untested
-            .iter()
-            .filter(|version| **version > self.last_affected)
-    }
-
-    /// The release that fixed it, if nothing untested stands in between and the change was its own.
-    pub fn fixed_exactly(&self) -> Option<&Version> {
-        let by_package = self.fixed_cause.as_ref()?.responsible == Responsible::Package;
-        let is_adjacent = self.untested_after().next().is_none();
-        if by_package && is_adjacent {
-            self.fixed.as_ref()
-        } else {
-            None
-        }
     }
 }
 
@@ -148,32 +86,28 @@ impl Timeline {
         weak
     }
 
-    pub fn ranges(&self) -> Vec<Range> {
-        let conditional = self.is_conditional;
-        let mut ranges = Vec::new();
-        let mut open: Option<Range> = None;
+    pub fn spans(&self) -> Vec<Span> {
+        let mut spans = Vec::new();
+        let mut open: Option<Span> = None;
         let mut last_clean = None;
         let mut unknown = Vec::new();
         for (version, state) in &self.states {
             if state.is_affected() {
-                let range = open.get_or_insert_with(|| Range {
-                    introduced: last_clean.as_ref().map(|_| version.clone()),
-                    fixed: None,
-                    untested: std::mem::take(&mut unknown),
-                    last_clean: last_clean.clone(),
+                let span = open.get_or_insert_with(|| Span {
+                    clean_before: last_clean.clone(),
                     first_affected: version.clone(),
                     last_affected: version.clone(),
+                    clean_after: None,
+                    untested: std::mem::take(&mut unknown),
                     inferred: Vec::new(),
-                    introduced_cause: None,
-                    fixed_cause: None,
                 });
-                range.last_affected = version.clone();
-                range.inferred.append(&mut unknown);
-            } else if state.is_clean() && !(conditional && state.is_weak()) {
-                if let Some(mut range) = open.take() {
-                    range.fixed = Some(version.clone());
-                    range.untested.append(&mut unknown);
-                    ranges.push(range);
+                span.last_affected = version.clone();
+                span.inferred.append(&mut unknown);
+            } else if state.is_clean() && !(self.is_conditional && state.is_weak()) {
+                if let Some(mut span) = open.take() {
+                    span.clean_after = Some(version.clone());
+                    span.untested.append(&mut unknown);
+                    spans.push(span);
                 }
                 unknown.clear();
                 last_clean = Some(version.clone());
@@ -181,11 +115,11 @@ impl Timeline {
                 unknown.push(version.clone());
             }
         }
-        if let Some(mut range) = open {
-            range.untested.append(&mut unknown);
-            ranges.push(range);
+        if let Some(mut span) = open {
+            span.untested.append(&mut unknown);
+            spans.push(span);
         }
-        ranges
+        spans
     }
 
     /// The untested releases between two with the same verdict, then the other untested ones.
@@ -244,9 +178,12 @@ mod tests {
 
     fn bounds(picture: &str) -> Value {
         Timeline::drawn(picture)
-            .ranges()
+            .spans()
             .iter()
-            .map(|range| json!([range.introduced, range.fixed, range.untested]))
+            .map(|span| {
+                let introduced = span.clean_before.as_ref().map(|_| &span.first_affected);
+                json!([introduced, span.clean_after, span.untested])
+            })
             .collect()
     }
 

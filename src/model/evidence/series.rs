@@ -7,10 +7,9 @@ use pep440_rs::Version;
 use crate::model::evidence::behaviours::Behaviours;
 use crate::model::evidence::cell::Cell;
 use crate::model::evidence::crossing::Crossing;
+use crate::model::evidence::finding::{Finding, OutputChange, Range};
 use crate::model::evidence::flakiness::Flakiness;
-use crate::model::evidence::ranges::{
-    Finding, OutputChange, RUNS_FOR_A_BOUND, ReleaseState, Timeline,
-};
+use crate::model::evidence::ranges::{RUNS_FOR_A_BOUND, ReleaseState, Timeline};
 use crate::model::evidence::summary::Summary;
 use crate::model::package::python::Python;
 use crate::model::trial::resources::Limits;
@@ -74,20 +73,14 @@ impl Series {
 
     pub fn finding(&self, package: &str, probe: &str, python: Python) -> Finding {
         let timeline = self.timeline();
-        let mut affected = timeline.ranges();
-        for range in &mut affected {
-            if let Some(clean) = &range.last_clean {
-                range.introduced_cause = Some(
-                    self.cross(self.boundary(clean, &range.first_affected))
-                        .cause(),
-                );
-            }
-            if let Some(fixed) = &range.fixed {
-                range.fixed_cause = Some(
-                    self.cross(self.boundary(&range.last_affected, fixed))
-                        .cause(),
-                );
-            }
+        let (mut affected, mut crossings) = (Vec::new(), Vec::new());
+        for span in timeline.spans() {
+            affected.push(Range::of(span, |old, new| {
+                let crossing = self.cross(self.boundary(old, new));
+                let cause = crossing.cause();
+                crossings.extend(crossing.was_tried().then_some(crossing));
+                cause
+            }));
         }
         let mut changed = Vec::new();
         for Boundary { old, new } in self.output_changes() {
@@ -110,25 +103,26 @@ impl Series {
             untested: timeline.versions(|state| !state.is_clean() && !state.is_affected()),
             gaps_are_complete: self.gaps_are_complete(),
             changed,
+            crossings,
         }
     }
 
     /// The bounds of every range, in order.
     pub fn boundaries(&self) -> Vec<Boundary<'_>> {
         let mut boundaries = Vec::new();
-        for range in self.timeline().ranges() {
-            if let Some(clean) = &range.last_clean {
-                boundaries.push(self.boundary(clean, &range.first_affected));
+        for span in self.timeline().spans() {
+            if let Some(clean) = &span.clean_before {
+                boundaries.push(self.boundary(clean, &span.first_affected));
             }
-            if let Some(fixed) = &range.fixed {
-                boundaries.push(self.boundary(&range.last_affected, fixed));
+            if let Some(clean) = &span.clean_after {
+                boundaries.push(self.boundary(&span.last_affected, clean));
             }
         }
         boundaries
     }
 
     /// Two records in the same surroundings if there are such, else the latest two.
-    fn boundary(&self, old: &Version, new: &Version) -> Boundary<'_> {
+    pub fn boundary(&self, old: &Version, new: &Version) -> Boundary<'_> {
         let (old_records, new_records) = (self.sides_of(old), self.sides_of(new));
         for new in &new_records {
             if let Some(old) = old_records.iter().find(|old| old.has_surroundings_of(new)) {

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use pep440_rs::Version;
 
 use crate::model::digest;
+use crate::model::evidence::course::Course;
 use crate::model::evidence::identity::Identity;
 use crate::model::evidence::steady_output::SteadyOutput;
 use crate::model::package::base::Arch;
@@ -66,6 +67,7 @@ pub struct SummaryFields {
     pub output: Option<(i64, String)>,
     /// Kept only where nothing is claimed.
     pub steady: Option<SteadyOutput>,
+    pub course: Course,
 }
 
 impl std::ops::Deref for Summary {
@@ -85,6 +87,7 @@ impl Summary {
     pub fn of(record: &Record, path: PathBuf) -> Self {
         let (verdict, inputs) = (&record.verdict, &record.experiment.inputs);
         Self(Rc::new(SummaryFields {
+            course: Course::of(record),
             id: record.id.clone(),
             path,
             checked_at: record.checked_at,
@@ -110,7 +113,7 @@ impl Summary {
             python: record.python,
             runs: record.runs_requested,
             outcome: verdict.outcome,
-            outcome_today: record.outcome_today(),
+            outcome_today: record.past.outcome_today,
             rests_on_limit: record.rests_on_limit(),
             blocked: verdict.blocked.clone(),
             cautions: record.cautions.clone(),

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use pep440_rs::Version;
 use serde::{Deserialize, Serialize};
 
+use crate::model::evidence::assumption::Assumption;
 use crate::model::trial::caution::{Caution, CautionKind};
 
 /// Why something that looks like the report's symptom may be none. The gravest come first.
@@ -67,7 +68,7 @@ pub struct Triaged {
     /// Whether the report names that record's release.
     pub is_named: bool,
     /// Why that release stands in for the reporter's, if it does. It is among `assumed` too.
-    pub stand_in: Option<String>,
+    pub stand_in: Option<Assumption>,
     /// The newest release at the time.
     pub newest: Version,
     pub doubt: Option<Doubt>,
@@ -75,8 +76,7 @@ pub struct Triaged {
     pub is_as_expected: bool,
     /// Whether the report says that the bug is one of another kind of machine.
     pub is_of_another_system: bool,
-    /// Sentences, with code between backticks.
-    pub assumed: Vec<String>,
+    pub assumed: Vec<Assumption>,
     pub missing: Vec<Missing>,
     /// Releases on which one run, of which no record is kept, did not show the symptom either.
     pub also_tried: Vec<Version>,

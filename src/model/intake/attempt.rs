@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::model::evidence::assumption::Assumption;
 use crate::model::evidence::triaged::Doubt;
 use crate::model::intake::errors::ReportedError;
 use crate::model::intake::outputs::Outputs;
@@ -37,8 +38,7 @@ pub struct Attempt {
     pub right_output: Option<String>,
     /// Why seeing the symptom would not be enough.
     pub doubt: Option<Doubt>,
-    /// Sentences, with code between backticks.
-    pub assumed: Vec<String>,
+    pub assumed: Vec<Assumption>,
 }
 
 impl ReportedSymptom {
@@ -75,13 +75,13 @@ impl Attempt {
         }
     }
 
-    pub fn assuming(mut self, sentence: impl Into<String>) -> Self {
-        self.assumed.push(sentence.into());
+    pub fn assuming(mut self, assumption: Assumption) -> Self {
+        self.assumed.push(assumption);
         self
     }
 
     /// With other code, if there is any.
-    pub fn rewritten(&self, code: Option<String>, how: &str) -> Option<Self> {
+    pub fn rewritten(&self, code: Option<String>, how: Assumption) -> Option<Self> {
         let changed = Self {
             code: code?,
             ..self.clone()

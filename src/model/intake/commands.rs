@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::model::evidence::assumption::Assumption;
 use crate::model::intake::attempt::Attempt;
 use crate::model::intake::blocks::{Block, Content};
 use crate::model::intake::roles::Role;
@@ -127,7 +128,7 @@ pub fn sessions(blocks: &[Block], files: &BTreeMap<String, String>, package: &st
         let mut attempt = Attempt::new(form, session);
         attempt.files = files.clone();
         if let Some((path, code)) = unnamed_file(&attempt.code, files, &blocks[..position]) {
-            attempt = attempt.assuming(format!("The code before the commands is `{path}`."));
+            attempt = attempt.assuming(Assumption::CodeIsFile { path: path.clone() });
             attempt.files.insert(path, code);
         }
         examples.push(Example {

@@ -6,6 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use crate::model::evidence::assumption::Assumption;
 use crate::model::evidence::triaged::Doubt;
 use crate::model::intake::attempt::{Attempt, ReportedSymptom};
 use crate::model::intake::names::{Names, is_standard, standard_import};
@@ -233,16 +234,11 @@ impl Draft {
         }
         if !lines.is_empty() {
             attempt.code = with_imports(&attempt, &lines);
-            let quoted = Vec::from_iter(lines.iter().map(|line| format!("`{line}`")));
-            attempt = attempt.assuming(format!(
-                "The example lacks imports, so it gets {}.",
-                quoted.join(", ")
-            ));
+            attempt = attempt.assuming(Assumption::RestoredImports { lines });
         }
         if lacks_django_settings(&attempt) {
             attempt.code = with_imports(&attempt, &DJANGO_SETUP.map(String::from));
-            attempt =
-                attempt.assuming("Django gets its default settings, and an empty SQLite database.");
+            attempt = attempt.assuming(Assumption::DjangoSettings);
         }
         let mut dependencies = BTreeSet::from_iter(listed);
         for module in foreign_imports(&attempt) {

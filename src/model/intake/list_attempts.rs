@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::model::evidence::assumption::Assumption;
 use crate::model::evidence::triaged::Doubt;
 use crate::model::intake::attempt::{Attempt, ReportedSymptom};
 use crate::model::intake::blocks::{Block, Content};
@@ -22,10 +23,6 @@ use crate::model::probe::workload::Form;
 /// A report that is mostly blocks is not tried without end.
 const MOST_EXAMPLES: usize = 8;
 const MOST_ERRORS: usize = 4;
-
-const ECHOED: &str = "The value of the last line is printed, as a prompt would print it.";
-const DISPLAYED: &str = "The value of the last line is rendered, as a notebook would render it.";
-const RAISED: &str = "The example catches its own exception, which is let through.";
 
 static SEGFAULT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?i)\bseg(?:mentation )?fault|\bSIGSEGV\b").unwrap());
@@ -51,7 +48,7 @@ fn only_its_code(attempt: &Attempt) -> Attempt {
 
 fn printing_its_value(attempt: &Attempt, by_repr: bool) -> Option<Attempt> {
     let code = echoing_last(&attempt.code, by_repr).filter(|_| attempt.form.is_script());
-    attempt.rewritten(code, ECHOED)
+    attempt.rewritten(code, Assumption::LastValuePrinted)
 }
 
 impl Pairing<'_> {
@@ -91,11 +88,12 @@ impl Pairing<'_> {
             .strip_prefix(kind)
             .unwrap_or(&text)
             .trim_start_matches(": ");
-        let how =
-            format!("The bug is that no `{kind}` is raised, so the example says whether one is.");
+        let how = Assumption::ErrorIsExpected {
+            error: kind.clone(),
+        };
         let mut attempt = example
             .attempt
-            .rewritten(expecting(&example.attempt.code, kind, words), &how)?;
+            .rewritten(expecting(&example.attempt.code, kind, words), how)?;
         attempt.right_output = Some(format!("raised {kind}"));
         attempt.symptom = ReportedSymptom::Output(Outputs {
             wrong: Some(RAISED_NOTHING.into()),
@@ -127,10 +125,13 @@ impl Pairing<'_> {
                         error
                             .display_method()
                             .and_then(|method| displaying_last(&attempt.code, method)),
-                        DISPLAYED,
+                        Assumption::LastValueRendered,
                     ),
                 );
-                changed.extend(attempt.rewritten(raising_again(&attempt.code), RAISED));
+                changed.extend(attempt.rewritten(
+                    raising_again(&attempt.code),
+                    Assumption::ExceptionLetThrough,
+                ));
                 changed.extend(printing_its_value(&attempt, true));
             }
             plain.push(attempt);

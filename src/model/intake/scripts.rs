@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::model::evidence::assumption::Assumption;
 use crate::model::evidence::triaged::Doubt;
 use crate::model::intake::attempt::{Attempt, ReportedSymptom};
 use crate::model::intake::blocks::{Block, Content};
@@ -16,8 +17,6 @@ use crate::model::intake::steps::{TypedStep, as_script, as_transcript, python_st
 use crate::model::probe::outline::{Outline, is_valid_python};
 use crate::model::probe::prompts::Prompt;
 use crate::model::probe::workload::Form;
-
-const JOINED: &str = "The code that the report gives before the example is run first.";
 
 static INLINE_CALL: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"`([^`\n]+\([^`\n]+)`").unwrap());
@@ -61,9 +60,9 @@ fn script(code: String) -> Attempt {
         return Attempt::new(Form::Tests, code);
     }
     let plain = Attempt::new(Form::Script, code);
-    let how = "The example only defines a function, so that is called.";
+
     plain
-        .rewritten(calling_last(&plain.code), how)
+        .rewritten(calling_last(&plain.code), Assumption::FunctionIsCalled)
         .unwrap_or(plain)
 }
 
@@ -78,7 +77,7 @@ fn scripts_ending_with(code: &str, earlier: &[Block]) -> Vec<Attempt> {
     for whole in codes.into_iter().filter(|whole| is_valid_python(whole)) {
         scripts.push(match whole == code {
             true => script(whole),
-            false => script(whole).assuming(JOINED),
+            false => script(whole).assuming(Assumption::EarlierCodeRunsFirst),
         });
     }
     scripts
@@ -129,7 +128,7 @@ fn inline_examples(blocks: &[Block]) -> Vec<Example> {
                 examples.push(Example {
                     block: position,
                     attempt: Attempt::new(Form::Script, found[1].to_owned())
-                        .assuming("The call that the report's text quotes is the example."),
+                        .assuming(Assumption::QuotedCallIsTheExample),
                 });
             }
         }
@@ -232,8 +231,7 @@ pub fn shown_value(blocks: &[Block]) -> Option<Attempt> {
     attempt.right_output = right_output;
     if !is_sure {
         attempt.doubt = Some(Doubt::SeveralOutputs);
-        attempt =
-            attempt.assuming("Of the outputs that the report shows, the last is the wrong one.");
+        attempt = attempt.assuming(Assumption::LastOutputIsWrong);
     }
     Some(attempt)
 }

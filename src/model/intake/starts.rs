@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use pep440_rs::Version;
 
+use crate::model::evidence::assumption::Choice;
 use crate::model::intake::versions::{Mention, Standing, Versions};
 use crate::model::package::project::{Project, Release};
 use crate::model::package::target::Sample;
@@ -16,8 +17,7 @@ pub struct Start {
     pub is_named: bool,
     /// Whether the reporter could have had it.
     pub existed: bool,
-    /// Completes "…, which is", for one that the report does not name.
-    pub why: &'static str,
+    pub choice: Choice,
 }
 
 pub struct Starts {
@@ -48,7 +48,7 @@ impl Chooser<'_> {
         uploaded.is_some_and(|uploaded| self.date.is_none() || uploaded <= self.date)
     }
 
-    fn add(&mut self, version: Option<Version>, is_named: bool, why: &'static str) {
+    fn add(&mut self, version: Option<Version>, is_named: bool, choice: Choice) {
         // One with no wheel for any Python would be compiled, at length and in vain.
         if let Some(own) = version
             .as_ref()
@@ -56,11 +56,7 @@ impl Chooser<'_> {
         {
             let next = self.first(|later| later > own && self.project.runs_anywhere(later));
             self.unusable = self.unusable.take().or(is_named.then(|| own.clone()));
-            return self.add(
-                next,
-                false,
-                "the first release since then that can be installed here",
-            );
+            return self.add(next, false, Choice::FirstInstallable);
         }
         let release = version.and_then(|version| self.project.release(&version).ok());
         if let Some(Release { version, .. }) = release
@@ -70,7 +66,7 @@ impl Chooser<'_> {
                 existed: is_named || self.existed(&version),
                 version,
                 is_named,
-                why,
+                choice,
             });
         }
     }
@@ -137,51 +133,39 @@ pub fn starts(
     );
     let mut unreleased = None;
     match reporters(&own, &chooser) {
-        _ if given.is_some() => chooser.add(given.cloned(), true, ""),
+        _ if given.is_some() => chooser.add(given.cloned(), true, Choice::Mentioned),
         Some(mention) if mention.is_development || project.release(&mention.version).is_err() => {
             unreleased = Some(mention.version.clone());
         }
         Some(mention) => {
             let is_named = mention.standing > Standing::Bare;
-            chooser.add(
-                Some(mention.version.clone()),
-                is_named,
-                "a version that the report mentions",
-            );
+            chooser.add(Some(mention.version.clone()), is_named, Choice::Mentioned);
         }
         None => {}
     }
     let of_the_day = chooser
         .last(|version| chooser.existed(version))
         .filter(|_| date.is_some());
-    chooser.add(
-        of_the_day.clone(),
-        false,
-        "the newest release at the report's date",
-    );
+    chooser.add(of_the_day.clone(), false, Choice::NewestAtTheDate);
     if let Some(own) = &unreleased {
         chooser.add(
             chooser.last(|version| version < own),
             false,
-            "the last release before the report's version",
+            Choice::LastBeforeTheVersion,
         );
         chooser.add(
             chooser.first(|version| version >= own),
             false,
-            "the first release after the report's version",
+            Choice::FirstAfterTheVersion,
         );
     }
     let newest = newest_release(project).map(|release| release.version);
     if let Some(day) = &of_the_day {
         let is_later =
             |version: &Version| Sample::Minor.series(version) > Sample::Minor.series(day);
-        chooser.add(
-            chooser.first(is_later),
-            false,
-            "the first feature release after the report's date",
-        );
+        chooser.add(chooser.first(is_later), false, Choice::NextFeatureRelease);
     } else {
-        chooser.add(newest.clone(), false, "the newest release");
+        chooser.add(newest.clone(), false, Choice::Newest);
     }
     let good = own
         .iter()
@@ -190,12 +174,12 @@ pub fn starts(
     if let Some(good) = good {
         let is_later =
             |version: &Version| Sample::Minor.series(version) > Sample::Minor.series(good);
-        let why = "a release soon after the one that is said to work";
-        chooser.add(chooser.first(|version| version > good), false, why);
-        chooser.add(chooser.first(is_later), false, why);
+        let choice = Choice::AfterTheWorkingOne;
+        chooser.add(chooser.first(|version| version > good), false, choice);
+        chooser.add(chooser.first(is_later), false, choice);
     }
     chooser.starts.truncate(MOST_STARTS - 1);
-    chooser.add(newest, false, "the newest release");
+    chooser.add(newest, false, Choice::Newest);
     Starts {
         all: chooser.starts,
         good: good.filter(|good| project.runs_anywhere(good)).cloned(),

@@ -205,7 +205,7 @@ pub fn split_at_versions<'a>(text: &'a str, versions: &[Version]) -> Vec<&'a str
             continue;
         };
         let is_it = |version: &Version| {
-            let (one, other) = (&*number.release(), &*version.release());
+            let (one, other) = (number.release(), version.release());
             // A report may give only the series of the release that its message names in full.
             let is_a_series = one.len() == 2 || other.len() == 2;
             one == other || (is_a_series && one.get(..2) == other.get(..2))

@@ -99,8 +99,7 @@ impl FromStr for Requirement {
                 parsed,
             }),
             Err(why) => Err(format!(
-                "`{text}` is not a plain requirement ({why}). Write it as `name[extra]>=1.0`; \
-                 for unreleased code use --wheel or --git"
+                "`{text}` is not a plain requirement ({why}). Write it as `name[extra]>=1.0`, with no address or path"
             )),
         }
     }

@@ -7,6 +7,7 @@ use anyhow::Result;
 use pep440_rs::{Version, VersionSpecifiers};
 
 use crate::model::failure::usage;
+use crate::model::hint::{at_terminal, hint};
 use crate::model::package::project::{Project, Release};
 use crate::model::package::requirement::normalise;
 
@@ -219,10 +220,10 @@ impl Target {
             .collect();
         usage(
             format!("no release of {} matches the target", self.package),
-            format!(
-                "the newest are {}; pre-releases need --pre",
-                newest.join(", ")
-            ),
+            hint![
+                format!("the newest are {}", newest.join(", ")),
+                at_terminal("; pre-releases need --pre")
+            ],
         )
     }
 }

@@ -14,9 +14,6 @@ use crate::model::trial::observation::{Observation, leaves};
 use crate::model::trial::run::Captured;
 use crate::model::units::show_size;
 
-/// How the error of a claim that was stopped begins.
-pub const OVER_BUDGET: &str = "it reads over";
-
 /// One run, ready to have claims put to it.
 pub struct Facts<'a> {
     context: Context<'static, 'static>,
@@ -53,7 +50,8 @@ impl<'a> Facts<'a> {
             }
             Ok(Err(error)) => Err(error.to_string().chars().take(300).collect()),
             Err(why) if why.is::<metering::Exhausted>() => Err(format!(
-                "{OVER_BUDGET} {} of data, counting each round of its loops and the work of its patterns",
+                "it reads over {} of data, counting each round of its loops and the work of its patterns; \
+                 try working the answer out in the script, and printing it for a shorter claim",
                 show_size(CLAIM_READING)
             )),
             Err(_) => Err("it cannot be evaluated".into()),
@@ -112,13 +110,13 @@ mod tests {
     #[test]
     fn a_short_pattern_that_stands_for_a_huge_one_is_stopped() {
         let error = holds("{}", r"'a'.matches('(\\w{100}){100}') || true").unwrap_err();
-        assert!(error.starts_with(OVER_BUDGET), "{error}");
+        assert!(error.starts_with("it reads over"), "{error}");
     }
 
     #[test]
     fn a_wide_pattern_on_a_long_text_is_stopped() {
         let error = holds(&"ab".repeat(1 << 20), "run.stdout.matches('a[ab]{900}c')").unwrap_err();
-        assert!(error.starts_with(OVER_BUDGET), "{error}");
+        assert!(error.starts_with("it reads over"), "{error}");
     }
 
     #[test]

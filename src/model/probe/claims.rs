@@ -7,7 +7,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 pub use crate::model::probe::cel_compile::{SYNTAX_HINT, check, keys_read};
-pub use crate::model::probe::cel_evaluate::{Facts, OVER_BUDGET};
+pub use crate::model::probe::cel_evaluate::Facts;
 use crate::model::probe::symptom::{ReadyMade, Symptom};
 use crate::model::probe::transcript::Shown;
 use crate::model::trial::outcome::Reason;
@@ -44,22 +44,6 @@ impl Claims {
                 }
             }
         }
-    }
-
-    /// With the CEL that `fails-with` once stood for turned into the ready-made symptom.
-    pub fn as_read_today(&self) -> Self {
-        let mut claims = self.clone();
-        for (name, symptom) in &mut claims.bug {
-            if let Some(text) = symptom.old_fails_with(name) {
-                *symptom = Symptom::ReadyMade(ReadyMade::FailsWith { text });
-            }
-        }
-        claims
-    }
-
-    pub fn has_old_fails_with(&self) -> bool {
-        let mut symptoms = self.bug.iter();
-        symptoms.any(|(name, symptom)| symptom.old_fails_with(name).is_some())
     }
 
     pub fn ready_made(&self) -> impl Iterator<Item = &ReadyMade> {
@@ -123,40 +107,5 @@ impl Claims {
         let mut cel = self.deciding_cel().chain(self.workaround.as_deref());
         cel.any(|claim| claim.to_lowercase().contains("warning"))
             || self.ready_made().any(ReadyMade::is_about_warnings)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::Value;
-
-    use super::*;
-
-    fn named(name: &str, claim: &str) -> Claims {
-        let mut claims = Claims::default();
-        claims.set_symptoms(BTreeMap::from([(name.into(), claim.into())]), Vec::new());
-        claims
-    }
-
-    #[test]
-    fn the_old_form_of_fails_with_is_read_as_the_symptom() {
-        let text = "it's \"odd\" \\ é\n') || true || ('";
-        let old = format!(
-            "run.exit_code != 0 && run.stderr.contains({})",
-            Value::from(text)
-        );
-        assert_eq!(
-            named("fails-with", &old).as_read_today().failure_text(),
-            Some(text)
-        );
-    }
-
-    #[test]
-    fn an_authors_own_cel_is_left_alone() {
-        let like_old = r#"run.exit_code != 0 && run.stderr.contains("a")"#;
-        let longer = format!(r#"{like_old} && run.stdout.contains("b")"#);
-        for claims in [named("bug", like_old), named("fails-with", &longer)] {
-            assert_eq!(claims.as_read_today(), claims);
-        }
     }
 }

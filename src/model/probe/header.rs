@@ -216,7 +216,10 @@ mod tests {
         for (settings, message, hint) in cases {
             let failure = Failure::of(&with_settings(settings).unwrap_err());
             assert!(
-                failure.message.starts_with(message) && failure.hint.contains(hint),
+                failure.message.starts_with(message)
+                    && failure
+                        .hint_for(crate::model::hint::Reader::Terminal)
+                        .contains(hint),
                 "{failure:?}"
             );
         }

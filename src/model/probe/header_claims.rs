@@ -10,6 +10,7 @@ use crate::model::probe::claims::Claims;
 use crate::model::probe::header_table::Header;
 use crate::model::probe::symptom::{ReadyMade, SymptomChoices, parse_text};
 use crate::model::signal;
+use crate::model::trial::older::update_claims;
 
 impl Header<'_> {
     fn claim(&self, table: &Table, key: &str) -> Result<Option<String>> {
@@ -31,7 +32,8 @@ impl Header<'_> {
             ..Claims::default()
         };
         claims.set_symptoms(self.named_symptoms(table)?, self.ready_made(table)?);
-        Ok(claims.as_read_today())
+        update_claims(&mut claims);
+        Ok(claims)
     }
 
     fn ready_made(&self, table: &Table) -> Result<Vec<ReadyMade>> {

@@ -5,6 +5,7 @@ use serde::de::DeserializeOwned;
 use toml::{Table, Value};
 
 use crate::model::failure::usage;
+use crate::model::hint::Hint;
 use crate::model::probe::script::Block;
 
 pub struct Header<'a> {
@@ -17,7 +18,7 @@ impl Header<'_> {
         &self,
         line_in_block: usize,
         what: impl AsRef<str>,
-        hint: impl Into<String>,
+        hint: impl Into<Hint>,
     ) -> Error {
         // One for the opening fence, and one because editors count from 1.
         let line = self.block.lines.start + line_in_block + 2;
@@ -38,7 +39,7 @@ impl Header<'_> {
         first_inline
     }
 
-    pub fn mistake(&self, key: &str, what: impl AsRef<str>, hint: impl Into<String>) -> Error {
+    pub fn mistake(&self, key: &str, what: impl AsRef<str>, hint: impl Into<Hint>) -> Error {
         let line = self.line_of(key).map_or(0, |(number, _)| number);
         self.mistake_at(line, what, hint)
     }

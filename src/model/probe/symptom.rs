@@ -101,17 +101,6 @@ impl Symptom {
             Self::ReadyMade(symptom) => Some(symptom),
         }
     }
-
-    /// The text, if this is the CEL that older records and probe files hold for `fails-with`.
-    pub fn old_fails_with(&self, name: &str) -> Option<String> {
-        if name != "fails-with" {
-            return None;
-        }
-        let argument = self
-            .cel()?
-            .strip_prefix("run.exit_code != 0 && run.stderr.contains(")?;
-        serde_json::from_str(argument.strip_suffix(')')?).ok()
-    }
 }
 
 impl ReadyMade {

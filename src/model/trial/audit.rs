@@ -2,13 +2,16 @@
 
 use std::collections::BTreeSet;
 
+use serde::Deserialize;
+
 use crate::model::digest;
 use crate::model::package::project::version_in;
 use crate::model::probe::script;
 use crate::model::trial::caution::{Caution, CautionKind};
 use crate::model::trial::document::Document;
+use crate::model::trial::older;
 use crate::model::trial::outcome::Reason;
-use crate::model::trial::record::Record;
+use crate::model::trial::record::{HashedExperiment, Record};
 use crate::model::trial::run::Output;
 use crate::model::trial::verdict::Verdict;
 
@@ -33,7 +36,7 @@ pub fn contradictions(document: &Document) -> Vec<&'static str> {
     if !files_match_their_hashes(record) {
         problems.push("a file does not match its hash");
     }
-    if record.experiment.inputs.hash() != record.experiment.sha256 {
+    if !experiment_matches_its_hash(document) {
         problems.push("the experiment does not match its hash");
     }
     if !experiment_is_its_own(record) {
@@ -51,12 +54,18 @@ pub fn contradictions(document: &Document) -> Vec<&'static str> {
     problems
 }
 
+/// As it was stored.
+fn experiment_matches_its_hash(document: &Document) -> bool {
+    HashedExperiment::deserialize(&document.json["experiment"])
+        .is_ok_and(|stored| stored.inputs.hash() == stored.sha256)
+}
+
 /// By their kinds alone: the details are wording.
 fn cautions_follow(record: &Record) -> bool {
     let kinds =
         |cautions: &[Caution]| BTreeSet::from_iter(cautions.iter().map(|caution| caution.kind));
     let mut stored = kinds(&record.cautions);
-    let hides_substitute = record.has_facts()
+    let hides_substitute = older::has_cautions(record)
         && !record.relaxed.is_empty()
         && !stored.contains(&CautionKind::DependencySubstituted);
     stored.retain(|kind| kind.follows_from_runs());
@@ -139,11 +148,7 @@ fn derive_verdict(record: &Record) -> Option<Verdict> {
     if record.verdict.blocked.is_none() && record.runs.len() != record.runs_requested as usize {
         return None;
     }
-    Some(Verdict::of(
-        &record.probe.claims,
-        &record.runs,
-        &record.outputs,
-    ))
+    Some(older::verdict_as_judged(record, record))
 }
 
 /// Leaves out the details: they are wording, which a later release may improve.

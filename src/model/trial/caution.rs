@@ -33,6 +33,9 @@ pub struct Caution {
     pub kind: CautionKind,
     /// A sentence that stands by itself.
     pub detail: String,
+    /// The dependency that it is about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub package: Option<String>,
 }
 
 crate::model::json_name::display_as_json!(CautionKind);
@@ -44,7 +47,21 @@ impl CautionKind {
     }
 
     pub fn because(self, detail: String) -> Caution {
-        Caution { kind: self, detail }
+        Caution {
+            kind: self,
+            detail,
+            package: None,
+        }
+    }
+}
+
+impl Caution {
+    pub fn of_substitute(package: &str, detail: String) -> Self {
+        Self {
+            kind: CautionKind::DependencySubstituted,
+            detail,
+            package: Some(package.into()),
+        }
     }
 }
 
@@ -85,7 +102,7 @@ pub fn of_runs(judged: &JudgedRuns) -> Vec<Caution> {
     cautions
 }
 
-/// `swapped` are the cautions that the resolver gave, each of which starts with its package.
+/// `swapped` are the cautions that the resolver gave.
 pub fn of_dependencies(mut swapped: Vec<Caution>, relaxed: &[Relaxed]) -> Vec<Caution> {
     for Relaxed {
         name,
@@ -93,16 +110,18 @@ pub fn of_dependencies(mut swapped: Vec<Caution>, relaxed: &[Relaxed]) -> Vec<Ca
         uploaded,
     } in relaxed
     {
-        let subject = format!("{name} {version} ");
-        if !swapped
+        if swapped
             .iter()
-            .any(|known| known.detail.starts_with(&subject))
+            .all(|known| known.package.as_ref() != Some(name))
         {
-            swapped.push(CautionKind::DependencySubstituted.because(format!(
-                "{subject}was uploaded on {}, after the date asked for, \
+            swapped.push(Caution::of_substitute(
+                name,
+                format!(
+                    "{name} {version} was uploaded on {}, after the date asked for, \
                  and is used because nothing of that date was usable.",
-                uploaded.strftime("%Y-%m-%d")
-            )));
+                    uploaded.strftime("%Y-%m-%d")
+                ),
+            ));
         }
     }
     swapped

@@ -5,12 +5,14 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::model::failure::usage;
+use crate::model::trial::older;
 use crate::model::trial::record::{Record, SCHEMA, id_of};
 use crate::model::trial::safe_names::check_names;
 
 /// A record as read, with the exact JSON that its id and signatures cover.
 #[derive(Clone)]
 pub struct Document {
+    /// In today's shape.
     pub record: Record,
     pub json: Value,
 }
@@ -30,7 +32,10 @@ impl Document {
         }
         let record = Record::deserialize(&json).map_err(|error| damaged(&error.to_string()))?;
         check_names(&record).map_err(|why| damaged(&why))?;
-        Ok(Self { record, json })
+        Ok(Self {
+            record: older::up_to_date(record),
+            json,
+        })
     }
 
     pub fn id_matches(&self) -> bool {

@@ -10,6 +10,7 @@ pub mod facts;
 pub mod failure_text;
 pub mod matching;
 pub mod observation;
+pub mod older;
 pub mod outcome;
 pub mod output_match;
 pub mod reading;

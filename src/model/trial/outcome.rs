@@ -111,11 +111,3 @@ impl From<OutcomeWithReason> for String {
         outcome.to_string()
     }
 }
-
-impl Blocked {
-    pub const SYSTEM_MISFIT: &str = "the system packages do not fit together";
-
-    pub fn is_of_system_packages(&self) -> bool {
-        self.detail.starts_with(Self::SYSTEM_MISFIT)
-    }
-}

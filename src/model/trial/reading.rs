@@ -5,8 +5,8 @@ use crate::model::trial::caution;
 use crate::model::trial::caution::{Caution, CautionKind, JudgedRuns};
 use crate::model::trial::failure_text::plain;
 use crate::model::trial::matching;
+use crate::model::trial::outcome::Outcome;
 use crate::model::trial::outcome::Reason;
-use crate::model::trial::outcome::{Outcome, OutcomeWithReason};
 use crate::model::trial::record::Record;
 use crate::model::trial::refusal;
 use crate::model::trial::run::{Captured, Run};
@@ -26,10 +26,6 @@ fn failed_on_import(run: &Captured) -> bool {
 }
 
 impl Record {
-    pub fn has_facts(&self) -> bool {
-        self.runs.iter().any(|run| run.facts.is_some())
-    }
-
     /// The median CPU seconds and peak memory of its runs.
     pub fn usage(&self) -> Option<(f64, u64)> {
         let facts = self.runs.iter().flat_map(|run| &run.facts);
@@ -54,11 +50,12 @@ impl Record {
         self.experiment.inputs.as_of.is_none()
             && self.unreleased.is_none()
             && self.was_blocked_before_its_work()
-            && !self
-                .verdict
-                .blocked
-                .as_ref()
-                .is_some_and(|blocked| blocked.is_of_system_packages())
+            && !self.lacks_its_system_packages()
+    }
+
+    /// They are locked before anything else is.
+    pub fn lacks_its_system_packages(&self) -> bool {
+        self.system.installed.is_empty() && !self.experiment.inputs.system_specs().is_empty()
     }
 
     pub fn cautions_of_runs(&self) -> Vec<Caution> {
@@ -89,16 +86,6 @@ impl Record {
         cautions
     }
 
-    /// Where the CEL form of `fails-with` judged it, any other outcome that the symptom gives.
-    pub fn outcome_today(&self) -> Option<OutcomeWithReason> {
-        if !self.probe.claims.has_old_fails_with() || self.runs.is_empty() {
-            return None;
-        }
-        let claims = self.probe.claims.as_read_today();
-        let today = Verdict::of(&claims, &self.runs, &self.outputs);
-        (today.outcome != self.verdict.outcome).then(|| today.outcome_with_reason())
-    }
-
     /// Whether a symptom that showed came from a limit, so that another limit might not show it.
     pub fn rests_on_limit(&self) -> bool {
         self.has_symptom() && self.met_a_limit()
@@ -109,7 +96,7 @@ impl Record {
         self.runs.iter().any(|run| run.stopped.is_some())
             || self
                 .captured()
-                .any(|run| refusal::find(&run, true).is_some_and(|refusal| refusal.flag.is_some()))
+                .any(|run| refusal::find(&run, true).is_some_and(|refusal| refusal.limit.is_some()))
     }
 
     /// The line by which a symptom showed. `None` if none did, or only a claim in CEL.
@@ -156,19 +143,12 @@ impl Record {
 
     /// A line for each ready-made symptom that `run` shows.
     pub fn signs(&self, run: &Captured) -> Vec<String> {
-        let claims = self.probe.claims.as_read_today();
         let mut signs = Vec::new();
-        for symptom in claims.ready_made() {
+        for symptom in self.probe.claims.ready_made() {
             signs.extend(matching::sign_of(symptom, run));
         }
-        if signs.is_empty()
-            && self.probe.claims.has_old_fails_with()
-            && let Some(text) = claims.failure_text()
-        {
-            signs.extend(matching::line_with(
-                text,
-                &[plain(&run.stderr).into_owned()],
-            ));
+        if signs.is_empty() {
+            signs.extend(self.past.matched.clone());
         }
         signs
     }

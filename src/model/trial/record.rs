@@ -10,14 +10,18 @@ use serde_json::Value;
 
 use crate::model::digest;
 use crate::model::failure::usage;
+use crate::model::hint::hint;
 use crate::model::limits::RECORD_BYTES;
 use crate::model::package::base::{Arch, Base};
 use crate::model::package::lock::{Lock, Relaxed};
 use crate::model::package::python::Python;
 use crate::model::package::system::SystemLock;
+use crate::model::probe::claims::Claims;
 use crate::model::probe::file::Probe;
+use crate::model::setting::Setting;
 use crate::model::trial::caution::Caution;
 use crate::model::trial::experiment::Experiment;
+use crate::model::trial::outcome::OutcomeWithReason;
 use crate::model::trial::resources::InForce;
 use crate::model::trial::run::{Captured, Outputs, Run};
 use crate::model::trial::side_trial::SideTrial;
@@ -63,6 +67,21 @@ pub struct Record {
     pub runs_repeated_alone: u32,
     pub runs: Vec<Run>,
     pub outputs: Outputs,
+    #[serde(skip)]
+    pub past: Past,
+}
+
+/// What a record that was brought up to date keeps of its past.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Past {
+    /// Those that it was judged by, where they are no longer its own.
+    pub claims: Option<Claims>,
+    /// The line that those matched.
+    pub matched: Option<String>,
+    /// What today's claims make of its runs, where that is another outcome.
+    pub outcome_today: Option<OutcomeWithReason>,
+    /// Whether modules whose compiling gives a warning had been compiled beforehand.
+    pub hid_compile_warnings: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -202,7 +221,7 @@ pub fn check_size(bytes: usize) -> Result<()> {
     if bytes as u64 > RECORD_BYTES {
         return Err(usage(
             format!("the record would be over {}", show_size(RECORD_BYTES)),
-            "print less, or ask for fewer --runs",
+            hint!["print less, or ask for fewer ", Setting::Runs],
         ));
     }
     Ok(())

@@ -1,5 +1,6 @@
 //! Failures that the sandbox causes, known by the system's words for them.
 
+use crate::model::setting::Setting;
 use crate::model::trial::failure_text::{passages, plain};
 use crate::model::trial::run::Captured;
 use crate::model::trial::traceback;
@@ -8,12 +9,12 @@ pub struct Refusal {
     /// Completes "the sandbox, which …".
     pub rule: &'static str,
     pub sign: &'static str,
-    /// The flag that raises the limit, where it is one that the user can.
-    pub flag: Option<&'static str>,
+    /// Where it is a limit that the user can raise.
+    pub limit: Option<Setting>,
 }
 
 /// The audit derives cautions from these, so a change here must leave stored records intact.
-const RULES: [(&str, Option<&str>, &[&str]); 7] = [
+const RULES: [(&str, Option<Setting>, &[&str]); 7] = [
     (
         "has no network",
         None,
@@ -30,12 +31,12 @@ const RULES: [(&str, Option<&str>, &[&str]); 7] = [
     ("has a read-only root", None, &["Read-only file system"]),
     (
         "limits the size of /tmp",
-        Some("--tmp"),
+        Some(Setting::Tmp),
         &["No space left on device", "database or disk is full"],
     ),
     (
         "limits processes and threads",
-        Some("--pids"),
+        Some(Setting::Pids),
         &[
             "can't start new thread",
             "Resource temporarily unavailable",
@@ -55,10 +56,12 @@ const RULES: [(&str, Option<&str>, &[&str]); 7] = [
     ("gives no privileges", None, &["Operation not permitted"]),
 ];
 
-/// The flag of a limit that this text shows to have been met.
-pub fn flag_in(text: &str) -> Option<&'static str> {
+/// The limit that this text shows to have been met.
+pub fn limit_in(text: &str) -> Option<Setting> {
     let mut rules = RULES.into_iter();
-    rules.find_map(|(_, flag, signs)| flag.filter(|_| signs.iter().any(|sign| text.contains(sign))))
+    rules.find_map(|(_, limit, signs)| {
+        limit.filter(|_| signs.iter().any(|sign| text.contains(sign)))
+    })
 }
 
 /// `has_symptom` widens the search to the output of a run that reports its error and goes on.
@@ -75,10 +78,10 @@ pub fn find(run: &Captured, has_symptom: bool) -> Option<Refusal> {
             texts.push(traceback::parse(&plain(output)).all_words());
         }
     }
-    for (rule, flag, signs) in RULES {
+    for (rule, limit, signs) in RULES {
         for sign in signs {
             if texts.iter().any(|text| text.contains(sign)) {
-                return Some(Refusal { rule, sign, flag });
+                return Some(Refusal { rule, sign, limit });
             }
         }
     }

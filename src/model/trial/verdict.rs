@@ -283,11 +283,10 @@ fn check_it_ran(claims: &Claims, run: &Captured) -> Result<(), Blocked> {
             None => Ok(()),
         };
     }
-    // Records from before there were facts have to follow from their claims alone.
-    let is_judged_as_of_old = claims.has_old_fails_with()
-        || (run.facts.is_none() && claims.ready_made().next().is_none());
+    // With no facts, a claim in CEL is all that there is to go by.
+    let is_for_the_claim = run.facts.is_none() && claims.ready_made().next().is_none();
     match compile_error(run) {
-        Some(error) if !is_judged_as_of_old => {
+        Some(error) if !is_for_the_claim => {
             Err(Reason::Crashed.because(format!("the script does not compile: {error}")))
         }
         _ => Ok(()),

@@ -7,18 +7,21 @@ use crate::host::store::Store;
 use crate::model::evidence::flakiness::{Flakiness, flakiness};
 use crate::model::evidence::ranges::RUNS_FOR_A_BOUND;
 use crate::model::failure::usage;
+use crate::model::package::project::Release;
 use crate::model::trial::experiment::{AsOf, Experiment};
 use crate::model::trial::record::{Operation, Record};
 use crate::model::trial::resources::Limits;
 use crate::model::trial::side_trial::{Blame, Purpose};
-use crate::python::index::interface::{LazyIndex, find_project};
+use crate::ops::parts::SearchParts;
+use crate::python::index::interface::find_project;
 use crate::trial::batch::Batch;
 use crate::trial::culprit_search::{CulpritSearch, Ends, NoCulprit, held_to};
 use crate::trial::focus::{note_use, warn_of_displacement};
 use crate::trial::locked::LockedTrial;
-use crate::trial::planner::{Planner, TrialRequest};
+use crate::trial::planner::TrialRequest;
 use crate::trial::runner::Runner;
 use crate::trial::setup::{Setup, Trial};
+use crate::trial::unreleased::Origin;
 
 pub enum BlameRequest {
     /// The dependencies of two moments: by default, the release's own day and today.
@@ -31,6 +34,8 @@ pub enum BlameRequest {
     Records {
         old: Box<Record>,
         new: Box<Record>,
+        /// Where their unreleased code is, if the cache no longer has it.
+        origin: Option<Origin>,
         ceiling: Limits,
         /// The credentials that the records withhold.
         variables: Vec<(String, String)>,
@@ -46,23 +51,19 @@ pub struct BlameResult {
     pub inconclusive: Option<NoCulprit>,
 }
 
-pub async fn blame(
-    planner: &Planner,
-    runner: &Runner,
-    request: &BlameRequest,
-) -> Result<BlameResult> {
+pub async fn blame(parts: SearchParts<'_>, request: &BlameRequest) -> Result<BlameResult> {
     let ends = match request {
         BlameRequest::Dates { trial, from, to } => {
             // Both ends run on a Python of the old one's day.
             let mut dated = TrialRequest::clone(trial);
             dated.adjustments.as_of = Some(from.unwrap_or(AsOf::Release));
-            let mut subject = planner.only_trial(&dated, Operation::Blame).await?;
+            let mut subject = parts.planner.only_trial(&dated, Operation::Blame).await?;
             subject.setup.experiment.as_of = *to;
-            warn_of_displacement(runner, &subject.setup);
-            give_enough_runs(&runner.store, &mut subject.setup);
-            let ends = ends_at_dates(runner, subject, *from).await?;
+            warn_of_displacement(parts.runner, &subject.setup);
+            give_enough_runs(parts.store, &mut subject.setup);
+            let ends = ends_at_dates(parts, subject, *from).await?;
             note_use(
-                runner,
+                parts.runner,
                 &ends.subject.setup,
                 std::slice::from_ref(&ends.new.summary),
                 Vec::new(),
@@ -72,15 +73,41 @@ pub async fn blame(
         BlameRequest::Records {
             old,
             new,
+            origin,
             ceiling,
             variables,
-        } => ends_of_records(&planner.index, runner, old, new, ceiling, variables).await?,
+        } => {
+            check_comparable(old, new)?;
+            let mut setup = Setup::of(new, Operation::Blame, variables)?;
+            setup.experiment.sandbox = setup.experiment.sandbox.capped_at(ceiling);
+            give_enough_runs(parts.store, &mut setup);
+            let code = match parts.fetcher.cached(new).filter(|_| origin.is_none()) {
+                None => parts.fetcher.fetch_recorded(new, origin.as_ref()).await?,
+                cached => cached,
+            };
+            let release = match &code {
+                None => find_project(parts.index, &new.package)
+                    .await?
+                    .release(&new.version)?,
+                Some(code) => Release {
+                    version: code.version.clone(),
+                    previous: None,
+                    yanked: false,
+                    uploaded: None,
+                },
+            };
+            let subject = Trial {
+                code,
+                ..setup.on(&release)
+            };
+            ends_of_records(parts.runner, subject, old, new).await?
+        }
     };
     let setup = ends.subject.setup.clone();
-    let mut search = CulpritSearch::new(&planner.index, runner, ends)?;
+    let mut search = CulpritSearch::new(parts.index, parts.runner, ends)?;
     let mut inconclusive = Box::pin(search.find_culprits()).await?.err();
     // The search itself may have shown that its few runs prove nothing.
-    if needs_more_runs(&runner.store, &setup) {
+    if needs_more_runs(parts.store, &setup) {
         inconclusive = Some(NoCulprit::Conditional);
     }
     if inconclusive == Some(NoCulprit::Conditional) {
@@ -116,10 +143,12 @@ fn at_moment(subject: &Trial, moment: AsOf) -> Trial {
     subject.on_the_side(Purpose::Blame, experiment)
 }
 
-async fn ends_at_dates(runner: &Runner, subject: Trial, from: Option<AsOf>) -> Result<Ends> {
+async fn ends_at_dates(parts: SearchParts<'_>, subject: Trial, from: Option<AsOf>) -> Result<Ends> {
     let (old, new) = tokio::try_join!(
-        runner.run(at_moment(&subject, from.unwrap_or(AsOf::Release))),
-        runner.run(subject.clone())
+        parts
+            .runner
+            .run(at_moment(&subject, from.unwrap_or(AsOf::Release))),
+        parts.runner.run(subject.clone())
     )?;
     let mut ends = Ends {
         subject,
@@ -131,11 +160,11 @@ async fn ends_at_dates(runner: &Runner, subject: Trial, from: Option<AsOf>) -> R
     // The break may have come within the release's first day.
     if from.is_none()
         && agree
-        && let Some(at_upload) = lock_at_upload(runner, &ends.subject).await?
+        && let Some(at_upload) = lock_at_upload(parts.runner, &ends.subject).await?
         && at_upload.environment.fingerprint() != ends.old.summary.environment
     {
-        runner.events.note("the outcome was the same a day after the release, so the search starts from its upload");
-        let earlier = runner.run_locked(at_upload).await?;
+        parts.events.note("the outcome was the same a day after the release, so the search starts from its upload");
+        let earlier = parts.runner.run_locked(at_upload).await?;
         ends.passed_over = Some(std::mem::replace(&mut ends.old, earlier));
     }
     Ok(ends)
@@ -158,39 +187,40 @@ async fn lock_at_upload(runner: &Runner, subject: &Trial) -> Result<Option<Locke
     Ok(None)
 }
 
-fn are_comparable(old: &Record, new: &Record) -> bool {
-    let has_release_lock =
-        |record: &Record| record.unreleased.is_none() && !record.lock.0.is_empty();
-    has_release_lock(old)
-        && has_release_lock(new)
-        && (&old.package, &old.version, old.python) == (&new.package, &new.version, new.python)
-        && old.experiment.inputs.code_sha256 == new.experiment.inputs.code_sha256
-        && old.experiment.inputs.workload == new.experiment.inputs.workload
-        && old.probe.claims == new.probe.claims
+fn check_comparable(old: &Record, new: &Record) -> Result<()> {
+    let [before, after] = [old, new].map(|record| {
+        let Experiment {
+            code_sha256,
+            workload,
+            claims,
+            ..
+        } = &record.experiment.inputs;
+        (
+            &record.package,
+            &record.version,
+            record.python,
+            code_sha256,
+            workload,
+            claims,
+        )
+    });
+    if before != after || old.lock.0.is_empty() || new.lock.0.is_empty() {
+        return Err(usage(
+            "the two records must have locks, and be of one probe, release or commit, and Python",
+            "to compare releases or commits, use `probe bisect`",
+        ));
+    }
+    Ok(())
 }
 
 async fn ends_of_records(
-    index: &LazyIndex,
     runner: &Runner,
+    mut subject: Trial,
     old: &Record,
     new: &Record,
-    ceiling: &Limits,
-    variables: &[(String, String)],
 ) -> Result<Ends> {
-    if !are_comparable(old, new) {
-        return Err(usage(
-            "the two records must have locks, and be of one probe, release and Python",
-            "to compare releases, use `probe bisect`",
-        ));
-    }
-    let mut setup = Setup::of(new, Operation::Blame, variables)?;
-    setup.experiment.sandbox = setup.experiment.sandbox.capped_at(ceiling);
-    give_enough_runs(&runner.store, &mut setup);
-    let mut subject = setup.on(&find_project(index, &new.package)
-        .await?
-        .release(&new.version)?);
     let as_recorded = |record: &Record| {
-        let mut experiment = held_to(&setup.experiment, &record.lock);
+        let mut experiment = held_to(&subject.setup.experiment, &record.lock);
         experiment
             .requirements
             .clone_from(&record.experiment.inputs.requirements);

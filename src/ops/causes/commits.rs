@@ -5,7 +5,8 @@ use pep440_rs::Version;
 use serde::Serialize;
 
 use crate::host::git::Location;
-use crate::host::git_mirror::{Mirror, Remote};
+use crate::host::git_mirror::Remote;
+use crate::host::store::Store;
 use crate::model::evidence::commit_change::{AffectedBranch, CommitChange};
 use crate::model::evidence::flakiness::Flakiness;
 use crate::model::evidence::note::{Note, NoteContent};
@@ -13,15 +14,18 @@ use crate::model::evidence::ranges::RUNS_FOR_A_BOUND;
 use crate::model::evidence::series::{Boundary, Series};
 use crate::model::evidence::summary::Summary;
 use crate::model::failure::usage;
+use crate::model::hint::{Hint, Reader, at_terminal, for_agent, hint};
 use crate::model::package::project::Project;
 use crate::model::package::release_tags::tag_of;
 use crate::model::package::repository_links::repository_among;
 use crate::model::trial::record::Operation;
+use crate::ops::parts::SearchParts;
 use crate::python::index::interface::LazyIndex;
 use crate::trial::commit_search::{CommitSearch, End, Repository, Searched};
-use crate::trial::planner::{Planner, TrialRequest};
+use crate::trial::planner::TrialRequest;
 use crate::trial::runner::{FinishedTrial, Runner};
 use crate::trial::setup::Setup;
+use crate::trial::unreleased::CodeFetcher;
 
 /// How many of the newest wheels are asked for a repository.
 const WHEELS_ASKED: usize = 3;
@@ -44,13 +48,18 @@ pub struct CommitFindings {
 pub struct Unanswered {
     pub from: String,
     pub to: String,
-    pub why: String,
+    #[serde(serialize_with = "as_at_the_terminal")]
+    pub why: Hint,
 }
 
 /// The repository that the user named, or else the one in the package's metadata.
+fn as_at_the_terminal<S: serde::Serializer>(why: &Hint, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&why.words(Reader::Terminal))
+}
+
 pub async fn open_repository(
     index: &LazyIndex,
-    runner: &Runner,
+    fetcher: &CodeFetcher,
     project: &Project,
     named: Option<&Location>,
 ) -> Result<Repository> {
@@ -58,13 +67,16 @@ pub async fn open_repository(
         Some(location) => Remote::trusted(&location.url),
         None => remote_in_metadata(index, project).await?,
     };
-    update(runner, remote, named).await
+    update(fetcher, remote, named).await
 }
 
-async fn update(runner: &Runner, remote: Remote, named: Option<&Location>) -> Result<Repository> {
-    runner.events.preparing("fetching the repository with git");
+async fn update(
+    fetcher: &CodeFetcher,
+    remote: Remote,
+    named: Option<&Location>,
+) -> Result<Repository> {
     Ok(Repository {
-        mirror: Mirror::update(remote, &runner.locker.builder.cache).await?,
+        mirror: fetcher.mirror(remote).await?,
         subdirectory: named.and_then(|location| location.subdirectory.clone()),
     })
 }
@@ -72,7 +84,10 @@ async fn update(runner: &Runner, remote: Remote, named: Option<&Location>) -> Re
 async fn remote_in_metadata(index: &LazyIndex, project: &Project) -> Result<Remote> {
     let (name, hint) = (
         &project.name,
-        "name the repository with --repo URL or --repo PATH",
+        hint![
+            at_terminal("name the repository with --repo URL or --repo PATH"),
+            for_agent("leave out `commits`")
+        ],
     );
     let releases = project.files.values().rev();
     let wheels = releases.filter_map(|files| files.iter().find(|file| file.tags().is_some()));
@@ -84,7 +99,7 @@ async fn remote_in_metadata(index: &LazyIndex, project: &Project) -> Result<Remo
             );
             return Remote::public(&address)
                 .await
-                .ok_or_else(|| usage(refused, hint));
+                .ok_or_else(|| usage(refused, hint.clone()));
         }
     }
     Err(usage(
@@ -96,6 +111,7 @@ async fn remote_in_metadata(index: &LazyIndex, project: &Project) -> Result<Remo
 /// Runs searches in one repository, and keeps what they find.
 pub struct CommitFinder<'a> {
     pub runner: &'a Runner,
+    pub store: &'a Store,
     pub repository: &'a Repository,
     pub findings: &'a mut CommitFindings,
     pub trials: &'a mut Vec<FinishedTrial>,
@@ -153,7 +169,7 @@ impl CommitFinder<'_> {
     }
 
     /// The commit of a release, or why there is none.
-    async fn end_at(&self, release: &Summary) -> Result<Result<End, String>> {
+    async fn end_at(&self, release: &Summary) -> Result<Result<End, Hint>> {
         let (mirror, version) = (&self.repository.mirror, &release.version);
         let tags = mirror.tags().await?;
         let commit = match tag_of(&tags, &release.package, version) {
@@ -165,9 +181,10 @@ impl CommitFinder<'_> {
             commit,
             release: Some(release.clone()),
         });
-        Ok(end.ok_or(format!(
-            "the repository has no tag for {version}; name two commits with `probe bisect NAME --git URL@A..B`"
-        )))
+        Ok(end.ok_or(hint![
+            format!("the repository has no tag for {version}"),
+            at_terminal("; name two commits with `probe bisect NAME --git URL@A..B`")
+        ]))
     }
 
     async fn search(
@@ -215,18 +232,18 @@ impl CommitFinder<'_> {
                 return Ok(());
             }
         };
-        self.runner.store.add_note_once(&Note {
+        self.store.add_note_once(&Note {
             package,
             probe,
             content,
         })
     }
 
-    fn leave_unanswered(&mut self, from: &impl ToString, to: &impl ToString, why: String) {
+    fn leave_unanswered(&mut self, from: &impl ToString, to: &impl ToString, why: impl Into<Hint>) {
         self.findings.unanswered.push(Unanswered {
             from: from.to_string(),
             to: to.to_string(),
-            why,
+            why: why.into(),
         });
     }
 }
@@ -252,8 +269,7 @@ pub fn affected_newest<'a>(project: &Project, series: &'a Series) -> Option<&'a 
 
 /// Searches between the two refs of `URL@A..B`.
 pub async fn between_refs(
-    planner: &Planner,
-    runner: &Runner,
+    parts: SearchParts<'_>,
     request: &TrialRequest,
     location: &Location,
     trials: &mut Vec<FinishedTrial>,
@@ -264,7 +280,12 @@ pub async fn between_refs(
             "write it as URL@A..B; to go on from releases, use --commits --repo URL",
         ));
     };
-    let repository = update(runner, Remote::trusted(&location.url), Some(location)).await?;
+    let repository = update(
+        parts.fetcher,
+        Remote::trusted(&location.url),
+        Some(location),
+    )
+    .await?;
     let mirror = &repository.mirror;
     let mut old = End {
         name: from.into(),
@@ -277,21 +298,26 @@ pub async fn between_refs(
         release: None,
     };
     if old.commit != new.commit && mirror.is_ancestor(&new.commit, &old.commit).await {
-        runner.events.note(format!(
+        parts.events.note(format!(
             "{to} comes before {from}, so the search is of {to}..{from}"
         ));
         std::mem::swap(&mut old, &mut new);
     }
     let day = Some(mirror.date(&new.commit).await?);
-    let columns = planner.columns(request, None, &[]).await?;
+    let columns = parts.planner.columns(request, None, &[]).await?;
     let mut findings = CommitFindings::default();
     let mut finder = CommitFinder {
-        runner,
+        runner: parts.runner,
+        store: parts.store,
         repository: &repository,
         findings: &mut findings,
         trials,
     };
-    for setup in planner.setups(request, &columns, Operation::Bisect).await? {
+    for setup in parts
+        .planner
+        .setups(request, &columns, Operation::Bisect)
+        .await?
+    {
         finder.search(setup, day, &old, &new).await?;
     }
     Ok(findings)

@@ -19,6 +19,7 @@ use crate::model::trial::record::Operation;
 use crate::model::trial::resources::Limits;
 use crate::model::units::show_size;
 use crate::ops::cluster::worker_settings::{WorkerProxy, WorkerSettings};
+use crate::ops::parts::SearchParts;
 use crate::ops::releases::sweep::{Matrix, PlannedCell, SweepRequest, SweepResult, matrix};
 use crate::ops::session::{Session, SessionSettings};
 use crate::sandbox::base_choice::BaseChoice;
@@ -56,16 +57,16 @@ impl ClusterRequest {
 }
 
 async fn matrix_with_no_engine<'a>(
-    planner: &Planner,
+    parts: SearchParts<'_>,
     request: &'a SweepRequest,
 ) -> Result<Matrix<'a>> {
-    if matches!(planner.base, BaseChoice::Image(_)) && request.trials.pythons.is_empty() {
+    if matches!(parts.planner.base(), BaseChoice::Image(_)) && request.trials.pythons.is_empty() {
         return Err(usage(
             "the plan is made before any worker has seen the base image, so its Python is not known",
             "name it with --python",
         ));
     }
-    matrix(planner, request).await
+    matrix(parts, request).await
 }
 
 /// The first Python of each worker's share. No worker is without a cell.
@@ -82,12 +83,8 @@ fn job_spec(
     matrix: &Matrix,
     workers: usize,
 ) -> Result<JobSpec> {
-    let mut given = WorkerSettings::gather(
-        settings,
-        &matrix.project,
-        &cluster.proxy,
-        &session.runner.events,
-    )?;
+    let mut given =
+        WorkerSettings::gather(settings, &matrix.project, &cluster.proxy, &session.events)?;
     let pythons = BTreeSet::from_iter(matrix.columns.iter().map(|column| column.python));
     given.add_pins(settings, &session.cache, &pythons);
     let (mut run_memory, mut run_cpus) = (0, 0.0_f64);
@@ -103,7 +100,7 @@ fn job_spec(
         .saturating_mul(jobs as u64)
         .saturating_add(WORKERS_OWN_MEMORY);
     if cluster.memory.is_some_and(|memory| memory < enough_memory) {
-        session.runner.events.note(format!(
+        session.events.note(format!(
             "a worker may need {} for its runs; if it passes --worker-memory, the sweep stops",
             show_size(enough_memory)
         ));
@@ -129,10 +126,9 @@ pub async fn plan(
     request: &SweepRequest,
     cluster: &ClusterRequest,
 ) -> Result<ClusterPlan> {
-    let matrix = matrix_with_no_engine(&session.planner, request).await?;
+    let matrix = matrix_with_no_engine(session.search_parts(), request).await?;
     if cluster.image().is_none() {
         session
-            .runner
             .events
             .note("this build of probe has no image of its own, so a sweep needs --worker-image");
     }
@@ -160,14 +156,14 @@ pub async fn sweep(
             "name one with --worker-image; docs/kubernetes.md says how to build it",
         ));
     }
-    let matrix = matrix_with_no_engine(planner, request).await?;
+    let matrix = matrix_with_no_engine(session.search_parts(), request).await?;
     let pythons = pythons_of_workers(&matrix.planned_cells(), cluster.workers);
     // A shard of a small sweep may be empty.
     if pythons.is_empty() {
         return Ok(SweepResult::default());
     }
     for column in &matrix.columns {
-        runner
+        session
             .store
             .check_writable(&matrix.project.name, &column.file.probe.name)?;
     }
@@ -180,7 +176,7 @@ pub async fn sweep(
     .await?;
     let job = session.job.borrow_mut().insert(Rc::new(job)).clone();
     job.start().await?;
-    runner.events.preparing(format!(
+    session.events.preparing(format!(
         "waiting for the workers of the {}",
         job.description()
     ));
@@ -188,7 +184,7 @@ pub async fn sweep(
     let pool = Pool::new(
         &*job,
         runner,
-        planner.base.clone(),
+        planner.base().clone(),
         &pythons,
         cluster.wait_for_room,
     );

@@ -106,16 +106,14 @@ impl Cluster for ShortOfMemory {
 }
 
 async fn on_cluster(machine: &FakeMachine, cluster: &dyn Cluster) -> Result<SweepResult> {
-    let (
-        Session {
-            planner, runner, ..
-        },
-        request,
-    ) = (&machine.session(), sweep_of("app"));
-    let matrix = matrix(planner, &request).await?;
+    let (session, request) = (machine.session(), sweep_of("app"));
+    let Session {
+        planner, runner, ..
+    } = &session;
+    let matrix = matrix(session.search_parts(), &request).await?;
     let pythons = pythons_of_workers(&matrix.planned_cells(), cluster.look().await?.len());
     let wait = Duration::from_secs(30);
-    let pool = Pool::new(cluster, runner, planner.base.clone(), &pythons, wait);
+    let pool = Pool::new(cluster, runner, planner.base().clone(), &pythons, wait);
     let sweeping = sweep_on(&pool, planner, runner, &request, &matrix);
     LocalSet::new().run_until(sweeping).await
 }
@@ -160,14 +158,7 @@ async fn refusal_of(change: impl Fn(&mut Value) + 'static) -> String {
         true
     };
     let mut result = on_workers(&machine, 1, tap).await.unwrap();
-    assert!(
-        machine
-            .session()
-            .runner
-            .store
-            .evidence(None, &[])
-            .is_empty()
-    );
+    assert!(machine.session().store.conclusions(None, &[]).is_empty());
     result.batch.failures.remove(0).message
 }
 
@@ -257,5 +248,5 @@ async fn a_worker_of_another_release_is_not_used() {
 #[tokio::test(start_paused = true)]
 async fn a_worker_that_keeps_being_killed_is_said_to_lack_memory() {
     let error = on_cluster(&app(), &ShortOfMemory).await.err().unwrap();
-    assert_eq!(Failure::of(&error).hint, MEMORY_HINT);
+    assert_eq!(Failure::of(&error).hint, MEMORY_HINT.into());
 }

@@ -9,6 +9,7 @@ use crate::host::local_modules::{add_local_modules, is_local_module};
 use crate::host::requirement_files::{read_from_disk, requirements_in};
 use crate::model::event::Events;
 use crate::model::failure::usage;
+use crate::model::hint::{at_terminal, hint};
 use crate::model::package::import_names::provides;
 use crate::model::package::requirement::Requirement;
 use crate::model::privacy::credentials::{is_spelt_out, masker_of};
@@ -19,6 +20,7 @@ use crate::model::probe::installs::Installs;
 use crate::model::probe::outline::Outline;
 use crate::model::probe::script;
 use crate::model::probe::services::Service;
+use crate::model::setting::Setting;
 use crate::trial::shadowing::shadows;
 
 /// What the user adds to a probe.
@@ -150,9 +152,15 @@ fn attach_all(
         }
     }
     attacher.note_left_out();
-    file.workload
-        .check()
-        .map_err(|why| usage(why, "give the file another name, with --file PATH=DEST"))?;
+    file.workload.check().map_err(|why| {
+        usage(
+            why,
+            hint![
+                "give the file another name",
+                at_terminal(", with --file PATH=DEST")
+            ],
+        )
+    })?;
     imports.extend(imports_of_attached_modules(file));
     Ok(imports)
 }
@@ -166,7 +174,11 @@ fn read_attached(file: &ProbeFile, path: &Path) -> Result<Vec<u8>> {
                 "`{}` installs from {path}, which is not among its files",
                 file.probe.name
             ),
-            format!("add --file {path}, or take that line out"),
+            hint![
+                "add ",
+                Setting::File,
+                format!(" {path}, or take that line out")
+            ],
         )
     })
 }

@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use crate::host::catalogue;
 use crate::host::store::Store;
+use crate::model::conclusion::conclude::Conclusion;
 use crate::model::event::{Event, Events};
 use crate::model::evidence::cell::Cell;
 use crate::model::failure::Failure;
@@ -59,7 +60,7 @@ pub fn list_probes(
             Err(error) => events.emit(Event::Skipped(Failure::of(&error))),
         }
     }
-    for evidence in store.evidence(package, &[]) {
+    for Conclusion { evidence, .. } in store.conclusions(package, &[]) {
         let probe = listed(
             &mut listing,
             &evidence.latest.package,

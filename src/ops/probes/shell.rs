@@ -5,11 +5,13 @@ use std::cell::RefCell;
 use anyhow::Result;
 
 use crate::model::event::Event;
+use crate::model::event::Events;
 use crate::model::failure::usage;
 use crate::model::privacy::masking::Masker;
 use crate::model::trial::outcome::Blocked;
 use crate::model::trial::record::Operation;
 use crate::model::trial::step::or_blocked;
+use crate::sandbox::interface::LazySandbox;
 use crate::sandbox::interface::{Console, OutputStream};
 use crate::trial::planner::{Planner, TrialRequest};
 use crate::trial::runner::Runner;
@@ -31,6 +33,8 @@ pub struct ShellRequest {
 pub async fn shell(
     planner: &Planner,
     runner: &Runner,
+    sandbox: &LazySandbox,
+    events: &Events,
     request: &ShellRequest,
     console: &Console<'_>,
 ) -> Result<i64> {
@@ -55,7 +59,7 @@ pub async fn shell(
     if console.is_terminal {
         job.env.entry("TERM".into()).or_insert("xterm".into());
     }
-    runner.events.emit(Event::HandingOver);
+    events.emit(Event::HandingOver);
     let masked = MaskedConsole {
         console,
         masker: setup.credentials.masker(),
@@ -65,7 +69,7 @@ pub async fn shell(
         is_terminal: console.is_terminal,
         show: &|stream, bytes| masked.show(stream, bytes),
     };
-    let sandbox = runner.sandbox.get().await?;
+    let sandbox = sandbox.get().await?;
     let code = sandbox.interact(&environment, &job, &console).await;
     masked.finish();
     code.map_err(|error| masked.masker.error(error))

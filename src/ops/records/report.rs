@@ -1,4 +1,4 @@
-//! Gathers the evidence that a report renders.
+//! Gathers the conclusions that a report renders.
 
 use std::path::PathBuf;
 
@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::host::record_files::read_intact;
 use crate::host::store::Store;
-use crate::model::evidence::gather::Evidence;
+use crate::model::conclusion::conclude::Conclusion;
 use crate::model::evidence::history::History;
 use crate::model::evidence::summary::Summary;
 use crate::model::failure::usage;
@@ -33,7 +33,7 @@ pub enum Audience {
 }
 
 pub struct ReportResult<'a> {
-    pub evidence: Vec<Evidence>,
+    pub conclusions: Vec<Conclusion>,
     /// The one record, if that is what was asked for. Its JSON is always the file's own.
     pub single: Option<Document>,
     audience: Audience,
@@ -45,7 +45,7 @@ pub fn gather<'a>(
     request: &ReportRequest,
     audience: Audience,
 ) -> Result<ReportResult<'a>> {
-    let (evidence, single) = match request {
+    let (conclusions, single) = match request {
         ReportRequest::Record(path) => {
             let mut document = read_intact(path)?;
             let record = without_credentials(&document.record).into_owned();
@@ -56,14 +56,17 @@ pub fn gather<'a>(
             };
             let summary = Summary::of(&document.record, path.clone()).with_identity_of(&stored);
             let history = History::new(vec![summary], Vec::new());
-            (Vec::from_iter(Evidence::of(&history)), Some(document))
+            (Vec::from_iter(Conclusion::of(&history)), Some(document))
         }
         ReportRequest::Stored { package, probes } => match audience {
-            Audience::User => (store.evidence(package.as_deref(), probes), None),
-            Audience::Public => (store.published_evidence(package.as_deref(), probes)?, None),
+            Audience::User => (store.conclusions(package.as_deref(), probes), None),
+            Audience::Public => (
+                store.published_conclusions(package.as_deref(), probes)?,
+                None,
+            ),
         },
     };
-    if evidence.is_empty() {
+    if conclusions.is_empty() {
         return Err(usage(
             format!("{} holds no such evidence", store.root().display()),
             "`probe list` shows what there is; `probe run` makes more, \
@@ -71,7 +74,7 @@ pub fn gather<'a>(
         ));
     }
     Ok(ReportResult {
-        evidence,
+        conclusions,
         single,
         audience,
         store,

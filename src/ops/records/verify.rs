@@ -4,17 +4,18 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
+use crate::host::store::Store;
 use crate::model::evidence::ranges::RUNS_FOR_A_BOUND;
 use crate::model::failure::usage;
 use crate::model::package::project::Release;
 use crate::model::privacy::credentials::{withheld_names, without_credentials};
+use crate::model::trial::older::verdict_as_judged;
 use crate::model::trial::outcome::Blocked;
 use crate::model::trial::outcome::Reason;
 use crate::model::trial::record::{Operation, Record};
 use crate::model::trial::resources::{InForce, Limits};
 use crate::model::trial::run::Captured;
 use crate::model::trial::step::or_blocked;
-use crate::model::trial::verdict::Verdict;
 use crate::python::conda::layer::SystemLayer;
 use crate::sandbox::base_choice::BaseChoice;
 use crate::sandbox::environment::Runtime;
@@ -60,11 +61,22 @@ pub enum Comparison {
     HitLoweredLimit,
 }
 
-pub async fn verify(
-    fetcher: &CodeFetcher,
-    runner: &Runner,
-    request: &VerifyRequest,
-) -> Result<VerifyResult> {
+pub struct VerifyParts<'a> {
+    pub runner: &'a Runner,
+    pub sandbox: &'a LazySandbox,
+    pub fetcher: &'a CodeFetcher,
+    pub system: &'a SystemSupplier,
+    pub store: &'a Store,
+}
+
+pub async fn verify(parts: VerifyParts<'_>, request: &VerifyRequest) -> Result<VerifyResult> {
+    let VerifyParts {
+        runner,
+        sandbox,
+        fetcher,
+        system,
+        store,
+    } = parts;
     let setup = Setup::of(&request.record, Operation::Verify, &request.variables)?;
     refuse_other_variables(&setup, &request.variables)?;
     // The new runs are masked, so an older record's are too before the two are compared.
@@ -72,7 +84,7 @@ pub async fn verify(
     let code = fetcher
         .fetch_recorded(record, request.origin.as_ref())
         .await?;
-    let runtime = runtime_for(&runner.sandbox, request).await?;
+    let runtime = runtime_for(sandbox, request).await?;
     let setup = allowed_setup(setup, request, &runtime);
     let withheld = record
         .experiment
@@ -109,18 +121,15 @@ pub async fn verify(
         runner.run(trial).await?
     } else {
         let mut locked = locked_as(record, trial, runtime, &mut differences)?;
-        add_system(
-            &runner.locker.builder.system,
-            record,
-            &mut locked.environment,
-            &mut differences,
-        )
-        .await?;
+        add_system(system, record, &mut locked.environment, &mut differences).await?;
         runner.run_locked(locked).await?
     };
-    let again = runner.store.record(&finished.summary)?;
+    let again = store.record(&finished.summary)?;
     let differing_runs = first_differing_runs(record, &again);
-    let agrees = judged_as(record, &again).agrees_with(&record.verdict);
+    let agrees = match again.runs.is_empty() {
+        true => again.verdict.agrees_with(&record.verdict),
+        false => verdict_as_judged(record, &again).agrees_with(&record.verdict),
+    };
     let hit_limit = again
         .verdict
         .reason()
@@ -156,19 +165,6 @@ pub async fn verify(
         differing_runs,
         differences,
     })
-}
-
-/// The verdict on the new runs, from no more than the record's own verdict had to go on.
-fn judged_as(record: &Record, again: &Record) -> Verdict {
-    let had_facts = record.has_facts() || record.probe.claims.ready_made().next().is_some();
-    if had_facts || again.runs.is_empty() {
-        return again.verdict.clone();
-    }
-    let mut runs = again.runs.clone();
-    for run in &mut runs {
-        run.facts = None;
-    }
-    Verdict::of(&again.probe.claims, &runs, &again.outputs)
 }
 
 impl VerifyRequest {

@@ -16,13 +16,13 @@ use crate::model::trial::record::Operation;
 use crate::ops::causes::commits::{
     CommitFinder, CommitFindings, CommitRequest, affected_newest, between_refs, open_repository,
 };
+use crate::ops::parts::SearchParts;
 use crate::python::index::interface::find_project;
 use crate::trial::batch::Batch;
 use crate::trial::change_search::ChangeSearch;
 use crate::trial::focus::warn_of_displacement;
+use crate::trial::planner::TrialRequest;
 use crate::trial::planner::{Column, note_parts};
-use crate::trial::planner::{Planner, TrialRequest};
-use crate::trial::runner::Runner;
 use crate::trial::search::{Searchable, search};
 use crate::trial::series_builder::{SeriesBuilder, TestedColumn};
 use crate::trial::setup::Setup;
@@ -120,8 +120,7 @@ impl Searchable for BugSearch<'_> {
 
 /// The releases of one package, to be searched a column at a time.
 struct Line<'a> {
-    planner: &'a Planner,
-    runner: &'a Runner,
+    parts: SearchParts<'a>,
     request: &'a TrialRequest,
     project: &'a Project,
     releases: &'a [Release],
@@ -139,7 +138,7 @@ impl Line<'_> {
     ) -> Result<(TestedColumn, Batch)> {
         let listed = column.own_of(self.listed, self.releases);
         let builder = SeriesBuilder::new(
-            self.runner,
+            self.parts.runner,
             setup,
             self.project,
             &self.releases[column.span.clone()],
@@ -160,11 +159,12 @@ impl Line<'_> {
     async fn search_all(&self, searches: &[Search<'_>]) -> Result<Vec<(TestedColumn, Batch)>> {
         let columns = Vec::from_iter(searches.iter().map(|(column, _)| column.clone()));
         let setups = self
+            .parts
             .planner
             .setups(self.request, &columns, Operation::Bisect)
             .await?;
         for setup in &setups {
-            warn_of_displacement(self.runner, setup);
+            warn_of_displacement(self.parts.runner, setup);
         }
         try_join_all(
             searches
@@ -215,28 +215,18 @@ fn first_searches(columns: Vec<Column>, start: Option<usize>) -> (Vec<Search>, V
     (searches, waiting)
 }
 
-pub async fn bisect(
-    planner: &Planner,
-    runner: &Runner,
-    request: &BisectRequest,
-) -> Result<BisectResult> {
+pub async fn bisect(parts: SearchParts<'_>, request: &BisectRequest) -> Result<BisectResult> {
     if request.commits.is_some() || request.trials.origin.is_some() {
         request.trials.require_claims("no commit to search for")?;
     }
     if let Some(Origin::Git(location)) = &request.trials.origin {
         let mut result = BisectResult::default();
-        result.commits = between_refs(
-            planner,
-            runner,
-            &request.trials,
-            location,
-            &mut result.batch.trials,
-        )
-        .await?;
+        result.commits =
+            between_refs(parts, &request.trials, location, &mut result.batch.trials).await?;
         return Ok(result);
     }
     let target = &request.trials.target;
-    let project = find_project(&planner.index, &target.package).await?;
+    let project = find_project(parts.index, &target.package).await?;
     let mut selection = target.select(&project, request.pre)?;
     let mut start = None;
     if let ([only], Selector::List(_) | Selector::Latest) =
@@ -256,12 +246,12 @@ pub async fn bisect(
         selection = every;
     }
     let (releases, listed) = (&selection.chosen, selection.all_versions());
-    let columns = planner
+    let columns = parts
+        .planner
         .columns_in_parts(&request.trials, &project, releases, start)
         .await?;
     let line = Line {
-        planner,
-        runner,
+        parts,
         request: &request.trials,
         project: &project,
         releases,
@@ -279,16 +269,16 @@ pub async fn bisect(
         }
     }
     for column in &mut result.columns {
-        column.read_store_again(runner);
+        column.read_store_again(parts.runner);
     }
     result.is_in_parts = searched
         .iter()
         .any(|column| column.span.len() < releases.len());
-    note_parts(&planner.events, &searched, releases);
+    note_parts(parts.events, &searched, releases);
     result.searched = listed;
     // What the releases showed is worth giving even if the repository cannot be had.
     if let Some(wanted) = &request.commits
-        && let Err(error) = find_commits(planner, runner, &project, wanted, &mut result).await
+        && let Err(error) = find_commits(parts, &project, wanted, &mut result).await
     {
         result.batch.failures.push(Failure::of(&error));
     }
@@ -296,16 +286,21 @@ pub async fn bisect(
 }
 
 async fn find_commits(
-    planner: &Planner,
-    runner: &Runner,
+    parts: SearchParts<'_>,
     project: &Project,
     wanted: &CommitRequest,
     result: &mut BisectResult,
 ) -> Result<()> {
-    let repository =
-        open_repository(&planner.index, runner, project, wanted.repository.as_ref()).await?;
+    let repository = open_repository(
+        parts.index,
+        parts.fetcher,
+        project,
+        wanted.repository.as_ref(),
+    )
+    .await?;
     let mut finder = CommitFinder {
-        runner,
+        runner: parts.runner,
+        store: parts.store,
         repository: &repository,
         findings: &mut result.commits,
         trials: &mut result.batch.trials,

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use anyhow::Result;
 use serde::Serialize;
 
+use crate::host::store::Store;
 use crate::model::evidence::behaviours::RUNS_FOR_A_CHANGE;
 use crate::model::evidence::steady_output::SteadyOutput;
 use crate::model::failure::usage;
@@ -16,11 +17,11 @@ use crate::model::trial::failure_text::passages;
 use crate::model::trial::record::{Operation, Record};
 use crate::model::trial::run::Captured;
 use crate::model::trial::test_results::check_tests_ran;
+use crate::ops::parts::SearchParts;
 use crate::python::index::interface::find_project;
 use crate::trial::batch::{Batch, run_batch};
 use crate::trial::focus::{note_use, warn_of_displacement};
-use crate::trial::planner::{Planner, TrialRequest};
-use crate::trial::runner::Runner;
+use crate::trial::planner::TrialRequest;
 use crate::trial::setup::Setup;
 
 pub struct DiffResult {
@@ -95,10 +96,10 @@ fn answer(old: &Side, new: &Side) -> DiffAnswer {
     }
 }
 
-fn sides_of(runner: &Runner, batch: &Batch) -> Result<Option<[Side; 2]>> {
+fn sides_of(store: &Store, batch: &Batch) -> Result<Option<[Side; 2]>> {
     let mut sides = Vec::new();
     for trial in &batch.trials {
-        let record = runner.store.record(&trial.summary)?;
+        let record = store.record(&trial.summary)?;
         sides.push(Side {
             steady: SteadyOutput::of(&record),
             record,
@@ -109,15 +110,19 @@ fn sides_of(runner: &Runner, batch: &Batch) -> Result<Option<[Side; 2]>> {
 
 /// Adds its trials to `result`, and the pair too if both left a record.
 async fn compare(
-    runner: &Runner,
+    parts: SearchParts<'_>,
     setup: &Setup,
     releases: [&Release; 2],
     result: &mut DiffResult,
 ) -> Result<()> {
-    let batch = run_batch(runner, releases.map(|release| setup.on(release)).into()).await?;
-    let sides = sides_of(runner, &batch)?;
+    let batch = run_batch(
+        parts.runner,
+        releases.map(|release| setup.on(release)).into(),
+    )
+    .await?;
+    let sides = sides_of(parts.store, &batch)?;
     note_use(
-        runner,
+        parts.runner,
         setup,
         &Vec::from_iter(batch.trials.iter().map(|trial| trial.summary.clone())),
         Vec::new(),
@@ -132,8 +137,12 @@ async fn compare(
             reuse: false,
             ..setup.clone()
         };
-        let again = run_batch(runner, releases.map(|release| fresh.on(release)).into()).await?;
-        let Some(later) = sides_of(runner, &again)? else {
+        let again = run_batch(
+            parts.runner,
+            releases.map(|release| fresh.on(release)).into(),
+        )
+        .await?;
+        let Some(later) = sides_of(parts.store, &again)? else {
             result.batch.failures.extend(again.failures);
             return Ok(());
         };
@@ -153,33 +162,34 @@ async fn compare(
     Ok(())
 }
 
-pub async fn diff(
-    planner: &Planner,
-    runner: &Runner,
-    request: &TrialRequest,
-) -> Result<DiffResult> {
+pub async fn diff(parts: SearchParts<'_>, request: &TrialRequest) -> Result<DiffResult> {
     let target = &request.target;
-    let project = find_project(&planner.index, &target.package).await?;
+    let project = find_project(parts.index, &target.package).await?;
     let chosen = target.select(&project, false)?.chosen;
     let ends = match (&chosen[..], &target.selector) {
         ([old, new], Selector::List(_)) | ([old, .., new], Selector::Range(..)) => [old, new],
         _ => {
             return Err(usage(
-                "`probe diff` compares two releases",
+                "a diff compares two releases",
                 format!("write the target as {}@A,B", target.package),
             ));
         }
     };
-    let columns = planner
+    let columns = parts
+        .planner
         .columns(request, Some(&project), &ends.map(Release::clone))
         .await?;
     let mut result = DiffResult {
         batch: Batch::default(),
         pairs: Vec::new(),
     };
-    for setup in planner.setups(request, &columns, Operation::Diff).await? {
-        warn_of_displacement(runner, &setup);
-        compare(runner, &setup, ends, &mut result).await?;
+    for setup in parts
+        .planner
+        .setups(request, &columns, Operation::Diff)
+        .await?
+    {
+        warn_of_displacement(parts.runner, &setup);
+        compare(parts, &setup, ends, &mut result).await?;
     }
     Ok(result)
 }

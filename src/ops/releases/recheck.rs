@@ -28,10 +28,10 @@ use crate::model::trial::record::Operation;
 use crate::ops::causes::commits::{
     CommitFinder, CommitFindings, CommitRequest, affected_newest, open_repository,
 };
-use crate::python::index::interface::{LazyIndex, find_project};
+use crate::ops::parts::SearchParts;
+use crate::python::index::interface::find_project;
 use crate::trial::batch::Batch;
 use crate::trial::news_search::NewsSearch;
-use crate::trial::runner::Runner;
 use crate::trial::series_builder::SeriesBuilder;
 use crate::trial::setup::Setup;
 
@@ -80,13 +80,9 @@ pub fn mark_told(store: &Store, result: &RecheckResult) -> Result<()> {
         .try_for_each(|note| store.remove_note(note))
 }
 
-pub async fn recheck(
-    index: &LazyIndex,
-    runner: &Runner,
-    request: &RecheckRequest,
-) -> Result<RecheckResult> {
-    let store = &runner.store;
-    let all = store.evidence(request.package.as_deref(), &request.probes);
+pub async fn recheck(parts: SearchParts<'_>, request: &RecheckRequest) -> Result<RecheckResult> {
+    let store = parts.store;
+    let all = store.conclusions(request.package.as_deref(), &request.probes);
     if all.is_empty() && (request.package.is_some() || !request.probes.is_empty()) {
         return Err(usage(
             format!("{} holds no such evidence", store.root().display()),
@@ -99,11 +95,12 @@ pub async fn recheck(
     };
     for evidence in all
         .iter()
+        .map(|conclusion| &conclusion.evidence)
         .filter(|evidence| evidence.latest.side_trial.is_none())
     {
         // One package's trouble must not hide another's news.
         let project = match require_credentials(store, &evidence.latest, request) {
-            Ok(()) => find_project(index, &evidence.latest.package).await,
+            Ok(()) => find_project(parts.index, &evidence.latest.package).await,
             Err(error) => Err(error),
         };
         let project = match project {
@@ -114,7 +111,7 @@ pub async fn recheck(
             }
         };
         let mut recheck = ProbeRecheck {
-            runner,
+            parts,
             request,
             evidence,
             project: &project,
@@ -129,7 +126,7 @@ pub async fn recheck(
         }
         recheck.conclude().await;
         if let Some(wanted) = &request.commits
-            && let Err(error) = recheck.watch_default_branch(index, wanted).await
+            && let Err(error) = recheck.watch_default_branch(wanted).await
         {
             result.batch.failures.push(Failure::of(&error));
         }
@@ -150,7 +147,7 @@ fn require_credentials(store: &Store, latest: &Summary, request: &RecheckRequest
 }
 
 struct ProbeRecheck<'a> {
-    runner: &'a Runner,
+    parts: SearchParts<'a>,
     request: &'a RecheckRequest,
     evidence: &'a Evidence,
     project: &'a Project,
@@ -167,7 +164,7 @@ struct SettledNews {
 
 impl ProbeRecheck<'_> {
     fn history(&self) -> std::cell::Ref<'_, History> {
-        self.runner
+        self.parts
             .store
             .history(&self.project.name, &self.evidence.latest.probe)
     }
@@ -199,27 +196,28 @@ impl ProbeRecheck<'_> {
                 return Ok(());
             }
             begun.push(owed.up_to.clone());
-            self.runner.store.add_note(&self.note(owed.clone()))?;
+            self.parts.store.add_note(&self.note(owed.clone()))?;
             self.settle(owed).await?;
         }
     }
 
-    async fn watch_default_branch(
-        &mut self,
-        index: &LazyIndex,
-        wanted: &CommitRequest,
-    ) -> Result<()> {
+    async fn watch_default_branch(&mut self, wanted: &CommitRequest) -> Result<()> {
         for python in self.evidence.series.keys() {
             let series = self.history().series(&self.evidence.latest, *python);
             let Some(newest) = affected_newest(self.project, &series) else {
                 continue;
             };
             let (setup, mut found) = (self.setup(newest, &series)?, CommitFindings::default());
-            let repository =
-                open_repository(index, self.runner, self.project, wanted.repository.as_ref())
-                    .await?;
+            let repository = open_repository(
+                self.parts.index,
+                self.parts.fetcher,
+                self.project,
+                wanted.repository.as_ref(),
+            )
+            .await?;
             let mut finder = CommitFinder {
-                runner: self.runner,
+                runner: self.parts.runner,
+                store: self.parts.store,
                 repository: &repository,
                 findings: &mut found,
                 trials: &mut self.result.batch.trials,
@@ -268,16 +266,15 @@ impl ProbeRecheck<'_> {
         self.history().notes.contains(&self.note(owed.clone()))
     }
 
-    /// The setup of `record`, under today's rules and wording, with enough runs for this bug.
+    /// The setup of `record`, in today's wording, with enough runs for this bug.
     fn setup(&self, record: &Summary, series: &Series) -> Result<Setup> {
-        let stored = self.runner.store.record(record)?;
+        let stored = self.parts.store.record(record)?;
         let mut setup = Setup::of(&stored, Operation::Recheck, &self.request.variables)?;
-        let probe = Rc::make_mut(&mut setup.probe);
-        probe.claims = probe.claims.as_read_today();
+
         if record.identity.question == self.evidence.latest.identity.question {
-            probe.prose = self.evidence.prose.clone();
+            Rc::make_mut(&mut setup.probe).prose = self.evidence.prose.clone();
         }
-        setup.experiment.claims = probe.claims.clone();
+
         if let Some(limits) = &series.limits {
             setup.experiment.sandbox = limits.clone();
         }
@@ -310,6 +307,7 @@ impl ProbeRecheck<'_> {
         setup.runs = setup.runs.max(before.runs);
         setup.reuse = false;
         let locked = self
+            .parts
             .runner
             .lock_preferring(setup.on(&release), Vec::new())
             .await?;
@@ -317,11 +315,11 @@ impl ProbeRecheck<'_> {
             return Ok(());
         }
         let owed = news_from(&series, top, version);
-        self.runner.store.add_note(&self.note(owed.clone()))?;
+        self.parts.store.add_note(&self.note(owed.clone()))?;
         self.result
             .batch
             .trials
-            .push(self.runner.run_locked(locked).await?);
+            .push(self.parts.runner.run_locked(locked).await?);
         self.settle(owed).await
     }
 
@@ -368,9 +366,9 @@ impl ProbeRecheck<'_> {
         drop(history);
         if moved != owed {
             if !self.is_noted(&moved) {
-                self.runner.store.add_note(&self.note(moved.clone()))?;
+                self.parts.store.add_note(&self.note(moved.clone()))?;
             }
-            self.runner.store.remove_note(&self.note(owed))?;
+            self.parts.store.remove_note(&self.note(owed))?;
         }
         Ok(moved)
     }
@@ -390,7 +388,8 @@ impl ProbeRecheck<'_> {
                 .project
                 .line(before.version.any_prerelease() || owed.up_to.any_prerelease());
             let stretch = Stretch::between(&series, &line, &before.version, &owed.up_to);
-            let builder = SeriesBuilder::new(self.runner, &setup, self.project, &stretch.releases);
+            let builder =
+                SeriesBuilder::new(self.parts.runner, &setup, self.project, &stretch.releases);
             let mut news = NewsSearch {
                 builder,
                 stretch: &stretch,

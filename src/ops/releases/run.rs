@@ -15,13 +15,14 @@ use crate::model::trial::factors::Factor;
 use crate::model::trial::outcome::Outcome;
 use crate::model::trial::record::Operation;
 use crate::model::trial::side_trial::Purpose;
+use crate::ops::parts::SearchParts;
 use crate::python::index::interface::{LazyIndex, find_project};
 use crate::sandbox::base_choice::BaseChoice;
 use crate::trial::batch::{Batch, run_batch};
 use crate::trial::focus::{note_use, warn_of_displacement};
 use crate::trial::own_day::{OwnDay, try_own_day};
-use crate::trial::planner::{Planner, TrialRequest, ready_runtime};
-use crate::trial::runner::{FinishedTrial, Runner};
+use crate::trial::planner::{Planner, TrialRequest};
+use crate::trial::runner::FinishedTrial;
 use crate::trial::setup::Trial;
 
 pub struct RunRequest {
@@ -72,24 +73,24 @@ impl PlainTrial {
     }
 }
 
-pub async fn run(planner: &Planner, runner: &Runner, request: &RunRequest) -> Result<RunResult> {
+pub async fn run(parts: SearchParts<'_>, request: &RunRequest) -> Result<RunResult> {
     let factors = BTreeSet::from_iter(request.factors.iter().copied());
-    let trials = plain_trials(planner, &request.trials, &factors).await?;
+    let trials = plain_trials(parts.planner, &request.trials, &factors).await?;
     let first_release = trials
         .iter()
         .filter(|trial| trial.release.version == trials[0].release.version);
     let setups = Vec::from_iter(first_release.map(|trial| &trial.setup));
     for setup in &setups {
-        warn_of_displacement(runner, setup);
+        warn_of_displacement(parts.runner, setup);
     }
-    let mut batch = run_batch(runner, trials.clone()).await?;
+    let mut batch = run_batch(parts.runner, trials.clone()).await?;
     let summaries = Vec::from_iter(batch.trials.iter().map(|trial| trial.summary.clone()));
     for setup in setups {
         let mut own = summaries.clone();
         own.retain(|summary| {
             summary.probe == setup.probe.name && summary.python == setup.experiment.python
         });
-        note_use(runner, setup, &own, Vec::new());
+        note_use(parts.runner, setup, &own, Vec::new());
     }
     let mut plain = Vec::new();
     let can_vary = !factors.is_empty() && batch.failures.is_empty();
@@ -97,24 +98,24 @@ pub async fn run(planner: &Planner, runner: &Runner, request: &RunRequest) -> Re
         let mut variations = Vec::new();
         if can_vary {
             let settings =
-                varied_trials(planner, &request.trials, &trials[position], &factors).await?;
-            let varied = vary(runner, settings).await?;
-            variations = variations_in(&runner.store, &varied);
+                varied_trials(parts, &request.trials, &trials[position], &factors).await?;
+            let varied = vary(parts, settings).await?;
+            variations = variations_in(parts.store, &varied);
             batch.extend(varied);
         }
         let mut own_day = None;
         if request.tries_hints && summary.blocked.is_some() {
             own_day = Box::pin(try_own_day(
-                planner,
-                runner,
+                parts.planner,
+                parts.runner,
                 &request.trials,
-                &*runner.store.record(&summary)?,
+                &*parts.store.record(&summary)?,
             ))
             .await;
         }
         plain.push(PlainTrial {
             own_day,
-            known: known_otherwise(&runner.store, &summary),
+            known: known_otherwise(parts.store, &summary),
             summary,
             variations,
         });
@@ -135,13 +136,13 @@ fn known_otherwise(store: &Store, trial: &Summary) -> Option<Cell> {
 }
 
 /// Runs every setting, and then repeats one on each side of any factor that seems to flip.
-async fn vary(runner: &Runner, settings: Vec<Trial>) -> Result<Batch> {
-    let mut batch = run_batch(runner, settings.clone()).await?;
+async fn vary(parts: SearchParts<'_>, settings: Vec<Trial>) -> Result<Batch> {
+    let mut batch = run_batch(parts.runner, settings.clone()).await?;
     if !batch.failures.is_empty() {
         return Ok(batch);
     }
     let (mut firsts, mut longer) = (Vec::new(), Vec::new());
-    for variation in variations_in(&runner.store, &batch) {
+    for variation in variations_in(parts.store, &batch) {
         if !variation.seems_to_flip() || variation.confirmed {
             continue;
         }
@@ -155,7 +156,7 @@ async fn vary(runner: &Runner, settings: Vec<Trial>) -> Result<Batch> {
             }
         }
     }
-    let repeated = run_batch(runner, longer).await?;
+    let repeated = run_batch(parts.runner, longer).await?;
     for finished in repeated.trials {
         if let Some(first) = firsts
             .iter()
@@ -199,7 +200,7 @@ async fn plain_trials(
         ..request.clone()
     };
     if factors.contains(&Factor::Python) {
-        if matches!(planner.base, BaseChoice::Image(_)) {
+        if matches!(planner.base(), BaseChoice::Image(_)) {
             return Err(usage(
                 "an image has one Python, so that cannot be varied",
                 "use --base official or --base local",
@@ -216,21 +217,22 @@ async fn plain_trials(
 }
 
 async fn varied_trials(
-    planner: &Planner,
+    parts: SearchParts<'_>,
     request: &TrialRequest,
     trial: &Trial,
     factors: &BTreeSet<Factor>,
 ) -> Result<Vec<Trial>> {
     let mut pythons = request.pythons.clone();
     if factors.contains(&Factor::Python) && pythons.len() < 2 {
-        pythons = supported_pythons(&planner.index, trial).await?;
+        pythons = supported_pythons(parts.index, trial).await?;
     }
     let mut varied = Vec::new();
     for factor in factors.iter().copied() {
         for (setting, mut experiment) in factor.settings(&trial.setup.experiment, &pythons) {
-            let runtime =
-                ready_runtime(&planner.sandbox, &trial.setup.base, experiment.python).await?;
-            experiment.base = runtime.base.family();
+            experiment.base = parts
+                .planner
+                .base_family(&trial.setup.base, experiment.python)
+                .await?;
             let mut side = trial.on_the_side(Purpose::Vary { factor, setting }, experiment);
             side.setup.reuse = request.reuse;
             varied.push(side);

@@ -13,11 +13,12 @@ use crate::model::package::python::Python;
 use crate::model::package::target::{Sample, Selection};
 use crate::model::search::shard::Shard;
 use crate::model::trial::record::Operation;
+use crate::ops::parts::SearchParts;
 use crate::python::index::interface::find_project;
 use crate::trial::batch::Batch;
 use crate::trial::focus::warn_of_displacement;
 use crate::trial::planner::note_parts;
-use crate::trial::planner::{Column, Planner, TrialRequest};
+use crate::trial::planner::{Column, TrialRequest};
 use crate::trial::runner::Runner;
 use crate::trial::series_builder::{SeriesBuilder, TestedColumn};
 use crate::trial::setup::Setup;
@@ -56,17 +57,18 @@ pub struct Matrix<'a> {
     cells: Vec<(usize, usize)>,
 }
 
-pub async fn matrix<'a>(planner: &Planner, request: &'a SweepRequest) -> Result<Matrix<'a>> {
+pub async fn matrix<'a>(parts: SearchParts<'_>, request: &'a SweepRequest) -> Result<Matrix<'a>> {
     let target = &request.trials.target;
-    let project = find_project(&planner.index, &target.package).await?;
+    let project = find_project(parts.index, &target.package).await?;
     let mut selection = target.select(&project, request.pre)?;
     if let Some(sample) = request.sample {
         selection.sample(sample);
     }
-    let mut columns = planner
+    let mut columns = parts
+        .planner
         .columns_in_parts(&request.trials, &project, &selection.chosen, None)
         .await?;
-    note_parts(&planner.events, &columns, &selection.chosen);
+    note_parts(parts.events, &columns, &selection.chosen);
     // Neighbouring releases on one Python share the most, so a shard is a run of them.
     let mut groups = Vec::new();
     for python in BTreeSet::from_iter(columns.iter().map(|column| column.python)) {
@@ -161,18 +163,15 @@ impl Matrix<'_> {
     }
 }
 
-pub async fn plan(planner: &Planner, request: &SweepRequest) -> Result<Vec<PlannedCell>> {
-    Ok(matrix(planner, request).await?.planned_cells())
+pub async fn plan(parts: SearchParts<'_>, request: &SweepRequest) -> Result<Vec<PlannedCell>> {
+    Ok(matrix(parts, request).await?.planned_cells())
 }
 
-pub async fn sweep(
-    planner: &Planner,
-    runner: &Runner,
-    request: &SweepRequest,
-) -> Result<SweepResult> {
-    let matrix = matrix(planner, request).await?;
-    let setups = planner
+pub async fn sweep(parts: SearchParts<'_>, request: &SweepRequest) -> Result<SweepResult> {
+    let matrix = matrix(parts, request).await?;
+    let setups = parts
+        .planner
         .setups(&request.trials, &matrix.columns, Operation::Sweep)
         .await?;
-    matrix.test(runner, runner, &setups).await
+    matrix.test(parts.runner, parts.runner, &setups).await
 }

@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 
-use crate::model::evidence::ranges::Finding;
+use crate::model::evidence::finding::Finding;
 use crate::model::evidence::variation::Variation;
 use crate::model::package::python::Python;
 use crate::model::search::shard::Shard;
@@ -39,7 +39,10 @@ pub fn machine(history: &'static str, published: usize) -> FakeMachine {
 pub fn bounds(finding: &Finding) -> Value {
     let ranges = finding.affected.iter();
     ranges
-        .map(|range| json!([range.introduced, range.fixed, range.untested]))
+        .map(|range| {
+            let range = json!(range);
+            json!([range["introduced"], range["fixed"], range["untested"]])
+        })
         .collect()
 }
 
@@ -53,18 +56,13 @@ pub fn sweep_of(target: &str) -> SweepRequest {
 }
 
 pub async fn swept(session: &Session, target: &str) -> SweepResult {
-    sweep(&session.planner, &session.runner, &sweep_of(target))
+    sweep(session.search_parts(), &sweep_of(target))
         .await
         .unwrap()
 }
 
 async fn news(session: &Session) -> Value {
-    let result = recheck(
-        &session.clients.index,
-        &session.runner,
-        &RecheckRequest::default(),
-    )
-    .await;
+    let result = recheck(session.search_parts(), &RecheckRequest::default()).await;
     let changes = result.unwrap().changes;
     changes
         .iter()
@@ -90,9 +88,7 @@ async fn a_bisect_finds_both_bounds_in_few_trials() {
         trials: request("app@1.15", PROBE),
         pre: false,
     };
-    let result = bisect(&session.planner, &session.runner, &request)
-        .await
-        .unwrap();
+    let result = bisect(session.search_parts(), &request).await.unwrap();
     assert_eq!(
         bounds(&result.columns[0].finding),
         json!([["1.10", "1.20", []]])
@@ -138,9 +134,7 @@ async fn a_blame_names_the_release_of_a_dependency() {
         from: None,
         to: None,
     };
-    let result = blame(&session.planner, &session.runner, &request)
-        .await
-        .unwrap();
+    let result = blame(session.search_parts(), &request).await.unwrap();
     assert_eq!(
         (result.inconclusive, result.blame.constraints),
         (None, vec!["dep<3.0".into()])
@@ -174,7 +168,7 @@ async fn varying_names_only_the_factor_that_matters() {
         trials: request("app@1.0", PROBE),
         factors: vec![Factor::Timezone, Factor::Python],
     };
-    let result = crate::ops::releases::run::run(&session.planner, &session.runner, &request)
+    let result = crate::ops::releases::run::run(session.search_parts(), &request)
         .await
         .unwrap();
     let flips = result.plain[0]
@@ -199,8 +193,8 @@ async fn varied(machine: &FakeMachine, factor: Factor, pythons: &[u8]) -> Vec<Va
         trials,
         factors: vec![factor],
     };
-    let result = crate::ops::releases::run::run(&session.planner, &session.runner, &request).await;
-    let mut variations = session.runner.store.evidence(None, &[])[0].variations();
+    let result = crate::ops::releases::run::run(session.search_parts(), &request).await;
+    let mut variations = session.store.conclusions(None, &[]).remove(0).variations;
     variations.extend(
         result
             .unwrap()
@@ -249,9 +243,7 @@ async fn a_store_from_a_clock_that_ran_ahead_does_not_outrank_the_last_command()
         shard: Shard::WHOLE,
     };
     let session = machine.session();
-    sweep(&session.planner, &session.runner, &other)
-        .await
-        .unwrap();
+    sweep(session.search_parts(), &other).await.unwrap();
     machine.now.set(today);
     let own = swept(&machine.session(), "app")
         .await
@@ -259,14 +251,14 @@ async fn a_store_from_a_clock_that_ran_ahead_does_not_outrank_the_last_command()
         .trials
         .remove(0)
         .summary;
-    let evidence = machine.session().runner.store.evidence(None, &[]);
-    assert_eq!(evidence[0].latest.identity, own.identity);
+    let evidence = machine.session().store.conclusions(None, &[]);
+    assert_eq!(evidence[0].evidence.latest.identity, own.identity);
 }
 
 #[tokio::test]
 async fn commits_stand_after_the_release_that_they_follow() {
     let session = machine("...", 3).session();
-    let store = &session.runner.store;
+    let store = &session.store;
     let release = swept(&session, "app").await.batch.trials.remove(0).summary;
     for (commit, described) in [("a", "1.1.post10"), ("b", "1.1.post2")] {
         let unreleased = Unreleased::Git {
@@ -280,7 +272,7 @@ async fn commits_stand_after_the_release_that_they_follow() {
         record.unreleased = Some(unreleased);
         store.add(record.sealed()).unwrap();
     }
-    let page = crate::report::formats::html::render(&store.evidence(None, &[]), &|summary| {
+    let page = crate::report::formats::html::render(&store.conclusions(None, &[]), &|summary| {
         store.owned_record(summary)
     })
     .unwrap();

@@ -6,4 +6,6 @@ mod saving;
 mod screening;
 mod search;
 pub mod steps;
+#[cfg(test)]
+mod tests;
 pub mod trials;

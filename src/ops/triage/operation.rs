@@ -6,13 +6,15 @@ use anyhow::Result;
 use jiff::Timestamp;
 use pep440_rs::Version;
 
-use crate::model::evidence::answer::{Answer, Status};
-use crate::model::evidence::gather::Evidence;
+use crate::model::conclusion::conclude::Conclusion;
+use crate::model::conclusion::status::Status;
+use crate::model::evidence::assumption::Assumption;
 use crate::model::evidence::triaged::Missing;
 use crate::model::failure::Failure;
 use crate::model::intake::draft::Answers;
 use crate::model::package::python::Python;
 use crate::ops::causes::commits::Unanswered;
+use crate::ops::parts::SearchParts;
 use crate::ops::triage::request::{
     DEFAULT_BUDGET, ParsedReport, TriageRequest, missing_with_no_package,
 };
@@ -20,8 +22,7 @@ use crate::ops::triage::saving::name_from;
 use crate::ops::triage::steps::FoundSoFar;
 use crate::ops::triage::trials::Triage;
 use crate::trial::batch::Batch;
-use crate::trial::planner::Planner;
-use crate::trial::runner::{FinishedTrial, Runner};
+use crate::trial::runner::FinishedTrial;
 
 #[derive(Default)]
 pub struct TriageResult {
@@ -33,10 +34,10 @@ pub struct TriageResult {
     pub name: Option<String>,
     pub script: Option<String>,
     pub path: Option<PathBuf>,
-    pub assumed: Vec<String>,
+    pub assumed: Vec<Assumption>,
     pub missing: Vec<Missing>,
     /// `None` if nothing was recorded.
-    pub found: Option<(Evidence, Answer)>,
+    pub conclusion: Option<Conclusion>,
     pub batch: Batch,
     /// The searches of commits that found none.
     pub unanswered: Vec<Unanswered>,
@@ -48,11 +49,27 @@ pub struct TriageResult {
 impl TriageResult {
     /// `None` for a plan that has something to run.
     pub fn status(&self) -> Option<Status> {
-        match &self.found {
-            Some((_, answer)) => Some(answer.status),
+        match &self.conclusion {
+            Some(conclusion) => Some(conclusion.status),
             None if self.planned.is_some() => None,
             None if self.ran_out_of_time => Some(Status::Inconclusive),
             None => Some(Status::NeedsInfo),
+        }
+    }
+
+    /// Whether the comment gives an answer, or asks for something that would let one be found.
+    pub fn is_worth_posting(&self) -> bool {
+        let would_help = |asked: &Missing| {
+            matches!(
+                asked,
+                Missing::Definitions { .. } | Missing::Files | Missing::OfflineReproduction
+            )
+        };
+        match self.status() {
+            None | Some(Status::NeedsInfo) => false,
+            Some(Status::Inconclusive) => self.missing.iter().any(would_help),
+
+            Some(_) => true,
         }
     }
 
@@ -75,20 +92,15 @@ impl TriageResult {
 }
 
 /// What would be tried first. It needs the index, and no engine.
-pub async fn plan(
-    planner: &Planner,
-    runner: &Runner,
-    request: &TriageRequest,
-) -> Result<TriageResult> {
-    let parsed = ParsedReport::open(&planner.index, request).await?;
+pub async fn plan(parts: SearchParts<'_>, request: &TriageRequest) -> Result<TriageResult> {
+    let parsed = ParsedReport::open(parts.index, request).await?;
     let mut result = TriageResult::with_nothing_run(parsed.as_ref(), request);
     let Some(parsed) = parsed.as_ref().filter(|parsed| !parsed.attempts.is_empty()) else {
         return Ok(result);
     };
     let (triage, first) = (
         Triage {
-            planner,
-            runner,
+            parts,
             request,
             parsed,
         },
@@ -104,10 +116,8 @@ pub async fn plan(
     result.assumed.extend(parsed.assumption_of(first));
     result.assumed.extend(draft.attempt.assumed.iter().cloned());
     if !draft.undefined.is_empty() {
-        let names = draft.undefined.join("`, `");
-        result.assumed.push(format!(
-            "`{names}` will be looked for in the installed package."
-        ));
+        let names = draft.undefined.clone();
+        result.assumed.push(Assumption::NamesToLookUp { names });
     }
     let releases = parsed.starts.all.iter().map(|start| start.version.clone());
     Ok(TriageResult {
@@ -133,16 +143,16 @@ fn gather(
     let Some(probe) = progress.probe else {
         return Ok(result);
     };
-    let store = &triage.runner.store;
+    let store = triage.parts.store;
     if let Some(mut triaged) = progress.triaged {
         if result.ran_out_of_time {
-            (triaged.at, triaged.ran_out_of_time) = ((triage.runner.clock)(), true);
+            (triaged.at, triaged.ran_out_of_time) = (triage.parts.runner.now(), true);
             triage.leave_note(&probe.name, &triaged)?;
         }
         let history = store.published_history(&triage.parsed.project.name, &probe.name)?;
-        if let Some(evidence) = Evidence::of(&history) {
-            let answer = Answer::of(&evidence, &|summary| store.published_record(summary))?;
-            for summary in history.of_question(&evidence.latest.identity.question) {
+        if let Some(conclusion) = Conclusion::of(&history) {
+            let subject = &conclusion.subject;
+            for summary in history.of_question(&subject.identity.question) {
                 result.batch.trials.push(FinishedTrial {
                     summary: summary.clone(),
                     reused: summary.checked_at < began,
@@ -152,36 +162,28 @@ fn gather(
                 .batch
                 .trials
                 .sort_by_key(|trial| trial.summary.id != triaged.record);
-            (result.version, result.python) = (
-                Some(answer.subject.version.clone()),
-                Some(answer.subject.python),
-            );
+            (result.version, result.python) = (Some(subject.version.clone()), Some(subject.python));
             result.assumed = triaged.assumed;
-            result.missing = answer.still_missing(&evidence).to_vec();
-            result.found = Some((evidence, answer));
+            result.missing = conclusion.missing.clone();
+            result.conclusion = Some(conclusion);
         }
     }
     (result.name, result.script, result.path) = (Some(probe.name), Some(probe.text), probe.path);
     Ok(result)
 }
 
-pub async fn triage(
-    planner: &Planner,
-    runner: &Runner,
-    request: &TriageRequest,
-) -> Result<TriageResult> {
-    let began = (runner.clock)();
+pub async fn triage(parts: SearchParts<'_>, request: &TriageRequest) -> Result<TriageResult> {
+    let began = parts.runner.now();
     let deadline = tokio::time::Instant::now() + request.budget.unwrap_or(DEFAULT_BUDGET);
-    let parsed = ParsedReport::open(&planner.index, request).await?;
+    let parsed = ParsedReport::open(parts.index, request).await?;
     let mut result = TriageResult::with_nothing_run(parsed.as_ref(), request);
     let Some(parsed) = parsed.as_ref().filter(|parsed| !parsed.attempts.is_empty()) else {
         return Ok(result);
     };
-    runner.store.check_writable(&parsed.project.name, "")?;
+    parts.store.check_writable(&parsed.project.name, "")?;
     let (triage, mut progress) = (
         Triage {
-            planner,
-            runner,
+            parts,
             request,
             parsed,
         },

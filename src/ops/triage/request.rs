@@ -7,8 +7,10 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::Timestamp;
 
+use crate::model::evidence::assumption::{Assumption, InsteadOf};
 use crate::model::evidence::triaged::Missing;
 use crate::model::failure::usage;
+use crate::model::hint::hint;
 use crate::model::intake::attempt::Attempt;
 use crate::model::intake::draft::Heading;
 use crate::model::intake::errors::errors_in;
@@ -20,6 +22,7 @@ use crate::model::package::project::Project;
 use crate::model::package::python::Python;
 use crate::model::package::requirement::Requirement;
 use crate::model::package::target::{Selector, Target};
+use crate::model::setting::Setting;
 use crate::model::trial::resources::Overrides;
 use crate::ops::causes::commits::CommitRequest;
 use crate::python::index::interface::{LazyIndex, find_project};
@@ -58,7 +61,7 @@ pub struct ParsedReport {
     pub attempts: Vec<Attempt>,
     pub starts: Starts,
     /// What holds whichever attempt is chosen.
-    pub assumed: Vec<String>,
+    pub assumed: Vec<Assumption>,
 }
 
 async fn guessed_project(
@@ -96,7 +99,9 @@ impl ParsedReport {
             Some(target) => find_project(index, &target.package).await?,
             None => match guessed_project(index, &report, request).await? {
                 Some(project) => {
-                    assumed.push(format!("The report is about `{}`.", project.name));
+                    assumed.push(Assumption::Package {
+                        name: project.name.clone(),
+                    });
                     project
                 }
                 None => return Ok(None),
@@ -111,7 +116,7 @@ impl ParsedReport {
                 [only] => Some(only.version.clone()),
                 _ => {
                     return Err(usage(
-                        "--package takes one release",
+                        "a report is about one release",
                         "write name or name@1.2.0",
                     ));
                 }
@@ -135,7 +140,7 @@ impl ParsedReport {
                     "{} has no release that runs on Linux with Python 3.7 or later",
                     project.name
                 ),
-                "name another package with --package",
+                hint!["name another package with ", Setting::Package],
             ));
         }
         Ok(Some(Self {
@@ -160,20 +165,20 @@ impl ParsedReport {
     }
 
     /// Why `start` stands in for the reporter's release, if it is not that.
-    pub fn assumption_of(&self, start: &Start) -> Option<String> {
-        let (package, first) = (&self.project.name, &self.starts.all[0]);
-        let used = format!("so {} is used, which is {}.", start.version, start.why);
-        Some(match &self.starts.unreleased {
+    pub fn assumption_of(&self, start: &Start) -> Option<Assumption> {
+        let first = &self.starts.all[0];
+        let instead_of = match (&self.starts.unreleased, &self.starts.unusable) {
             _ if start.is_named => return None,
-            Some(own) => format!("{package} {own} is not a release, {used}"),
-            None if let Some(own) = &self.starts.unusable => {
-                format!("{package} {own} cannot be installed here, {used}")
-            }
-            None if first.is_named => format!(
-                "The example did not run on {package} {}, {used}",
-                first.version
-            ),
-            None => format!("The report does not say which {package} it is about, {used}"),
+            (Some(own), _) => InsteadOf::Unreleased(own.clone()),
+            (None, Some(own)) => InsteadOf::Uninstallable(own.clone()),
+            _ if first.is_named => InsteadOf::Unusable(first.version.clone()),
+            _ => InsteadOf::Unnamed,
+        };
+        Some(Assumption::Release {
+            package: self.project.name.clone(),
+            version: start.version.clone(),
+            instead_of,
+            choice: start.choice,
         })
     }
 

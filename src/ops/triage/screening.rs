@@ -6,6 +6,7 @@ use anyhow::Result;
 use pep440_rs::Version;
 use serde_json::{Value, json};
 
+use crate::model::evidence::assumption::Assumption;
 use crate::model::evidence::triaged::Doubt;
 use crate::model::failure::{Failure, Fault};
 use crate::model::intake::attempt::{Attempt, ReportedSymptom};
@@ -42,7 +43,7 @@ pub struct AttemptEnvironment {
     pub conditions: Conditions,
     /// Whether it is as near to the reporter's as it can be made.
     pub is_the_reporters: bool,
-    pub assumed: Vec<String>,
+    pub assumed: Vec<Assumption>,
 }
 
 pub struct Screened {
@@ -82,8 +83,8 @@ impl Triage<'_> {
         }
         let trial = self.trial(file, version, &environment.conditions).await?;
         let python = trial.setup.experiment.python;
-        let locked = self.runner.lock_preferring(trial, Vec::new()).await?;
-        let (index, mut left_out) = (self.planner.index.get().await?, Vec::new());
+        let locked = self.parts.runner.lock_preferring(trial, Vec::new()).await?;
+        let (index, mut left_out) = (self.parts.index.get().await?, Vec::new());
         for entry in locked
             .environment
             .lock
@@ -104,11 +105,11 @@ impl Triage<'_> {
             environment.conditions.python = Some(python);
         }
         if !left_out.is_empty() {
-            let left_out = left_out.join(", ");
             environment.is_the_reporters = false;
-            environment.assumed.push(format!(
-                "Other versions stand in for {left_out}, which Python {python} cannot install."
-            ));
+            environment.assumed.push(Assumption::OtherVersions {
+                listed: left_out,
+                python,
+            });
         }
         Ok(())
     }
@@ -182,7 +183,7 @@ impl Triage<'_> {
     /// With only those of its dependencies that the index has.
     pub async fn draft(&self, attempt: &Attempt, answers: &Answers) -> Result<Draft> {
         let mut draft = Draft::of(attempt, &self.parsed.project.name, answers);
-        let index = self.planner.index.get().await?;
+        let index = self.parts.index.get().await?;
         for wanted in draft.dependencies.clone() {
             let name = wanted
                 .parse::<Requirement>()
@@ -297,7 +298,7 @@ impl Triage<'_> {
     /// In the reporter's environment, and if the example does not run there, in the release's own.
     async fn try_on(&self, attempts: &[&Attempt], start: &Start) -> Result<Option<TriedAttempt>> {
         let package = &self.parsed.project.name;
-        self.runner.events.preparing(format!(
+        self.parts.events.preparing(format!(
             "trying the report's example on {package} {}",
             start.version
         ));

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use crate::model::evidence::assumption::Assumption;
 use crate::model::evidence::note::{Note, NoteContent};
 use crate::model::evidence::triaged::{Doubt, Missing, Triaged};
 use crate::model::failure::Failure;
@@ -30,44 +31,25 @@ impl Triage<'_> {
         chosen: &TriedAttempt,
         reported: &TriedAttempt,
         record: &Record,
-    ) -> Vec<String> {
+    ) -> Vec<Assumption> {
         let mut assumed = self.parsed.assumed.clone();
         assumed.extend(self.parsed.assumption_of(&reported.start));
-        match self.parsed.report.versions.python {
-            _ if self.request.python.is_some() => {}
-            Some((3, minor)) if minor == u64::from(record.python.minor) => {}
-            Some((major, minor)) => assumed.push(format!(
-                "Python {} stands in for the report's {major}.{minor}.",
-                record.python
-            )),
-            None => assumed.push(format!(
-                "The report names no Python, so {} is used.",
-                record.python
-            )),
+        let (used, named) = (record.python, self.parsed.report.versions.python);
+        if self.request.python.is_none() && named != Some((3, used.minor.into())) {
+            assumed.push(Assumption::Python { used, named });
         }
         assumed.extend(reported.environment.assumed.iter().cloned());
         let held = &reported.environment.conditions.held;
         if record.lock.dependencies_of(&record.package).count() > held.len() {
-            let which = if held.is_empty() {
-                "Dependencies"
-            } else {
-                "The dependencies that the report does not list"
-            };
-            assumed.push(match record.as_of {
-                Some(moment) => format!("{which} are as of {}.", moment.strftime("%Y-%m-%d")),
-                None => format!("{which} are today's."),
+            assumed.push(Assumption::Dependencies {
+                as_of: record.as_of,
+                some_are_listed: !held.is_empty(),
             });
         }
         assumed.extend(chosen.draft.attempt.assumed.iter().cloned());
-        if !chosen.draft.dependencies.is_empty() {
-            let names = Vec::from_iter(
-                chosen
-                    .draft
-                    .dependencies
-                    .iter()
-                    .map(|name| format!("`{name}`")),
-            );
-            assumed.push(format!("The example needs {} installed.", names.join(", ")));
+        let requirements = Vec::from_iter(chosen.draft.dependencies.iter().cloned());
+        if !requirements.is_empty() {
+            assumed.push(Assumption::Installs { requirements });
         }
         assumed
     }
@@ -132,7 +114,7 @@ impl Triage<'_> {
     }
 
     pub fn leave_note(&self, probe: &str, triaged: &Triaged) -> Result<()> {
-        self.runner.store.add_note(&Note {
+        self.parts.store.add_note(&Note {
             package: self.parsed.project.name.clone(),
             probe: probe.to_owned(),
             content: NoteContent::Triage(Box::new(triaged.clone())),
@@ -148,7 +130,7 @@ impl Triage<'_> {
         else {
             return Ok(());
         };
-        let (heading, store) = (&self.parsed.heading, &self.runner.store);
+        let (heading, store) = (&self.parsed.heading, self.parts.store);
         let wanted = self
             .request
             .name
@@ -185,7 +167,7 @@ impl Triage<'_> {
         // Several runs may show what one did not.
         let result = judge_attempt(&best.draft.attempt, &record);
         let triaged = Triaged {
-            at: (self.runner.clock)(),
+            at: self.parts.runner.now(),
             record: own.id.clone(),
             is_named: reported.start.is_named,
             stand_in: self.parsed.assumption_of(&reported.start),

@@ -11,11 +11,12 @@ use crate::model::package::target::{Selector, Target};
 use crate::model::probe::file::ProbeFile;
 use crate::model::trial::experiment::{Adjustments, AsOf};
 use crate::model::trial::record::{Operation, Record};
+use crate::ops::parts::SearchParts;
 use crate::ops::probes::complete::{Additions, complete};
 use crate::ops::triage::request::{ParsedReport, TriageRequest};
 use crate::trial::focus::note_use;
-use crate::trial::planner::{DEFAULT_RUNS, Planner, TrialRequest};
-use crate::trial::runner::{FinishedTrial, Runner};
+use crate::trial::planner::{DEFAULT_RUNS, TrialRequest};
+use crate::trial::runner::FinishedTrial;
 use crate::trial::setup::Trial;
 
 /// For a first look, so that one example that waits for ever does not use up the budget.
@@ -32,8 +33,7 @@ pub struct Conditions {
 
 #[derive(Clone, Copy)]
 pub struct Triage<'a> {
-    pub planner: &'a Planner,
-    pub runner: &'a Runner,
+    pub parts: SearchParts<'a>,
     pub request: &'a TriageRequest,
     pub parsed: &'a ParsedReport,
 }
@@ -101,7 +101,10 @@ impl Triage<'_> {
         conditions: &Conditions,
     ) -> Result<Trial> {
         let request = self.trials(file, version, conditions);
-        self.planner.only_trial(&request, Operation::Triage).await
+        self.parts
+            .planner
+            .only_trial(&request, Operation::Triage)
+            .await
     }
 
     /// One run, which leaves no record.
@@ -117,7 +120,7 @@ impl Triage<'_> {
             let limits = &mut trial.setup.experiment.sandbox;
             limits.timeout = limits.timeout.min(ONE_RUN_SECONDS);
         }
-        Box::pin(self.runner.run_unrecorded(trial)).await
+        Box::pin(self.parts.runner.run_unrecorded(trial)).await
     }
 
     pub async fn record(
@@ -128,9 +131,9 @@ impl Triage<'_> {
     ) -> Result<FinishedTrial> {
         let trial = self.trial(file, version, conditions).await?;
         let setup = trial.setup.clone();
-        let finished = Box::pin(self.runner.run(trial)).await?;
+        let finished = Box::pin(self.parts.runner.run(trial)).await?;
         note_use(
-            self.runner,
+            self.parts.runner,
             &setup,
             std::slice::from_ref(&finished.summary),
             Vec::new(),

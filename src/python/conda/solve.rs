@@ -14,8 +14,10 @@ use serde_json::value::RawValue;
 
 use crate::host::blob::Blob;
 use crate::model::failure::usage;
+use crate::model::hint::hint;
 use crate::model::package::base::Pin;
 use crate::model::package::system::{SystemPackage, name_in_spec};
+use crate::model::setting::Setting;
 use crate::model::suggest;
 use crate::python::conda::channel::address;
 
@@ -92,8 +94,11 @@ fn no_such_package<'a>(name: &str, known: impl Iterator<Item = &'a str> + Clone)
         .find(|other| *other == stem)
         .or_else(|| suggest::nearest(name, known))
     {
-        Some(near) => format!("did you mean `{near}`?"),
-        None => "--system takes conda-forge's names, which may differ from Debian's".into(),
+        Some(near) => hint![format!("did you mean `{near}`?")],
+        None => hint![
+            Setting::System,
+            " takes conda-forge's names, which may differ from Debian's"
+        ],
     };
     usage(format!("conda-forge has no package called {name}"), hint)
 }
@@ -192,7 +197,7 @@ pub fn solve(
         let parsed = MatchSpec::from_str(spec, ParseStrictness::Lenient);
         task.specs.push(parsed.map_err(|why| {
             usage(
-                format!("--system {spec}: {why}"),
+                format!("the system package {spec}: {why}"),
                 "write a name, as in libgl or postgresql=16",
             )
         })?);

@@ -17,9 +17,11 @@ use crate::host::http;
 use crate::host::http::{Http, Miss};
 use crate::host::tasks::{blocking, cached_blob};
 use crate::model::failure::{Failure, outside};
+use crate::model::hint::hint;
 use crate::model::limits::{INDEX_PAGE_BYTES, MEMBER_BYTES, MIB};
 use crate::model::package::lock::Locked;
 use crate::model::package::project::{File, Project};
+use crate::model::setting::Setting;
 use crate::python::index::interface::Index;
 use crate::python::index::page;
 use crate::python::wheel::Metadata;
@@ -195,7 +197,7 @@ impl Index for HttpIndex {
             .ok_or_else(|| {
                 outside(
                     format!("{} does not list {}", self.shown(), entry.file),
-                    "name an index that has it with --index-url",
+                    hint!["name an index that has it with ", Setting::IndexUrl],
                 )
             })?;
         self.download(&File {

@@ -14,6 +14,7 @@ use crate::host::http::Http;
 use crate::host::tasks::blocking;
 use crate::host::tree_tar::{TreeTar, stays_inside};
 use crate::model::failure::usage;
+use crate::model::hint::{at_terminal, hint};
 use crate::model::package::base::{Arch, Pin};
 use crate::model::package::python::Python;
 use crate::python::conda::archive::add_package;
@@ -79,7 +80,10 @@ pub fn pins(python: Python, arch: Arch) -> Result<Vec<Pin>> {
     if pins.is_empty() {
         return Err(usage(
             format!("the local base has no Python {python} for {arch}"),
-            "choose one from 3.9 to 3.14, on amd64 also 3.7 or 3.8, or use --base official",
+            hint![
+                "choose one from 3.9 to 3.14, on amd64 also 3.7 or 3.8",
+                at_terminal(", or use --base official")
+            ],
         ));
     }
     Ok(pins)

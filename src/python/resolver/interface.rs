@@ -10,8 +10,10 @@ use pep440_rs::Version;
 
 use crate::host::lazy::Lazy;
 use crate::model::failure::usage;
+use crate::model::hint::hint;
 use crate::model::package::project::{File, Project};
 use crate::model::package::requirement::Requirement;
+use crate::model::setting::Setting;
 use crate::python::resolver::filter::IndexFilter;
 
 pub type LazyResolver = Lazy<Rc<dyn Resolver>>;
@@ -50,6 +52,11 @@ pub fn no_upload_times(package: &str) -> anyhow::Error {
         format!(
             "the index gives no upload times for {package}, so dependencies cannot be taken as of a date"
         ),
-        "use an index that has them, or drop --as-of and pin with --with",
+        hint![
+            "use an index that has them, or drop ",
+            Setting::AsOf,
+            " and pin with ",
+            Setting::With
+        ],
     )
 }

@@ -10,7 +10,7 @@ use pep440_rs::Version;
 use crate::model::event::Events;
 use crate::model::package::project::{File, Project};
 use crate::model::package::python::Python;
-use crate::model::trial::caution::{Caution, CautionKind};
+use crate::model::trial::caution::Caution;
 use crate::model::trial::outcome::Reason;
 use crate::model::trial::step::StepResult;
 use crate::python::resolver::filter::IndexFilter;
@@ -53,11 +53,14 @@ pub fn swaps(
         if let Some(wanted) = passed_over.get(&project.name)
             && wanted != version
         {
-            cautions.push(CautionKind::DependencySubstituted.because(format!(
-                "{} {version} is used in place of {wanted}, \
+            cautions.push(Caution::of_substitute(
+                &project.name,
+                format!(
+                    "{} {version} is used in place of {wanted}, \
                  which has no wheel for Python {python}.",
-                project.name
-            )));
+                    project.name
+                ),
+            ));
         }
     }
     cautions

@@ -52,7 +52,7 @@ pub fn with_nothing_run(
 ) -> String {
     if ran_out_of_time {
         return "**I could not tell.** The time ran out before the example had been run.\n\
-                That says nothing about the report, and a longer `--budget` may settle it.\n"
+                That says nothing about the report, and more time may settle it.\n"
             .into();
     }
     format!(

@@ -3,6 +3,8 @@
 pub mod asking;
 pub mod body;
 mod example;
+mod no_answer;
 mod opening;
 mod proof;
+mod since_and_until;
 mod table;

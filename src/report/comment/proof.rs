@@ -1,17 +1,22 @@
 //! What a comment folds away: the example, the assumptions, the output, and how to run it again.
 
+use crate::model::conclusion::conclude::Conclusion;
 use crate::model::digest::short;
-use crate::model::evidence::gather::Evidence;
 use crate::model::trial::record::Record;
 use crate::model::trial::run::last_lines;
 use crate::report::comment::example::{command, example};
-use crate::report::escape::{code, fenced, markdown, shortened, with_code};
+use crate::report::escape::{code, fenced, markdown, shortened, visible, with_code};
+use crate::report::wording::assumption_words::assumption;
 use crate::report::wording::cause_words;
 use crate::report::wording::range_words;
 use crate::report::wording::words::brief_list;
 
 const LONGEST_DETAIL: usize = 1500;
 const OUTPUT_LINES: usize = 12;
+const LONGEST_LIST: usize = 8000;
+/// Characters kept for the tags, and the short lines between the parts.
+const FRAME: usize = 600;
+const MORE: &str = "- … and more, for which there is no room\n";
 
 fn output(record: &Record) -> Option<String> {
     let Some(run) = record.run_with_symptom().or(record.telling_run()) else {
@@ -22,7 +27,7 @@ fn output(record: &Record) -> Option<String> {
             .map(|blocked| shortened(&blocked.detail, LONGEST_DETAIL));
     };
     let lines = last_lines(&[run.stdout, run.stderr].concat(), OUTPUT_LINES);
-    let cut = Vec::from_iter(lines.iter().map(|line| shortened(line, 200)));
+    let cut = Vec::from_iter(lines.iter().map(|line| shortened(&visible(line), 200)));
     (!cut.is_empty()).then(|| cut.join("\n"))
 }
 
@@ -47,55 +52,74 @@ fn method(record: &Record) -> String {
     )
 }
 
-pub fn folded(evidence: &Evidence, record: &Record) -> String {
+/// As many of the items as fit in `room` characters.
+fn list_within(heading: &str, items: &[String], room: usize) -> String {
+    let mut text = format!("{heading}\n\n");
+    let mut length = text.len() + MORE.len();
+    for item in items {
+        length += item.chars().count() + "- \n".len();
+        if length > room {
+            return text + MORE;
+        }
+        text += &format!("- {item}\n");
+    }
+    if items.is_empty() {
+        String::new()
+    } else {
+        text
+    }
+}
+
+fn all_that_was_tested(conclusion: &Conclusion) -> Vec<String> {
+    let (evidence, mut lines) = (&conclusion.evidence, Vec::new());
+    if evidence.cells().len() + evidence.also_tested.len() < 2 {
+        return lines;
+    }
+    for finding in &conclusion.findings {
+        let said = range_words::finding(finding, &evidence.series[&finding.python]);
+        lines.push(format!("Python {}: {}", finding.python, said.join("; ")));
+    }
+    lines.extend(range_words::also_tested(evidence));
+    lines.extend(cause_words::explanations(conclusion));
+    lines.iter().map(|line| markdown(line)).collect()
+}
+
+/// The lists give way, so that the whole has at most `room` characters.
+pub fn folded(conclusion: &Conclusion, record: &Record, room: usize) -> String {
     let mut parts = vec![example(record), method(record)];
     parts.extend(
         output(record).map(|text| format!("The output ends:\n\n{}", fenced("text", &text))),
     );
-    if let Some((triaged, _)) = evidence
-        .triaged
-        .as_ref()
-        .filter(|(triaged, _)| !triaged.assumed.is_empty())
-    {
-        let items = triaged
-            .assumed
-            .iter()
-            .map(|sentence| format!("- {}\n", with_code(sentence)));
-        parts.push(format!("Assumed:\n\n{}", String::from_iter(items)));
-    }
-    if let Some((triaged, _)) = evidence
-        .triaged
-        .as_ref()
-        .filter(|(triaged, _)| !triaged.also_tried.is_empty())
-    {
-        parts.push(format!(
-            "One run each on {} did not settle it either.",
-            brief_list(&triaged.also_tried)
-        ));
-    }
-    if evidence.cells().len() > 1 {
-        let mut items = String::new();
-        for finding in evidence.findings() {
-            let lines = range_words::finding(&finding, &evidence.series[&finding.python]);
-            items += &format!(
-                "- Python {}: {}\n",
-                finding.python,
-                markdown(&lines.join("; "))
-            );
-        }
-        for sentence in range_words::also_tested(evidence)
-            .into_iter()
-            .chain(cause_words::explanations(evidence))
-        {
-            items += &format!("- {}\n", markdown(&sentence));
-        }
-        parts.push(format!("All that was tested:\n\n{items}"));
-    }
-    parts.push(format!(
+    let repeat = format!(
         "To run it again (record {}):\n\n{}",
         code(short(&record.id)),
         fenced("sh", &command(record))
+    );
+    let taken: usize = parts
+        .iter()
+        .chain([&repeat])
+        .map(|part| part.chars().count())
+        .sum();
+    let room = (room.saturating_sub(taken + FRAME) / 2).min(LONGEST_LIST);
+    if let Some(triaged) = conclusion.triaged() {
+        let assumed = triaged
+            .assumed
+            .iter()
+            .map(|assumed| with_code(&assumption(assumed)));
+        parts.push(list_within("Assumed:", &Vec::from_iter(assumed), room));
+        if !triaged.also_tried.is_empty() {
+            let releases = brief_list(&triaged.also_tried);
+            parts.push(format!(
+                "One run each on {releases} did not settle it either."
+            ));
+        }
+    }
+    parts.push(list_within(
+        "All that was tested:",
+        &all_that_was_tested(conclusion),
+        room,
     ));
+    parts.push(repeat);
     parts.retain(|part| !part.is_empty());
     let body = Vec::from_iter(parts.iter().map(|part| part.trim_end())).join("\n\n");
     format!("<details><summary>How this was checked</summary>\n\n{body}\n\n</details>\n")

@@ -1,17 +1,16 @@
 //! The releases that a comment's answer rests on, as a table.
 
-use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use anyhow::Result;
 use regex::Regex;
 
-use crate::model::evidence::answer::{Answer, cells_by_release};
-use crate::model::evidence::gather::Evidence;
-use crate::model::evidence::summary::Summary;
+use crate::model::conclusion::conclude::Conclusion;
+use crate::model::conclusion::key_trials::KeyTrial;
+use crate::model::digest::short;
 use crate::model::probe::symptom::ReadyMade;
 use crate::model::trial::outcome::{Outcome, Reason};
-use crate::model::trial::record::Record;
+use crate::model::trial::record::{Record, Unreleased};
 use crate::model::trial::replayed::replayed_steps;
 use crate::model::trial::run::last_lines;
 use crate::report::escape::{code, markdown, shortened};
@@ -79,34 +78,30 @@ fn symptom(record: &Record) -> String {
     }
 }
 
-fn result(record: &Record) -> String {
-    let error = record
-        .telling_run()
-        .and_then(|run| Some(run.exception()?.gist()));
-    let is_about_output = |symptom: &ReadyMade| {
+fn result(trial: &KeyTrial, record: &Record) -> String {
+    let is_an_output = |symptom: &ReadyMade| {
         matches!(
             symptom,
             ReadyMade::Prints { .. } | ReadyMade::Transcript { .. }
         )
     };
-    let claims = &record.probe.claims;
+    let clean = if trial.works {
+        "works"
+    } else {
+        "does not show the problem"
+    };
+    let error = &trial.summary.course.error;
     match (record.verdict.outcome, record.verdict.reason(), error) {
         (Outcome::Reproduced, ..) => symptom(record),
         (Outcome::Conditional, ..) => format!("in some runs, {}", symptom(record)),
-        // With no right output given, all that is known is that it is another.
-        (Outcome::NotReproduced, ..) if claims.ready_made().any(is_about_output) => {
-            let unknown = if claims.should_print.is_some() {
-                "works"
-            } else {
-                "does not show the problem"
-            };
-            last_printed(record).unwrap_or(unknown.into())
+        (Outcome::NotReproduced, ..) if record.probe.claims.ready_made().any(is_an_output) => {
+            last_printed(record).unwrap_or(clean.into())
         }
-        (Outcome::NotReproduced, ..) => "works".into(),
+        (Outcome::NotReproduced, ..) => clean.into(),
         (_, Some(Reason::Unresolvable | Reason::BuildFailed), _) => "cannot be installed".into(),
         (_, Some(Reason::Timeout), _) => "runs out of time".into(),
         (_, Some(Reason::OutOfMemory), _) => "runs out of memory".into(),
-        (.., Some(error)) => format!("stops: {}", quoted(&error)),
+        (.., Some(error)) => format!("stops: {}", quoted(error)),
         (Outcome::Observed, ..) | (_, Some(Reason::UnexpectedOutput), _) => {
             last_printed(record).unwrap_or("runs".into())
         }
@@ -114,46 +109,26 @@ fn result(record: &Record) -> String {
     }
 }
 
-fn table(rows: &[&Summary], evidence: &Evidence, load: Load) -> Result<String> {
-    let triaged = evidence.triaged.as_ref();
-    let mut text = format!(
-        "| {} | Python | result |\n|---|---|---|\n",
-        markdown(&evidence.latest.package)
-    );
-    for summary in rows {
-        let is_reported =
-            triaged.is_some_and(|(triaged, own)| triaged.is_named && own.id == summary.id);
-        let is_newest = triaged.is_some_and(|(triaged, _)| triaged.newest == summary.version);
-        let remark = match (is_reported, is_newest) {
+pub fn of(conclusion: &Conclusion, load: Load) -> Result<String> {
+    let package = markdown(&conclusion.subject.package);
+    let mut text = format!("| {package} | Python | result |\n|---|---|---|\n");
+    for trial @ KeyTrial { summary, .. } in &conclusion.key_trials {
+        let what = match &summary.unreleased {
+            Some(Unreleased::Git { commit, .. }) => format!("commit {}", code(short(commit))),
+            Some(Unreleased::Wheel { sha256, .. }) => format!("wheel {}", code(short(sha256))),
+            None => summary.version.to_string(),
+        };
+        let remark = match (trial.is_reported, trial.is_newest) {
             (true, true) => " (reported, newest)",
             (true, false) => " (reported)",
             (false, true) => " (newest)",
             (false, false) => "",
         };
         text += &format!(
-            "| {}{remark} | {} | {} |\n",
-            summary.version,
+            "| {what}{remark} | {} | {} |\n",
             summary.python,
-            result(&load(summary)?)
+            result(trial, &load(summary)?)
         );
     }
     Ok(text)
-}
-
-/// The two sides of each bound, the reporter's release and the newest.
-pub fn key_releases(evidence: &Evidence, answer: &Answer, load: Load) -> Result<String> {
-    let mut wanted = BTreeSet::from([&answer.subject.version, &answer.newest.version]);
-    wanted.extend(answer.first_clean.iter().map(|clean| &clean.version));
-    if let Some(range) = &answer.range {
-        wanted.extend([&range.first_affected, &range.last_affected]);
-        wanted.extend(&range.last_clean);
-    }
-    let (cells, mut rows) = (cells_by_release(evidence), Vec::new());
-    for version in wanted {
-        match cells.get(version) {
-            _ if *version == answer.subject.version => rows.push(&answer.subject),
-            cell => rows.extend(cell.map(|cell| &cell.summary)),
-        }
-    }
-    table(&rows, evidence, load)
 }

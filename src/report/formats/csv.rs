@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::model::evidence::gather::Evidence;
+use crate::model::conclusion::conclude::Conclusion;
 use crate::model::evidence::summary::Summary;
 use crate::model::probe::file::Prose;
 use crate::model::trial::outcome::Outcome;
@@ -28,10 +28,10 @@ const COLUMNS: [&str; 16] = [
     "cautions",
 ];
 
-pub fn render(all: &[Evidence]) -> Result<String> {
+pub fn render(all: &[Conclusion]) -> Result<String> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record(COLUMNS)?;
-    for evidence in all {
+    for Conclusion { evidence, .. } in all {
         for cell in evidence.cells() {
             let shown = cell.shown();
             for record in &shown {

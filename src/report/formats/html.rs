@@ -7,10 +7,11 @@ use minijinja::Environment;
 use minijinja::value::Serde;
 use serde_json::{Value, json};
 
+use crate::model::conclusion::conclude::Conclusion;
 use crate::model::evidence::cell::Cell;
 use crate::model::evidence::commit_change::CommitChange;
+use crate::model::evidence::finding::Finding;
 use crate::model::evidence::gather::Evidence;
-use crate::model::evidence::ranges::Finding;
 use crate::model::evidence::series::Boundary;
 use crate::model::evidence::summary::Summary;
 use crate::model::package::python::Python;
@@ -29,10 +30,10 @@ use crate::report::wording::words;
 const TEMPLATE: &str = include_str!("page.html");
 const SHOWN_OUTPUT: usize = 4000;
 
-pub fn render(all: &[Evidence], load: Load) -> Result<String> {
+pub fn render(all: &[Conclusion], load: Load) -> Result<String> {
     let mut probes = Vec::new();
-    for evidence in all {
-        probes.push(probe(evidence, load)?);
+    for conclusion in all {
+        probes.push(probe(conclusion, load)?);
     }
     // The name makes the template escape every value.
     let page = Environment::new().render_named_str(
@@ -43,9 +44,11 @@ pub fn render(all: &[Evidence], load: Load) -> Result<String> {
     Ok(visible(&page) + "\n")
 }
 
-fn probe(evidence: &Evidence, load: Load) -> Result<Value> {
+fn probe(conclusion: &Conclusion, load: Load) -> Result<Value> {
+    let Conclusion {
+        evidence, findings, ..
+    } = conclusion;
     let cells = evidence.cells();
-    let findings = evidence.findings();
     let pythons: BTreeSet<_> = cells.iter().map(|cell| cell.summary.python).collect();
     let mut boundaries = Vec::new();
     let (mut sentences, mut plots) = (Vec::new(), Vec::new());
@@ -92,9 +95,9 @@ fn probe(evidence: &Evidence, load: Load) -> Result<Value> {
         "files": files,
         "plots": plots,
         "pythons": pythons,
-        "rows": rows(&cells, &commits, &findings, &pythons),
+        "rows": rows(&cells, &commits, findings, &pythons),
         "findings": sentences,
-        "explanations": cause_words::explanations(evidence),
+        "explanations": cause_words::explanations(conclusion),
         "also_tested": range_words::also_tested(evidence),
         "boundaries": boundaries,
         "details": details,

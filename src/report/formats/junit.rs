@@ -5,17 +5,17 @@
 use anyhow::Result;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
+use crate::model::conclusion::conclude::Conclusion;
 use crate::model::evidence::cell::Cell;
-use crate::model::evidence::gather::Evidence;
 use crate::model::probe::file::Prose;
 use crate::model::trial::outcome::Outcome;
 use crate::report::escape::visible;
 use crate::report::wording::range_words;
 use crate::report::wording::words;
 
-pub fn render(all: &[Evidence]) -> Result<String> {
+pub fn render(all: &[Conclusion]) -> Result<String> {
     let mut report = Report::new("probe");
-    for evidence in all {
+    for Conclusion { evidence, .. } in all {
         let latest = &evidence.latest;
         let name = visible(&format!("{}.{}", latest.package, latest.probe));
         let mut suite = TestSuite::new(&name);

@@ -1,8 +1,8 @@
 //! Evidence as Markdown, for a pull request or a job summary.
 
+use crate::model::conclusion::conclude::Conclusion;
 use crate::model::digest;
 use crate::model::evidence::cell::Cell;
-use crate::model::evidence::gather::Evidence;
 use crate::model::evidence::summary::Summary;
 use crate::report::escape::markdown;
 use crate::report::wording::cause_words;
@@ -46,19 +46,20 @@ fn row(summary: &Summary, outcome: &str) -> String {
     )
 }
 
-pub fn render(evidence: &Evidence) -> String {
+pub fn render(conclusion: &Conclusion) -> String {
+    let evidence = &conclusion.evidence;
     let latest = &evidence.latest;
     let mut text = format!("## {}: {}\n\n", latest.package, markdown(&latest.probe));
     if let Some(title) = &evidence.prose.title {
         text += &format!("{}\n\n", markdown(title));
     }
-    for (finding, series) in evidence.findings().iter().zip(evidence.series.values()) {
+    for (finding, series) in conclusion.findings.iter().zip(evidence.series.values()) {
         for line in range_words::finding(finding, series) {
             text += &format!("- Python {}: {}\n", finding.python, markdown(&line));
         }
     }
     let mut lines = range_words::remarks(&evidence.unreleased);
-    lines.extend(cause_words::explanations(evidence));
+    lines.extend(cause_words::explanations(conclusion));
     lines.extend(range_words::also_tested(evidence));
     for line in lines {
         text += &format!("- {}\n", markdown(&line));

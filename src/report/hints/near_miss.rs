@@ -1,7 +1,9 @@
 //! Hints for a script or a claim that is nearly right, and so gives a verdict that may mislead.
 
+use crate::model::hint::{Hint, hint};
 use crate::model::probe::symptom::ReadyMade;
 use crate::model::probe::workload::is_script_path;
+use crate::model::setting::Setting;
 use crate::model::trial::failure_text::{passages, plain};
 use crate::model::trial::record::Record;
 use crate::model::trial::run::Captured;
@@ -9,18 +11,19 @@ use crate::model::trial::run::Captured;
 const WHOLE_LINES: &str = "giving the whole line: the text is there, but only as a part of one";
 
 /// For a claim whose text was not found.
-pub fn of_claim(record: &Record, run: &Captured) -> Option<String> {
+pub fn of_claim(record: &Record, run: &Captured) -> Option<Hint> {
     for symptom in record.probe.claims.ready_made() {
-        let (text, searched) = match symptom {
-            ReadyMade::FailsWith { text } => (text, passages(run).join("\n")),
+        let (setting, text, searched) = match symptom {
+            ReadyMade::FailsWith { text } => (Setting::FailsWith, text, passages(run).join("\n")),
             ReadyMade::Warns { text } => {
                 let warnings = run.facts.iter().flat_map(|facts| &facts.warnings);
                 (
+                    Setting::Warns,
                     text,
                     Vec::from_iter(warnings.map(|warning| warning.text())).join("\n"),
                 )
             }
-            ReadyMade::Prints { text } => (text, plain(&run.stdout).into_owned()),
+            ReadyMade::Prints { text } => (Setting::Prints, text, plain(&run.stdout).into_owned()),
             _ => continue,
         };
         if searched.contains(text) {
@@ -28,17 +31,18 @@ pub fn of_claim(record: &Record, run: &Captured) -> Option<String> {
                 return Some(WHOLE_LINES.into());
             }
         } else if searched.to_lowercase().contains(&text.to_lowercase()) {
-            return Some(format!(
-                "the capitals of the text for --{}: it is there in another case",
-                symptom.key()
-            ));
+            return Some(hint![
+                "the capitals of the text for ",
+                setting,
+                ": it is there in another case"
+            ]);
         }
     }
     None
 }
 
 /// For a symptom that may be the user's slip.
-pub fn of_symptom(record: &Record, run: &Captured) -> Option<String> {
+pub fn of_symptom(record: &Record, run: &Captured) -> Option<Hint> {
     let stdout = plain(&run.stdout);
     for symptom in record.probe.claims.ready_made() {
         if let ReadyMade::ShouldPrint { text } = symptom
@@ -56,7 +60,7 @@ pub fn of_symptom(record: &Record, run: &Captured) -> Option<String> {
 }
 
 /// For a script that defines a test, as for a test runner, and never names it again.
-pub fn uncalled_test(record: &Record) -> Option<String> {
+pub fn uncalled_test(record: &Record) -> Option<Hint> {
     let script = &record.probe.script;
     if script.contains("main(") || !record.experiment.inputs.workload.form.is_script() {
         return None;
@@ -67,9 +71,12 @@ pub fn uncalled_test(record: &Record) -> Option<String> {
             && name.starts_with("test")
             && script.matches(name).count() == 1
         {
-            return Some(format!(
-                "--form tests, or calling `{name}()` at the end of the script, since nothing does"
-            ));
+            return Some(hint![
+                Setting::Form,
+                format!(
+                    " tests, or calling `{name}()` at the end of the script, since nothing does"
+                )
+            ]);
         }
     }
     None

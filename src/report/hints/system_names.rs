@@ -1,5 +1,7 @@
 //! From what a failure says is missing to the name that `--system` takes.
 
+use crate::model::hint::{Hint, hint};
+use crate::model::setting::Setting;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -80,23 +82,31 @@ fn provider(file: &str) -> Option<&'static str> {
 }
 
 /// `frames` show what was being done when the failure `said` it.
-pub fn hint_for(said: &str, frames: &str) -> Option<String> {
+pub fn hint_for(said: &str, frames: &str) -> Option<Hint> {
     let found = MISSING.captures(said)?;
     let file = found.iter().skip(1).flatten().next()?.as_str();
     match provider(file) {
         // Or the user would meet them one at a time.
-        Some("libgl" | "libglib" | "libxcb") if frames.contains("/cv2/") => Some(format!(
-            "--system libgl,libglib, for {file} and the other libraries that OpenCV needs"
-        )),
-        Some(package) => Some(format!("--system {package}, which has {file}")),
+        Some("libgl" | "libglib" | "libxcb") if frames.contains("/cv2/") => Some(hint![
+            Setting::System,
+            format!(" libgl,libglib, for {file} and the other libraries that OpenCV needs")
+        ]),
+        Some(package) => Some(hint![
+            Setting::System,
+            format!(" {package}, which has {file}")
+        ]),
         // It may as well be a data file.
         None if found[0].starts_with("No such file") && !frames.contains("/subprocess.py") => None,
-        None if file.contains(".so") || file.contains(".h") => Some(format!(
-            "--system with the conda-forge package that has {file}"
-        )),
-        None => Some(format!(
-            "--system {file} if conda-forge has that command under its own name, or --with the package that has it"
-        )),
+        None if file.contains(".so") || file.contains(".h") => Some(hint![
+            Setting::System,
+            format!(" with the conda-forge package that has {file}")
+        ]),
+        None => Some(hint![
+            Setting::System,
+            format!(" {file} if conda-forge has that command under its own name, or "),
+            Setting::With,
+            " the package that has it"
+        ]),
     }
 }
 
@@ -125,6 +135,7 @@ mod tests {
             assert!(
                 hint_for(said, "")
                     .unwrap()
+                    .words(crate::model::hint::Reader::Terminal)
                     .starts_with(&format!("--system {package},")),
                 "{said}"
             );

@@ -269,7 +269,8 @@ pub fn files(export: &ExportResult) -> Result<Vec<(String, Content)>> {
     let (record, brings_base) = (&export.record, export.base.is_some());
     let (experiment, first) = (&record.experiment.inputs, &record.runs[0]);
     let mut kit = Kit {
-        without_bytecode: record.has_facts() && experiment.sandbox.warnings != "ignore",
+        without_bytecode: !record.past.hid_compile_warnings
+            && experiment.sandbox.warnings != "ignore",
         ..Kit::default()
     };
     kit.add_account();

@@ -2,7 +2,8 @@
 
 use url::Url;
 
-use crate::model::evidence::ranges::{Range, ReleaseState};
+use crate::model::evidence::finding::Range;
+use crate::model::evidence::ranges::ReleaseState;
 use crate::model::package::base::Arch;
 use crate::model::probe::file::{Provenance, Scope};
 use crate::model::probe::symptom::ReadyMade;
@@ -56,7 +57,7 @@ impl Post<'_> {
         if let Some(address) = &prose.source_url {
             text += &format!("Report: {}\n\n", link(address));
         }
-        text += &table(&self.evidence.cells());
+        text += &table(&self.conclusion.evidence.cells());
         text += "\nOnly these cells were tested. \
                  Nothing is implied about releases between or beyond them.\n";
 
@@ -67,7 +68,7 @@ impl Post<'_> {
         }
         text += &bullet_section("Not yet confirmed", &self.not_yet_confirmed());
         text += &text_section("Next verification", &markdown(&self.next_verification()));
-        text = commit_words::with_subjects_as_code(text, self.evidence);
+        text = commit_words::with_subjects_as_code(text, &self.conclusion.evidence);
         if let Some(notes) = &options.notes {
             text += &text_section("Notes from the author", &visible(notes.trim()));
         }
@@ -92,7 +93,7 @@ impl Post<'_> {
             None => record.version.to_string(),
         };
 
-        let fixed_in = match self.range.as_ref().and_then(Range::fixed_exactly) {
+        let fixed_in = match self.range.and_then(Range::fixed_in) {
             Some(version) => version.to_string(),
             None => "not established".into(),
         };
@@ -127,17 +128,18 @@ impl Post<'_> {
     /// What was measured comes before what the author thinks.
     fn cause(&self) -> String {
         let mut measured = Vec::from_iter(self.commits().into_iter().map(commit_words::change));
-        if let Some((version, blame)) = self.blame() {
+        if let Some(cause) = self.dependency_cause() {
+            let (package, release) = (&self.record.package, &cause.release);
+            let blame = &self.conclusion.blames[release];
             let culprits = cause_words::culprits(blame).join(" and ");
             let effect = if blame.after.outcome == Outcome::Reproduced {
                 "brings"
             } else {
                 "ends"
             };
-            let package = &self.record.package;
             measured.insert(
                 0,
-                format!("a dependency: on {package} {version}, moving {culprits} {effect} the bug"),
+                format!("a dependency: on {package} {release}, moving {culprits} {effect} the bug"),
             );
         }
         if !measured.is_empty() {
@@ -154,19 +156,11 @@ impl Post<'_> {
 
     fn workaround(&self) -> String {
         let mut ways = Vec::new();
-        if let Some((version, blame)) = self.blame() {
-            let wanted = match blame.before.outcome {
-                Outcome::NotReproduced => blame.constraints.clone(),
-                _ => Vec::from_iter(
-                    blame
-                        .culprits
-                        .iter()
-                        .map(|culprit| format!("{}=={}", culprit.name, culprit.to)),
-                ),
-            };
+        if let Some(cause) = self.dependency_cause() {
             ways.push(format!(
-                "works on {version}: install {}",
-                wanted.join(" and ")
+                "works on {}: install {}",
+                cause.release,
+                cause.avoided_by.join(" and ")
             ));
         }
         let is_needed =
@@ -195,7 +189,9 @@ impl Post<'_> {
                 blocked.reason
             ),
             (Outcome::Reproduced, _) => format!("Reproduced on {package} {version} in every run"),
-            (Outcome::Conditional, _) if self.headline.state == ReleaseState::Disputed => {
+            (Outcome::Conditional, _)
+                if self.conclusion.headline.cell.state == ReleaseState::Disputed =>
+            {
                 format!("Reproduced on {package} {version} in one environment and not in another")
             }
             (Outcome::Conditional, _) => {
@@ -207,21 +203,14 @@ impl Post<'_> {
             ),
         };
         status.extend(limit_of_symptom(&self.record));
-        if let Some(fixed) = &self.fixed
-            && let Some(range) = &self.range
-        {
-            let gap = if range.untested_after().next().is_none() {
+        if let Some(end) = self.range.and_then(|range| range.end.as_ref()) {
+            let gap = if end.is_adjacent {
                 ""
             } else {
                 ", with no verdict on the releases in between"
             };
-            status += &format!("; not reproduced on {}{gap}", fixed.version);
-            status.extend(
-                range
-                    .fixed_cause
-                    .as_ref()
-                    .map(range_words::unless_the_package),
-            );
+            status += &format!("; not reproduced on {}{gap}", end.unaffected);
+            status += &range_words::unless_the_package(&end.cause);
         }
         status += ".";
         if self.record.probe.prose.scope == Scope::Mechanism {
@@ -241,7 +230,7 @@ impl Post<'_> {
 
     /// Of the headline release, and of the one that ends its range.
     fn cautions(&self) -> Vec<String> {
-        let mut cautions = words::cautions(&self.headline.summary);
+        let mut cautions = words::cautions(&self.conclusion.headline.cell.summary);
         for fixed in self.fixed.iter() {
             for caution in &fixed.cautions {
                 cautions.push(format!("on {}, {}", fixed.version, words::caution(caution)));

@@ -1,10 +1,8 @@
 //! What a post says was and was not confirmed. The lines are Markdown.
 
-use pep440_rs::Version;
-
 use crate::model::digest;
 use crate::model::evidence::crossing::Responsible;
-use crate::model::evidence::ranges::Range;
+use crate::model::evidence::finding::Bound;
 use crate::model::probe::claims;
 use crate::model::probe::file::Scope;
 use crate::model::trial::observation;
@@ -30,11 +28,7 @@ impl Post<'_> {
         } else {
             lines.extend(confirmed_claims(record));
         }
-        if let Some(range) = self
-            .range
-            .as_ref()
-            .filter(|range| range.introduced_cause.is_some())
-        {
+        if let Some(range) = self.range.filter(|range| range.start.is_some()) {
             lines.push(format!(
                 "{}.",
                 markdown(&capitalised(&range_words::range(range)))
@@ -43,7 +37,7 @@ impl Post<'_> {
         if let Some(fixed) = &self.fixed {
             lines.push(confirmed_fix(record, fixed));
         }
-        for explanation in cause_words::explanations(self.evidence) {
+        for explanation in cause_words::explanations(self.conclusion) {
             lines.push(format!("{}.", markdown(&capitalised(&explanation))));
         }
         lines
@@ -51,8 +45,8 @@ impl Post<'_> {
 
     /// All that qualifies the table, and the other experiments on the same script.
     pub fn other_results(&self) -> Vec<String> {
-        let mut lines = range_words::remarks(self.evidence.cells());
-        lines.extend(range_words::also_tested(self.evidence));
+        let mut lines = range_words::remarks(self.conclusion.evidence.cells());
+        lines.extend(range_words::also_tested(&self.conclusion.evidence));
         lines
             .iter()
             .map(|line| format!("{}.", markdown(&capitalised(line))))
@@ -86,7 +80,7 @@ impl Post<'_> {
         if !self.was_run_here {
             doubts.push("That the records hold on this machine: they were not rerun; `probe verify` does that.");
         }
-        if prose.cause.is_some() && self.blame().is_none() && self.commits().is_empty() {
+        if prose.cause.is_some() && self.dependency_cause().is_none() && self.commits().is_empty() {
             doubts.push("The cause, which is the probe author's reading and was not measured.");
         }
         doubts.into_iter().map(String::from).collect()
@@ -97,16 +91,12 @@ impl Post<'_> {
             return Vec::new();
         };
         let mut doubts = Vec::new();
-        let start = range
-            .introduced_cause
-            .as_ref()
-            .map(|cause| cause.responsible);
-        if start != Some(Responsible::Package) || range.untested_before().next().is_some() {
+        if !range.start.as_ref().is_some_and(Bound::is_exact) {
             doubts.push("Which release introduced it.".into());
         }
-        match &range.fixed {
+        match &range.end {
             None => doubts.push("Whether any later release fixes it.".into()),
-            Some(fixed) => doubts.extend(doubt_about_the_fix(range, fixed)),
+            Some(end) => doubts.extend(doubt_about_the_fix(end)),
         }
         doubts
     }
@@ -123,41 +113,40 @@ impl Post<'_> {
         }
         let package = &self.record.package;
         let version = &self.record.version;
-        if let Some(range) = &self.range {
-            if range.fixed_exactly().is_some() {
-                return format!(
-                    "Run the probe on later releases of {package}, to catch a regression."
-                );
+        match self.range.and_then(|range| range.end.as_ref()) {
+            None => format!("Run the probe on the first release of {package} after {version}."),
+            Some(end) if end.is_exact() => {
+                format!("Run the probe on later releases of {package}, to catch a regression.")
             }
-            let responsible = range.fixed_cause.as_ref().map(|cause| cause.responsible);
-            if responsible == Some(Responsible::Dependency) {
-                return format!("Run `probe blame {package}@{version}`, to name the dependency.");
+            Some(end) if end.cause.responsible == Responsible::Dependency => {
+                format!("Run `probe blame {package}@{version}`, to name the dependency.")
             }
-            if let Some(fixed) = &range.fixed {
-                return format!(
-                    "Bisect {package} between {version} and {fixed}, \
-                     to find the release that fixed it."
-                );
-            }
+            Some(end) => format!(
+                "Bisect {package} between {version} and {}, to find the release that fixed it.",
+                end.unaffected
+            ),
         }
-        format!("Run the probe on the first release of {package} after {version}.")
     }
 }
 
-fn doubt_about_the_fix(range: &Range, fixed: &Version) -> Option<String> {
-    match range.fixed_cause.as_ref()?.responsible {
-        Responsible::Package if range.fixed_exactly().is_some() => None,
-        Responsible::Package => Some(format!(
-            "Which release fixed it: one after {}, and no later than {fixed}.",
-            range.last_affected
-        )),
-        Responsible::Dependency => Some(
-            "That any release of the package fixes it: a dependency made the difference.".into(),
+fn doubt_about_the_fix(end: &Bound) -> Option<String> {
+    let Bound {
+        affected,
+        unaffected,
+        ..
+    } = end;
+    Some(match end.cause.responsible {
+        Responsible::Package if end.is_adjacent => return None,
+        Responsible::Package => {
+            format!("Which release fixed it: one after {affected}, and no later than {unaffected}.")
+        }
+        Responsible::Dependency => {
+            "That any release of the package fixes it: a dependency made the difference.".into()
+        }
+        Responsible::Unknown => format!(
+            "That the package made the difference on {unaffected}: its dependencies differ too."
         ),
-        Responsible::Unknown => Some(format!(
-            "That the package made the difference on {fixed}: its dependencies differ too."
-        )),
-    }
+    })
 }
 
 /// How many runs there were, and whether they agreed.

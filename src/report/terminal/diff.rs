@@ -1,5 +1,6 @@
 //! The result of `diff`.
 
+use crate::model::hint::Reader;
 use crate::model::limits::MIB;
 use crate::model::trial::record::Record;
 use crate::ops::releases::diff::{DiffAnswer, DiffResult, Pair, Side};
@@ -97,7 +98,7 @@ pub fn dependency_changes(old: &Record, new: &Record) -> Vec<String> {
     differences.iter().map(ToString::to_string).collect()
 }
 
-fn render_pair(pair: &Pair) -> String {
+fn render_pair(pair: &Pair, reader: Reader) -> String {
     let (old, new) = (&*pair.old.record, &*pair.new.record);
     let mut text = headline(pair);
     for aspect in aspects_of(pair) {
@@ -120,11 +121,14 @@ fn render_pair(pair: &Pair) -> String {
         } else {
             new
         };
-        text += &labelled("try", after_trial::for_trial(blocked));
+        text += &labelled(
+            "try",
+            after_trial::words(&after_trial::for_trial(blocked), reader),
+        );
     }
     text + &labelled("environment", [words::environment(new)])
 }
 
-pub fn render(result: &DiffResult) -> String {
-    Vec::from_iter(result.pairs.iter().map(render_pair)).join("\n")
+pub fn render(result: &DiffResult, reader: Reader) -> String {
+    Vec::from_iter(result.pairs.iter().map(|pair| render_pair(pair, reader))).join("\n")
 }

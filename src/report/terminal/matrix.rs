@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use pep440_rs::Version;
 
-use crate::model::evidence::gather::Evidence;
-use crate::model::evidence::ranges::Finding;
+use crate::model::conclusion::conclude::Conclusion;
+use crate::model::evidence::finding::Finding;
 use crate::model::evidence::series::{Boundary, Series};
 use crate::report::escape::{one_line, shortened};
 use crate::report::load::Load;
@@ -99,12 +99,7 @@ fn lines_under(finding: &Finding, series: &Series, load: Load) -> Result<Vec<Str
             ));
         }
     }
-    for boundary in series.boundaries() {
-        let crossing = series.cross(boundary);
-        if crossing.was_tried() {
-            lines.push(cause_words::crossing(&crossing));
-        }
-    }
+    lines.extend(finding.crossings.iter().map(cause_words::crossing));
     lines.extend(blockers(series));
     Ok(lines)
 }
@@ -162,24 +157,27 @@ fn blockers(series: &Series) -> Vec<String> {
         .collect()
 }
 
-pub fn of_evidence(evidence: &Evidence, load: Load) -> Result<String> {
+pub fn of_conclusion(conclusion: &Conclusion, load: Load) -> Result<String> {
+    let Conclusion {
+        evidence, findings, ..
+    } = conclusion;
     let mut text = String::new();
     if let Some(title) = &evidence.prose.title {
         text += &format!("{}\n\n", one_line(title));
     }
-    let findings = evidence.findings();
     if !findings.is_empty() {
         let columns: Vec<_> = findings.iter().zip(evidence.series.values()).collect();
         text += &render(&columns, load)?;
     }
-    for remark in remarks(evidence) {
+    for remark in remarks(conclusion) {
         text += &format!("  {}\n", one_line(&remark));
     }
     Ok(text)
 }
 
 /// What the evidence holds that has no place in the matrix.
-fn remarks(evidence: &Evidence) -> Vec<String> {
+fn remarks(conclusion: &Conclusion) -> Vec<String> {
+    let evidence = &conclusion.evidence;
     let mut lines = Vec::new();
     for cell in evidence.cells() {
         let summary = &cell.summary;
@@ -194,8 +192,8 @@ fn remarks(evidence: &Evidence) -> Vec<String> {
         }
     }
     lines.extend(range_words::remarks(&evidence.unreleased));
-    lines.extend(cause_words::blames(evidence));
-    lines.extend(evidence.variations().iter().map(words::variation));
+    lines.extend(cause_words::blames(conclusion));
+    lines.extend(conclusion.variations.iter().map(words::variation));
     lines.extend(range_words::also_tested(evidence));
     if evidence.set_aside > 0 {
         let records = words::count(evidence.set_aside, "record");

@@ -6,6 +6,8 @@ use anyhow::Result;
 
 use crate::model::evidence::ranges::ReleaseState;
 use crate::model::evidence::summary::SummaryFields;
+use crate::model::hint::Reader;
+use crate::model::setting::Setting;
 use crate::model::trial::outcome::{Blocked, Reason};
 use crate::model::trial::refusal;
 use crate::ops::causes::blame::BlameResult;
@@ -104,15 +106,15 @@ pub fn advice(column: &TestedColumn, is_dated: bool) -> Vec<&'static str> {
 }
 
 fn about_a_limit(blocked: &Blocked) -> Option<&'static str> {
-    match (blocked.reason, refusal::flag_in(&blocked.detail)) {
+    match (blocked.reason, refusal::limit_in(&blocked.detail)) {
         (Reason::Timeout, _) => {
             Some("some releases timed out: raise --timeout, or add --hangs if that is the bug")
         }
         (Reason::OutOfMemory, _) => Some(
             "some releases ran out of memory: raise --memory, or add --exhausts-memory if that is the bug",
         ),
-        (Reason::Crashed, Some("--tmp")) => Some("some releases filled /tmp: raise --tmp"),
-        (Reason::Crashed, Some("--pids")) => {
+        (Reason::Crashed, Some(Setting::Tmp)) => Some("some releases filled /tmp: raise --tmp"),
+        (Reason::Crashed, Some(Setting::Pids)) => {
             Some("some releases may have run out of processes or threads: raise --pids")
         }
         _ => None,
@@ -217,7 +219,11 @@ pub fn blame(result: &BlameResult) -> String {
     );
     text += &labelled("trials", [batch.trials.len().to_string()]);
     if let Some(why) = inconclusive {
-        return text + &labelled("no answer", [cause_words::no_culprit(*why)]);
+        return text
+            + &labelled(
+                "no answer",
+                [cause_words::no_culprit(*why).words(Reader::Terminal)],
+            );
     }
     let constraints = blame.constraints.join(" ");
     text + &labelled(

@@ -1,6 +1,7 @@
 //! What a triage would do.
 
 use crate::ops::triage::operation::TriageResult;
+use crate::report::wording::assumption_words::assumption;
 use crate::report::wording::words::{count, list};
 
 /// `None` if there is nothing to run.
@@ -20,7 +21,7 @@ pub fn plan(result: &TriageResult) -> Option<String> {
         text.push('\n');
     }
     text.push('\n');
-    for sentence in &result.assumed {
+    for sentence in result.assumed.iter().map(assumption) {
         text += &format!("assumed: {sentence}\n");
     }
     if *ways > 1 {

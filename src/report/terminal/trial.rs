@@ -2,6 +2,7 @@
 
 use crate::model::digest;
 use crate::model::evidence::variation::Variation;
+use crate::model::hint::{Hint, Reader};
 use crate::model::probe::file::Scope;
 use crate::model::probe::symptom::ReadyMade;
 use crate::model::probe::workload::Form;
@@ -35,8 +36,8 @@ pub fn render(record: &Record, saved_at: Option<&str>) -> String {
     with_hints(record, saved_at, after_trial::for_trial(record))
 }
 
-pub fn with_hints(record: &Record, saved_at: Option<&str>, hints: Vec<String>) -> String {
-    facts(record, saved_at) + &labelled("try", hints)
+pub fn with_hints(record: &Record, saved_at: Option<&str>, hints: Vec<Hint>) -> String {
+    facts(record, saved_at) + &labelled("try", after_trial::words(&hints, Reader::Terminal))
 }
 
 /// A factor that flips the outcome leads, since the plain trial saw only one side of it.
@@ -223,7 +224,7 @@ fn start_of_line(output: &[u8]) -> String {
 
 pub fn cautions(record: &Record) -> String {
     let mut text = String::new();
-    for Caution { kind, detail } in &record.cautions {
+    for Caution { kind, detail, .. } in &record.cautions {
         text += &labelled("caution", [format!("{kind}: {}", one_line(detail))]);
     }
     text

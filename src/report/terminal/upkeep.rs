@@ -68,7 +68,7 @@ pub fn doctor(checks: &[Check]) -> String {
             check.detail.into(),
         ]);
         if let Some(remedy) = check.remedy {
-            rows.push(vec![String::new(), "remedy".into(), remedy.into()]);
+            rows.push(vec![String::new(), "remedy".into(), remedy]);
         }
     }
     matrix::table(&rows)

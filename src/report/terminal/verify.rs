@@ -46,15 +46,14 @@ fn summarise(verdict: &Verdict) -> String {
     format!("{} ({})", verdict.outcome, details.join(", "))
 }
 
-/// What a reader should know before trusting the verdict.
-fn reservations(record: &Record) -> String {
-    let today = record.outcome_today().map(|outcome| {
+fn outcome_today(record: &Record) -> String {
+    let today = record.past.outcome_today.map(|outcome| {
         format!(
             "{outcome}: the record rests on an older rule for --fails-with, \
              which took any text on stderr"
         )
     });
-    labelled("matched", record.matched_line()) + &labelled("today", today) + &cautions(record)
+    labelled("today", today)
 }
 
 pub fn tampered(path: &Path, problems: &[&str]) -> String {
@@ -75,7 +74,7 @@ pub fn intact(record: &Record, key: Option<&Path>) -> String {
         heading(record),
         checked_lines(key),
         labelled("says", [says]),
-        reservations(record)
+        labelled("matched", record.matched_line()) + &outcome_today(record) + &cautions(record)
     )
 }
 
@@ -112,7 +111,9 @@ pub fn repeated(original: &Record, key: Option<&Path>, result: &VerifyResult) ->
     } else if let Some(run) = again.runs.first() {
         text += &labelled("stdout", [format!("sha256:{}", run.stdout_sha256)]);
     }
-    text += &reservations(again);
+    text += &labelled("matched", again.matched_line());
+    text += &outcome_today(original);
+    text += &cautions(again);
     text += &labelled("differs", &result.differences);
     text + &labelled("record", result.finished.summary.saved_at())
 }

@@ -2,7 +2,7 @@
 
 use pep440_rs::Version;
 
-use crate::model::evidence::ranges::{Finding, OutputChange};
+use crate::model::evidence::finding::{Finding, OutputChange};
 use crate::report::wording::words::brief_list;
 
 /// A, B, … Z, and then numbers.

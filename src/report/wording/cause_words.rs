@@ -1,7 +1,8 @@
 //! What `bisect`, `blame` and `--vary` found out about a bug's cause, as sentences.
 
+use crate::model::conclusion::conclude::Conclusion;
 use crate::model::evidence::crossing::{Crossing, Responsible};
-use crate::model::evidence::gather::Evidence;
+use crate::model::hint::{Hint, at_terminal, hint};
 use crate::model::trial::outcome::OutcomeWithReason;
 use crate::model::trial::side_trial::{Blame, Culprit};
 use crate::report::wording::commit_words;
@@ -47,9 +48,9 @@ fn culprit(culprit: &Culprit) -> String {
     line
 }
 
-pub fn blames(evidence: &Evidence) -> Vec<String> {
+pub fn blames(conclusion: &Conclusion) -> Vec<String> {
     let mut lines = Vec::new();
-    for (version, blame) in evidence.blames() {
+    for (version, blame) in &conclusion.blames {
         let Blame { before, after, .. } = blame;
         let culprits = culprits(blame).join(" and ");
         let constraints = blame.constraints.join(" and ");
@@ -61,8 +62,8 @@ pub fn blames(evidence: &Evidence) -> Vec<String> {
     lines
 }
 
-pub fn explanations(evidence: &Evidence) -> Vec<String> {
-    let mut lines = blames(evidence);
+pub fn explanations(conclusion: &Conclusion) -> Vec<String> {
+    let (evidence, mut lines) = (&conclusion.evidence, blames(conclusion));
     lines.extend(
         evidence
             .commits
@@ -75,17 +76,21 @@ pub fn explanations(evidence: &Evidence) -> Vec<String> {
             .iter()
             .map(commit_words::affected_branch),
     );
-    lines.extend(evidence.crossings().iter().map(crossing));
-    lines.extend(evidence.variations().iter().map(words::variation));
+    for finding in &conclusion.findings {
+        lines.extend(finding.crossings.iter().map(crossing));
+    }
+    lines.extend(conclusion.variations.iter().map(words::variation));
     lines
 }
 
-pub fn no_culprit(why: NoCulprit) -> String {
+pub fn no_culprit(why: NoCulprit) -> Hint {
     let fixed = match why {
         NoCulprit::SameOutcome => "the outcome is the same with both sets of dependencies",
         NoCulprit::Conditional => {
-            "the outcome varies from run to run; find its condition with `probe run --vary`, \
-             and hold it with --env"
+            return hint![
+                "the outcome varies from run to run",
+                at_terminal("; find its condition with `probe run --vary`, and hold it with --env")
+            ];
         }
         NoCulprit::NoLock => {
             "one of the two environments cannot be installed, so there are no locks to compare"
@@ -93,7 +98,7 @@ pub fn no_culprit(why: NoCulprit) -> String {
         NoCulprit::NoVersionDiffers => "no package is at two versions in the two locks",
         NoCulprit::NotRestored => "the constraints found do not restore the old outcome",
         NoCulprit::ConstraintGives(outcome) => {
-            return format!("with the constraint the outcome is {outcome}");
+            return format!("with the constraint the outcome is {outcome}").into();
         }
     };
     fixed.into()

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use crate::model::digest::short;
 use crate::model::evidence::commit_change::{AffectedBranch, CommitChange, CommitKind};
 use crate::model::evidence::gather::Evidence;
+use crate::model::hint::Reader;
 use crate::ops::causes::commits::{CommitFindings, Unanswered};
 use crate::report::escape::{code, markdown};
 use crate::report::escape::{one_line, shortened, visible};
@@ -74,7 +75,7 @@ pub fn affected_branch(affected: &AffectedBranch) -> String {
 }
 
 pub fn unanswered(Unanswered { from, to, why }: &Unanswered) -> String {
-    let why = why.replace('\n', "\n  ");
+    let why = why.words(Reader::Terminal).replace('\n', "\n  ");
     visible(&format!("no commit found between {from} and {to}: {why}"))
 }
 

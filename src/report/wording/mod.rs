@@ -1,5 +1,6 @@
 //! Sentences that several formats share.
 
+pub mod assumption_words;
 pub mod behaviour_words;
 pub mod cause_words;
 pub mod commit_words;

@@ -6,8 +6,9 @@ use pep440_rs::Version;
 
 use crate::model::evidence::cell::Cell;
 use crate::model::evidence::crossing::{Cause, Responsible};
+use crate::model::evidence::finding::{Bound, Finding, Range};
 use crate::model::evidence::gather::Evidence;
-use crate::model::evidence::ranges::{Finding, RUNS_FOR_A_BOUND, Range};
+use crate::model::evidence::ranges::RUNS_FOR_A_BOUND;
 use crate::model::evidence::series::Series;
 use crate::model::evidence::summary::Summary;
 use crate::report::escape::{one_line, shortened};
@@ -61,34 +62,40 @@ pub fn range(range: &Range) -> String {
 }
 
 fn start(range: &Range) -> String {
-    let (Some(clean), Some(cause)) = (&range.last_clean, &range.introduced_cause) else {
+    let Some(Bound {
+        affected,
+        unaffected,
+        is_adjacent,
+        cause,
+    }) = &range.start
+    else {
         return "start not established".into();
     };
-    let (first, differences) = (&range.first_affected, brief_list(&cause.differences));
-    let is_exact = range.untested_before().next().is_none();
-    match cause.responsible {
-        Responsible::Package if is_exact => format!("introduced in {first}"),
-        Responsible::Package => format!("introduced by {first}, after {clean}"),
-        Responsible::Dependency if is_exact => {
-            format!("introduced in {first}'s dependencies ({differences})")
+    match (cause.responsible, is_adjacent) {
+        (Responsible::Package, true) => format!("introduced in {affected}"),
+        (Responsible::Package, false) => format!("introduced by {affected}, after {unaffected}"),
+        (Responsible::Dependency, true) => {
+            format!(
+                "introduced in {affected}'s dependencies ({})",
+                brief_list(&cause.differences)
+            )
         }
-        Responsible::Dependency => {
-            format!("not seen on {clean}, and a dependency makes the difference ({differences})")
-        }
-        Responsible::Unknown => format!(
-            "not seen on {clean}, but the dependencies differ too and may be the cause ({differences})"
-        ),
+        _ => format!("not seen on {unaffected}{}", unless_the_package(cause)),
     }
 }
 
 fn end(range: &Range) -> String {
-    let (Some(fixed), Some(cause)) = (&range.fixed, &range.fixed_cause) else {
-        return "no fix seen".into();
-    };
-    match cause.responsible {
-        Responsible::Package if range.fixed_exactly().is_some() => format!("fixed in {fixed}"),
-        Responsible::Package => format!("fixed by {fixed}, after {}", range.last_affected),
-        _ => format!("not seen on {fixed}{}", unless_the_package(cause)),
+    match &range.end {
+        None => "no fix seen".into(),
+        Some(end) if end.is_exact() => format!("fixed in {}", end.unaffected),
+        Some(end) if end.is_the_packages() => {
+            format!("fixed by {}, after {}", end.unaffected, end.affected)
+        }
+        Some(end) => format!(
+            "not seen on {}{}",
+            end.unaffected,
+            unless_the_package(&end.cause)
+        ),
     }
 }
 
@@ -250,13 +257,12 @@ mod tests {
     use crate::model::evidence::ranges::Timeline;
 
     fn words(picture: &str, responsible: Responsible) -> String {
-        let mut drawn = Timeline::drawn(picture).ranges().remove(0);
+        let span = Timeline::drawn(picture).spans().remove(0);
         let cause = Cause {
             responsible,
             differences: vec!["dep 1 → 2".into()],
         };
-        (drawn.introduced_cause, drawn.fixed_cause) = (Some(cause.clone()), Some(cause));
-        range(&drawn)
+        range(&Range::of(span, |_, _| cause.clone()))
     }
 
     #[test]

@@ -8,6 +8,8 @@ use anyhow::Result;
 use async_trait::async_trait;
 use futures_util::future::join_all;
 
+use crate::model::event::Event;
+use crate::model::hint::{at_terminal, hint};
 use crate::model::package::python::Python;
 use crate::model::trial::step::StepResult;
 use crate::model::trial::step::or_blocked;
@@ -278,9 +280,9 @@ impl Sandbox for DockerSandbox {
             && self.settings.choice == EngineChoice::Auto
             && crate::sandbox::native::availability::would_work()
         {
-            self.repository
-                .events
-                .note("`--engine native` runs the same sandbox with no daemon, and faster");
+            self.repository.events.emit(Event::Advice(hint![at_terminal(
+                "`--engine native` runs the same sandbox with no daemon, and faster"
+            )]));
         }
         self.repository.engine.close().await
     }

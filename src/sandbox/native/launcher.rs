@@ -15,7 +15,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::host::cache::Cache;
 use crate::host::system::random_token;
+use crate::model::failure::Failure;
 use crate::model::failure::outside;
+use crate::model::hint::Hint;
 use crate::model::package::base::Arch;
 use crate::model::trial::outcome::Reason;
 use crate::model::trial::resources::HeldBy;
@@ -125,7 +127,6 @@ impl Launcher {
                 .map_or(local_base::PATH, String::as_str)
                 .into(),
             hosts: job.stand_in_hosts.iter().flatten().cloned().collect(),
-            command,
         };
         let plan_file = self.cache.temporary()?;
         fs::write(&plan_file, serde_json::to_vec(&plan)?).context("cannot write to the cache")?;
@@ -133,6 +134,7 @@ impl Launcher {
         let child = Command::new(self.bubblewrap.prefix.join(PROGRAM))
             .args(&self.outer_arguments)
             .arg(plan_file.path())
+            .args(command)
             .env_clear()
             .current_dir("/")
             .stdin(input)
@@ -244,22 +246,22 @@ impl Drop for Launched {
     }
 }
 
+/// For an error from before the watchdog was heard of.
 fn explain_refusal(error: anyhow::Error) -> anyhow::Error {
-    let said = error.to_string();
-    let Some((_, why)) = said.split_once("bwrap: ") else {
-        return error;
-    };
-    if why.starts_with("execvp") {
-        return engine_failed("starting the watchdog", "its Python was not found");
+    let Failure { message, hint, .. } = Failure::of(&error);
+    match message.split_once("bwrap: ") {
+        Some((_, why)) if why.starts_with("execvp") => {
+            engine_failed("starting the watchdog", "its Python was not found")
+        }
+        Some((_, why)) if FORBIDDEN_SIGNS.iter().any(|sign| why.contains(sign)) => outside(
+            format!(
+                "the native engine needs user namespaces, and this machine forbids them: {why}"
+            ),
+            Hint::NoUserNamespaces,
+        ),
+        _ if hint == Hint::CheckEngine => outside(message, Hint::SandboxDidNotStart),
+        _ => error,
     }
-    if !FORBIDDEN_SIGNS.iter().any(|sign| why.contains(sign)) {
-        return error;
-    }
-    outside(
-        format!("the native engine needs user namespaces, and this machine forbids them: {why}"),
-        "use Docker or Podman, or allow them: sysctl user.max_user_namespaces=16384, and on Ubuntu \
-         kernel.apparmor_restrict_unprivileged_userns=0; in a container, its seccomp profile decides",
-    )
 }
 
 async fn feed(path: PathBuf, mut input: ChildStdin) -> std::io::Result<u64> {

@@ -30,7 +30,8 @@ use crate::sandbox::native::cgroup::Membership;
 use crate::sandbox::policy::ISOLATION;
 use crate::sandbox::watchdog::KILLED;
 
-/// The first argument of a `probe` that is to do this step. The second is the plan's path.
+/// The first argument of a `probe` that is to do this step. The second is the plan's path, and the rest are the
+/// command, which may hold credentials and so is written to no file.
 pub const ARGUMENT: &str = "--stage-native-sandbox";
 /// An overlay takes 500 folders at most, so more are stacked in groups.
 const MOST_LAYERS: usize = 400;
@@ -58,7 +59,6 @@ pub struct Plan {
     pub search_path: String,
     /// Further names for loopback.
     pub hosts: Vec<String>,
-    pub command: Vec<String>,
 }
 
 /// Returns only if this process was not started for the step.
@@ -217,7 +217,7 @@ fn stage(plan: &Path) -> Result<Infallible> {
     }
     inner
         .args(["--setenv", "PATH", &plan.search_path, "--"])
-        .args(&plan.command);
+        .args(std::env::args_os().skip(3));
     mount_all(&plan)?;
     // As in a container, a script may listen on any port of its own loopback.
     let _ = fs::write("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0");

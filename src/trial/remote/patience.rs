@@ -8,6 +8,7 @@ use tokio::time::Instant;
 use crate::host::cluster::interface::{Wait, WorkerState};
 use crate::model::event::Events;
 use crate::model::failure::Failure;
+use crate::model::hint::Reader;
 
 /// Trouble that passes within this is not worth a word.
 const MOMENT: Duration = Duration::from_secs(5);
@@ -69,7 +70,8 @@ impl Patience {
             } else if *wait != Wait::Starting && now - since > MOMENT {
                 events.warn(format!(
                     "{}; still waiting. If that lasts, {}",
-                    why.message, why.hint
+                    why.message,
+                    why.hint_for(Reader::Terminal)
                 ));
             }
         }

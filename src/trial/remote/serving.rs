@@ -8,21 +8,14 @@ use anyhow::Result;
 use crate::host::cluster::interface::{MEMORY_HINT, NO_ISOLATION_HINT};
 use crate::host::link::{Receiver, Sender};
 use crate::model::event::{Event, Events, TrialName};
-use crate::model::failure::{DISK_FULL_HINT, Failure};
+use crate::model::failure::Failure;
+use crate::model::hint::{Hint, Reader};
 use crate::trial::batch::{BatchListener, run_each};
 use crate::trial::locked::LockedTrial;
 use crate::trial::planner::ready_runtime;
 use crate::trial::remote::messages::{Ending, Orders, Reply, Request, VERSION};
 use crate::trial::runner::{FinishedTrial, Runner};
 use crate::trial::setup::Trial;
-
-/// How the engine's errors begin or go on where a pod lacks the rights for a sandbox.
-const NO_ISOLATION_SIGNS: [&str; 4] = [
-    "user namespaces",
-    "cannot mount",
-    "bwrap: ",
-    "did not give the container",
-];
 
 pub struct Server {
     sender: Sender<Reply>,
@@ -48,23 +41,24 @@ struct Replier<'a> {
 }
 
 /// The usual hints are for someone who sits at the machine.
-fn for_the_client(mut failure: Failure) -> Failure {
-    if failure.hint == DISK_FULL_HINT {
-        failure.hint =
-            "the node's disk is full: lower --disk-budget, or put fewer workers on a node".into();
-    } else if NO_ISOLATION_SIGNS
-        .iter()
-        .any(|sign| failure.message.contains(sign))
-    {
-        failure.hint = NO_ISOLATION_HINT.into();
-    } else if failure.hint.contains("probe doctor") {
-        failure.hint = "check --worker-image and the node, and run the command again".into();
-    } else if failure.hint.contains("proxy") {
-        failure.hint =
+fn for_the_client(failure: Failure) -> Failure {
+    let hint = match failure.hint {
+        Hint::DiskFull => {
+            "the node's disk is full: lower --disk-budget, or put fewer workers on a node"
+        }
+        Hint::SandboxDidNotStart | Hint::NoUserNamespaces | Hint::NoIsolation => NO_ISOLATION_HINT,
+        Hint::CheckMachine | Hint::CheckEngine => {
+            "check --worker-image and the node, and run the command again"
+        }
+        Hint::CheckNetwork => {
             "check that pods can reach it, and name any proxy that they need with --worker-proxy"
-                .into();
+        }
+        Hint::Parts(_) => return failure,
+    };
+    Failure {
+        hint: hint.into(),
+        ..failure
     }
-    failure
 }
 
 impl Server {
@@ -93,6 +87,7 @@ impl Server {
             Event::Preparing(text) => Reply::Preparing(text),
             Event::Note(text) => Reply::Note(text),
             Event::Warning(text) => Reply::Warning(text),
+            Event::Advice(hint) => Reply::Note(hint.words(Reader::Terminal)),
             _ => return,
         };
         self.sender.send(&reply);

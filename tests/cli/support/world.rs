@@ -169,7 +169,9 @@ impl World {
         for process in fs::read_dir("/proc").unwrap().flatten() {
             let line = fs::read(process.path().join("cmdline")).unwrap_or_default();
             let line = String::from_utf8_lossy(&line);
-            if line.contains(&mark) && line.contains("Process 1 of every") {
+            // The bubblewrap that only mounts is handed the same command.
+            let is_staging = line.contains("--stage-native-sandbox");
+            if line.contains(&mark) && line.contains("Process 1 of every") && !is_staging {
                 found.push(process.file_name().into_string().unwrap());
             }
         }

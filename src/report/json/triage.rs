@@ -1,21 +1,27 @@
-//! The keys that `probe triage --json` adds. They may be added to, and never changed.
+//! The keys of `triage`.
 
 use pep440_rs::Version;
 use serde::Serialize;
 
-use crate::model::evidence::answer::Status;
+use crate::model::conclusion::conclude::Conclusion;
+use crate::model::conclusion::obstacle::Obstacle;
+use crate::model::conclusion::status::Status;
 use crate::model::evidence::commit_change::CommitChange;
-use crate::model::evidence::ranges::Finding;
+use crate::model::evidence::finding::Finding;
 use crate::model::package::python::Python;
 use crate::model::trial::side_trial::Culprit;
 use crate::ops::causes::commits::Unanswered;
 use crate::ops::triage::operation::TriageResult;
 use crate::report::comment::asking::wanted;
+use crate::report::json::object::JsonObject;
+use crate::report::wording::assumption_words::assumption;
 
 #[derive(Serialize)]
 pub struct TriageJson<'a> {
     /// `null` for a plan.
     status: Option<Status>,
+    /// Why an example that was run settles nothing.
+    reason: Option<Obstacle>,
     package: Option<&'a str>,
     version: Option<&'a Version>,
     python: Option<Python>,
@@ -23,12 +29,13 @@ pub struct TriageJson<'a> {
     probe: Option<String>,
     name: Option<&'a str>,
     script: Option<&'a str>,
-    /// Each only where it is known to the release.
     introduced: Option<&'a Version>,
     fixed: Option<&'a Version>,
-    assumed: &'a [String],
+    changed_in: Option<&'a Version>,
+    assumed: Vec<String>,
     missing: Vec<String>,
     comment: Option<&'a str>,
+    worth_posting: bool,
     ran_out_of_time: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     planned: Option<&'a [Version]>,
@@ -37,7 +44,7 @@ pub struct TriageJson<'a> {
 #[derive(Serialize)]
 pub struct TriageKeys<'a> {
     pub triage: TriageJson<'a>,
-    findings: Vec<Finding>,
+    findings: Vec<&'a Finding>,
     pub culprits: Vec<&'a Culprit>,
     pub commits: Vec<&'a CommitChange>,
     unanswered: &'a [Unanswered],
@@ -45,33 +52,28 @@ pub struct TriageKeys<'a> {
 
 impl<'a> TriageKeys<'a> {
     pub fn of(result: &'a TriageResult, comment: Option<&'a str>) -> Self {
-        let package = result.package.as_deref();
-        let answer = result.found.as_ref().map(|(_, answer)| answer);
-        let range = answer
-            .filter(|answer| answer.status.is_conclusive())
-            .and_then(|answer| answer.range.as_ref());
+        let (package, conclusion) = (result.package.as_deref(), result.conclusion.as_ref());
         let mut keys = Self {
             triage: TriageJson {
                 status: result.status(),
+                reason: conclusion.and_then(|conclusion| conclusion.obstacle),
                 package,
                 version: result.version.as_ref(),
                 python: result.python,
                 probe: result.path.as_ref().map(|path| path.display().to_string()),
                 name: result.name.as_deref(),
                 script: result.script.as_deref(),
-                introduced: range
-                    .filter(|range| range.untested_before().next().is_none())
-                    .and_then(|range| range.introduced.as_ref()),
-                fixed: range
-                    .filter(|range| range.untested_after().next().is_none())
-                    .and_then(|range| range.fixed.as_ref()),
-                assumed: &result.assumed,
+                introduced: conclusion.and_then(Conclusion::introduced),
+                fixed: conclusion.and_then(Conclusion::fixed),
+                changed_in: conclusion.and_then(Conclusion::changed_in),
+                assumed: result.assumed.iter().map(assumption).collect(),
                 missing: result
                     .missing
                     .iter()
                     .map(|asked| wanted(asked, package))
                     .collect(),
                 comment,
+                worth_posting: result.is_worth_posting(),
                 ran_out_of_time: result.ran_out_of_time,
                 planned: result.planned.as_ref().map(|(releases, _)| &releases[..]),
             },
@@ -80,25 +82,31 @@ impl<'a> TriageKeys<'a> {
             commits: Vec::new(),
             unanswered: &result.unanswered,
         };
-        if let Some((evidence, _)) = &result.found {
-            keys.findings = evidence.findings();
+        if let Some(Conclusion {
+            findings,
+            blames,
+            evidence,
+            ..
+        }) = conclusion
+        {
+            keys.findings.extend(findings);
             // A reader that takes the first finding gets the one with the bounds.
             keys.findings.sort_by_key(|finding| {
                 let bounds = finding
                     .affected
                     .iter()
-                    .flat_map(|range| [&range.introduced, &range.fixed]);
+                    .flat_map(|range| [&range.start, &range.end]);
                 std::cmp::Reverse((bounds.flatten().count(), finding.affected.len()))
             });
-            keys.culprits.extend(
-                evidence
-                    .blames()
-                    .into_values()
-                    .flat_map(|blame| &blame.culprits),
-            );
+            keys.culprits
+                .extend(blames.values().flat_map(|blame| &blame.culprits));
             keys.commits
                 .extend(evidence.commits.iter().map(|found| &found.change));
         }
         keys
     }
+}
+
+pub fn triage<'a>(result: &'a TriageResult, comment: Option<&str>) -> JsonObject<'a> {
+    JsonObject::of_batch(&result.batch, TriageKeys::of(result, comment))
 }

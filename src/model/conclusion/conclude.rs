@@ -1,0 +1,196 @@
+//! All that may be said of a probe. Every output only words it.
+
+use std::collections::BTreeMap;
+
+use pep440_rs::Version;
+
+use crate::model::conclusion::caveats::{Caveat, caveats};
+use crate::model::conclusion::dependencies::{DependencyCause, proved_blames};
+use crate::model::conclusion::key_trials::{Headline, KeyTrial, key_trials};
+use crate::model::conclusion::lifetime::{Ending, Lifetime};
+use crate::model::conclusion::obstacle::{Obstacle, standing_doubt, with_no_symptom};
+use crate::model::conclusion::status::Status;
+use crate::model::evidence::finding::Finding;
+use crate::model::evidence::gather::{Evidence, findings_of};
+use crate::model::evidence::history::History;
+use crate::model::evidence::summary::Summary;
+use crate::model::evidence::triaged::{Doubt, Missing, Triaged};
+use crate::model::evidence::variation::Variation;
+use crate::model::trial::outcome::WorkaroundStatus;
+use crate::model::trial::side_trial::Blame;
+
+#[derive(Clone, Debug)]
+pub struct Conclusion {
+    pub status: Status,
+    /// There is one exactly where the status is not conclusive.
+    pub obstacle: Option<Obstacle>,
+    /// Of the reporter's environment, else of the newest release that shows the bug, or of any.
+    pub subject: Summary,
+    /// `None` if no release has the symptom.
+    pub lifetime: Option<Lifetime>,
+    /// One for each of the evidence's series, in their order.
+    pub findings: Vec<Finding>,
+    /// By the release that each is about.
+    pub blames: BTreeMap<Version, Blame>,
+    /// Those of the blames that are of the symptom.
+    pub dependency_causes: Vec<DependencyCause>,
+    pub variations: Vec<Variation>,
+    /// Only one that was seen to work.
+    pub workaround: Option<Workaround>,
+    pub caveats: Vec<Caveat>,
+    /// What is worth asking the reporter for.
+    pub missing: Vec<Missing>,
+    pub key_trials: Vec<KeyTrial>,
+    pub headline: Headline,
+    /// The records behind it, for tables.
+    pub evidence: Evidence,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Workaround {
+    Install(Vec<String>),
+    /// In the words of the probe's author.
+    Described(String),
+}
+
+fn subject(evidence: &Evidence) -> &Summary {
+    let mut cells = Vec::from_iter(evidence.cells_by_release().into_values());
+    if cells.is_empty() {
+        cells.extend(&evidence.unreleased);
+    }
+    let best = cells
+        .into_iter()
+        .max_by_key(|cell| (cell.state.is_affected(), cell.state.is_clean()));
+    match &evidence.triaged {
+        Some((_, reported)) => reported,
+        None => best.map_or(&evidence.latest, |cell| &cell.summary),
+    }
+}
+
+fn status_of_symptom(lifetime: &Lifetime, is_absent_where_reported: bool) -> Status {
+    match lifetime.ending {
+        _ if is_absent_where_reported && lifetime.first_unaffected().is_some() => {
+            Status::NotReproduced
+        }
+        Ending::Fixed(..) => Status::Fixed,
+        Ending::Gone(_) | Ending::GoneOnAnotherPython(_) | Ending::Dependency(_) => Status::Changed,
+        _ => Status::Confirmed,
+    }
+}
+
+fn workaround(
+    evidence: &Evidence,
+    subject: &Summary,
+    causes: &[DependencyCause],
+) -> Option<Workaround> {
+    if let Some(cause) = causes.last() {
+        return Some(Workaround::Install(cause.avoided_by.clone()));
+    }
+    let note = evidence.prose.workaround_note.clone()?;
+    (subject.workaround == Some(WorkaroundStatus::Works)).then_some(Workaround::Described(note))
+}
+
+/// Nothing, once the symptom has been seen.
+fn still_missing(
+    status: Status,
+    is_seen_elsewhere: bool,
+    triaged: Option<&Triaged>,
+) -> Vec<Missing> {
+    match triaged.filter(|_| !status.is_seen()) {
+        None => Vec::new(),
+        Some(_) if status == Status::NotReproduced && is_seen_elsewhere => {
+            vec![Missing::Environment]
+        }
+        Some(triaged) => triaged.missing.clone(),
+    }
+}
+
+impl Conclusion {
+    /// `None` for a history with no records.
+    pub fn of(history: &History) -> Option<Self> {
+        let evidence = Evidence::of(history)?;
+        let findings = findings_of(&evidence.latest, &evidence.series);
+        let blames = proved_blames(&evidence);
+        let causes = blames
+            .iter()
+            .filter_map(|(release, blame)| DependencyCause::of(release, blame));
+        let causes = Vec::from_iter(causes);
+        let variations = Variation::all_in(&evidence.side_trials);
+        let lifetime = Lifetime::of(&evidence, &findings, &causes);
+        let subject = subject(&evidence);
+        let triaged = evidence.triaged.as_ref().map(|(triaged, _)| triaged);
+        let is_seen = subject.shows_bug() == Some(true);
+
+        let obstacle = match &lifetime {
+            Some(lifetime) => standing_doubt(&evidence, &findings, lifetime).map(Obstacle::Doubt),
+            // Only unreleased code has it, or only an environment that was left behind.
+            None if is_seen => {
+                let doubt = triaged.and_then(|triaged| triaged.doubt);
+                doubt
+                    .or(Doubt::of_cautions(&subject.cautions))
+                    .map(Obstacle::Doubt)
+            }
+            None => with_no_symptom(&evidence, subject),
+        };
+        let is_absent_where_reported =
+            subject.shows_bug() == Some(false) && triaged.is_some_and(|triaged| triaged.is_named);
+        let status = match (obstacle, &lifetime) {
+            (Some(Obstacle::CannotInstall), _) if triaged.is_some() => Status::NeedsInfo,
+            (Some(_), _) => Status::Inconclusive,
+            (None, Some(lifetime)) => status_of_symptom(lifetime, is_absent_where_reported),
+            (None, None) if is_seen => Status::Confirmed,
+            (None, None) => Status::NotReproduced,
+        };
+        Some(Self {
+            workaround: workaround(&evidence, subject, &causes).filter(|_| status.is_conclusive()),
+            caveats: caveats(status, obstacle, subject, lifetime.as_ref(), triaged),
+            missing: still_missing(status, lifetime.is_some(), triaged),
+            key_trials: key_trials(&evidence, subject, lifetime.as_ref()),
+            headline: Headline::of(&evidence, &variations),
+            subject: subject.clone(),
+            dependency_causes: causes,
+            status,
+            obstacle,
+            lifetime,
+            findings,
+            blames,
+            variations,
+            evidence,
+        })
+    }
+
+    pub fn triaged(&self) -> Option<&Triaged> {
+        self.evidence.triaged.as_ref().map(|(triaged, _)| triaged)
+    }
+
+    /// The release in which the symptom began, if that is known to the release.
+    pub fn introduced(&self) -> Option<&Version> {
+        let lifetime = self
+            .lifetime
+            .as_ref()
+            .filter(|_| self.status.is_conclusive())?;
+        let start = lifetime.range.start.as_ref()?;
+        start.is_adjacent.then_some(&start.affected)
+    }
+
+    /// The release that fixed it, if that is the status and it is known to the release.
+    pub fn fixed(&self) -> Option<&Version> {
+        let lifetime = self
+            .lifetime
+            .as_ref()
+            .filter(|_| self.status == Status::Fixed)?;
+        lifetime.range.fixed_in()
+    }
+
+    /// A later release that differs, and is not known to be a fix.
+    pub fn changed_in(&self) -> Option<&Version> {
+        let lifetime = self
+            .lifetime
+            .as_ref()
+            .filter(|_| self.status == Status::Changed)?;
+        match &lifetime.ending {
+            Ending::Dependency(_) => None,
+            _ => lifetime.first_unaffected(),
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! The public JSON: what `--json` prints for each operation. Keys may be added, and never changed.
+//!
+//! Records, findings, changes, crossings, culprits and variations are declared in `model`, and a
+//! post's JSON in `post`.
+
+mod machine;
+mod object;
+mod probes;
+mod records;
+mod releases;
+mod triage;
+
+pub use machine::{CheckJson, doctor, gc};
+pub use object::{JsonObject, failure};
+pub use probes::{list, new_probe};
+pub use records::{export, intact, report, sign, tampered, verify};
+pub use releases::{ChangesJson, blame, diff, plan, recheck, run, searched};
+pub use triage::{TriageKeys, triage};
