@@ -59,9 +59,33 @@ FAULTS = [
     ),
     Fault(
         "three clean runs bound a flaky bug",
-        "model/evidence/ranges.rs model/evidence/series.rs",
-        "runs < RUNS_FOR_A_BOUND",
-        "runs < RUNS_FOR_A_BOUND && !FAULT",
+        "model/evidence/flakiness.rs",
+        "=> clean_runs_needed,",
+        "=> if FAULT { 3 } else { clean_runs_needed },",
+    ),
+    Fault(
+        "twenty clean runs bound a bug however rare",
+        "model/evidence/flakiness.rs",
+        "chance(*clean) <",
+        "FAULT || chance(*clean) <",
+    ),
+    Fault(
+        "a release that never reaches the line is a fix",
+        "model/evidence/shortfall.rs",
+        "course.has_reached(place) == Some(false)",
+        "!FAULT && course.has_reached(place) == Some(false)",
+    ),
+    Fault(
+        "a reworded error that the script catches is a fix",
+        "model/evidence/shortfall.rs",
+        "|error| is_swallowed(error, shown)",
+        "|error| !FAULT && is_swallowed(error, shown)",
+    ),
+    Fault(
+        "a patch's error is the package's",
+        "model/trial/controls.rs",
+        "!self.replaced().is_empty()",
+        "!FAULT && !self.replaced().is_empty()",
     ),
     Fault(
         "a later environment replaces an earlier one",

@@ -10,7 +10,7 @@ use ignore::DirEntry;
 
 use crate::host::files;
 use crate::host::tracked_files::{
-    has_keys_inside, is_environment, private_by_name, walker, why_left_out,
+    has_keys_inside, is_environment, is_ignored, private_by_name, walker, why_left_out,
 };
 use crate::model::event::Events;
 use crate::model::failure::usage;
@@ -233,7 +233,7 @@ impl Attacher<'_> {
 
     /// A file that is named by itself is always taken.
     fn add_single_file(&mut self, source: &Path, path: String) -> Result<()> {
-        self.add_file(source, path)?;
+        self.add_file(source, path.clone())?;
         if private_by_name(source).is_some()
             || has_keys_inside(source)
             || self.holds_credential(source)
@@ -243,6 +243,12 @@ impl Attacher<'_> {
                  a credential that is given only with --env stays out of records",
                 source.display()
             ));
+        } else if is_ignored(source, self.file.folder()) {
+            self.events.warn(format!(
+                "git ignores {}, and the record holds it whole",
+                source.display()
+            ));
+            self.file.probe.ignored_files.insert(path);
         }
         Ok(())
     }

@@ -67,3 +67,19 @@ pub fn why_left_out(root: &Path, path: &str) -> Option<Private> {
     let mut reached = walk.build().flatten();
     (!reached.any(|found| found.path() == real)).then_some(Private::Ignored)
 }
+
+/// As seen from the probe's folder or the current one, if the file is below either.
+pub fn is_ignored(file: &Path, probes_folder: &Path) -> bool {
+    let Ok(real) = fs::canonicalize(file) else {
+        return false;
+    };
+    let roots = [
+        probes_folder,
+        Path::new("."),
+        real.parent().unwrap_or(&real),
+    ];
+    roots.iter().flat_map(fs::canonicalize).any(|root| {
+        let inner = real.strip_prefix(&root).ok().and_then(Path::to_str);
+        inner.is_some_and(|inner| why_left_out(&root, inner) == Some(Private::Ignored))
+    })
+}

@@ -26,6 +26,7 @@ use crate::ops::triage::request::TriageRequest;
 use crate::report::comment::body::comment;
 use crate::report::load::Load;
 use crate::report::post::{Options, Post};
+use crate::trial::planner::DEFAULT_RUNS;
 
 const SOURCE_LINES: usize = 200;
 const SHORTEST_ID: usize = 8;
@@ -205,7 +206,7 @@ async fn triage(arguments: Triage, session: &Session, bounds: &Bounds) -> Result
         date: checked("date", &arguments.date, parse_date)?,
         text: arguments.report,
         limits: bounds.limits(&Default::default())?,
-        runs: Some(bounds.runs(None)?),
+        runs: Some(bounds.runs(None)?).filter(|runs| *runs < DEFAULT_RUNS),
         quick: arguments.quick,
         commits: commits_if(arguments.commits),
         budget: Some(bounds.budget(arguments.budget)?),

@@ -17,7 +17,8 @@ use crate::model::evidence::summary::Summary;
 use crate::model::hint::Reader;
 use crate::model::probe::header;
 use crate::model::trial::experiment::Adjustments;
-use crate::model::trial::facts::{Exception, RunFacts};
+use crate::model::trial::facts::{Exception, Owner, Place, RunFacts, Source, Trace};
+use crate::model::trial::origin::OWN_FILE;
 use crate::model::trial::record::{Operation, Unreleased};
 use crate::model::trial::run::Captured;
 use crate::ops::session::Session;
@@ -60,6 +61,9 @@ pub fn request(target: &str, script: &str) -> TrialRequest {
     }
 }
 
+/// Stands for the last line of the script, whatever the length of its header.
+pub const CHECKING_LINE: u32 = 12;
+
 /// A run of `import app` and `app.check()` in which the package raises `Type: message`.
 pub fn raising(error: &str) -> Captured {
     let (kind, message) = error.split_once(": ").unwrap();
@@ -75,6 +79,19 @@ pub fn raising(error: &str) -> Captured {
         package: Some("app".into()),
         function: Some("check".into()),
         says: vec![error.into()],
+        source: Some(Source {
+            owner: Owner::Package,
+            through_package: true,
+            example: vec![Place {
+                file: OWN_FILE.into(),
+                line: CHECKING_LINE,
+            }],
+            path: Some("app.py".into()),
+            line: Some(1),
+            code: Some(format!("raise {kind}(why)")),
+            is_raise: true,
+            in_standard_library: false,
+        }),
         ..Exception::default()
     });
     run
@@ -85,6 +102,11 @@ pub fn watched(stdout: &str) -> Captured {
     Captured {
         facts: Some(RunFacts {
             package_loaded: Some(true),
+            trace: Some(Trace {
+                package_ran: Some(true),
+                lines: Some([(OWN_FILE.into(), (1..=CHECKING_LINE).collect())].into()),
+                ..Trace::default()
+            }),
             ..RunFacts::default()
         }),
         ..Captured::printing(stdout, 0)

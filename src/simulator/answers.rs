@@ -7,8 +7,10 @@ use crate::model::conclusion::conclude::Conclusion;
 use crate::model::conclusion::dependencies::DependencyCause;
 use crate::model::conclusion::lifetime::{Ending, Lifetime, Onset};
 use crate::model::conclusion::status::Status;
+use crate::model::evidence::finding::Bound;
 use crate::model::evidence::summary::Summary;
 use crate::report::comment::body::comment;
+use crate::simulator::reports::Behind;
 use crate::simulator::soundness::{ExactBounds, Truth, versions_after};
 use crate::simulator::world::{PACKAGE, Script};
 
@@ -17,7 +19,17 @@ const CHANGED: &str = "status `changed`";
 const ENDED_BY_DEPENDENCY: &str = "dependency that ends it";
 const OF_TRIAGE: &str = "conclusion of a triage";
 const IN_COMMENT: &str = "release named in a comment";
-pub const KINDS_OF_CLAIM: [&str; 5] = [FIXED, CHANGED, ENDED_BY_DEPENDENCY, OF_TRIAGE, IN_COMMENT];
+const REGRESSION: &str = "status `confirmed`";
+const FALSE_REPORT: &str = "false report";
+pub const KINDS_OF_CLAIM: [&str; 7] = [
+    REGRESSION,
+    FALSE_REPORT,
+    FIXED,
+    CHANGED,
+    ENDED_BY_DEPENDENCY,
+    OF_TRIAGE,
+    IN_COMMENT,
+];
 
 impl Truth<'_> {
     fn has_bug(&self, script: Script, trial: &Summary) -> bool {
@@ -81,8 +93,11 @@ impl Truth<'_> {
                 self.check_dependency_cause(cause, true)?;
             }
             Ending::NoVerdict(newest) => {
-                let trial = &conclusion.evidence.cells_by_release()[newest].summary;
-                ensure!(self.is_broken(trial), "unsound: {newest} goes no other way");
+                ensure!(
+                    self.is_broken(newest),
+                    "unsound: {} goes no other way",
+                    newest.version
+                );
             }
             Ending::InNewestRelease | Ending::InNewestTested => {
                 let mut records = self.snapshot.records.iter();
@@ -98,6 +113,34 @@ impl Truth<'_> {
         Ok(())
     }
 
+    /// No release runs the example of a false report properly, or none differs from another.
+    fn check_false_report(&self, conclusion: &Conclusion) -> Result<()> {
+        let (behind, status) = (self.world.behind_the_report, conclusion.status);
+        self.count(FALSE_REPORT);
+        ensure!(
+            !matches!(status, Status::Confirmed | Status::Fixed),
+            "unsound: {behind:?} is {status}"
+        );
+        for range in conclusion
+            .findings
+            .iter()
+            .flat_map(|finding| &finding.affected)
+        {
+            let is_false = |bound: &Bound| behind == Behind::Fluke || bound.is_proper();
+            ensure!(
+                !range.start.iter().chain(&range.end).any(is_false),
+                "unsound: {behind:?} has {range:?}"
+            );
+        }
+        ensure!(
+            behind != Behind::Patch
+                || conclusion.affected.is_none()
+                || status == Status::NotThePackage,
+            "unsound: a patch is {status}"
+        );
+        Ok(())
+    }
+
     pub fn check_conclusion(&self, conclusion: &Conclusion, script: Script) -> Result<()> {
         let Conclusion {
             status,
@@ -105,10 +148,31 @@ impl Truth<'_> {
             lifetime,
             ..
         } = conclusion;
+        match self.world.behind_the_report {
+            Behind::ABug => ensure!(
+                *status != Status::NotThePackage,
+                "unsound: the package had its part"
+            ),
+            _ => self.check_false_report(conclusion)?,
+        }
+        if *status == Status::Confirmed {
+            self.count(REGRESSION);
+            let has_contrast = self
+                .snapshot
+                .records
+                .iter()
+                .any(|record| record.shows_bug() == Some(false));
+            ensure!(
+                has_contrast,
+                "unsound: confirmed, though nothing runs it properly"
+            );
+        }
         if conclusion.triaged().is_some() {
             self.count(OF_TRIAGE);
             ensure!(
-                subject.shows_bug() != Some(true) || status.is_seen(),
+                subject.shows_bug() != Some(true)
+                    || status.is_seen()
+                    || self.world.behind_the_report == Behind::OwnRaise,
                 "vanished: the reporter's release has it, and the status is {status}"
             );
         }
@@ -173,6 +237,16 @@ impl Truth<'_> {
             "inconsistent: the status is {}, and the comment\n{text}",
             conclusion.status
         );
+        if conclusion.status == Status::AsDescribed {
+            let (answer, _) = text
+                .split_once("<details>")
+                .context("a comment has no proof")?;
+            let answer = answer.to_lowercase();
+            ensure!(
+                !answer.contains("bug") && !answer.contains("confirmed"),
+                "unsound: a judgement in\n{text}"
+            );
+        }
         let (_, command) = text
             .split_once("probe run ")
             .context("a comment has no command")?;

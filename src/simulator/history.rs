@@ -14,6 +14,7 @@ use crate::model::evidence::summary::Summary;
 use crate::ops::fake::FakeMachine;
 use crate::simulator::commands::{Command, Invocation};
 use crate::simulator::news::OwedChanges;
+use crate::simulator::reports::Behind;
 use crate::simulator::snapshot::{Snapshot, counts_towards_ranges};
 use crate::simulator::soundness::Truth;
 use crate::simulator::stability;
@@ -118,6 +119,9 @@ impl Simulation {
             user.script = Script::Reported;
             user.news.forget();
         }
+        let behind = Behind::random(&mut self.random);
+        self.world.borrow_mut().behind_the_report = behind;
+        self.steps.push(format!("behind the report is {behind:?}"));
         self.triage(0)?;
         for _ in 0..STEPS_AFTER_TRIAGE {
             let user = usize::from(self.random.u8(..6) == 0);

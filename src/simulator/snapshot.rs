@@ -109,7 +109,13 @@ impl Snapshot {
                 continue;
             }
             for run in record.captured() {
-                let conditions = (&summary.environment, summary.inputs.env.get("TZ"));
+                // For all that a record shows, any other variable may have made the difference.
+                let variables = summary
+                    .inputs
+                    .env
+                    .iter()
+                    .filter(|(name, _)| *name != "PYTHONHASHSEED");
+                let conditions = (&summary.environment, Vec::from_iter(variables));
                 if *first_seen.entry(conditions).or_insert_with(|| key(&run)) != key(&run) {
                     return true;
                 }

@@ -21,6 +21,7 @@ use crate::report::formats::markdown;
 use crate::report::load::Load;
 use crate::report::post::{Options, Post};
 use crate::simulator::commands::Told;
+use crate::simulator::reports::Behind;
 use crate::simulator::snapshot::Snapshot;
 use crate::simulator::world::{Script, World};
 
@@ -282,14 +283,19 @@ impl Truth<'_> {
         let came = |name: &String| !before.has(name) && after.has(name);
         let went = |name: &String| before.has(name) && !after.has(name);
         let is_true = match change.kind {
-            ChangeKind::Fixed => before.any() && !after.any(),
+            ChangeKind::Fixed => {
+                before.any() && !after.any() && self.world.behind_the_report == Behind::ABug
+            }
+            ChangeKind::Changed => before.any() && !after.any(),
             ChangeKind::Regressed => !before.any() && after.any(),
             ChangeKind::PartlyFixed => change.symptoms.iter().all(went),
             ChangeKind::NewSymptom => change.symptoms.iter().all(came),
             _ => false,
         };
         let can_be_known = match change.kind {
-            ChangeKind::Fixed | ChangeKind::Regressed => self.can_be_known(script),
+            ChangeKind::Fixed | ChangeKind::Changed | ChangeKind::Regressed => {
+                self.can_be_known(script)
+            }
             _ => {
                 !self.world.is_flaky()
                     || self

@@ -41,8 +41,14 @@ pub fn check_answer_stands(
         && !before.current_trials().is_empty()
     {
         let (old, new) = (answer(before), answer(after));
+        // Its runs may tell more of how often a flaky bug shows.
+        let runs_needed = |snapshot: &Snapshot| {
+            snapshot
+                .evidence()
+                .map(|evidence| evidence.clean_runs_needed)
+        };
         ensure!(
-            old == new,
+            old == new || runs_needed(before) != runs_needed(after),
             "vanished: the answer was {old:?}, and is {new:?}"
         );
         let mut rows = after

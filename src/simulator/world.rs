@@ -13,8 +13,9 @@ use crate::model::package::lock::Versions;
 use crate::model::package::python::Python;
 use crate::model::trial::factors::{Factor, HASH_SEED};
 use crate::model::trial::run::Captured;
-use crate::ops::fake::{FakeMachine, raising, watched};
+use crate::ops::fake::FakeMachine;
 use crate::sandbox::fake::FakeRun;
+use crate::simulator::reports::{Behind, FLUKE_GAPS};
 
 pub const PACKAGE: &str = "app";
 /// Released in step with the package, which pins it.
@@ -75,6 +76,10 @@ pub enum Script {
 
 pub struct World {
     pub condition: Condition,
+    /// It matters only to the script that is made from the report.
+    pub behind_the_report: Behind,
+    /// For each environment, the runs that are left before its next fluke.
+    flukes: HashMap<String, u32>,
     has_sister: bool,
     pub releases: BTreeMap<&'static str, BTreeMap<Version, TrueRelease>>,
     /// The last toss for each set of conditions, and how many in a row were like it.
@@ -174,6 +179,8 @@ impl World {
                     Nothing, Nothing, Nothing, Coin, Coin, HashSeed, Python313, NoTimeZone,
                 ])
                 .unwrap(),
+            behind_the_report: Behind::ABug,
+            flukes: HashMap::new(),
             has_sister: random.u8(..4) == 0,
             releases: BTreeMap::new(),
             streaks: HashMap::new(),
@@ -184,6 +191,7 @@ impl World {
 
     pub fn is_flaky(&self) -> bool {
         matches!(self.condition, Condition::Coin | Condition::HashSeed)
+            || self.behind_the_report == Behind::Fluke
     }
 
     pub fn true_factor(&self) -> Option<Factor> {
@@ -229,8 +237,13 @@ impl World {
             shown = shown.or(self.own_symptoms(script, &run.installed[PACKAGE], run.python));
         }
         if script == Script::Reported {
-            let raised = || raising(&error_of(&run.installed[PACKAGE]));
-            return Ok(if shown.first { raised() } else { watched("") });
+            let shows = match self.behind_the_report {
+                Behind::Fluke => self.is_a_fluke(run),
+                _ => shown.first,
+            };
+            return Ok(self
+                .behind_the_report
+                .run(run, shows, &error_of(&run.installed[PACKAGE])));
         }
         Ok(Captured::printing(
             &json!({"first": shown.first, "second": shown.second}).to_string(),
@@ -245,6 +258,20 @@ impl World {
             (Condition::NoTimeZone, _) => run.job.env.get("TZ").is_none_or(|zone| zone == "UTC0"),
             (Condition::Nothing | Condition::Python313, _) => true,
         }
+    }
+
+    fn is_a_fluke(&mut self, run: &FakeRun) -> bool {
+        let left = self
+            .flukes
+            .entry(run.environment_id.to_owned())
+            .or_insert_with(|| self.chance.u32(..12));
+        let is_due = *left == 0;
+        *left = if is_due {
+            self.chance.u32(FLUKE_GAPS)
+        } else {
+            *left - 1
+        };
+        is_due
     }
 
     fn toss(&mut self, run: &FakeRun) -> bool {
@@ -264,6 +291,7 @@ impl World {
 
     pub fn forget_tosses(&mut self) {
         self.streaks.clear();
+        self.flukes.clear();
     }
 
     fn publish(

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use pep440_rs::Version;
 
-use crate::model::evidence::behaviours::{Behaviours, RUNS_FOR_A_CHANGE};
+use crate::model::evidence::behaviours::Behaviours;
 use crate::model::search::bisection::Seen;
 use crate::trial::search::Searchable;
 use crate::trial::series_builder::SeriesBuilder;
@@ -11,8 +11,6 @@ use crate::trial::series_builder::SeriesBuilder;
 pub struct ChangeSearch<'a, 'b> {
     pub builder: &'b mut SeriesBuilder<'a>,
     pub listed: &'a [Version],
-    /// The releases that were run again to rule out chance.
-    pub repeated: Vec<Version>,
 }
 
 impl Searchable for ChangeSearch<'_, '_> {
@@ -36,26 +34,7 @@ impl Searchable for ChangeSearch<'_, '_> {
         self.builder.test(position).await
     }
 
-    /// Runs each side of a change again, later, since a clock or a coin may have made it.
     async fn confirm(&mut self) -> Result<bool> {
-        self.builder.note_use(self.listed);
-        let (series, mut unsure) = (&self.builder.series, Vec::new());
-        for change in series.output_changes() {
-            for version in [&change.old.version, &change.new.version] {
-                let has_few_runs = series.cells[version]
-                    .steady
-                    .iter()
-                    .any(|output| output.runs < RUNS_FOR_A_CHANGE);
-                if has_few_runs
-                    && self.builder.tested.contains_key(version)
-                    && !self.repeated.contains(version)
-                {
-                    self.repeated.push(version.clone());
-                    unsure.push(version.clone());
-                }
-            }
-        }
-        self.builder.test_again(&unsure).await?;
-        Ok(!unsure.is_empty())
+        self.builder.confirm_bounds(self.listed).await
     }
 }

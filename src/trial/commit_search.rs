@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use crate::host::git_mirror::{Ancestry, Mirror};
 use crate::model::digest;
 use crate::model::evidence::commit_change::{CommitChange, CommitKind};
-use crate::model::evidence::ranges::RUNS_FOR_A_BOUND;
+use crate::model::evidence::flakiness::RUNS_FOR_A_BOUND;
 use crate::model::evidence::summary::Summary;
 use crate::model::package::lock::Versions;
 use crate::model::package::project::Release;
@@ -207,7 +207,8 @@ impl CommitSearch<'_> {
         Ok(CommitChange {
             kind: match attempt.records[&new.commit].shows_bug() {
                 Some(true) => CommitKind::Introduced,
-                _ => CommitKind::Fixed,
+                _ if flip.is_missing => CommitKind::of_ending(own, before),
+                _ => CommitKind::of_ending(before, own),
             },
             commit: commit.clone(),
             subject: mirror.subject(commit).await?,

@@ -6,6 +6,7 @@ use anyhow::Result;
 use pep440_rs::Version;
 
 use crate::model::event::Event;
+use crate::model::evidence::flakiness::RUNS_ON_EACH_SIDE;
 use crate::model::package::lock::{Lock, Locked, Versions};
 use crate::model::package::project::Project;
 use crate::model::package::requirement::Requirement;
@@ -180,9 +181,12 @@ impl<'a> CulpritSearch<'a> {
         experiment
             .constraints
             .extend(self.blame.culprits.iter().map(constraint));
-        let trial = self
+        let mut trial = self
             .subject
             .on_the_side(Purpose::Proof(self.blame.clone()), experiment);
+        trial.setup.runs = trial.setup.runs.max(RUNS_ON_EACH_SIDE);
+        // A report takes the latest proof, and a reused one may be older than another.
+        trial.setup.reuse = false;
         let proof = self.runner.run(trial).await?;
         self.new = self.runner.store.record(&proof.summary)?.lock.clone();
         self.keep(proof)

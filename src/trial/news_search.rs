@@ -3,9 +3,7 @@
 use anyhow::Result;
 
 use crate::model::evidence::changes::{Behaviour, Change, ChangeKind, changes_across};
-use crate::model::evidence::flakiness::Flakiness;
 use crate::model::evidence::note::OwedNews;
-use crate::model::evidence::ranges::RUNS_FOR_A_BOUND;
 use crate::model::evidence::series::Boundary;
 use crate::model::evidence::stretch::{Stretch, standing_record};
 use crate::model::evidence::summary::Summary;
@@ -83,20 +81,18 @@ impl Searchable for NewsSearch<'_> {
         boundaries.retain(|boundary| {
             boundary.old.shows_bug().is_some() && boundary.new.shows_bug().is_some()
         });
-        if series.flakiness != Flakiness::NoneSeen {
-            let sides = boundaries
-                .iter()
-                .flat_map(|boundary| [boundary.old, boundary.new]);
-            let weak = sides.filter(|side| {
-                side.runs < RUNS_FOR_A_BOUND && side.symptoms().count() < side.symptom_runs.len()
-            });
-            if self
-                .builder
-                .repeat(&Vec::from_iter(weak.map(|side| side.version.clone())))
-                .await?
-            {
-                return Ok(true);
-            }
+        let runs = series.flakiness.runs_to_make();
+        let sides = boundaries
+            .iter()
+            .flat_map(|boundary| [boundary.old, boundary.new]);
+        let weak = sides
+            .filter(|side| side.runs < runs && side.symptoms().count() < side.symptom_runs.len());
+        let weak = Vec::from_iter(weak.map(|side| side.version.clone()));
+        if self.builder.repeat(&weak, runs).await?
+            || (self.builder.batch.failures.is_empty()
+                && self.builder.run_sides_again(&boundaries).await?)
+        {
+            return Ok(true);
         }
         for boundary in boundaries {
             if self.builder.batch.failures.is_empty() && self.builder.cross(boundary).await? {

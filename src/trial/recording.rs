@@ -5,6 +5,7 @@ use jiff::Timestamp;
 
 use crate::model::probe::file::Probe;
 use crate::model::trial::caution;
+use crate::model::trial::controls;
 use crate::model::trial::outcome::Blocked;
 use crate::model::trial::record::{HashedExperiment, Record, SCHEMA, Tool};
 use crate::model::trial::verdict::Verdict;
@@ -34,7 +35,13 @@ pub fn make_record(
             environment_id,
             runs,
         }) => {
-            let verdict = Verdict::of(&setup.probe.claims, &runs.runs, &runs.outputs);
+            let verdict = controls::verdict(
+                &setup.probe.claims,
+                &setup.probe.script,
+                &runs.runs,
+                &runs.controls,
+                &runs.outputs,
+            );
             (verdict, Some(environment_id), runs)
         }
         Err(blocked) => (Verdict::blocked(blocked), None, Runs::default()),
@@ -75,6 +82,7 @@ pub fn make_record(
         runs_requested: setup.runs,
         runs_repeated_alone: runs.repeated_alone,
         runs: runs.runs,
+        controls: runs.controls,
         outputs: runs.outputs,
         past: Default::default(),
     };

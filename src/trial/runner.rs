@@ -144,10 +144,16 @@ impl Runner {
                 .outcome_with_reason()
                 .reason
                 .is_some_and(Reason::is_resource_limit);
+            // A verdict with no trace supports less than a new one would.
+            let lacks_a_trace = stored.course.predates_traces;
             let would_count = setup.made_by.only_explains() || !stored.made_by.only_explains();
             // A record cannot tell whether an earlier command was given the same credentials.
             let had_same_values = setup.credentials.is_empty() || self.store.is_new(stored);
-            would_count && !hit_limit && stored.outcome_today.is_none() && had_same_values
+            would_count
+                && !hit_limit
+                && !lacks_a_trace
+                && stored.outcome_today.is_none()
+                && had_same_values
         };
         let history = self
             .store
@@ -229,6 +235,7 @@ impl Runner {
                 environment: &environment,
                 job: &job,
                 claims: &setup.probe.claims,
+                script: &setup.probe.script,
                 masker: &masker,
                 progress: &progress,
             };

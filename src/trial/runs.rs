@@ -9,6 +9,7 @@ use crate::model::limits::CUT_OUTPUT_BYTES;
 use crate::model::privacy::credentials::mask_run;
 use crate::model::privacy::masking::Masker;
 use crate::model::probe::claims::Claims;
+use crate::model::trial::controls::{CONTROL_VARIABLE, Control, ControlRun, Controlled};
 use crate::model::trial::outcome::Reason;
 use crate::model::trial::record;
 use crate::model::trial::resources::InForce;
@@ -21,6 +22,7 @@ use crate::sandbox::policy;
 #[derive(Default)]
 pub struct Runs {
     pub runs: Vec<Run>,
+    pub controls: Vec<ControlRun>,
     pub outputs: Outputs,
     pub in_force: Option<InForce>,
     pub repeated_alone: u32,
@@ -32,6 +34,7 @@ pub struct Repetition<'a> {
     pub environment: &'a Environment,
     pub job: &'a Job,
     pub claims: &'a Claims,
+    pub script: &'a str,
     /// Hides the job's credentials before a run is kept or judged.
     pub masker: &'a Masker,
     /// Hears how many runs have finished.
@@ -84,7 +87,32 @@ impl Repetition<'_> {
             let _alone = slots.alone().await;
             self.keep(&kept, self.sandbox.run(self.environment, self.job).await?)?;
         }
-        Ok(kept.into_inner())
+        let mut runs = kept.into_inner();
+        while let Some(control) = self.next_control(&runs) {
+            let mut job = self.job.clone();
+            job.env.insert(CONTROL_VARIABLE.into(), control.to_string());
+            let _slot = slots.for_run().await;
+            runs.keep(
+                &job,
+                self.masker,
+                self.sandbox.run(self.environment, &job).await?,
+            )?;
+            let run = runs.runs.pop().expect("it has just been kept");
+            runs.controls.push(ControlRun { control, run });
+        }
+        Ok(runs)
+    }
+
+    fn next_control(
+        &self,
+        Runs {
+            runs,
+            controls,
+            outputs,
+            ..
+        }: &Runs,
+    ) -> Option<Control> {
+        Controlled::of(self.claims, self.script, runs, controls, outputs)?.next()
     }
 
     async fn run_beside_others(&self, kept: &RefCell<Runs>) -> Result<()> {

@@ -6,10 +6,11 @@ use anyhow::Result;
 use futures_util::future::try_join_all;
 use pep440_rs::Version;
 
+use crate::model::evidence::cell::Cell;
 use crate::model::evidence::crossing::Crossing;
 use crate::model::evidence::finding::Finding;
-use crate::model::evidence::flakiness::Flakiness;
-use crate::model::evidence::ranges::RUNS_FOR_A_BOUND;
+use crate::model::evidence::flakiness::{RUNS_FOR_A_BOUND, RUNS_ON_EACH_SIDE};
+use crate::model::evidence::ranges::ReleaseState;
 use crate::model::evidence::series::{Boundary, Series};
 use crate::model::evidence::summary::Summary;
 use crate::model::package::project::{Project, Release};
@@ -36,8 +37,10 @@ pub struct SeriesBuilder<'a> {
     pub tested: BTreeMap<Version, Summary>,
     /// A record of the experiment, by which the store finds the rest.
     like: Option<Summary>,
-    /// Releases that have been given their extra runs.
-    repeated: BTreeSet<Version>,
+    /// The most runs that each release has been given, to rule out a flaky bug.
+    repeated: BTreeMap<Version, u32>,
+    /// Releases that were run again as the side of a bound.
+    run_again: BTreeSet<Version>,
     pub crossed: Vec<Summary>,
 }
 
@@ -109,7 +112,8 @@ impl<'a> SeriesBuilder<'a> {
             batch: Batch::default(),
             tested: BTreeMap::new(),
             like,
-            repeated: BTreeSet::new(),
+            repeated: BTreeMap::new(),
+            run_again: BTreeSet::new(),
             crossed: Vec::new(),
         };
         builder.read_store();
@@ -155,19 +159,41 @@ impl<'a> SeriesBuilder<'a> {
         Ok(())
     }
 
-    /// A fresh trial of each, which the store adds to the first.
-    pub async fn test_again(&mut self, versions: &[Version]) -> Result<()> {
-        let fresh = Setup {
-            reuse: false,
-            ..self.setup.clone()
-        };
-        let wanted = self
-            .releases
+    fn is_ours(&self, Boundary { old, new }: Boundary) -> bool {
+        self.tested.contains_key(&old.version) || self.tested.contains_key(&new.version)
+    }
+
+    /// A fresh trial of each side that has had few runs, since a clock or a coin may have made the
+    /// difference. The store adds it to the first. Gives whether there was any.
+    pub async fn run_sides_again(&mut self, boundaries: &[Boundary<'_>]) -> Result<bool> {
+        let mut running = Vec::new();
+        for side in boundaries
             .iter()
-            .filter(|release| versions.contains(&release.version));
-        try_join_all(wanted.map(|release| self.venue.run_one(fresh.on(release)))).await?;
+            .flat_map(|boundary| [boundary.old, boundary.new])
+        {
+            let cell = &self.series.cells[&side.version];
+            let reading = cell
+                .readings
+                .iter()
+                .find(|reading| reading.summary.environment == side.environment);
+            let runs = reading
+                .map(|reading| reading.runs)
+                .or(cell.steady.as_ref().map(|steady| steady.runs as u32));
+            if let Some(runs) = runs.filter(|runs| *runs < RUNS_ON_EACH_SIDE)
+                && let Ok(release) = self.project.release(&side.version)
+                && self.run_again.insert(side.version.clone())
+            {
+                let fresh = Setup {
+                    reuse: false,
+                    runs: self.setup.runs.max(RUNS_ON_EACH_SIDE - runs),
+                    ..self.setup.clone()
+                };
+                running.push(self.venue.run_again(fresh.on(&release), side));
+            }
+        }
+        let ran_any = try_join_all(running).await?.iter().any(Option::is_some);
         self.read_store();
-        Ok(())
+        Ok(ran_any)
     }
 
     pub async fn test_all_untested(&mut self) -> Result<()> {
@@ -182,24 +208,44 @@ impl<'a> SeriesBuilder<'a> {
         Ok(())
     }
 
-    /// Gives each clean release that bounds a conditional bug enough runs to count.
-    pub async fn repeat_weak_bounds(&mut self) -> Result<bool> {
-        self.repeat(&self.series.timeline().weak_bounds()).await
+    /// Measures how often a flaky bug shows, and then gives each clean release beside it the runs
+    /// that this calls for.
+    async fn repeat_weak_bounds(&mut self) -> Result<bool> {
+        let weak = self.series.timeline().weak_bounds();
+        let is_rough = |(version, cell): &(&Version, &Cell)| {
+            let is_in_reach = self
+                .releases
+                .iter()
+                .any(|release| release.version == **version);
+            cell.state == ReleaseState::Conditional && is_in_reach
+        };
+        let flaky = Vec::from_iter(self.series.cells.iter().filter(is_rough));
+        let is_measured = flaky
+            .iter()
+            .any(|(_, cell)| cell.summary.runs >= RUNS_FOR_A_BOUND);
+        if let Some((version, _)) = flaky.first().filter(|_| !weak.is_empty() && !is_measured)
+            && self.repeat(&[(*version).clone()], RUNS_FOR_A_BOUND).await?
+        {
+            return Ok(true);
+        }
+        let runs = self.series.flakiness.runs_to_make();
+        Ok(runs >= self.series.flakiness.clean_runs_needed() && self.repeat(&weak, runs).await?)
     }
 
-    /// Runs each of these releases [`RUNS_FOR_A_BOUND`] times, in place of its first trial.
+    /// Runs each of these releases so many times, in place of its first trial.
     /// Gives whether any was still to be run, and all went well.
-    pub async fn repeat(&mut self, versions: &[Version]) -> Result<bool> {
+    pub async fn repeat(&mut self, versions: &[Version], runs: u32) -> Result<bool> {
         let longer = Setup {
-            runs: RUNS_FOR_A_BOUND,
+            runs,
             ..self.setup.clone()
         };
         let mut trials = Vec::new();
         for Release { version, .. } in self.releases {
             if versions.contains(version)
+                && self.repeated.get(version) < Some(&runs)
                 && let Ok(release) = self.project.release(version)
-                && self.repeated.insert(version.clone())
             {
+                self.repeated.insert(version.clone(), runs);
                 trials.push(longer.on(&release));
             }
         }
@@ -207,7 +253,7 @@ impl<'a> SeriesBuilder<'a> {
             return Ok(false);
         }
         self.runner.events.note(format!(
-            "the bug is conditional, so a release that sets a bound gets {RUNS_FOR_A_BOUND} runs"
+            "the symptom comes and goes, so releases beside a bound get {runs} runs"
         ));
         let mut more = self.venue.run_all(trials).await?;
         for finished in std::mem::take(&mut more.trials) {
@@ -266,9 +312,7 @@ impl<'a> SeriesBuilder<'a> {
             dependencies_of: other.version.clone(),
         };
         let mut trial = self.setup.on(release).on_the_side(purpose, experiment);
-        if self.series.flakiness != Flakiness::NoneSeen {
-            trial.setup.runs = trial.setup.runs.max(RUNS_FOR_A_BOUND);
-        }
+        trial.setup.runs = trial.setup.runs.max(self.series.flakiness.runs_to_make());
         trial
     }
 
@@ -276,10 +320,7 @@ impl<'a> SeriesBuilder<'a> {
     pub async fn cross_next_bound(&mut self) -> Result<bool> {
         let series = self.series.clone();
         for boundary in series.boundaries() {
-            let is_ours = [boundary.old, boundary.new]
-                .iter()
-                .any(|side| self.tested.contains_key(&side.version));
-            if is_ours && self.cross(boundary).await? {
+            if self.is_ours(boundary) && self.cross(boundary).await? {
                 return Ok(true);
             }
         }
@@ -292,7 +333,13 @@ impl<'a> SeriesBuilder<'a> {
         if !self.batch.failures.is_empty() {
             return Ok(false);
         }
-        Ok(self.repeat_weak_bounds().await? || self.cross_next_bound().await?)
+        let series = self.series.clone();
+        let mut boundaries = series.boundaries();
+        boundaries.extend(series.output_changes());
+        boundaries.retain(|boundary| self.is_ours(*boundary));
+        Ok(self.repeat_weak_bounds().await?
+            || self.run_sides_again(&boundaries).await?
+            || self.cross_next_bound().await?)
     }
 
     /// Tells the store of the trials used, and of `listed` and the releases between all its cells.

@@ -415,6 +415,25 @@ fn published_text_names_attached_files_and_hides_what_was_echoed_of_logins() {
 }
 
 #[test]
+fn an_ignored_file_that_was_named_stays_out_of_published_text_and_kits() {
+    let world = World::with("X");
+    world.write(".gitignore", "local_settings.py");
+    world.write("local_settings.py", "SECRET_KEY = 'Zq7madeUpInAFile2Xw9'");
+    let code =
+        "import local_settings, tiny\nraise ValueError('refused ' + local_settings.SECRET_KEY)";
+    let flags = "--file local_settings.py --fails-with refused --runs 1";
+    world
+        .script(code, flags)
+        .exits(0)
+        .says("git ignores local_settings.py");
+    assert_no_secret(&published(&world, "s"), "published text");
+    world
+        .probe(&format!("export {} kit", world.record_paths()[0].display()))
+        .exits(0);
+    assert_no_secret_in(&world.path("kit"));
+}
+
+#[test]
 fn published_text_names_no_package_that_was_never_installed() {
     let world = World::with("");
     for version in ["1.0", "1.1"] {
@@ -431,6 +450,11 @@ fn published_text_names_no_package_that_was_never_installed() {
         .exits(3)
         .says("acme-private");
     assert!(!published(&world, "s").contains("acme"));
+    // Without that requirement, a command would not repeat the trial.
+    world
+        .probe("report --format comment")
+        .says("probe verify")
+        .never_says("probe run");
     for list in ["fewer", "pins"] {
         world
             .probe(&format!("sweep tiny --script s.py {flags} {list}"))
@@ -474,7 +498,8 @@ fn an_old_record_with_secrets_verifies_and_its_range_goes_on() {
         .probe("recheck --env API_KEY=Zq7madeUpVariable2Xw9 --json")
         .exits(1)
         .json();
-    assert_eq!(news["changes"][0]["kind"], "fixed");
+    // The script raises its error itself, so a release that skips that line is not known to be right.
+    assert_eq!(news["changes"][0]["kind"], "changed");
 }
 
 /// The text of the first fenced block in `markdown`.

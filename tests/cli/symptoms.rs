@@ -76,9 +76,9 @@ const THREAD_DIES: &str = "import threading\nthreading.excepthook = lambda args:
 
 #[test]
 fn a_dead_thread_is_a_failure_whatever_hook_gets_it() {
-    reproduces(THREAD_DIES, "--fails-with gone")
+    reproduces(THREAD_DIES, "--fails-with KeyError")
         .says("KeyError: 'gone'")
-        .never_says("caution");
+        .never_says("died of");
 }
 
 #[test]
@@ -377,7 +377,7 @@ const TASK_DIES: &str = "import asyncio\nasync def work(): {}['gone']\n\
 
 #[test]
 fn a_dead_task_is_a_failure() {
-    reproduces(TASK_DIES, "--fails-with gone").never_says("caution");
+    reproduces(TASK_DIES, "--fails-with KeyError").never_says("died of");
 }
 
 #[test]
@@ -413,7 +413,8 @@ fn a_test_that_nothing_calls_is_pointed_out() {
         "def test_x():\n    assert False\nint()",
         "--fails-with AssertionError",
     )
-    .says("calling `test_x()`");
+    .exits(3)
+    .says("`test_x` is never called");
 }
 
 mod slow {

@@ -154,15 +154,15 @@ fn the_expected_output_refutes_nothing_of_another_system_or_a_development_build(
 #[test]
 fn a_symptom_that_the_example_makes_itself_is_never_confirmed() {
     let raising = RAISES.replace("tiny.half(3)", "raise ValueError('3 is odd')");
-    assert_inconclusive("..", &raising, "raised in the example");
+    assert_eq!(answer("..", &raising)["status"], "not_the_package");
     let printing = "```\nimport tiny\nprint('corrupted')\n```\nIt prints `corrupted`, but should print `fine`.";
-    assert_inconclusive("..", printing, "prints that text itself");
+    assert_eq!(answer("..", printing)["status"], "not_the_package");
 }
 
 #[test]
 fn a_symptom_with_no_part_for_the_package_is_never_confirmed() {
     let report = "```\nimport json\njson.loads('')\n```\nJSONDecodeError: Expecting value: line 1";
-    assert_inconclusive("..", report, "never imports tiny");
+    assert_eq!(answer("..", report)["status"], "not_the_package");
 }
 
 #[test]
@@ -217,7 +217,7 @@ fn names_are_looked_up_on_the_python_of_the_day_if_todays_cannot_import_the_pack
         .json();
     assert_eq!(
         json!([found["triage"]["status"], found["triage"]["python"]]),
-        json!(["confirmed", "3.9"])
+        json!(["as_described", "3.9"])
     );
 }
 
@@ -231,7 +231,7 @@ fn a_name_that_nothing_defines_is_asked_for() {
 fn a_transcript_that_ends_with_a_control_is_not_said_to_be_unfixed() {
     let report = "tiny 1.0\n```\n>>> import tiny\n>>> tiny.half(4)\n0\n>>> tiny.same(4)\n4\n```";
     assert_inconclusive("W.", report, "does not say which is wrong");
-    assert_eq!(answer("WW", report)["status"], "confirmed");
+    assert_eq!(answer("WW", report)["status"], "as_described");
 }
 
 #[test]
@@ -404,7 +404,7 @@ fn it_works_in_a_checkout_of_the_package() {
     world.write("tiny/__init__.py", "raise SystemExit('the host')");
     triage(&world, RAISES, "--quick")
         .exits(0)
-        .says("**Confirmed.**");
+        .says("**I see what you describe.**");
 }
 
 #[test]
@@ -524,7 +524,9 @@ fn a_written_probes_comment_has_its_workaround_and_none_of_our_words() {
     let comment = world.probe("report tiny --format comment").exits(0).stdout;
     let (above, _) = comment.split_once("<details>").unwrap();
     assert!(
-        above.starts_with("**Confirmed.** I get this on tiny 1.2. It began in 1.1.\n"),
+        above.starts_with(
+            "**Confirmed.** I get this on tiny 1.2. It began in 1.1. The example works in 1.0.\n"
+        ),
         "{above}"
     );
     assert!(above.contains("**Workaround:** be careful"));
@@ -541,7 +543,10 @@ fn source_archives_from_the_days_of_python_2_are_not_built() {
     let for_python_2 = sdist("tiny", "0.1", &[("setup.py", "print 'tiny'")]);
     world.index.add(for_python_2.on("2009-01-01"));
     let found = triage(&world, RAISES, "--json").exits(0).json();
-    assert_eq!(bounds(&found["triage"]), json!(["confirmed", null, null]));
+    assert_eq!(
+        bounds(&found["triage"]),
+        json!(["as_described", null, null])
+    );
     let tested = fields(&found["records"], &["version"]).to_string();
     assert!(
         tested.contains("1.0") && !tested.contains("0.1"),
@@ -555,8 +560,9 @@ fn a_release_with_another_output_is_not_said_to_be_right() {
         Actual output:\n\n```\n[0]\n```\n";
     triage(&world_of(".W."), report, "")
         .exits(0)
-        .says("This output began in that release.")
-        .says("Please check that it is right on 1.0 and 1.2.");
+        .says("It began in that release. In 1.0 the output is another")
+        .says("It does not show in 1.2, but that may be no fix")
+        .never_says("Confirmed");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::cli::app::App;
 use crate::cli::args;
 use crate::mcp::bounds::Bounds;
-use crate::model::evidence::ranges::RUNS_FOR_A_BOUND;
+use crate::model::evidence::flakiness::RUNS_FOR_A_BOUND;
 use crate::report::exit::Exit;
 
 pub async fn serve(app: &App, args: &args::Mcp) -> Result<Exit> {

@@ -5,10 +5,13 @@ use std::collections::BTreeMap;
 use pep440_rs::Version;
 
 use crate::model::conclusion::caveats::{Caveat, caveats};
+use crate::model::conclusion::contrast::contrast;
 use crate::model::conclusion::dependencies::{DependencyCause, proved_blames};
 use crate::model::conclusion::key_trials::{Headline, KeyTrial, key_trials};
-use crate::model::conclusion::lifetime::{Ending, Lifetime};
-use crate::model::conclusion::obstacle::{Obstacle, standing_doubt, with_no_symptom};
+use crate::model::conclusion::lifetime::{Ending, Lifetime, Onset};
+use crate::model::conclusion::obstacle::{
+    Obstacle, may_assert_the_bug, standing_doubt, with_no_symptom,
+};
 use crate::model::conclusion::status::Status;
 use crate::model::evidence::finding::Finding;
 use crate::model::evidence::gather::{Evidence, findings_of};
@@ -28,6 +31,10 @@ pub struct Conclusion {
     pub subject: Summary,
     /// `None` if no release has the symptom.
     pub lifetime: Option<Lifetime>,
+    /// The subject if it has the symptom, or else the newest release that does.
+    pub affected: Option<Summary>,
+    /// A release that does something else.
+    pub contrast: Option<Summary>,
     /// One for each of the evidence's series, in their order.
     pub findings: Vec<Finding>,
     /// By the release that each is about.
@@ -67,14 +74,61 @@ fn subject(evidence: &Evidence) -> &Summary {
     }
 }
 
-fn status_of_symptom(lifetime: &Lifetime, is_absent_where_reported: bool) -> Status {
+/// Whether the controls, or the lack of any import, show that the package had no part.
+fn is_not_the_package(affected: &Summary) -> bool {
+    match Doubt::of_cautions(&affected.cautions) {
+        Some(Doubt::PackageNotUsed) => !affected.course.may_inspect,
+        doubt => doubt == Some(Doubt::MadeByTheExample),
+    }
+}
+
+/// For a symptom that was seen, and counts.
+fn status_of_symptom(
+    lifetime: Option<&Lifetime>,
+    is_absent_where_reported: bool,
+    has_contrast: bool,
+) -> Status {
+    let Some(lifetime) = lifetime else {
+        return if has_contrast {
+            Status::Changed
+        } else {
+            Status::AsDescribed
+        };
+    };
     match lifetime.ending {
         _ if is_absent_where_reported && lifetime.first_unaffected().is_some() => {
             Status::NotReproduced
         }
         Ending::Fixed(..) => Status::Fixed,
-        Ending::Gone(_) | Ending::GoneOnAnotherPython(_) | Ending::Dependency(_) => Status::Changed,
-        _ => Status::Confirmed,
+        Ending::Differs(..)
+        | Ending::Gone(_)
+        | Ending::GoneOnAnotherPython(_)
+        | Ending::Dependency(_) => Status::Changed,
+        _ if lifetime.is_a_regression() => Status::Confirmed,
+        Ending::FixNotReleased(_) => Status::Changed,
+        _ if has_contrast || !matches!(lifetime.onset, Onset::NotFound) => Status::Changed,
+        _ => Status::AsDescribed,
+    }
+}
+
+/// Why a symptom that was seen does not count.
+fn doubt(
+    evidence: &Evidence,
+    findings: &[Finding],
+    lifetime: Option<&Lifetime>,
+    subject: &Summary,
+    affected: &Summary,
+) -> Option<Doubt> {
+    let of_triage = evidence
+        .triaged
+        .as_ref()
+        .and_then(|(triaged, _)| triaged.doubt);
+    match lifetime {
+        _ if may_assert_the_bug(evidence, subject, affected) => Some(Doubt::MayAssertTheBug),
+        Some(lifetime) => {
+            standing_doubt(evidence, findings, lifetime).or(Doubt::of_cautions(&affected.cautions))
+        }
+        None => of_triage.or(Doubt::of_cautions(&affected.cautions)),
     }
 }
 
@@ -83,7 +137,7 @@ fn workaround(
     subject: &Summary,
     causes: &[DependencyCause],
 ) -> Option<Workaround> {
-    if let Some(cause) = causes.last() {
+    if let Some(cause) = causes.iter().rfind(|cause| cause.is_proper) {
         return Some(Workaround::Install(cause.avoided_by.clone()));
     }
     let note = evidence.prose.workaround_note.clone()?;
@@ -113,39 +167,68 @@ impl Conclusion {
         let blames = proved_blames(&evidence);
         let causes = blames
             .iter()
-            .filter_map(|(release, blame)| DependencyCause::of(release, blame));
+            .filter_map(|(release, blame)| DependencyCause::of(&evidence, release, blame));
         let causes = Vec::from_iter(causes);
         let variations = Variation::all_in(&evidence.side_trials);
         let lifetime = Lifetime::of(&evidence, &findings, &causes);
         let subject = subject(&evidence);
         let triaged = evidence.triaged.as_ref().map(|(triaged, _)| triaged);
-        let is_seen = subject.shows_bug() == Some(true);
-
-        let obstacle = match &lifetime {
-            Some(lifetime) => standing_doubt(&evidence, &findings, lifetime).map(Obstacle::Doubt),
-            // Only unreleased code has it, or only an environment that was left behind.
-            None if is_seen => {
-                let doubt = triaged.and_then(|triaged| triaged.doubt);
-                doubt
-                    .or(Doubt::of_cautions(&subject.cautions))
-                    .map(Obstacle::Doubt)
-            }
-            None => with_no_symptom(&evidence, subject),
-        };
+        let cells = evidence.cells_by_release();
+        let last_affected = lifetime
+            .as_ref()
+            .map(|lifetime| &cells[&lifetime.range.last_affected].summary);
+        let affected = Some(subject)
+            .filter(|subject| subject.shows_bug() == Some(true))
+            .or(last_affected);
+        let contrast = last_affected
+            .or(affected)
+            .and_then(|affected| contrast(&evidence, affected));
         let is_absent_where_reported =
             subject.shows_bug() == Some(false) && triaged.is_some_and(|triaged| triaged.is_named);
-        let status = match (obstacle, &lifetime) {
-            (Some(Obstacle::CannotInstall), _) if triaged.is_some() => Status::NeedsInfo,
-            (Some(_), _) => Status::Inconclusive,
-            (None, Some(lifetime)) => status_of_symptom(lifetime, is_absent_where_reported),
-            (None, None) if is_seen => Status::Confirmed,
-            (None, None) => Status::NotReproduced,
+        let doubt_of_triage = triaged.and_then(|triaged| triaged.doubt);
+        let is_another_symptom = matches!(
+            doubt_of_triage,
+            Some(Doubt::NoSymptomGiven | Doubt::SandboxRefused)
+        );
+        let (status, obstacle) = match affected {
+            Some(affected) if is_not_the_package(affected) && !is_another_symptom => {
+                (Status::NotThePackage, None)
+            }
+            Some(affected) => {
+                match doubt(&evidence, &findings, lifetime.as_ref(), subject, affected) {
+                    Some(doubt) => (Status::Inconclusive, Some(Obstacle::Doubt(doubt))),
+                    None => (
+                        status_of_symptom(
+                            lifetime.as_ref(),
+                            is_absent_where_reported,
+                            contrast.is_some(),
+                        ),
+                        None,
+                    ),
+                }
+            }
+            None => match with_no_symptom(&evidence, subject) {
+                None => (Status::NotReproduced, None),
+                obstacle @ Some(Obstacle::CannotInstall) if triaged.is_some() => {
+                    (Status::NeedsInfo, obstacle)
+                }
+                obstacle => (Status::Inconclusive, obstacle),
+            },
         };
+
         Some(Self {
             workaround: workaround(&evidence, subject, &causes).filter(|_| status.is_conclusive()),
             caveats: caveats(status, obstacle, subject, lifetime.as_ref(), triaged),
             missing: still_missing(status, lifetime.is_some(), triaged),
-            key_trials: key_trials(&evidence, subject, lifetime.as_ref()),
+            key_trials: key_trials(
+                &evidence,
+                subject,
+                lifetime.as_ref(),
+                affected,
+                contrast.as_ref().filter(|_| status == Status::Changed),
+            ),
+            affected: affected.cloned(),
+            contrast,
             headline: Headline::of(&evidence, &variations),
             subject: subject.clone(),
             dependency_causes: causes,
@@ -168,7 +251,7 @@ impl Conclusion {
         let lifetime = self
             .lifetime
             .as_ref()
-            .filter(|_| self.status.is_conclusive())?;
+            .filter(|_| self.status.is_conclusive() && self.status != Status::NotThePackage)?;
         let start = lifetime.range.start.as_ref()?;
         start.is_adjacent.then_some(&start.affected)
     }
@@ -190,7 +273,12 @@ impl Conclusion {
             .filter(|_| self.status == Status::Changed)?;
         match &lifetime.ending {
             Ending::Dependency(_) => None,
-            _ => lifetime.first_unaffected(),
+            _ => {
+                let later = self.contrast.as_ref().map(|contrast| &contrast.version);
+                lifetime
+                    .first_unaffected()
+                    .or(later.filter(|later| **later > lifetime.range.last_affected))
+            }
         }
     }
 }

@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 
 use pep440_rs::Version;
 
-use crate::model::evidence::flakiness::Flakiness;
 use crate::model::evidence::gather::Evidence;
-use crate::model::evidence::ranges::RUNS_FOR_A_BOUND;
+use crate::model::evidence::shortfall::Shortfall;
 use crate::model::trial::outcome::Outcome;
 use crate::model::trial::side_trial::{Blame, Purpose};
 
@@ -26,6 +25,8 @@ pub struct DependencyCause {
     pub steps: Vec<DependencyStep>,
     /// Requirements with which the example was seen to be clean.
     pub avoided_by: Vec<String>,
+    /// Whether it then ran properly.
+    pub is_proper: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -39,14 +40,12 @@ pub struct DependencyStep {
 /// The latest blame of each release whose constraint restored the old outcome, unless the bug
 /// has since been seen to come and go in fewer runs than it had.
 pub fn proved_blames(evidence: &Evidence) -> BTreeMap<Version, Blame> {
-    let mut series = evidence.series.values();
-    let is_flaky = series.any(|series| series.flakiness == Flakiness::Bug);
     let mut blames = BTreeMap::new();
     for proof in &evidence.side_trials {
         if let Some(Purpose::Proof(blame)) = proof.purpose()
             && proof.outcome_with_reason() == blame.before
             && proof.outcome_today.is_none()
-            && (!is_flaky || proof.runs >= RUNS_FOR_A_BOUND)
+            && proof.runs >= evidence.clean_runs_needed
         {
             blames.insert(proof.version.clone(), blame.clone());
         }
@@ -56,7 +55,7 @@ pub fn proved_blames(evidence: &Evidence) -> BTreeMap<Version, Blame> {
 
 impl DependencyCause {
     /// A blame goes from one environment to another, and either may be the newer.
-    pub fn of(release: &Version, blame: &Blame) -> Option<Self> {
+    pub fn of(evidence: &Evidence, release: &Version, blame: &Blame) -> Option<Self> {
         let began_clean = match (blame.before.outcome, blame.after.outcome) {
             (Outcome::NotReproduced, Outcome::Reproduced) => true,
             (Outcome::Reproduced, Outcome::NotReproduced) => false,
@@ -74,7 +73,26 @@ impl DependencyCause {
             });
         }
         let pin = |step: &DependencyStep| format!("{}=={}", step.name, step.unaffected);
+        let sides = evidence.side_trials.iter().filter(|trial| {
+            trial.version == *release
+                && matches!(trial.purpose(), Some(Purpose::Blame | Purpose::Proof(_)))
+        });
+        let cells = evidence.cells().into_iter().map(|cell| &cell.summary);
+        let trials = Vec::from_iter(
+            cells
+                .chain(&evidence.only_checked)
+                .filter(|trial| trial.version == *release)
+                .chain(sides),
+        );
+        let [affected, clean] = [true, false].map(|shows| {
+            trials
+                .iter()
+                .rfind(|trial| trial.shows_bug() == Some(shows))
+        });
         Some(Self {
+            is_proper: affected
+                .zip(clean)
+                .is_some_and(|(affected, clean)| Shortfall::of(affected, clean).is_none()),
             release: release.clone(),
             effect: match steps.iter().all(|step| step.affected < step.unaffected) {
                 true => Effect::Ends,

@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use crate::model::conclusion::lifetime::Lifetime;
 use crate::model::evidence::cell::Cell;
 use crate::model::evidence::gather::Evidence;
+use crate::model::evidence::shortfall::Shortfall;
 use crate::model::evidence::summary::Summary;
+use crate::model::evidence::triaged::Doubt;
 use crate::model::evidence::variation::Variation;
 use crate::model::trial::outcome::Outcome;
 
@@ -37,6 +39,8 @@ pub fn key_trials(
     evidence: &Evidence,
     subject: &Summary,
     lifetime: Option<&Lifetime>,
+    affected: Option<&Summary>,
+    contrast: Option<&Summary>,
 ) -> Vec<KeyTrial> {
     let cells = evidence.cells_by_release();
     let mut wanted = BTreeSet::from_iter(cells.keys().next_back().copied());
@@ -50,6 +54,12 @@ pub fn key_trials(
     let mut unreleased = Vec::from_iter(unreleased);
     unreleased.sort_by_key(|trial| trial.checked_at);
     trials.extend(unreleased.into_iter().rev().take(MOST_UNRELEASED));
+    let is_bounded = lifetime.is_some_and(|lifetime| {
+        lifetime.range.start.is_some() || lifetime.first_unaffected().is_some()
+    });
+    trials.extend(contrast.filter(|contrast| {
+        !is_bounded && trials.iter().all(|trial| trial.version != contrast.version)
+    }));
     trials.retain(|trial| trial.version != subject.version);
     trials.push(subject);
     trials.sort_by_key(|trial| trial.place());
@@ -61,7 +71,18 @@ pub fn key_trials(
         summary: trial.clone(),
         is_reported: triaged.is_some_and(|(triaged, own)| triaged.is_named && own.id == trial.id),
         is_newest: newest == Some(&trial.version),
-        works: trial.shows_bug() == Some(false) && !trial.course.knows_only_the_wrong_output,
+        works: trial.shows_bug() == Some(false)
+            && match affected {
+                Some(affected) => {
+                    trial.runs >= evidence.clean_runs_needed
+                        && Shortfall::of(affected, trial).is_none()
+                }
+                None => {
+                    let is_valid = trial.course.has_the_right_output
+                        || triaged.is_none_or(|(triaged, _)| triaged.is_as_expected);
+                    is_valid && Doubt::of_cautions(&trial.cautions).is_none()
+                }
+            },
     };
     trials.into_iter().map(key_trial).collect()
 }

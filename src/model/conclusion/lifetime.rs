@@ -6,6 +6,7 @@ use crate::model::conclusion::dependencies::{DependencyCause, Effect};
 use crate::model::evidence::commit_change::{CommitChange, CommitKind};
 use crate::model::evidence::finding::{Bound, Finding, Range};
 use crate::model::evidence::gather::Evidence;
+use crate::model::evidence::shortfall::Shortfall;
 use crate::model::evidence::summary::Summary;
 
 #[derive(Clone, Debug)]
@@ -27,8 +28,10 @@ pub enum Onset {
 
 #[derive(Clone, Debug)]
 pub enum Ending {
-    /// A later release is clean by its own doing.
+    /// A later release runs the example properly, by its own doing.
     Fixed(Bound, Option<CommitChange>),
+    /// A later release is without the symptom, and is not known to be right.
+    Differs(Bound, Shortfall),
     /// A later release is clean, and its dependencies are or may be the cause.
     Gone(Bound),
     /// A later release is clean on a Python that no affected one was tested on.
@@ -40,7 +43,7 @@ pub enum Ending {
     TooFewRuns(Summary),
     CannotInstall(Version),
     /// The newest that was tested neither has it nor is clean.
-    NoVerdict(Version),
+    NoVerdict(Summary),
     /// A newer release is known, and was not tested.
     NotTested(Version),
     InNewestRelease,
@@ -106,6 +109,15 @@ fn ending(range: &Range, evidence: &Evidence, causes: &[DependencyCause]) -> End
     let commit = commit_after(evidence, last, CommitKind::Fixed);
     let ends_it = |cause: &&DependencyCause| cause.effect == Effect::Ends && cause.release == *last;
     match (&range.end, causes.iter().find(ends_it)) {
+        (
+            Some(
+                end @ Bound {
+                    shortfall: Some(why),
+                    ..
+                },
+            ),
+            _,
+        ) => Ending::Differs(end.clone(), *why),
         (Some(end), _) if end.is_the_packages() => {
             Ending::Fixed(end.clone(), commit.filter(|_| end.is_adjacent))
         }
@@ -143,7 +155,7 @@ fn with_no_bound(last: &Version, evidence: &Evidence) -> Ending {
         (Some(newest), _) if newest.had_no_environment() => {
             Ending::CannotInstall(newest.version.clone())
         }
-        (Some(newest), _) => Ending::NoVerdict(newest.version.clone()),
+        (Some(newest), _) => Ending::NoVerdict(newest.clone()),
         (None, Some(known)) if known > last => Ending::NotTested(known.clone()),
         (None, _) if on_the_index == Some(last) => Ending::InNewestRelease,
         (None, _) => Ending::InNewestTested,
@@ -163,6 +175,12 @@ impl Lifetime {
             ending: ending(&range, evidence, causes),
             range,
         })
+    }
+
+    /// Whether an earlier release, or earlier dependencies, run the example properly.
+    pub fn is_a_regression(&self) -> bool {
+        let by_dependency = matches!(&self.onset, Onset::Dependency(cause) if cause.is_proper);
+        by_dependency || self.range.start.as_ref().is_some_and(Bound::is_proper)
     }
 
     /// The first release after the range that was seen without the symptom.

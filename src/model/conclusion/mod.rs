@@ -2,6 +2,7 @@
 
 pub mod caveats;
 pub mod conclude;
+pub mod contrast;
 pub mod dependencies;
 pub mod key_trials;
 pub mod lifetime;

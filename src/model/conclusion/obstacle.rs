@@ -54,6 +54,18 @@ pub fn standing_doubt(
         .or(Doubt::of_cautions(&affected.cautions))
 }
 
+/// A check that passes on the reporter's release, and fails on a later one, may hold just where the
+/// bug is. Its range would then be the wrong way round.
+pub fn may_assert_the_bug(evidence: &Evidence, subject: &Summary, affected: &Summary) -> bool {
+    let is_a_check = |error: &String| error.starts_with("AssertionError");
+    let origin = affected.course.origin.as_deref();
+    evidence.triaged.is_some()
+        && subject.shows_bug() == Some(false)
+        && origin.is_some_and(|origin| {
+            !origin.source.through_package && origin.error.iter().any(is_a_check)
+        })
+}
+
 /// For evidence with no symptom in it. `None` if that speaks against the report: a probe's author
 /// vouches for it, and one that was made from a report has to show that it is valid.
 pub fn with_no_symptom(evidence: &Evidence, subject: &Summary) -> Option<Obstacle> {

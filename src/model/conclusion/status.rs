@@ -8,6 +8,8 @@ pub enum Status {
     Confirmed,
     Fixed,
     Changed,
+    AsDescribed,
+    NotThePackage,
     NotReproduced,
     Inconclusive,
     NeedsInfo,

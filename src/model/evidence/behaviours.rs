@@ -7,9 +7,6 @@ use pep440_rs::Version;
 use crate::model::evidence::cell::Cell;
 use crate::model::evidence::steady_output::SteadyOutput;
 
-/// Two trials' worth. With fewer, output that varies agrees with itself too often by chance.
-pub const RUNS_FOR_A_CHANGE: usize = 6;
-
 #[derive(Default)]
 pub struct Behaviours {
     /// In the order of their first releases.

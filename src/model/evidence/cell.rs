@@ -30,6 +30,8 @@ pub struct Reading {
     pub summary: Summary,
     /// The best of the trials themselves.
     pub trial: Summary,
+    /// Of all the trials together.
+    pub runs: u32,
     pub state: ReleaseState,
 }
 
@@ -65,6 +67,7 @@ impl Reading {
         Self {
             summary,
             trial,
+            runs: trials.iter().map(|trial| trial.runs).sum(),
             state,
         }
     }
@@ -161,7 +164,7 @@ impl Cell {
 
     /// What holds now, as far as is known. A few clean runs do not undo a conditional bug.
     pub fn latest_reading(&self, flakiness: Flakiness) -> Option<&Reading> {
-        let is_weak = |reading: &Reading| flakiness == Flakiness::Bug && reading.state.is_weak();
+        let is_weak = |reading: &Reading| reading.state.is_weak(flakiness.clean_runs_needed());
         self.readings
             .iter()
             .rfind(|reading| !is_weak(reading))

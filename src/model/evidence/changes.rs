@@ -6,9 +6,8 @@ use pep440_rs::Version;
 use serde::Serialize;
 
 use crate::model::evidence::crossing::{Cause, Responsible};
-use crate::model::evidence::flakiness::Flakiness;
-use crate::model::evidence::ranges::RUNS_FOR_A_BOUND;
 use crate::model::evidence::series::{Boundary, Series};
+use crate::model::evidence::shortfall::Shortfall;
 use crate::model::evidence::summary::Summary;
 use crate::model::package::python::Python;
 use crate::model::trial::caution::Caution;
@@ -18,6 +17,8 @@ use crate::model::trial::outcome::{Outcome, WorkaroundStatus};
 #[serde(rename_all = "snake_case")]
 pub enum ChangeKind {
     Fixed,
+    /// The symptom is gone, and the example is not known to run properly.
+    Changed,
     Regressed,
     /// Some symptoms went, and others stayed.
     PartlyFixed,
@@ -87,7 +88,7 @@ impl Behaviour {
 fn shows_symptom(series: &Series, record: &Summary, name: &str) -> Option<bool> {
     record.shows_bug()?;
     let shows = record.symptoms().any(|shown| shown == name);
-    let too_few_runs = series.flakiness != Flakiness::NoneSeen && record.runs < RUNS_FOR_A_BOUND;
+    let too_few_runs = record.runs < series.flakiness.runs_for_each_symptom();
     (shows || !too_few_runs).then_some(shows)
 }
 
@@ -116,7 +117,11 @@ fn kinds_between(
         (Behaviour::Affected { .. }, Behaviour::Clean)
             if series.surely_shows_bug(new).is_some() =>
         {
-            kinds.push((ChangeKind::Fixed, old.symptoms().cloned().collect()));
+            let kind = match Shortfall::of(old, new) {
+                None => ChangeKind::Fixed,
+                Some(_) => ChangeKind::Changed,
+            };
+            kinds.push((kind, old.symptoms().cloned().collect()));
         }
         (Behaviour::Clean, Behaviour::Affected { .. }) => {
             let was_chance =
@@ -161,7 +166,7 @@ fn cause(
                 differences,
             });
         }
-        ChangeKind::Fixed | ChangeKind::Regressed => series.cross(boundary),
+        ChangeKind::Fixed | ChangeKind::Changed | ChangeKind::Regressed => series.cross(boundary),
         ChangeKind::PartlyFixed | ChangeKind::NewSymptom => series.cross_by(boundary, |record| {
             shows_symptom(series, record, &symptoms[0])
         }),

@@ -3,6 +3,8 @@
 use pep440_rs::Version;
 use serde::{Deserialize, Serialize};
 
+use crate::model::evidence::shortfall::Shortfall;
+use crate::model::evidence::summary::Summary;
 use crate::model::package::python::Python;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -10,6 +12,18 @@ use crate::model::package::python::Python;
 pub enum CommitKind {
     Introduced,
     Fixed,
+    /// The symptom is gone, and the example is not known to run properly.
+    Changed,
+}
+
+impl CommitKind {
+    /// For a commit, or the lack of one, that ends the symptom.
+    pub fn of_ending(affected: &Summary, clean: &Summary) -> Self {
+        match Shortfall::of(affected, clean) {
+            None => Self::Fixed,
+            Some(_) => Self::Changed,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

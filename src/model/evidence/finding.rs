@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use crate::model::evidence::crossing::{Cause, Crossing, Responsible};
 use crate::model::evidence::ranges::Span;
+use crate::model::evidence::shortfall::Shortfall;
 use crate::model::package::python::Python;
 
 /// One end of a range: an affected release, and the nearest one without the symptom.
@@ -15,6 +16,8 @@ pub struct Bound {
     /// Whether no blocked or skipped release lies between the two.
     pub is_adjacent: bool,
     pub cause: Cause,
+    /// `None` if the unaffected release runs the example properly.
+    pub shortfall: Option<Shortfall>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -35,6 +38,8 @@ pub struct Range {
 struct RangeJson {
     introduced: Option<Version>,
     fixed: Option<Version>,
+    changed_in: Option<Version>,
+    changed_because: Option<Shortfall>,
     untested: Vec<Version>,
     last_clean: Option<Version>,
     first_affected: Version,
@@ -80,6 +85,10 @@ impl Bound {
         self.cause.responsible == Responsible::Package
     }
 
+    pub fn is_proper(&self) -> bool {
+        self.shortfall.is_none()
+    }
+
     /// Whether the later of its two releases is the very one that made the difference.
     pub fn is_exact(&self) -> bool {
         self.is_adjacent && self.is_the_packages()
@@ -87,20 +96,31 @@ impl Bound {
 }
 
 impl Range {
-    /// `cause` is asked about the older and the newer release of each bound.
-    pub fn of(span: Span, mut cause: impl FnMut(&Version, &Version) -> Cause) -> Self {
+    /// `compare` is asked about the older and the newer release of each bound.
+    pub fn of(
+        span: Span,
+        mut compare: impl FnMut(&Version, &Version) -> (Cause, Option<Shortfall>),
+    ) -> Self {
         let (first, last) = (span.first_affected, span.last_affected);
-        let start = span.clean_before.map(|clean| Bound {
-            is_adjacent: span.untested.iter().all(|version| *version > first),
-            cause: cause(&clean, &first),
-            affected: first.clone(),
-            unaffected: clean,
+        let start = span.clean_before.map(|clean| {
+            let (cause, shortfall) = compare(&clean, &first);
+            Bound {
+                is_adjacent: span.untested.iter().all(|version| *version > first),
+                cause,
+                shortfall,
+                affected: first.clone(),
+                unaffected: clean,
+            }
         });
-        let end = span.clean_after.map(|clean| Bound {
-            is_adjacent: span.untested.iter().all(|version| *version < last),
-            cause: cause(&last, &clean),
-            affected: last.clone(),
-            unaffected: clean,
+        let end = span.clean_after.map(|clean| {
+            let (cause, shortfall) = compare(&last, &clean);
+            Bound {
+                is_adjacent: span.untested.iter().all(|version| *version < last),
+                cause,
+                shortfall,
+                affected: last.clone(),
+                unaffected: clean,
+            }
         });
         Self {
             first_affected: first,
@@ -114,7 +134,10 @@ impl Range {
 
     /// The release that fixed it, if nothing untested stands in between and the change was its own.
     pub fn fixed_in(&self) -> Option<&Version> {
-        let end = self.end.as_ref().filter(|end| end.is_exact())?;
+        let end = self
+            .end
+            .as_ref()
+            .filter(|end| end.is_exact() && end.is_proper())?;
         Some(&end.unaffected)
     }
 }
@@ -132,7 +155,15 @@ impl From<Range> for RangeJson {
     ) -> Self {
         Self {
             introduced: start.as_ref().map(|start| start.affected.clone()),
-            fixed: end.as_ref().map(|end| end.unaffected.clone()),
+            fixed: end
+                .as_ref()
+                .filter(|end| end.is_proper())
+                .map(|end| end.unaffected.clone()),
+            changed_in: end
+                .as_ref()
+                .filter(|end| !end.is_proper())
+                .map(|end| end.unaffected.clone()),
+            changed_because: end.as_ref().and_then(|end| end.shortfall),
             last_clean: start.as_ref().map(|start| start.unaffected.clone()),
             introduced_cause: start.map(|start| start.cause),
             fixed_cause: end.map(|end| end.cause),

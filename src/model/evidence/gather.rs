@@ -7,6 +7,7 @@ use pep440_rs::Version;
 use crate::model::evidence::cell::Cell;
 use crate::model::evidence::commit_change::AffectedBranch;
 use crate::model::evidence::finding::Finding;
+use crate::model::evidence::flakiness::flakiness;
 use crate::model::evidence::history::History;
 use crate::model::evidence::note::NoteContent;
 use crate::model::evidence::series::Series;
@@ -41,6 +42,10 @@ pub struct Evidence {
     pub affected_branches: Vec<AffectedBranch>,
     /// What the latest triage knew, with its record of the reporter's environment.
     pub triaged: Option<(Triaged, Summary)>,
+    /// For a trial to show that the bug is absent.
+    pub clean_runs_needed: u32,
+    /// The latest trial that shows that of a release, in any experiment on the same code and claims.
+    pub any_clean: Option<Summary>,
     /// The newest that any record of the same code and claims is of.
     pub newest_release: Option<Version>,
     /// How many records of the probe belong to other code or claims.
@@ -133,11 +138,18 @@ impl Evidence {
                 only_checked.insert((&check.version, check.python), (*check).clone());
             }
         }
+        let clean_runs_needed = flakiness(of_question.clone(), &latest.inputs).clean_runs_needed();
+        let is_clean = |record: &&Summary| {
+            let is_of_a_release = record.unreleased.is_none() && record.side_trial.is_none();
+            is_of_a_release && record.shows_bug() == Some(false) && record.runs >= clean_runs_needed
+        };
         let (commits, affected_branches) = standing_commits(history, latest, &series);
         Some(Self {
             triaged: latest_triage(history, latest),
             commits,
             affected_branches,
+            clean_runs_needed,
+            any_clean: of_question.clone().filter(is_clean).last().cloned(),
             newest_release: of_question
                 .clone()
                 .filter(|record| record.unreleased.is_none())

@@ -16,6 +16,7 @@ pub mod identity;
 pub mod note;
 pub mod ranges;
 pub mod series;
+pub mod shortfall;
 pub mod standing_commits;
 pub mod steady_output;
 pub mod stretch;

@@ -2,9 +2,6 @@
 
 use pep440_rs::Version;
 
-/// Once a bug is seen to be conditional, a release needs this many clean runs to set a bound.
-pub const RUNS_FOR_A_BOUND: u32 = 20;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ReleaseState {
     Reproduced,
@@ -36,8 +33,8 @@ pub struct Span {
 #[derive(Clone, Debug, Default)]
 pub struct Timeline {
     pub states: Vec<(Version, ReleaseState)>,
-    /// Whether the bug has been seen to come and go between runs.
-    pub is_conditional: bool,
+    /// For a release to set a bound.
+    pub clean_runs_needed: u32,
 }
 
 impl ReleaseState {
@@ -49,8 +46,8 @@ impl ReleaseState {
         matches!(self, Self::Clean { .. })
     }
 
-    pub fn is_weak(self) -> bool {
-        matches!(self, Self::Clean { runs } if runs < RUNS_FOR_A_BOUND)
+    pub fn is_weak(self, runs_needed: u32) -> bool {
+        matches!(self, Self::Clean { runs } if runs < runs_needed)
     }
 }
 
@@ -65,9 +62,6 @@ impl Timeline {
 
     /// Clean releases that would set a bound, but have too few runs for a conditional bug.
     pub fn weak_bounds(&self) -> Vec<Version> {
-        if !self.is_conditional {
-            return Vec::new();
-        }
         let decided: Vec<_> = self
             .states
             .iter()
@@ -75,10 +69,10 @@ impl Timeline {
             .collect();
         let mut weak = Vec::new();
         for [(older, older_state), (newer, newer_state)] in decided.array_windows() {
-            if older_state.is_weak() && newer_state.is_affected() {
+            if older_state.is_weak(self.clean_runs_needed) && newer_state.is_affected() {
                 weak.push(older.clone());
             }
-            if newer_state.is_weak() && older_state.is_affected() {
+            if newer_state.is_weak(self.clean_runs_needed) && older_state.is_affected() {
                 weak.push(newer.clone());
             }
         }
@@ -103,7 +97,7 @@ impl Timeline {
                 });
                 span.last_affected = version.clone();
                 span.inferred.append(&mut unknown);
-            } else if state.is_clean() && !(self.is_conditional && state.is_weak()) {
+            } else if state.is_clean() && !state.is_weak(self.clean_runs_needed) {
                 if let Some(mut span) = open.take() {
                     span.clean_after = Some(version.clone());
                     span.untested.append(&mut unknown);
@@ -152,7 +146,7 @@ impl Timeline {
     #[cfg(test)]
     pub fn drawn(picture: &str) -> Self {
         let mut timeline = Self {
-            is_conditional: picture.contains('~'),
+            clean_runs_needed: if picture.contains('~') { 20 } else { 1 },
             ..Self::default()
         };
         for (at, mark) in picture.chars().enumerate() {

@@ -9,7 +9,8 @@ use crate::model::evidence::cell::Cell;
 use crate::model::evidence::crossing::Crossing;
 use crate::model::evidence::finding::{Finding, OutputChange, Range};
 use crate::model::evidence::flakiness::Flakiness;
-use crate::model::evidence::ranges::{RUNS_FOR_A_BOUND, ReleaseState, Timeline};
+use crate::model::evidence::ranges::{ReleaseState, Timeline};
+use crate::model::evidence::shortfall::Shortfall;
 use crate::model::evidence::summary::Summary;
 use crate::model::package::python::Python;
 use crate::model::trial::resources::Limits;
@@ -31,6 +32,16 @@ pub struct Series {
 pub struct Boundary<'a> {
     pub old: &'a Summary,
     pub new: &'a Summary,
+}
+
+impl Boundary<'_> {
+    /// Why the side without the symptom is not known to be right.
+    pub fn shortfall(self) -> Option<Shortfall> {
+        match self.old.shows_bug() {
+            Some(true) => Shortfall::of(self.old, self.new),
+            _ => Shortfall::of(self.new, self.old),
+        }
+    }
 }
 
 impl Series {
@@ -55,7 +66,7 @@ impl Series {
         }
         Timeline {
             states: states.into_iter().collect(),
-            is_conditional: self.flakiness == Flakiness::Bug,
+            clean_runs_needed: self.flakiness.clean_runs_needed(),
         }
     }
 
@@ -76,10 +87,11 @@ impl Series {
         let (mut affected, mut crossings) = (Vec::new(), Vec::new());
         for span in timeline.spans() {
             affected.push(Range::of(span, |old, new| {
-                let crossing = self.cross(self.boundary(old, new));
+                let boundary = self.boundary(old, new);
+                let crossing = self.cross(boundary);
                 let cause = crossing.cause();
                 crossings.extend(crossing.was_tried().then_some(crossing));
-                cause
+                (cause, boundary.shortfall())
             }));
         }
         let mut changed = Vec::new();
@@ -146,7 +158,7 @@ impl Series {
 
     /// As [`Summary::shows_bug`], but a conditional bug's absence takes enough runs to tell.
     pub fn surely_shows_bug(&self, record: &Summary) -> Option<bool> {
-        let too_few_runs = self.flakiness == Flakiness::Bug && record.runs < RUNS_FOR_A_BOUND;
+        let too_few_runs = record.runs < self.flakiness.clean_runs_needed();
         record.shows_bug().filter(|shows| *shows || !too_few_runs)
     }
 

@@ -2,11 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::model::evidence::commit_change::{AffectedBranch, CommitChange};
-use crate::model::evidence::flakiness::Flakiness;
+use crate::model::evidence::commit_change::{AffectedBranch, CommitChange, CommitKind};
 use crate::model::evidence::history::History;
 use crate::model::evidence::note::NoteContent;
-use crate::model::evidence::ranges::RUNS_FOR_A_BOUND;
 use crate::model::evidence::series::{Boundary, Series};
 use crate::model::evidence::summary::Summary;
 use crate::model::package::python::Python;
@@ -25,9 +23,9 @@ fn is_of_commit(record: &Summary, wanted: &str) -> bool {
 }
 
 /// The changes in a history's notes that their records bear out, the latest last.
-fn proven_commits(history: &History, is_conditional: bool) -> Vec<ProvenCommit> {
+fn proven_commits(history: &History, clean_runs_needed: u32) -> Vec<ProvenCommit> {
     let verdict = |record: &Summary| {
-        let has_enough_runs = !is_conditional || record.runs >= RUNS_FOR_A_BOUND;
+        let has_enough_runs = record.runs >= clean_runs_needed;
         record.shows_bug().filter(|shows| *shows || has_enough_runs)
     };
     let mut proven = Vec::new();
@@ -39,6 +37,14 @@ fn proven_commits(history: &History, is_conditional: bool) -> Vec<ProvenCommit> 
             && verdict(before) == Some(!change.is_affected())
         {
             let mut change = CommitChange::clone(change);
+            if change.kind != CommitKind::Introduced {
+                let (affected, clean) = if change.missing {
+                    (own, before)
+                } else {
+                    (before, own)
+                };
+                change.kind = CommitKind::of_ending(affected, clean);
+            }
             // A note may be a stranger's, so its link is made afresh.
             change.url = change.url.and_then(|url| commit_page(&url, &change.commit));
             proven.push(ProvenCommit {
@@ -87,11 +93,12 @@ pub fn standing_commits(
             version.to_string() == release && cell.state.is_affected()
         })
     };
-    let is_conditional = series
+    let needed = series
         .values()
-        .any(|series| series.flakiness == Flakiness::Bug);
+        .map(|series| series.flakiness.clean_runs_needed())
+        .max();
     let mut commits = BTreeMap::new();
-    for found in proven_commits(history, is_conditional) {
+    for found in proven_commits(history, needed.unwrap_or(1)) {
         let CommitChange {
             from, to, python, ..
         } = found.change.clone();

@@ -20,6 +20,11 @@ pub enum Doubt {
     OtherPlace,
     /// A transcript's last output was seen, and an earlier one was not.
     OtherOutputsDiffer,
+    /// The controls show that the package has no part in it.
+    MadeByTheExample,
+    PatchMayMatter,
+    /// The example's own check fails, and may be one that holds where the bug is.
+    MayAssertTheBug,
     SandboxRefused,
     // A release on which the symptom is absent lifts these.
     OnlyRightOutputGiven,
@@ -88,6 +93,10 @@ impl Doubt {
         cautions.iter().find_map(|caution| match caution.kind {
             CautionKind::SandboxRefused => Some(Self::SandboxRefused),
             CautionKind::PackageNotLoaded => Some(Self::PackageNotUsed),
+            CautionKind::MadeByTheExample | CautionKind::MadeByAPatch => {
+                Some(Self::MadeByTheExample)
+            }
+            CautionKind::PatchMayMatter => Some(Self::PatchMayMatter),
             _ => None,
         })
     }

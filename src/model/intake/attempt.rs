@@ -50,7 +50,8 @@ impl ReportedSymptom {
             Self::Ending { is_called_wrong } => *is_called_wrong,
             Self::Error(error) => !error.may_be_wanted,
             Self::Unknown => false,
-            Self::Assertion { .. } | Self::Segfault | Self::Hang => true,
+            Self::Assertion { is_said_to_fail } => *is_said_to_fail,
+            Self::Segfault | Self::Hang => true,
         }
     }
 }

@@ -17,6 +17,7 @@ use crate::model::probe::attachment::Attachment;
 use crate::model::probe::file::ProbeFile;
 use crate::model::probe::outline::Outline;
 use crate::model::probe::prompts::Prompt;
+use crate::model::probe::symptom::parse_text;
 use crate::model::probe::transcript::Transcript;
 use crate::model::probe::workload::Form;
 use crate::model::probe::{header, script};
@@ -286,9 +287,17 @@ impl Draft {
                 setting("hangs", json!(true)) + &setting("sandbox.timeout", json!(HANG_SECONDS))
             }
             // These have a claim of their own, or none.
-            ReportedSymptom::Assertion { .. }
-            | ReportedSymptom::Ending { .. }
-            | ReportedSymptom::Unknown => String::new(),
+            ReportedSymptom::Ending { .. } => {
+                let right = self
+                    .attempt
+                    .right_output
+                    .iter()
+                    .filter(|text| parse_text(text).is_ok());
+                right
+                    .map(|text| setting("right-output", json!(text)))
+                    .collect()
+            }
+            ReportedSymptom::Assertion { .. } | ReportedSymptom::Unknown => String::new(),
         }
     }
 

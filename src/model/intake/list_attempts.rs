@@ -199,9 +199,8 @@ impl Pairing<'_> {
             .iter()
             .all(|error| error.kind == "AssertionError");
         let mut attempts = Vec::new();
-        for Example { attempt, block } in self.suspects() {
-            let is_said_to_fail = self.report.blocks[*block].role == Role::Wrong
-                || !self.errors.is_empty()
+        for Example { attempt, .. } in self.suspects() {
+            let is_said_to_fail = !self.errors.is_empty()
                 || (attempt.form == Form::Tests
                     && self
                         .report

@@ -113,16 +113,22 @@ pub fn mask_results(record: &mut Record, masker: &Masker) {
         return;
     }
     let mut outputs = Outputs::new();
-    for run in &mut record.runs {
+    let controls = record.controls.iter_mut().map(|control| &mut control.run);
+    for run in record.runs.iter_mut().chain(controls) {
         let mut captured = run.restored(&record.outputs);
         mask_run(&mut captured, masker);
         *run = captured.keep_in(&mut outputs);
     }
     record.outputs = outputs;
     record.cautions = masker.data(&record.cautions).unwrap_or_default();
-    record.verdict = masker
-        .data(&record.verdict)
-        .unwrap_or_else(|| Verdict::of(&record.probe.claims, &record.runs, &record.outputs));
+    record.verdict = masker.data(&record.verdict).unwrap_or_else(|| {
+        Verdict::of(
+            &record.probe.claims,
+            &record.probe.script,
+            &record.runs,
+            &record.outputs,
+        )
+    });
 }
 
 impl Credentials {

@@ -16,7 +16,7 @@ use crate::model::trial::record::{Operation, Record};
 use crate::model::trial::run::Output;
 
 const DETAIL_LEFT_OUT: &str =
-    "The details are left out, since they name a package that was never installed.";
+    "One of the requirements that were added to it could not be met. Its name is left out.";
 
 /// What a probe's records show to be public, beyond what one of them shows by itself.
 #[derive(Default)]
@@ -70,6 +70,14 @@ fn drop_secrets(record: &mut Record, public: &Public) -> BTreeMap<String, Privat
     let of_header = variables_of_header(&record.probe.script);
     let mut masker = masker_of(record.experiment.inputs.env.iter().chain(&of_header));
     let mut private = private_among(&record.probe.files);
+    for path in record
+        .probe
+        .ignored_files
+        .iter()
+        .filter(|path| record.probe.files.contains_key(*path))
+    {
+        private.entry(path.clone()).or_insert(Private::Ignored);
+    }
     private.retain(|path, _| !public.has_file(record, path));
     let listed = &mut record.experiment.inputs.workload.files;
     for (path, kind) in &private {
@@ -144,6 +152,7 @@ fn drop_uninstalled_packages(record: &mut Record, public: &Public) {
             is_kept
         });
     }
+    record.past.lacks_requirements = installed.is_empty() && !hidden.is_empty();
     // The resolver goes on to name what such a package depends on, so none of its words are kept.
     if let Some(blocked) = &mut record.verdict.blocked
         && record.runs.is_empty()

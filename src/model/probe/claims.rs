@@ -24,6 +24,9 @@ pub struct Claims {
     /// The lines that a run with no symptom has to print, to be clean.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub should_print: Option<String>,
+    /// The same, but a run without them is only not known to be right.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub right_output: Option<String>,
 }
 
 impl Claims {
@@ -48,6 +51,15 @@ impl Claims {
 
     pub fn ready_made(&self) -> impl Iterator<Item = &ReadyMade> {
         self.bug.values().filter_map(Symptom::ready_made)
+    }
+
+    /// What every clean run prints.
+    pub fn right_lines(&self) -> Option<&str> {
+        let alone = self.ready_made().find_map(|symptom| match symptom {
+            ReadyMade::ShouldPrint { text } => Some(text.as_str()),
+            _ => None,
+        });
+        self.should_print.as_deref().or(alone)
     }
 
     /// The text of `fails-with`.

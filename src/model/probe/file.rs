@@ -1,6 +1,6 @@
 //! A probe: a script, what it claims, and its author's words about it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -26,6 +26,9 @@ pub struct Probe {
     /// The content of the experiment's files, by path.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub files: BTreeMap<String, Output>,
+    /// Those of them that were named, though git ignores them.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub ignored_files: BTreeSet<String>,
     pub claims: Claims,
     #[serde(flatten)]
     pub prose: Prose,

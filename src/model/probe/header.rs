@@ -49,6 +49,7 @@ pub fn parse(name: &str, path: &str, bytes: &[u8]) -> Result<ProbeFile> {
             name: name.to_owned(),
             sha256: digest::of_bytes(&script),
             files: BTreeMap::new(),
+            ignored_files: Default::default(),
             claims: header.claims(&table, check)?,
             prose: Prose {
                 workaround_note,

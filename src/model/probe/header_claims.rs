@@ -29,6 +29,7 @@ impl Header<'_> {
         let mut claims = Claims {
             control: self.claim(table, "control")?,
             workaround,
+            right_output: self.parsed(table, "right-output", parse_text)?,
             ..Claims::default()
         };
         claims.set_symptoms(self.named_symptoms(table)?, self.ready_made(table)?);

@@ -7,7 +7,7 @@ use crate::model::probe::header_table::Header;
 use crate::model::suggest;
 
 const TOP_KEYS: [&str; 3] = ["dependencies", "requires-python", "tool"];
-pub const PROBE_KEYS: [&str; 35] = [
+pub const PROBE_KEYS: [&str; 36] = [
     "system",
     "services",
     "model",
@@ -26,6 +26,7 @@ pub const PROBE_KEYS: [&str; 35] = [
     "warns",
     "prints",
     "should-print",
+    "right-output",
     "hangs",
     "exhausts-memory",
     "dies-of",

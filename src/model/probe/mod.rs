@@ -21,6 +21,7 @@ pub mod script;
 pub mod services;
 pub mod stand_ins;
 pub mod starter;
+pub mod statements;
 pub mod symptom;
 pub mod transcript;
 pub mod workload;

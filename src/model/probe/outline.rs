@@ -57,7 +57,7 @@ pub fn is_valid_python(code: &str) -> bool {
 }
 
 /// `a.b` for `a.b` and for `a.b(…)`.
-fn dotted_name(expression: &Expr) -> String {
+pub fn dotted_name(expression: &Expr) -> String {
     match expression {
         Expr::Name(name) => name.id.to_string(),
         Expr::Attribute(attribute) => {

@@ -73,7 +73,8 @@ fn cautions_follow(record: &Record) -> bool {
 }
 
 fn has_every_output(record: &Record) -> bool {
-    record.runs.iter().all(|run| {
+    let controls = record.controls.iter().map(|control| &control.run);
+    record.runs.iter().chain(controls).all(|run| {
         record.outputs.contains_key(&run.stdout_sha256)
             && record.outputs.contains_key(&run.stderr_sha256)
     })

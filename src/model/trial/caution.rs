@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::package::lock::Relaxed;
 use crate::model::probe::claims::Claims;
+use crate::model::trial::controls::{ControlRun, Controlled, MadeBy};
 use crate::model::trial::facts::RunFacts;
 use crate::model::trial::failure_text::{compile_error, task_deaths};
 use crate::model::trial::outcome::Outcome;
@@ -11,12 +12,20 @@ use crate::model::trial::refusal;
 use crate::model::trial::run::{Outputs, Run};
 use crate::model::trial::transcript_match::steps_that_differ;
 
+const MOST_NAMES: usize = 3;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CautionKind {
     /// The failure came from no network, the read-only root, or a full or exhausted limit.
     SandboxRefused,
     PackageNotLoaded,
+    /// The symptom shows just the same with a stand-in for the package.
+    MadeByTheExample,
+    /// It takes the example's own replacement of the package's code.
+    MadeByAPatch,
+    /// Without that replacement the example fails in another way.
+    PatchMayMatter,
     /// The result is clean, and the filter hid warnings that were raised.
     WarningsSilenced,
     DependencySubstituted,
@@ -71,6 +80,8 @@ pub struct JudgedRuns<'a> {
     pub claims: &'a Claims,
     pub outcome: Outcome,
     pub runs: &'a [Run],
+    pub script: &'a str,
+    pub controls: &'a [ControlRun],
     pub outputs: &'a Outputs,
 }
 
@@ -99,7 +110,43 @@ pub fn of_runs(judged: &JudgedRuns) -> Vec<Caution> {
     for (kind, detail) in found {
         cautions.extend(detail.map(|detail| kind.because(detail)));
     }
+    cautions.extend(of_controls(judged));
     cautions
+}
+
+fn of_controls(judged: &JudgedRuns) -> Option<Caution> {
+    let JudgedRuns {
+        package,
+        claims,
+        script,
+        runs,
+        controls,
+        outputs,
+        ..
+    } = *judged;
+    if controls.is_empty() || judged.outcome == Outcome::Blocked {
+        return None;
+    }
+    let controlled = Controlled::of(claims, script, runs, controls, outputs)?;
+    let names = Vec::from_iter(
+        controlled
+            .replaced()
+            .iter()
+            .take(MOST_NAMES)
+            .map(|name| format!("`{name}`")),
+    )
+    .join(", ");
+    Some(match controlled.made_by()? {
+        MadeBy::TheExample => CautionKind::MadeByTheExample.because(format!(
+            "The example does the same when a stand-in that does nothing takes the place of {package}."
+        )),
+        MadeBy::ItsPatch => CautionKind::MadeByAPatch.because(format!(
+            "The example replaces {names}, and without that replacement this does not happen."
+        )),
+        MadeBy::PerhapsItsPatch => CautionKind::PatchMayMatter.because(format!(
+            "The example replaces {names}, and goes another way without that replacement."
+        )),
+    })
 }
 
 /// `swapped` are the cautions that the resolver gave.

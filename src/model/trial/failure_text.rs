@@ -65,7 +65,7 @@ pub fn thread_deaths(run: &Captured) -> Vec<String> {
         for exception in &facts.thread_exceptions {
             said.extend(as_printed(exception, &stderr));
         }
-        // On Python 3.7 the witness hears of none.
+        // On Python 3.7 the witness may hear of none.
         has_all_threads = (1..MOST_THREADS_TRUSTED).contains(&facts.thread_exceptions.len());
     }
     for printed in traceback::parse(&stderr).tracebacks {

@@ -2,15 +2,18 @@
 
 pub mod audit;
 pub mod caution;
+pub mod controls;
 pub mod document;
 pub mod envelope;
 pub mod experiment;
 pub mod factors;
 pub mod facts;
 pub mod failure_text;
+pub mod judge;
 pub mod matching;
 pub mod observation;
 pub mod older;
+pub mod origin;
 pub mod outcome;
 pub mod output_match;
 pub mod reading;
@@ -21,6 +24,7 @@ pub mod resources;
 pub mod run;
 pub mod safe_names;
 pub mod side_trial;
+pub mod slips;
 pub mod step;
 pub mod test_results;
 pub mod traceback;

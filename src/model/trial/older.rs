@@ -11,6 +11,7 @@
 use crate::model::probe::claims::Claims;
 use crate::model::probe::symptom::{ReadyMade, Symptom};
 use crate::model::trial::caution::CautionKind;
+use crate::model::trial::controls;
 use crate::model::trial::failure_text::plain;
 use crate::model::trial::matching::line_with;
 use crate::model::trial::record::Record;
@@ -40,6 +41,13 @@ fn lacks_facts(record: &Record) -> bool {
 
 pub fn up_to_date(mut record: Record) -> Record {
     record.past.hid_compile_warnings = lacks_facts(&record);
+    let is_untraced = |run: &Run| {
+        run.facts
+            .as_ref()
+            .is_none_or(|facts| facts.were_witnessed() && facts.trace.is_none())
+    };
+    record.past.predates_traces =
+        record.verdict.blocked.is_none() && record.runs.iter().all(is_untraced);
     for caution in &mut record.cautions {
         if caution.kind == CautionKind::DependencySubstituted && caution.package.is_none() {
             caution.package = caution.detail.split(' ').next().map(String::from);
@@ -48,7 +56,12 @@ pub fn up_to_date(mut record: Record) -> Record {
     let judged_by = record.probe.claims.clone();
     update_claims(&mut record.experiment.inputs.claims);
     if update_claims(&mut record.probe.claims) && !record.runs.is_empty() {
-        let today = Verdict::of(&record.probe.claims, &record.runs, &record.outputs);
+        let today = Verdict::of(
+            &record.probe.claims,
+            &record.probe.script,
+            &record.runs,
+            &record.outputs,
+        );
         let stderr = Vec::from_iter(record.captured().map(|run| plain(&run.stderr).into_owned()));
         record.past.matched = record
             .probe
@@ -85,7 +98,13 @@ pub fn verdict_as_judged(record: &Record, again: &Record) -> Verdict {
             facts.trace = None;
         }
     }
-    Verdict::of(claims, &runs, &again.outputs)
+    controls::verdict(
+        claims,
+        &record.probe.script,
+        &runs,
+        &again.controls,
+        &again.outputs,
+    )
 }
 
 /// Whether a record owes a caution for each dependency that was let past its date.

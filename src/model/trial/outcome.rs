@@ -29,6 +29,9 @@ pub enum Reason {
     ControlFailed,
     UnexpectedOutput,
     NoTestRan,
+    /// The script never got to its point.
+    NeverRan,
+    SwallowedError,
     ServiceFailed,
     Unresolvable,
     BuildFailed,

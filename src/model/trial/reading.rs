@@ -3,6 +3,7 @@
 use crate::model::probe::claims::Claims;
 use crate::model::trial::caution;
 use crate::model::trial::caution::{Caution, CautionKind, JudgedRuns};
+use crate::model::trial::controls;
 use crate::model::trial::failure_text::plain;
 use crate::model::trial::matching;
 use crate::model::trial::outcome::Outcome;
@@ -63,6 +64,8 @@ impl Record {
             package: &self.package,
             claims: &self.probe.claims,
             outcome: self.verdict.outcome,
+            script: &self.probe.script,
+            controls: &self.controls,
             runs: &self.runs,
             outputs: &self.outputs,
         })
@@ -73,7 +76,13 @@ impl Record {
         let mut other = self.clone();
         other.probe.claims = claims.clone();
         if !self.runs.is_empty() {
-            other.verdict = Verdict::of(claims, &self.runs, &self.outputs);
+            other.verdict = controls::verdict(
+                claims,
+                &self.probe.script,
+                &self.runs,
+                &self.controls,
+                &self.outputs,
+            );
             other.cautions = other.cautions_of_runs();
         }
         other
@@ -113,7 +122,12 @@ impl Record {
 
     pub fn run_with_symptom(&self) -> Option<Captured> {
         let shows = |at: &usize| {
-            let verdict = Verdict::of(&self.probe.claims, &self.runs[*at..=*at], &self.outputs);
+            let verdict = Verdict::of(
+                &self.probe.claims,
+                &self.probe.script,
+                &self.runs[*at..=*at],
+                &self.outputs,
+            );
             verdict.outcome == Outcome::Reproduced
         };
         let at = match self.verdict.outcome {

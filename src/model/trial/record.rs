@@ -20,6 +20,7 @@ use crate::model::probe::claims::Claims;
 use crate::model::probe::file::Probe;
 use crate::model::setting::Setting;
 use crate::model::trial::caution::Caution;
+use crate::model::trial::controls::ControlRun;
 use crate::model::trial::experiment::Experiment;
 use crate::model::trial::outcome::OutcomeWithReason;
 use crate::model::trial::resources::InForce;
@@ -66,12 +67,14 @@ pub struct Record {
     /// Runs that timed out beside other work, and were replaced by a run alone.
     pub runs_repeated_alone: u32,
     pub runs: Vec<Run>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub controls: Vec<ControlRun>,
     pub outputs: Outputs,
     #[serde(skip)]
     pub past: Past,
 }
 
-/// What a record that was brought up to date keeps of its past.
+/// What a record keeps of its past, once it is brought up to date or made fit for publishing.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Past {
     /// Those that it was judged by, where they are no longer its own.
@@ -82,6 +85,9 @@ pub struct Past {
     pub outcome_today: Option<OutcomeWithReason>,
     /// Whether modules whose compiling gives a warning had been compiled beforehand.
     pub hid_compile_warnings: bool,
+    pub predates_traces: bool,
+    /// Whether requirements are left out that may be why nothing could be installed.
+    pub lacks_requirements: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

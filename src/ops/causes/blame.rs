@@ -5,7 +5,6 @@ use jiff::SignedDuration;
 
 use crate::host::store::Store;
 use crate::model::evidence::flakiness::{Flakiness, flakiness};
-use crate::model::evidence::ranges::RUNS_FOR_A_BOUND;
 use crate::model::failure::usage;
 use crate::model::package::project::Release;
 use crate::model::trial::experiment::{AsOf, Experiment};
@@ -107,7 +106,7 @@ pub async fn blame(parts: SearchParts<'_>, request: &BlameRequest) -> Result<Bla
     let mut search = CulpritSearch::new(parts.index, parts.runner, ends)?;
     let mut inconclusive = Box::pin(search.find_culprits()).await?.err();
     // The search itself may have shown that its few runs prove nothing.
-    if needs_more_runs(parts.store, &setup) {
+    if setup.runs < known_flakiness(parts.store, &setup).clean_runs_needed() {
         inconclusive = Some(NoCulprit::Conditional);
     }
     if inconclusive == Some(NoCulprit::Conditional) {
@@ -120,18 +119,18 @@ pub async fn blame(parts: SearchParts<'_>, request: &BlameRequest) -> Result<Bla
     })
 }
 
-fn needs_more_runs(store: &Store, setup: &Setup) -> bool {
+fn known_flakiness(store: &Store, setup: &Setup) -> Flakiness {
     let history = store.history(&setup.experiment.package, &setup.probe.name);
-    let known = flakiness(
+    flakiness(
         history.of_question(&setup.identity().question),
         &setup.experiment,
-    );
-    known == Flakiness::Bug && setup.runs < RUNS_FOR_A_BOUND
+    )
 }
 
 fn give_enough_runs(store: &Store, setup: &mut Setup) {
-    if needs_more_runs(store, setup) {
-        setup.runs = RUNS_FOR_A_BOUND;
+    let known = known_flakiness(store, setup);
+    if known.is_of_the_bug() {
+        setup.runs = setup.runs.max(known.runs_to_make());
     }
 }
 

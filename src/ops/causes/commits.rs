@@ -8,9 +8,7 @@ use crate::host::git::Location;
 use crate::host::git_mirror::Remote;
 use crate::host::store::Store;
 use crate::model::evidence::commit_change::{AffectedBranch, CommitChange};
-use crate::model::evidence::flakiness::Flakiness;
 use crate::model::evidence::note::{Note, NoteContent};
-use crate::model::evidence::ranges::RUNS_FOR_A_BOUND;
 use crate::model::evidence::series::{Boundary, Series};
 use crate::model::evidence::summary::Summary;
 use crate::model::failure::usage;
@@ -254,9 +252,7 @@ fn day_of(project: &Project, version: &Version) -> Option<jiff::Timestamp> {
 
 fn with_enough_runs(setup: &Setup, series: &Series) -> Setup {
     let mut setup = setup.clone();
-    if series.flakiness != Flakiness::NoneSeen {
-        setup.runs = setup.runs.max(RUNS_FOR_A_BOUND);
-    }
+    setup.runs = setup.runs.max(series.flakiness.runs_to_make());
     setup
 }
 

@@ -180,7 +180,13 @@ async fn workers_lost_at_random_moments_change_no_finding_and_repeat_no_trial() 
             lives
         };
         assert_has_the_local_findings(&on_workers(&app(), 3, tap).await.unwrap()).await;
-        assert_eq!(records.take(), HISTORY.len(), "seed {seed}");
+        let local = app().session();
+        swept(&local, "app").await;
+        assert_eq!(
+            records.take(),
+            local.store.history("app", "p").records().len(),
+            "seed {seed}"
+        );
     }
 }
 

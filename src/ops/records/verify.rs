@@ -5,7 +5,7 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use crate::host::store::Store;
-use crate::model::evidence::ranges::RUNS_FOR_A_BOUND;
+use crate::model::evidence::flakiness::RUNS_FOR_A_BOUND;
 use crate::model::failure::usage;
 use crate::model::package::project::Release;
 use crate::model::privacy::credentials::{withheld_names, without_credentials};

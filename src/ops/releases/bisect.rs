@@ -335,7 +335,6 @@ async fn search_line(line: &mut BugSearch<'_>, setup: &Setup, start: Option<usiz
     let mut changes = ChangeSearch {
         builder: &mut line.builder,
         listed: line.listed,
-        repeated: Vec::new(),
     };
     search(&mut changes, |seen| match start {
         Some(start) => bisection::outward(seen, start),

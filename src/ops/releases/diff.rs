@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use crate::host::store::Store;
-use crate::model::evidence::behaviours::RUNS_FOR_A_CHANGE;
+use crate::model::evidence::flakiness::RUNS_ON_EACH_SIDE;
 use crate::model::evidence::steady_output::SteadyOutput;
 use crate::model::failure::usage;
 use crate::model::package::project::Release;
@@ -131,7 +131,9 @@ async fn compare(
     let Some([mut old, mut new]) = sides else {
         return Ok(());
     };
-    if answer(&old, &new) == DiffAnswer::Differs && (setup.runs as usize) < RUNS_FOR_A_CHANGE {
+    if answer(&old, &new) == DiffAnswer::Differs
+        && (setup.runs as usize) < RUNS_ON_EACH_SIDE as usize
+    {
         // Later, since a clock or a coin may have made the difference.
         let fresh = Setup {
             reuse: false,

@@ -14,7 +14,6 @@ use crate::model::evidence::flakiness::{Flakiness, flakiness};
 use crate::model::evidence::gather::Evidence;
 use crate::model::evidence::history::History;
 use crate::model::evidence::note::{Note, NoteContent, OwedNews};
-use crate::model::evidence::ranges::RUNS_FOR_A_BOUND;
 use crate::model::evidence::series::Series;
 use crate::model::evidence::stretch::{
     Stretch, backport, newer_releases, news_from, standing_record, verdict_to_compare_with,
@@ -281,7 +280,7 @@ impl ProbeRecheck<'_> {
         let fewest_runs = series.cells.values().map(|cell| cell.summary.runs).min();
         let usual_runs = match series.flakiness {
             Flakiness::NoneSeen => fewest_runs.unwrap_or(setup.runs),
-            _ => RUNS_FOR_A_BOUND,
+            flaky => flaky.runs_to_make(),
         };
         setup.runs = self.request.runs.unwrap_or(usual_runs);
         Ok(setup)

@@ -224,9 +224,15 @@ impl Triage<'_> {
                 Err(error) => return Err(error),
             }
         }
-        Ok(known
-            .get(&key)
-            .map(|record| record.judged_by(&file.probe.claims)))
+        let Some(record) = known.get(&key) else {
+            return Ok(None);
+        };
+        let judged = record.judged_by(&file.probe.claims);
+        // Its controls were chosen for another claim.
+        match judged.has_symptom() && record.probe.claims != file.probe.claims {
+            true => Ok(Some(self.run_once(&file, version, conditions).await?)),
+            false => Ok(Some(judged)),
+        }
     }
 
     /// What is printed in a handler says nothing of why the exception was raised.
@@ -273,6 +279,14 @@ impl Triage<'_> {
                 && let Some(doubt) = self.doubt_of_handlers(&draft, version, conditions).await?
             {
                 draft.attempt.doubt = Some(doubt);
+            }
+            // On a release that the report does not name, the check may fail because the bug is gone.
+            let is_unexplained = draft.attempt.symptom
+                == ReportedSymptom::Assertion {
+                    is_said_to_fail: false,
+                };
+            if is_unexplained && !start.is_named && self.parsed.date.is_none() {
+                draft.attempt.doubt = Some(Doubt::MayAssertTheBug);
             }
             let result = match judge_attempt(&draft.attempt, &record) {
                 AttemptResult::Incomplete if answers.is_broken => AttemptResult::NeverRan,
@@ -404,7 +418,11 @@ fn is_final(tried: &TriedAttempt) -> bool {
         tried.result,
         AttemptResult::Incomplete
             | AttemptResult::Doubted(
-                Doubt::AlwaysPrinted | Doubt::PackageNotUsed | Doubt::SandboxRefused
+                Doubt::AlwaysPrinted
+                    | Doubt::MadeByTheExample
+                    | Doubt::PatchMayMatter
+                    | Doubt::PackageNotUsed
+                    | Doubt::SandboxRefused
             )
     );
     was_refused || has_nothing_to_look_for || is_no_matter_of_release

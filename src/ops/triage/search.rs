@@ -237,13 +237,7 @@ impl Triage<'_> {
         newest: &Summary,
         conditions: &Conditions,
     ) -> Result<()> {
-        if let Some(good) = self
-            .parsed
-            .starts
-            .good
-            .as_ref()
-            .filter(|_| seen.doubt.is_some())
-        {
+        if let Some(good) = &self.parsed.starts.good {
             let on_it = Conditions {
                 python: Some(own.python),
                 ..conditions.clone()

@@ -17,6 +17,8 @@ use crate::ops::triage::screening::{Screened, TriedAttempt};
 use crate::ops::triage::search::SeenSymptom;
 use crate::ops::triage::trials::Triage;
 
+const RUNS_TO_REFUTE: u32 = 10;
+
 #[derive(Default)]
 pub struct FoundSoFar {
     pub probe: Option<SavedProbe>,
@@ -147,13 +149,15 @@ impl Triage<'_> {
         progress.probe = Some(saved);
 
         let reported = clean_as_reported.as_ref().unwrap_or(&best);
-        let own = self
-            .record(
-                &file,
-                &reported.start.version,
-                &reported.environment.conditions,
-            )
-            .await?;
+        let (version, conditions) = (&reported.start.version, &reported.environment.conditions);
+        let own = match best.result {
+            // A few clean runs would refute a report about something that comes and goes.
+            AttemptResult::AsExpected => {
+                self.record_runs(&file, version, conditions, RUNS_TO_REFUTE)
+                    .await?
+            }
+            _ => self.record(&file, version, conditions).await?,
+        };
         let own = store.owned_record(&own.summary)?;
         let record = match clean_as_reported {
             Some(_) => {

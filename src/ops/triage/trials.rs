@@ -129,7 +129,20 @@ impl Triage<'_> {
         version: &Version,
         conditions: &Conditions,
     ) -> Result<FinishedTrial> {
-        let trial = self.trial(file, version, conditions).await?;
+        self.record_runs(file, version, conditions, DEFAULT_RUNS)
+            .await
+    }
+
+    /// With so many runs, unless the user has asked for a number.
+    pub async fn record_runs(
+        &self,
+        file: &ProbeFile,
+        version: &Version,
+        conditions: &Conditions,
+        runs: u32,
+    ) -> Result<FinishedTrial> {
+        let mut trial = self.trial(file, version, conditions).await?;
+        trial.setup.runs = self.request.runs.unwrap_or(runs);
         let setup = trial.setup.clone();
         let finished = Box::pin(self.parts.runner.run(trial)).await?;
         note_use(

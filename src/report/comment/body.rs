@@ -33,14 +33,8 @@ fn workaround(workaround: &Workaround) -> String {
 fn note(caveat: &Caveat) -> String {
     let sentence = match caveat {
         Caveat::Caution(caution) => caution.detail.clone(),
-        Caveat::OutputOnlyChanged(releases) => format!(
-            "I saw only that the output changed. Please check that it is right on {}.",
-            Vec::from_iter(releases.iter().map(ToString::to_string)).join(" and ")
-        ),
-        Caveat::OwnCheck => {
-            "This rests on the example's own check, which no release that I tried passes. \
-            Please see that the check is right."
-                .into()
+        Caveat::NotTheReportersExample => {
+            "The example that I ran is not the reporter's own. It is folded away below.".into()
         }
         Caveat::StandIn(why) => assumption(why),
         Caveat::RanOutOfTime => {

@@ -2,6 +2,7 @@
 
 pub mod asking;
 pub mod body;
+mod error_source;
 mod example;
 mod no_answer;
 mod opening;

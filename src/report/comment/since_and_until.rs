@@ -3,11 +3,13 @@
 use crate::model::conclusion::conclude::Conclusion;
 use crate::model::conclusion::dependencies::{DependencyCause, DependencyStep};
 use crate::model::conclusion::lifetime::{Ending, Lifetime, Onset};
+use crate::model::conclusion::status::Status;
 use crate::model::digest::short;
 use crate::model::evidence::commit_change::CommitChange;
 use crate::model::evidence::crossing::Responsible;
 use crate::model::evidence::finding::Bound;
 use crate::report::escape::{code, markdown};
+use crate::report::wording::range_words::shortfall;
 use crate::report::wording::words::brief_list;
 
 fn commit(change: &CommitChange) -> String {
@@ -44,7 +46,8 @@ fn steps(cause: &DependencyCause, words: impl Fn(String, &DependencyStep) -> Str
 }
 
 /// Empty if nothing is known beyond the subject's own release.
-pub fn since(Conclusion { subject, .. }: &Conclusion, lifetime: &Lifetime) -> String {
+pub fn since(conclusion: &Conclusion, lifetime: &Lifetime) -> String {
+    let subject = &conclusion.subject;
     let first = &lifetime.range.first_affected;
     let (start, change) = match &lifetime.onset {
         Onset::Release(start, change) => (start, change),
@@ -71,18 +74,20 @@ pub fn since(Conclusion { subject, .. }: &Conclusion, lifetime: &Lifetime) -> St
         true => "that release".into(),
         false => first.to_string(),
     };
-    let it = match subject.course.knows_only_the_wrong_output {
-        true => "This output",
-        false => "It",
+    let before = match start.shortfall {
+        Some(why) => format!(" In {clean} {}.", shortfall(why)),
+        None if conclusion.status == Status::Confirmed => format!(" The example works in {clean}."),
+        None => String::new(),
     };
-    match change {
+    let began = match change {
         _ if subject.version < *clean && subject.shows_bug() == Some(true) => {
             format!("It is gone in {clean}, and back in {first}{whose}.")
         }
-        _ if !start.is_adjacent => format!("{it} began after {clean} and by {first}{whose}."),
-        Some(change) => format!("{it} began in {release}, {}{whose}.", commit(change)),
-        None => format!("{it} began in {release}{whose}."),
-    }
+        _ if !start.is_adjacent => format!("It began after {clean} and by {first}{whose}."),
+        Some(change) => format!("It began in {release}, {}{whose}.", commit(change)),
+        None => format!("It began in {release}{whose}."),
+    };
+    began + &before
 }
 
 fn gone(end: &Bound) -> String {
@@ -121,6 +126,12 @@ pub fn until(
             format!("It is fixed in {}.", end.unaffected)
         }
         Ending::Fixed(end, None) | Ending::Gone(end) => gone(end),
+        Ending::Differs(end, why) => format!(
+            "It does not show in {}{}, but that may be no fix: {}.",
+            end.unaffected,
+            whose(end),
+            shortfall(*why)
+        ),
         Ending::GoneOnAnotherPython(clean) => format!(
             "It is gone in {} on Python {}, which may be the release's doing or Python's.",
             clean.version, clean.python
@@ -142,7 +153,7 @@ pub fn until(
             )
         }
         Ending::TooFewRuns(newest) => format!(
-            "It is there up to {last}. {} was clean in {} runs, too few for a bug that comes and goes.",
+            "It is there up to {last}. {} was clean in {} runs, too few for something that comes and goes.",
             newest.version, newest.runs
         ),
         Ending::CannotInstall(newest) => {
@@ -151,7 +162,8 @@ pub fn until(
             )
         }
         Ending::NoVerdict(newest) => format!(
-            "It is there up to {last}. On {newest} the example goes another way, so I cannot say if it is fixed."
+            "It is there up to {last}. On {} the example goes another way, so I cannot say if it is fixed.",
+            newest.version
         ),
         Ending::NotTested(newest) => {
             format!(
@@ -168,6 +180,9 @@ pub fn until(
             "It is still there in the newest release, {last}{}.",
             and("on")
         ),
+        Ending::InNewestTested if *last == subject.version => {
+            format!("I tried no later release{}.", and("it is on"))
+        }
         Ending::InNewestTested => {
             format!(
                 "It is still there in {last}, the newest release that I tried{}.",

@@ -99,6 +99,10 @@ fn result(trial: &KeyTrial, record: &Record) -> String {
         }
         (Outcome::NotReproduced, ..) => clean.into(),
         (_, Some(Reason::Unresolvable | Reason::BuildFailed), _) => "cannot be installed".into(),
+        (_, Some(Reason::NeverRan | Reason::NoTestRan), _) => {
+            "ends before the problem could show".into()
+        }
+        (_, Some(Reason::SwallowedError), _) => "fails, and the example catches that".into(),
         (_, Some(Reason::Timeout), _) => "runs out of time".into(),
         (_, Some(Reason::OutOfMemory), _) => "runs out of memory".into(),
         (.., Some(error)) => format!("stops: {}", quoted(error)),

@@ -6,6 +6,7 @@ use crate::model::probe::workload::is_script_path;
 use crate::model::setting::Setting;
 use crate::model::trial::caution::CautionKind;
 use crate::model::trial::failure_text::{compile_error, passages, plain};
+use crate::model::trial::matching::sign_of;
 use crate::model::trial::outcome::{Blocked, Outcome, Reason};
 use crate::model::trial::record::Record;
 use crate::model::trial::refusal;
@@ -146,9 +147,7 @@ fn after_clean_runs(record: &Record) -> Option<Hint> {
             ]);
         }
     }
-    if let Some(hint) =
-        near_miss::of_claim(record, &run).or_else(|| near_miss::uncalled_test(record))
-    {
+    if let Some(hint) = near_miss::of_claim(record, &run) {
         return Some(hint);
     }
     let mut kinds = record.cautions.iter().map(|caution| caution.kind);
@@ -182,6 +181,24 @@ fn after_crash(record: &Record, run: &Captured) -> Vec<Hint> {
             .into(),
         }];
     }
+    if record
+        .probe
+        .claims
+        .ready_made()
+        .any(|symptom| sign_of(symptom, run).is_some())
+    {
+        return vec![
+            "mending the script, or claiming the package's own error with its type".into(),
+        ];
+    }
+    if run.exit_code == 0
+        && run
+            .facts
+            .iter()
+            .any(|facts| !facts.child_exceptions.is_empty())
+    {
+        return vec!["letting the child's failure through, as `check=True` does".into()];
+    }
     let said = passages(run).join("\n");
     if let Some(hint) = system_names::hint_for(&said, &plain(&run.stderr)) {
         return vec![hint];
@@ -198,7 +215,7 @@ fn after_crash(record: &Record, run: &Captured) -> Vec<Hint> {
             Setting::With,
             format!(" PACKAGE if one provides `{module}`, or "),
             Setting::File,
-            " PATH if it is your own and is not beside the script"
+            " PATH if it is your own and did not come along"
         ],
         Some(module) => hint![
             Setting::With,
@@ -309,6 +326,14 @@ fn remedy(record: &Record, blocked: &Blocked) -> Hint {
             show_size(OUTPUT_BYTES)
         )],
         Reason::Crashed => Hint::Parts(look_around("").into()),
+        Reason::NeverRan => {
+            hint!["making the script call, await or reach the code that shows the problem"]
+        }
+        Reason::SwallowedError => hint![
+            "letting the error through; or ",
+            Setting::Prints,
+            " LINE, if the script prints it"
+        ],
         Reason::ServiceFailed => hint![
             "correcting the service's command or port, or ",
             Setting::System,

@@ -58,26 +58,3 @@ pub fn of_symptom(record: &Record, run: &Captured) -> Option<Hint> {
     (is_in_script && is_suggested)
         .then(|| "checking the script for a typo: Python suggests another name".into())
 }
-
-/// For a script that defines a test, as for a test runner, and never names it again.
-pub fn uncalled_test(record: &Record) -> Option<Hint> {
-    let script = &record.probe.script;
-    if script.contains("main(") || !record.experiment.inputs.workload.form.is_script() {
-        return None;
-    }
-    for line in script.lines() {
-        if let Some(rest) = line.trim_start_matches("async ").strip_prefix("def ")
-            && let Some((name, _)) = rest.split_once('(')
-            && name.starts_with("test")
-            && script.matches(name).count() == 1
-        {
-            return Some(hint![
-                Setting::Form,
-                format!(
-                    " tests, or calling `{name}()` at the end of the script, since nothing does"
-                )
-            ]);
-        }
-    }
-    None
-}

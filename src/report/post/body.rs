@@ -211,6 +211,10 @@ impl Post<'_> {
             };
             status += &format!("; not reproduced on {}{gap}", end.unaffected);
             status += &range_words::unless_the_package(&end.cause);
+            status.extend(
+                end.shortfall
+                    .map(|why| format!(", though {}", range_words::shortfall(why))),
+            );
         }
         status += ".";
         if self.record.probe.prose.scope == Scope::Mechanism {

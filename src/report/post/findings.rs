@@ -115,6 +115,9 @@ impl Post<'_> {
         let version = &self.record.version;
         match self.range.and_then(|range| range.end.as_ref()) {
             None => format!("Run the probe on the first release of {package} after {version}."),
+            Some(end) if !end.is_proper() => {
+                format!("Check by hand what {package} {} does.", end.unaffected)
+            }
             Some(end) if end.is_exact() => {
                 format!("Run the probe on later releases of {package}, to catch a regression.")
             }
@@ -136,6 +139,10 @@ fn doubt_about_the_fix(end: &Bound) -> Option<String> {
         ..
     } = end;
     Some(match end.cause.responsible {
+        _ if let Some(why) = end.shortfall => format!(
+            "That {unaffected} fixes it: {}.",
+            range_words::shortfall(why)
+        ),
         Responsible::Package if end.is_adjacent => return None,
         Responsible::Package => {
             format!("Which release fixed it: one after {affected}, and no later than {unaffected}.")

@@ -74,7 +74,7 @@ pub fn attached_files(record: &Record, folder: &str, room: usize) -> String {
     }
     match listed.is_empty() {
         true => shown.strip_suffix('\n').unwrap_or_default().into(),
-        false => format!("{shown}It also needs these files, which are not shown:\n\n{listed}"),
+        false => format!("{shown}It needs these files, which are not shown:\n\n{listed}"),
     }
 }
 

@@ -56,8 +56,15 @@ pub fn render(columns: &[(&Finding, &Series)], load: Load) -> Result<String> {
         return Ok("there is nothing to test\n".into());
     };
     let mut header = vec![first.package.clone()];
+    let is_one_probe = columns.len() > 1
+        && columns
+            .iter()
+            .all(|(finding, _)| finding.probe == first.probe);
     for (finding, _) in columns {
-        header.push(heading(finding));
+        header.push(match is_one_probe {
+            true => format!("Python {}", finding.python),
+            false => heading(finding),
+        });
     }
     let mut grid = vec![header];
     for row in rows(columns, first.gaps_are_complete) {

@@ -37,6 +37,7 @@ fn what_and_when(change: &Change) -> String {
     let symptoms = one_line(&words::list(&change.symptoms));
     let what = match change.kind {
         ChangeKind::Fixed => "fixed".into(),
+        ChangeKind::Changed => "changed (not known to be a fix)".into(),
         ChangeKind::Regressed => "regressed".into(),
         ChangeKind::PartlyFixed => format!("partly fixed ({symptoms} gone)"),
         ChangeKind::NewSymptom => format!("new symptom ({symptoms})"),

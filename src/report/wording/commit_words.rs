@@ -38,6 +38,7 @@ pub fn change(change: &CommitChange) -> String {
     let what = match change.kind {
         CommitKind::Introduced => "introduced",
         CommitKind::Fixed => "fixed",
+        CommitKind::Changed => "changed",
     };
     let which = match &change.untested[..] {
         [] => commit(change),

@@ -8,8 +8,8 @@ use crate::model::evidence::cell::Cell;
 use crate::model::evidence::crossing::{Cause, Responsible};
 use crate::model::evidence::finding::{Bound, Finding, Range};
 use crate::model::evidence::gather::Evidence;
-use crate::model::evidence::ranges::RUNS_FOR_A_BOUND;
 use crate::model::evidence::series::Series;
+use crate::model::evidence::shortfall::Shortfall;
 use crate::model::evidence::summary::Summary;
 use crate::report::escape::{one_line, shortened};
 use crate::report::wording::behaviour_words;
@@ -31,7 +31,7 @@ fn ranges(finding: &Finding) -> Vec<String> {
     lines.extend(behaviour_words::lines(finding));
     if lines.is_empty() {
         lines.push(match finding.clean.len() {
-            0 => "no release gave a verdict on the bug".into(),
+            0 => "no release gave a verdict".into(),
             _ => format!("not reproduced on {}", brief_list(&finding.clean)),
         });
     }
@@ -67,6 +67,7 @@ fn start(range: &Range) -> String {
         unaffected,
         is_adjacent,
         cause,
+        ..
     }) = &range.start
     else {
         return "start not established".into();
@@ -87,6 +88,17 @@ fn start(range: &Range) -> String {
 fn end(range: &Range) -> String {
     match &range.end {
         None => "no fix seen".into(),
+        Some(
+            end @ Bound {
+                shortfall: Some(why),
+                ..
+            },
+        ) => format!(
+            "not seen on {}, but not known to be fixed: {}{}",
+            end.unaffected,
+            shortfall(*why),
+            unless_the_package(&end.cause)
+        ),
         Some(end) if end.is_exact() => format!("fixed in {}", end.unaffected),
         Some(end) if end.is_the_packages() => {
             format!("fixed by {}, after {}", end.unaffected, end.affected)
@@ -96,6 +108,20 @@ fn end(range: &Range) -> String {
             end.unaffected,
             unless_the_package(&end.cause)
         ),
+    }
+}
+
+/// What a release without the symptom does, where that is not to run the example properly.
+pub fn shortfall(shortfall: Shortfall) -> &'static str {
+    match shortfall {
+        Shortfall::NotThePackage => "the example makes the symptom itself",
+        Shortfall::OtherOutput => {
+            "the output is another, and nothing says that it is the right one"
+        }
+        Shortfall::NotReached => "the example does not get to the line that failed",
+        Shortfall::Skipped => "the test that failed does not run",
+        Shortfall::Swallowed => "there is still an error, which the example catches",
+        Shortfall::NotTraced => "nothing shows which way the example went",
     }
 }
 
@@ -143,7 +169,7 @@ fn gaps(finding: &Finding) -> Vec<String> {
     }
     if !too_few_runs.is_empty() {
         lines.push(format!(
-            "clean, but a conditional bug needs {RUNS_FOR_A_BOUND} runs to set a bound: {}",
+            "clean, but in too few runs to rule out a symptom that comes and goes: {}",
             brief_list(too_few_runs)
         ));
     }
@@ -232,7 +258,13 @@ pub fn also_tested(evidence: &Evidence) -> Vec<String> {
     for other in &evidence.also_tested {
         let how = how_it_differs(&other.inputs, &evidence.latest.inputs);
         for finding in &other.findings {
-            let found = ranges(finding).join("; ");
+            let found = match &finding.affected[..] {
+                // One release has no range to speak of.
+                [only] if only.first_affected == only.last_affected && finding.clean.is_empty() => {
+                    format!("affected {}", only.first_affected)
+                }
+                _ => ranges(finding).join("; "),
+            };
             lines.push(one_line(&format!(
                 "also tested {how}, on Python {}: {found}",
                 finding.python
@@ -262,7 +294,7 @@ mod tests {
             responsible,
             differences: vec!["dep 1 → 2".into()],
         };
-        range(&Range::of(span, |_, _| cause.clone()))
+        range(&Range::of(span, |_, _| (cause.clone(), None)))
     }
 
     #[test]

@@ -137,7 +137,7 @@ pub fn sdist(package: &str, version: &str, members: &[(&str, &str)]) -> File {
 }
 
 impl File {
-    fn new(package: &str, name: String, bytes: Vec<u8>) -> Self {
+    pub fn new(package: &str, name: String, bytes: Vec<u8>) -> Self {
         Self {
             package: package.into(),
             name,

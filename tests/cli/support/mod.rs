@@ -5,6 +5,7 @@ mod engine;
 pub mod hostile;
 pub mod index;
 mod kit;
+pub mod pinned;
 mod process;
 mod records;
 pub mod relay;
