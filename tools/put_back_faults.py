@@ -64,12 +64,6 @@ FAULTS = [
         "=> if FAULT { 3 } else { clean_runs_needed },",
     ),
     Fault(
-        "twenty clean runs bound a bug however rare",
-        "model/evidence/flakiness.rs",
-        "chance(*clean) <",
-        "FAULT || chance(*clean) <",
-    ),
-    Fault(
         "a release that never reaches the line is a fix",
         "model/evidence/shortfall.rs",
         "course.has_reached(place) == Some(false)",

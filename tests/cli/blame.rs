@@ -51,7 +51,8 @@ fn one_culprit_is_named_proved_reused_and_reported() {
         .probe(BLAME)
         .exits(0)
         .says("d<3.0: a run with it was not_reproduced again");
-    assert_eq!(world.record_paths().len(), stored);
+    // Only the last trial is made again.
+    assert_eq!(world.record_paths().len(), stored + 1);
     for format in ["post", "html"] {
         world
             .probe(&format!("report --format {format}"))

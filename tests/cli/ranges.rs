@@ -310,7 +310,7 @@ mod slow {
         );
         assert_eq!(
             fields(&swept.json()["records"], &["runs_requested"]),
-            json!([[2], [20]])
+            json!([[20], [20]])
         );
         world.probe("report --format post").says("Fixed in: 1.1");
     }

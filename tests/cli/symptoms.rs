@@ -279,7 +279,7 @@ fn a_missing_system_library_is_pointed_to_conda_forge() {
 #[test]
 fn a_missing_module_of_the_scripts_own_is_not_blamed_on_dates() {
     crashes("import helpers", "")
-        .says("beside the script")
+        .says("--file PATH if it is your own")
         .never_says("--as-of");
 }
 

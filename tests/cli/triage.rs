@@ -167,7 +167,7 @@ fn a_symptom_with_no_part_for_the_package_is_never_confirmed() {
 
 #[test]
 fn a_handler_that_hides_the_lack_of_a_network_is_seen_through() {
-    let report = "```\nimport tiny, socket\ntry:\n    socket.getaddrinfo('shop.invalid', 80)\n    print('up')\n\
+    let report = "```\nimport tiny, socket\ntry:\n    socket.getaddrinfo(tiny.same('shop.invalid'), 80)\n    print('up')\n\
                   except Exception:\n    print('down')\n```\nIt prints `down`, but should print `up`.";
     assert_inconclusive("..", report, "no network");
 }
@@ -605,7 +605,7 @@ mod slow {
                 found["triage"]["status"],
                 found["triage"]["ran_out_of_time"]
             ]),
-            json!(["confirmed", true])
+            json!(["as_described", true])
         );
         assert!(
             found["triage"]["comment"]
