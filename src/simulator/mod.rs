@@ -22,9 +22,10 @@ use crate::ops::fake::FakeMachine;
 
 const QUICK_HISTORIES: u64 = 300;
 /// Seeds that reach rare turns: flakiness found late in a recheck, a blocked release that
-/// gets a verdict, a blame made twice, and a side of a bound whose dependency was yanked.
-const RARE_HISTORIES: [u64; 12] = [
-    1505, 9978, 20947, 21278, 4043, 5177, 7873, 9490, 11591, 12972, 14656, 93874,
+/// gets a verdict, a blame made twice, a side of a bound whose dependency was yanked, and a commit
+/// run under an experiment of which no release could be installed.
+const RARE_HISTORIES: [u64; 13] = [
+    63612, 1505, 9978, 20947, 21278, 4043, 5177, 7873, 9490, 11591, 12972, 14656, 93874,
 ];
 
 /// A triage sets a timer for its budget. Nothing drives this runtime, so the timer never fires.

@@ -150,17 +150,20 @@ impl History {
             request.record.unreleased.is_some()
                 || (is_triaged && *request.command == Operation::Run)
         };
-        let mut ever_ran = HashSet::new();
+        let (mut ever_ran, mut ran_as_no_aside) = (HashSet::new(), HashSet::new());
         for request in requests.iter().filter(|request| sets_ranges(request)) {
             if !request.record.had_no_environment() {
-                ever_ran.insert(&request.record.identity.family);
+                let family = &request.record.identity.family;
+                ever_ran.insert(family);
+                ran_as_no_aside.extend((!is_an_aside(request)).then_some(family));
             }
         }
         let best = requests.iter().max_by_key(|request| {
-            let has_run = ever_ran.contains(&request.record.identity.family);
+            let family = &request.record.identity.family;
             (
                 sets_ranges(request),
-                has_run,
+                ran_as_no_aside.contains(family),
+                ever_ran.contains(family),
                 !is_an_aside(request),
                 request.rank(),
             )
