@@ -144,8 +144,8 @@ FAULTS = [
     Fault(
         "a trial of a commit takes the place of the answer",
         "model/evidence/history.rs",
-        "!is_an_aside(request)",
-        "FAULT || !is_an_aside(request)",
+        "!is_an_aside(request),",
+        "FAULT || !is_an_aside(request),",
     ),
     Fault(
         "a comment's command leaves out the variables",
