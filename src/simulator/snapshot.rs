@@ -8,6 +8,7 @@ use crate::model::conclusion::conclude::Conclusion;
 use crate::model::evidence::finding::Finding;
 use crate::model::evidence::gather::Evidence;
 use crate::model::evidence::summary::Summary;
+use crate::model::trial::factors::HASH_SEED;
 use crate::model::trial::record::Operation;
 use crate::model::trial::run::Captured;
 use crate::ops::session::Session;
@@ -114,7 +115,7 @@ impl Snapshot {
                     .inputs
                     .env
                     .iter()
-                    .filter(|(name, _)| *name != "PYTHONHASHSEED");
+                    .filter(|(name, _)| *name != HASH_SEED);
                 let conditions = (&summary.environment, Vec::from_iter(variables));
                 if *first_seen.entry(conditions).or_insert_with(|| key(&run)) != key(&run) {
                     return true;

@@ -8,7 +8,7 @@ use encoding_rs::UTF_8;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use regex::Regex;
 
-use crate::model::privacy::detection::{is_trivial, keys_in, secrets_of};
+use crate::model::privacy::detection::{is_among, is_trivial, keys_in, secrets_of};
 use crate::model::privacy::masking::Masker;
 use crate::model::trial::run::Output;
 
@@ -38,10 +38,6 @@ pub enum Private {
     Logins,
     Environment,
     Ignored,
-}
-
-fn is_among(name: &str, list: &str) -> bool {
-    list.split_whitespace().any(|known| known == name)
 }
 
 /// Whether a path is, or leads through, a usual place for logins and keys.
