@@ -7,10 +7,12 @@ use url::Url;
 use crate::host::requirement_files::requirements_in;
 use crate::model::event::Events;
 use crate::model::evidence::summary::Summary;
-use crate::model::intake::draft::{Answers, Draft, Heading, Questions};
-use crate::model::intake::list_attempts::attempts;
-use crate::model::intake::package_guess::guess_packages;
-use crate::model::intake::report::BugReport;
+use crate::model::intake::pieces::report::BugReport;
+use crate::model::intake::readings::list::readings;
+use crate::model::intake::readings::package_guess::guess_packages;
+use crate::model::intake::sources::thread::Thread;
+use crate::model::intake::trying::draft::{Draft, Heading};
+use crate::model::intake::trying::imports::{Answers, Questions};
 use crate::model::probe::outline::Outline;
 use crate::model::probe::transcript::Transcript;
 use crate::model::probe::{form, header, script};
@@ -77,7 +79,10 @@ pub fn reports(bytes: &[u8]) {
     let Ok(text) = text::decode(bytes) else {
         return;
     };
-    let (mut report, package) = (BugReport::read(&text), "click");
+    let Ok(thread) = Thread::read(&text) else {
+        return;
+    };
+    let (mut report, package) = (BugReport::of(&thread), "click");
     guess_packages(&report, None);
     report.settle_roles(package);
     report.versions.installed_beside(package);
@@ -85,11 +90,12 @@ pub fn reports(bytes: &[u8]) {
         package: package.into(),
         title: report.title.clone(),
         source_url: None,
+        downloads: Vec::new(),
     };
-    let attempts = attempts(&report, package);
-    Questions::of(&attempts, package);
-    for attempt in &attempts {
-        let draft = Draft::of(attempt, package, &Answers::default());
+    let readings = readings(&report, package);
+    Questions::of(&readings, package);
+    for reading in &readings {
+        let draft = Draft::of(reading, package, &Answers::default());
         if let Ok(mut file) = draft.file(&heading, "p") {
             let _ = form::settle(&mut file);
         }

@@ -155,7 +155,7 @@ FAULTS = [
     ),
     Fault(
         "a release's own number is part of the error that is looked for",
-        "model/intake/errors.rs",
+        "model/intake/pieces/errors.rs",
         "let message = BAD_CALL.replace(",
         'if FAULT { return format!("{}: {}", self.kind, self.message); } let message = BAD_CALL.replace(',
     ),

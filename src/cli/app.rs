@@ -14,8 +14,10 @@ use crate::host::store::Store;
 use crate::mcp::bounds::Bounds;
 use crate::mcp::server::Server;
 use crate::model::event::Events;
+use crate::model::probe::download::Download;
 use crate::ops::probes::complete::Additions;
 use crate::ops::session::{Session, SessionSettings};
+use crate::trial::downloads;
 
 pub struct App {
     pub settings: SessionSettings,
@@ -51,15 +53,24 @@ impl App {
         }
     }
 
-    pub fn additions(&self, flags: &WorkloadFlags) -> Additions {
-        Additions {
+    pub async fn pinned(&self, downloads: &[Download]) -> Result<Vec<Download>> {
+        if downloads.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.events.preparing("downloading".to_owned());
+        downloads::pinned(&*self.open_session()?.clients.http.get().await?, downloads).await
+    }
+
+    pub async fn additions(&self, flags: &WorkloadFlags) -> Result<Additions> {
+        Ok(Additions {
+            downloads: self.pinned(&flags.download).await?,
             files: flags.file.clone(),
             system: flags.system.clone(),
             services: flags.service.clone(),
             requirement_files: Vec::new(),
             variables: Vec::new(),
             own_folders: vec![self.storage.root.clone(), self.settings.cache.clone()],
-        }
+        })
     }
 
     pub fn open_store(&self) -> Rc<Store> {

@@ -17,6 +17,7 @@ use crate::model::json_name::parse_json_name;
 use crate::model::package::python::Python;
 use crate::model::package::requirement::Requirement;
 use crate::model::package::target::{Sample, Target};
+use crate::model::probe::download::Download;
 use crate::model::search::shard::Shard;
 use crate::model::trial::experiment::parse_date;
 use crate::model::trial::factors::Factor;
@@ -100,6 +101,9 @@ pub struct Triage {
     /// Install this too
     #[arg(long, value_parser = requirement, value_name = "REQUIREMENT")]
     pub with: Vec<Requirement>,
+    /// A file that the example fetches, to be served in the sandbox under its own address
+    #[arg(long, value_name = "URL[=DEST]")]
+    pub download: Vec<Download>,
     /// Print what would be run, and run nothing
     #[arg(long)]
     pub plan: bool,
@@ -237,6 +241,9 @@ pub struct Verify {
     /// A credential that the record withholds
     #[arg(long, value_name = "KEY=VALUE")]
     pub env: Vec<String>,
+    /// Allow the record to fetch this address
+    #[arg(long, value_name = "URL")]
+    pub download: Vec<Download>,
     #[command(flatten)]
     pub limits: LimitFlags,
     #[command(flatten)]
@@ -281,6 +288,9 @@ pub struct Export {
     /// Name the official image as a substitute, rather than bring a `local` base along
     #[arg(long)]
     pub official_base: bool,
+    /// Allow the record to fetch this address
+    #[arg(long, value_name = "URL")]
+    pub download: Vec<Download>,
     #[command(flatten)]
     pub origin: OriginFlags,
 }

@@ -18,6 +18,7 @@ use crate::model::package::python::Python;
 use crate::model::package::requirement::Requirement;
 use crate::model::package::system::parse_system_spec;
 use crate::model::probe::attachment::Attachment;
+use crate::model::probe::download::Download;
 use crate::model::probe::services::{Service, parse_service};
 use crate::model::probe::workload::{Form, parse_command, parse_form};
 use crate::model::trial::experiment::AsOf;
@@ -156,6 +157,9 @@ pub struct WorkloadFlags {
     /// A server that runs beside the script: redis, postgresql, or PORT:COMMAND
     #[arg(long, value_parser = parse_service, value_name = "SERVICE")]
     pub service: Vec<Service>,
+    /// A file to fetch now, and to serve in the sandbox under its own address
+    #[arg(long, value_name = "URL[=DEST]")]
+    pub download: Vec<Download>,
 }
 
 #[derive(Args)]

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use crate::host::files;
 use crate::host::github::IssueAddress;
 use crate::model::failure::usage;
+use crate::model::intake::sources::thread::Thread;
 use crate::model::limits::REPORT_BYTES;
 use crate::model::text;
 use crate::model::units::show_size;
@@ -44,28 +45,18 @@ fn text_of(bytes: &[u8], source: &str) -> Result<String> {
 }
 
 pub async fn read_report(source: &str, session: &Session) -> Result<TriageRequest> {
-    let mut request = TriageRequest::default();
-    if source.starts_with("https://") || source.starts_with("http://") {
-        let address = IssueAddress::parse(source)?;
-        let issue = address.fetch(&*session.clients.http.get().await?).await?;
-        request.text = format!("# {}\n\n{}", issue.title, issue.body.unwrap_or_default());
-        request.date = issue.created_at;
-        request.name = address
-            .page
-            .path()
-            .rsplit('/')
-            .next()
-            .map(|number| format!("issue-{number}"));
-        (request.source_url, request.repository) =
-            (Some(address.page.into()), Some(address.repository));
+    let thread = if source.starts_with("https://") || source.starts_with("http://") {
+        IssueAddress::parse(source)?
+            .fetch(&*session.clients.http.get().await?)
+            .await?
     } else if source == "-" {
         let bytes = tokio::task::spawn_blocking(read_stdin).await??;
-        request.text = text_of(&bytes, "standard input")?;
+        Thread::read(&text_of(&bytes, "standard input")?)?
     } else {
-        request.text = text_of(
+        Thread::read(&text_of(
             &files::read(Path::new(source), REPORT_BYTES, "report")?,
             source,
-        )?;
-    }
-    Ok(request)
+        )?)?
+    };
+    Ok(TriageRequest::about(thread))
 }

@@ -49,7 +49,7 @@ fn settle_target(
     }
 }
 
-pub fn trial_request(
+pub async fn trial_request(
     app: &App,
     target: Option<Target>,
     flags: &TrialFlags,
@@ -68,10 +68,10 @@ pub fn trial_request(
         }
         None => choose_probes(&app.probe_dirs, &app.events, &target.package, &flags.probe)?,
     };
-    request_for_files(app, target, files, flags, origin)
+    request_for_files(app, target, files, flags, origin).await
 }
 
-pub fn request_for_files(
+pub async fn request_for_files(
     app: &App,
     target: Target,
     mut files: Vec<ProbeFile>,
@@ -101,7 +101,7 @@ pub fn request_for_files(
     let additions = Additions {
         requirement_files: flags.requirements.clone(),
         variables: parse_variables(&flags.env)?,
-        ..app.additions(&flags.workload)
+        ..app.additions(&flags.workload).await?
     };
     for file in &mut files {
         let workaround = file.probe.claims.workaround.clone();

@@ -1,31 +1,29 @@
-//! Reads an issue from GitHub's API.
+//! Reads an issue and its comments from GitHub's API.
 
 use anyhow::Result;
-use jiff::Timestamp;
 use reqwest::header;
-use serde::Deserialize;
+use serde_json::Value;
 use url::Url;
 
 use crate::host::http::{Http, body, shown};
 use crate::host::system::variable;
 use crate::model::failure::{Failure, outside, usage};
+use crate::model::intake::sources::issue_json::thread_of;
+use crate::model::intake::sources::thread::Thread;
 use crate::model::limits::REPORT_BYTES;
 
 const PUBLIC_SERVER: &str = "https://github.com";
 const PUBLIC_API: &str = "https://api.github.com";
-
-#[derive(Deserialize)]
-pub struct Issue {
-    pub title: String,
-    pub body: Option<String>,
-    pub created_at: Option<Timestamp>,
-}
+const COMMENTS_PER_PAGE: u64 = 100;
+const MOST_PAGES: u64 = 10;
+const HINT: &str = "check the address; for a private repository or a rate limit, set GITHUB_TOKEN";
 
 #[derive(Debug)]
 pub struct IssueAddress {
     /// With no login, query or fragment.
     pub page: Url,
     pub repository: String,
+    pub number: u64,
     api_path: String,
 }
 
@@ -49,6 +47,7 @@ impl IssueAddress {
                 .parse()
                 .map_err(|_| not_an_issue())?,
             repository: repository.to_owned(),
+            number,
             api_path: format!("repos/{owner}/{repository}/issues/{number}"),
         })
     }
@@ -69,11 +68,10 @@ impl IssueAddress {
         )
     }
 
-    pub async fn fetch(&self, http: &Http) -> Result<Issue> {
-        const HINT: &str =
-            "check the address; for a private repository or a rate limit, set GITHUB_TOKEN";
+    /// `rest` follows the issue's own address in the API.
+    async fn get(&self, http: &Http, rest: &str) -> Result<Value> {
         let (address, may_have_token) = self.api();
-        let url: Url = address
+        let url: Url = (address + rest)
             .parse()
             .map_err(|_| usage("GITHUB_API_URL is not a URL", "correct it, or unset it"))?;
         let mut headers = vec![(header::ACCEPT, "application/vnd.github+json".to_owned())];
@@ -89,6 +87,33 @@ impl IssueAddress {
                 format!("{} did not answer with an issue", shown(&url)),
                 HINT,
             )
+        })
+    }
+
+    pub async fn fetch(&self, http: &Http) -> Result<Thread> {
+        let mut values = vec![self.get(http, "").await?];
+        let pages = values[0]["comments"]
+            .as_u64()
+            .unwrap_or(0)
+            .div_ceil(COMMENTS_PER_PAGE);
+        for page in 1..=pages.min(MOST_PAGES) {
+            values.push(
+                self.get(
+                    http,
+                    &format!("/comments?per_page={COMMENTS_PER_PAGE}&page={page}"),
+                )
+                .await?,
+            );
+        }
+        let not_an_issue = |_| {
+            outside(
+                format!("{} did not answer with an issue", shown(&self.page)),
+                HINT,
+            )
+        };
+        Ok(Thread {
+            address: Some(self.page.to_string()),
+            ..thread_of(&values).map_err(not_an_issue)?
         })
     }
 }

@@ -13,8 +13,9 @@ use crate::model::limits::{ATTACHED_BYTES, ATTACHED_FILES, SCRIPT_BYTES};
 use crate::model::package::target::Target;
 use crate::model::probe::claims::{self, Claims};
 use crate::model::probe::file::ProbeFile;
+use crate::model::probe::paths::check_path;
 use crate::model::probe::symptom::{SymptomChoices, parse_text};
-use crate::model::probe::workload::{check_path, parse_command};
+use crate::model::probe::workload::parse_command;
 use crate::model::probe::{header, script};
 use crate::model::trial::experiment::Adjustments;
 use crate::model::units::{parse_size, show_size};
@@ -105,7 +106,7 @@ fn probe_of(arguments: &Experiment, package: &str, events: &Events) -> Result<Pr
                 format!("it is over {}", show_size(SCRIPT_BYTES)),
             ));
         }
-        (Some(text), None) => header::parse("script", "", text.as_bytes())?,
+        (Some(text), None) => without_downloads(header::parse("script", "", text.as_bytes())?)?,
         (None, Some(command)) => command_probe(&command)?,
         _ => {
             return Err(usage(
@@ -134,6 +135,16 @@ fn probe_of(arguments: &Experiment, package: &str, events: &Events) -> Result<Pr
     };
     complete(&mut file, package, &Additions::default(), events)?;
     Ok(file)
+}
+
+fn without_downloads(file: ProbeFile) -> Result<ProbeFile> {
+    match file.workload.downloads.is_empty() {
+        true => Ok(file),
+        false => Err(usage(
+            "the script's header has `downloads`, which only the user can ask for",
+            "give the content in `files` or as an `http` route, or ask the user to save a probe with `probe new --download`",
+        )),
+    }
 }
 
 /// With no probe.

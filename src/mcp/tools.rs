@@ -12,6 +12,7 @@ use crate::mcp::bounds::Bounds;
 use crate::mcp::requests::{checked, parsed, release_request, trial_request};
 use crate::mcp::results;
 use crate::model::failure::usage;
+use crate::model::intake::sources::thread::Thread;
 use crate::model::limits::REPORT_BYTES;
 use crate::model::package::target::{Selector, Target};
 use crate::model::trial::experiment::parse_date;
@@ -204,13 +205,12 @@ async fn triage(arguments: Triage, session: &Session, bounds: &Bounds) -> Result
             .map(|package| parsed("package", package))
             .transpose()?,
         date: checked("date", &arguments.date, parse_date)?,
-        text: arguments.report,
         limits: bounds.limits(&Default::default())?,
         runs: Some(bounds.runs(None)?).filter(|runs| *runs < DEFAULT_RUNS),
         quick: arguments.quick,
         commits: commits_if(arguments.commits),
         budget: Some(bounds.budget(arguments.budget)?),
-        ..TriageRequest::default()
+        ..TriageRequest::about(Thread::read(&arguments.report)?)
     };
     let result = crate::ops::triage::operation::triage(session.search_parts(), &request).await?;
     results::triage(&result, &session.store)

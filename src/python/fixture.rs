@@ -6,13 +6,11 @@ use crate::model::package::lock::Lock;
 use crate::model::package::python::Python;
 use crate::model::probe::file::Probe;
 use crate::model::probe::installs::Installs;
+use crate::model::probe::paths::TO_COPY;
 use crate::model::probe::transcript::Transcript;
 use crate::model::probe::workload::{Form, REPLAY_DRIVER, STEPS_FILE, TEST_DRIVER, Workload};
 use crate::python::guest::{REPLAY, RUN_TESTS};
 use crate::python::surroundings::surrounding_files;
-
-/// The watchdog copies this folder to make the working folder.
-pub const TO_COPY: &str = "work/";
 
 pub struct FixtureFile {
     /// Below /fixture, unless it is absolute. A folder's ends with a slash.

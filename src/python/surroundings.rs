@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use crate::model::limits::SERVICE_SECONDS;
+use crate::model::probe::download::Download;
 use crate::model::probe::services::Service;
-use crate::model::probe::stand_ins::{Address, Route, addresses};
-use crate::model::probe::workload::{AUTHORITY_FILE, Workload};
+use crate::model::probe::stand_ins::{Address, Route};
+use crate::model::probe::workload::{AUTHORITY_FILE, FIXTURE_FOLDER, Workload};
 use crate::python::certificates::certificates_for;
 use crate::python::guest::{MODEL_FORMATS, STAND_INS, SURROUNDINGS};
 
@@ -26,12 +27,25 @@ fn route_settings(route: &Route) -> Option<Value> {
     }))
 }
 
+fn route_to(download: &Download) -> Route {
+    // Hugging Face's client refuses a file with no commit.
+    let headers =
+        json!({"ETag": format!("\"{}\"", download.sha256), "X-Repo-Commit": "0".repeat(40)});
+    let file = format!("{FIXTURE_FOLDER}/{}", download.fixture_path());
+    Route {
+        url: download.url.clone(),
+        method: None,
+        replies: Vec::new(),
+        reply: [("file".into(), json!(file)), ("headers".into(), headers)].into(),
+    }
+}
+
 /// By name in /fixture.
 pub fn surrounding_files(workload: &Workload) -> Vec<(&'static str, String)> {
     if !workload.has_surroundings() {
         return Vec::new();
     }
-    let addresses = addresses(workload.model.as_ref(), &workload.http);
+    let addresses = workload.addresses();
     let mut listeners = BTreeSet::from_iter(addresses.iter().map(|address| address.port));
     // So that a request under the other scheme is noted, and not just refused.
     for port in [80, 443] {
@@ -43,11 +57,16 @@ pub fn surrounding_files(workload: &Workload) -> Vec<(&'static str, String)> {
             listeners.insert(port);
         }
     }
+    let routes = workload
+        .http
+        .iter()
+        .cloned()
+        .chain(workload.downloads.iter().map(route_to));
     let settings = json!({
         "seconds": SERVICE_SECONDS,
         "services": Vec::from_iter(workload.services.iter().map(Service::start)),
         "listeners": listeners,
-        "routes": Vec::from_iter(workload.http.iter().filter_map(route_settings)),
+        "routes": Vec::from_iter(routes.filter_map(|route| route_settings(&route))),
         "model": workload.model,
     });
     let mut files = vec![

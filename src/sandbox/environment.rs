@@ -85,6 +85,8 @@ pub enum Fixture {
     Files(Arc<[FixtureFile]>),
     /// An archive to build.
     Source(Blob),
+    /// With files from the cache, by path below /fixture.
+    WithDownloads(Box<Fixture>, Vec<(String, Blob)>),
 }
 
 const SOURCE_PATH: &str = "/fixture/source";
@@ -147,6 +149,19 @@ impl Fixture {
                 layer.stream(SOURCE_PATH, false, archive.size, File::open(&archive.path)?)?;
                 archive.ensure_intact()
             }
+            Self::WithDownloads(rest, downloads) => {
+                rest.add_to(layer)?;
+                for (path, blob) in downloads {
+                    layer.stream(
+                        &format!("{FIXTURE_FOLDER}/{path}"),
+                        false,
+                        blob.size,
+                        File::open(&blob.path)?,
+                    )?;
+                    blob.ensure_intact()?;
+                }
+                Ok(())
+            }
         }
     }
 
@@ -161,6 +176,8 @@ impl Fixture {
                 (FIXTURE_FOLDER, digest::of_json(&Vec::from_iter(hashed)))
             }
             Self::Source(archive) => (SOURCE_PATH, archive.sha256.clone()),
+            // The other files give their paths and hashes.
+            Self::WithDownloads(rest, _) => ("downloads", rest.key().1),
         }
     }
 }

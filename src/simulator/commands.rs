@@ -317,7 +317,9 @@ impl Invocation {
                 listed,
             } => {
                 let request = TriageRequest {
-                    text: self.report(listed.as_ref()),
+                    thread: crate::model::intake::sources::thread::Thread::of_text(
+                        self.report(listed.as_ref()),
+                    ),
                     target: Some(PACKAGE.parse().unwrap()),
                     date: is_dated.then(|| parts.runner.now()),
                     quick: *quick,

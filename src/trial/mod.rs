@@ -4,6 +4,7 @@ pub mod batch;
 pub mod change_search;
 pub mod commit_search;
 pub mod culprit_search;
+pub mod downloads;
 pub mod focus;
 pub mod locked;
 pub mod locker;

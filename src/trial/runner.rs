@@ -15,6 +15,7 @@ use crate::model::trial::record::Record;
 use crate::model::trial::step::{StepResult, or_blocked};
 use crate::sandbox::environment::{Environment, EnvironmentSpec, Fixture};
 use crate::sandbox::interface::{LazySandbox, Sandbox};
+use crate::trial::downloads;
 use crate::trial::locked::{LockKey, LockedTrial};
 use crate::trial::locker::Locker;
 use crate::trial::recording::{Executed, make_record};
@@ -203,8 +204,13 @@ impl Runner {
         if let Some(blocked) = &locked.blocked {
             return Err(blocked.clone().into());
         }
-        let spec = self.spec(locked);
-        refuse_shadowing(&spec, &locked.trial.setup.experiment.workload).await?;
+        let (mut spec, workload) = (self.spec(locked), &locked.trial.setup.experiment.workload);
+        refuse_shadowing(&spec, workload).await?;
+        if !workload.downloads.is_empty() {
+            let http = self.locker.builder.system.http.get().await?;
+            let files = downloads::fetched(&http, &workload.downloads).await?;
+            spec.fixture = Fixture::WithDownloads(Box::new(spec.fixture), files);
+        }
         self.sandbox.get().await?.prepare(&spec).await
     }
 

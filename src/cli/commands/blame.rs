@@ -10,6 +10,7 @@ use crate::cli::flags::parse_variables;
 use crate::cli::request::trial_request;
 use crate::host::record_files::read_intact;
 use crate::model::failure::usage;
+use crate::model::probe::download::require_consent;
 use crate::model::trial::experiment::AsOf;
 use crate::ops::causes::blame::BlameRequest;
 use crate::report::exit::Exit;
@@ -26,16 +27,24 @@ fn moment(text: &str) -> Result<AsOf> {
 }
 
 fn of_records(old: &str, new: &str, args: &args::Blame) -> Result<BlameRequest> {
+    let read = |path: &str| {
+        let record = read_intact(Path::new(path))?.record;
+        require_consent(
+            &record.experiment.inputs.workload.downloads,
+            &args.trial.workload.download,
+        )?;
+        anyhow::Ok(Box::new(record))
+    };
     Ok(BlameRequest::Records {
-        old: Box::new(read_intact(Path::new(old))?.record),
-        new: Box::new(read_intact(Path::new(new))?.record),
+        old: read(old)?,
+        new: read(new)?,
         origin: args.origin.origin()?,
         variables: parse_variables(&args.trial.env)?,
         ceiling: args.trial.limits.ceiling()?,
     })
 }
 
-fn of_dates(app: &App, target: &str, args: &args::Blame) -> Result<BlameRequest> {
+async fn of_dates(app: &App, target: &str, args: &args::Blame) -> Result<BlameRequest> {
     let target = target
         .parse()
         .map_err(|why| usage(format!("`{target}` is not a target"), why))?;
@@ -50,7 +59,7 @@ fn of_dates(app: &App, target: &str, args: &args::Blame) -> Result<BlameRequest>
         None | Some("today") => None,
         Some(date) => Some(moment(date)?),
     };
-    let trial = trial_request(app, Some(target), &args.trial, &args.origin)?;
+    let trial = trial_request(app, Some(target), &args.trial, &args.origin).await?;
     Ok(BlameRequest::Dates {
         trial: Box::new(trial),
         from,
@@ -58,13 +67,13 @@ fn of_dates(app: &App, target: &str, args: &args::Blame) -> Result<BlameRequest>
     })
 }
 
-fn request(app: &App, args: &args::Blame) -> Result<BlameRequest> {
+async fn request(app: &App, args: &args::Blame) -> Result<BlameRequest> {
     match (&args.subject[..], &args.from, &args.to) {
         ([old, new], None, None) => of_records(old, new, args),
         ([] | [_], Some(old), Some(new)) if names_record(old) && names_record(new) => {
             of_records(old, new, args)
         }
-        ([target], _, _) if args.trial.as_of.is_none() => of_dates(app, target, args),
+        ([target], _, _) if args.trial.as_of.is_none() => of_dates(app, target, args).await,
         _ => Err(usage(
             "blame takes one release, or two records",
             "write `probe blame name@1.2.0`, with any dates in --from and --to",
@@ -73,7 +82,7 @@ fn request(app: &App, args: &args::Blame) -> Result<BlameRequest> {
 }
 
 pub async fn blame(app: &App, args: args::Blame) -> Result<Exit> {
-    let request = request(app, &args)?;
+    let request = request(app, &args).await?;
     let session = app.open_session()?;
     let result = crate::ops::causes::blame::blame(session.search_parts(), &request).await?;
     let text = || Ok(searches::blame(&result));

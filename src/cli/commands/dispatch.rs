@@ -24,7 +24,7 @@ pub async fn dispatch(app: &App, command: Command) -> Result<Exit> {
         Command::Sign(args) => verify::sign(app, &args),
         Command::Report(args) => report::report(app, &args),
         Command::Export(args) => export::export(app, args).await,
-        Command::New(args) => probes::new(app, &args),
+        Command::New(args) => probes::new(app, &args).await,
         Command::List(args) => probes::list(app, &args),
         Command::Mcp(args) => mcp::serve(app, &args).await,
         Command::Worker { role } => worker::worker(app, role).await,

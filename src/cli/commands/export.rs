@@ -6,6 +6,7 @@ use crate::cli::app::App;
 use crate::cli::args;
 use crate::host::new_folder::{require_new_or_empty, write_folder};
 use crate::host::record_files::read_intact;
+use crate::model::probe::download::require_consent;
 use crate::ops::records::export::ExportRequest;
 use crate::report::exit::Exit;
 use crate::report::json;
@@ -18,6 +19,10 @@ pub async fn export(app: &App, args: args::Export) -> Result<Exit> {
         origin: args.origin.origin()?,
         official_base: args.official_base,
     };
+    require_consent(
+        &request.record.experiment.inputs.workload.downloads,
+        &args.download,
+    )?;
     require_new_or_empty(&args.dir)?;
     let session = app.open_session()?;
     let result =

@@ -11,7 +11,7 @@ use crate::report::exit::Exit;
 use crate::report::json;
 use crate::report::terminal::upkeep;
 
-pub fn new(app: &App, args: &args::New) -> Result<Exit> {
+pub async fn new(app: &App, args: &args::New) -> Result<Exit> {
     let mut claims = Claims::default();
     args.claims.apply(&mut claims)?;
     let request = NewRequest {
@@ -20,7 +20,7 @@ pub fn new(app: &App, args: &args::New) -> Result<Exit> {
         from: args.from.clone(),
         command: args.workload.command.clone(),
         form: args.workload.form,
-        additions: app.additions(&args.workload),
+        additions: app.additions(&args.workload).await?,
         claims,
         folder: app.probe_dirs.first().cloned(),
     };

@@ -24,7 +24,7 @@ use crate::trial::series_builder::TestedColumn;
 fn advise(app: &App, columns: &[TestedColumn], flags: &TrialFlags) {
     for column in columns {
         for note in searches::advice(column, flags.as_of.is_some()) {
-            app.output.note(note);
+            app.output.note(&note);
         }
     }
 }
@@ -58,7 +58,7 @@ async fn print_plan(
 
 pub async fn sweep(app: &App, args: args::Sweep) -> Result<Exit> {
     let request = SweepRequest {
-        trials: trial_request(app, Some(args.target), &args.trial, &OriginFlags::default())?,
+        trials: trial_request(app, Some(args.target), &args.trial, &OriginFlags::default()).await?,
         pre: args.pre,
         sample: args.sample,
         shard: args.shard.unwrap_or(Shard::WHOLE),
@@ -105,7 +105,7 @@ pub async fn bisect(app: &App, args: args::Bisect) -> Result<Exit> {
     };
     let request = BisectRequest {
         oldest: None,
-        trials: trial_request(app, Some(args.target), &args.trial, &origin)?,
+        trials: trial_request(app, Some(args.target), &args.trial, &origin).await?,
         commits: args.commits.request()?,
         pre: args.pre,
     };
@@ -133,7 +133,8 @@ pub async fn bisect(app: &App, args: args::Bisect) -> Result<Exit> {
 }
 
 pub async fn diff(app: &App, args: args::Diff) -> Result<Exit> {
-    let request = trial_request(app, Some(args.target), &args.trial, &OriginFlags::default())?;
+    let request =
+        trial_request(app, Some(args.target), &args.trial, &OriginFlags::default()).await?;
     let session = app.open_session()?;
     let result = crate::ops::releases::diff::diff(session.search_parts(), &request).await?;
     let text = || Ok(terminal::diff::render(&result, Reader::Terminal));

@@ -41,7 +41,7 @@ fn typed_words(variables: &[(String, String)]) -> Vec<String> {
 
 pub async fn run(app: &App, args: args::Run) -> Result<Exit> {
     let request = RunRequest {
-        trials: trial_request(app, args.target, &args.trial, &args.origin)?,
+        trials: trial_request(app, args.target, &args.trial, &args.origin).await?,
         factors: args.vary,
         tries_hints: !app.output.json,
     };
@@ -79,10 +79,10 @@ pub async fn shell(app: &App, mut args: args::Shell) -> Result<Exit> {
         || args.trial.workload.command.is_some()
         || !args.trial.probe.is_empty()
     {
-        trial_request(app, Some(args.target), &args.trial, &args.origin)?
+        trial_request(app, Some(args.target), &args.trial, &args.origin).await?
     } else {
         let empty = header::parse("shell", "", b"")?;
-        request_for_files(app, args.target, vec![empty], &args.trial, &args.origin)?
+        request_for_files(app, args.target, vec![empty], &args.trial, &args.origin).await?
     };
     let request = ShellRequest {
         trial,

@@ -13,6 +13,7 @@ use crate::ops::triage::request::TriageRequest;
 use crate::report::comment::body::of_triage;
 use crate::report::escape::visible;
 use crate::report::exit::Exit;
+use crate::report::hints::downloads;
 use crate::report::json;
 use crate::report::terminal;
 use crate::report::wording::commit_words;
@@ -29,11 +30,12 @@ pub async fn triage(app: &App, args: args::Triage) -> Result<Exit> {
         .unwrap_or(catalogue::DEFAULT_FOLDER.into());
     let request = TriageRequest {
         target: args.package,
-        date: args.date.or(read.date),
+        date: args.date,
         python: args.python,
         with: args.with,
         limits,
         runs: args.limits.runs,
+        downloads: app.pinned(&args.download).await?,
         quick: args.quick,
         commits,
         budget: Some(Duration::from_secs(args.budget)),
@@ -66,6 +68,15 @@ pub async fn triage(app: &App, args: args::Triage) -> Result<Exit> {
     if result.package.is_none() {
         app.output
             .note("the report does not say which package it is about; name it with --package");
+    }
+    if let Some(conclusion) = result
+        .conclusion
+        .as_ref()
+        .filter(|conclusion| !conclusion.status.is_seen())
+        && let Some(flag) = downloads::flag_for(&store.owned_record(&conclusion.subject)?)
+    {
+        app.output
+            .note(&format!("if the example only fetches a file, try {flag}"));
     }
     if let Some(path) = &result.path {
         app.output.note(&format!("the probe is {}", path.display()));

@@ -13,6 +13,7 @@ use crate::host::record_files::envelope_beside;
 use crate::model::evidence::summary::Summary;
 use crate::model::failure::usage;
 use crate::model::privacy::credentials::without_credentials;
+use crate::model::probe::download::require_consent;
 use crate::model::trial::document::Document;
 use crate::model::trial::record::Record;
 use crate::ops::records::audit::{AuditRequest, AuditResult, SignRequest};
@@ -79,6 +80,7 @@ fn show_intact(app: &App, args: &args::Verify, document: &Document) -> Result<Ex
 }
 
 async fn repeat(app: &App, args: &args::Verify, record: Record) -> Result<Exit> {
+    require_consent(&record.experiment.inputs.workload.downloads, &args.download)?;
     let request = VerifyRequest {
         record,
         base: app.base_was_named.then(|| app.settings.base.clone()),

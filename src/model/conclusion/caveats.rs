@@ -12,7 +12,7 @@ use crate::model::trial::caution::{Caution, CautionKind};
 #[derive(Clone, Debug, PartialEq)]
 pub enum Caveat {
     Caution(Caution),
-    /// Nothing was seen, on a release that is not the reporter's.
+    /// Something stands in for the reporter's own release, example, model or error.
     StandIn(Assumption),
     RanOutOfTime,
     /// The probe was not made from the report, and does not say that it is the reporter's script.
@@ -52,6 +52,14 @@ pub fn caveats(
     if let Some(triaged) = triaged {
         let stand_in = triaged.stand_in.clone().filter(|_| lifetime.is_none());
         caveats.extend(stand_in.map(Caveat::StandIn));
+        let telling = triaged.assumed.iter().filter(|assumed| match assumed {
+            Assumption::ExampleIsFromAComment { .. } | Assumption::ScriptedModel => true,
+            Assumption::RunsErrorIsTheSymptom | Assumption::QuotedOutputIsWrong => {
+                status.is_seen() && triaged.doubt.is_some()
+            }
+            _ => false,
+        });
+        caveats.extend(telling.cloned().map(Caveat::StandIn));
         caveats.extend(triaged.ran_out_of_time.then_some(Caveat::RanOutOfTime));
     } else if subject.prose.provenance != Some(Provenance::Reporter) {
         caveats.push(Caveat::NotTheReportersExample);

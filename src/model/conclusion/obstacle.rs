@@ -42,7 +42,7 @@ pub fn standing_doubt(
     let has_contrast = ranges.any(|range| range.start.is_some() || range.end.is_some());
     let is_lifted = |doubt: &Doubt| match doubt {
         Doubt::SeveralOutputs => !later.unwrap_or(affected).course.earlier_steps_differ,
-        Doubt::ErrorMayBeWanted => later.is_some() && has_contrast,
+        _ if doubt.needs_a_later_release() => later.is_some() && has_contrast,
         _ => doubt.can_be_lifted() && has_contrast,
     };
     let of_triage = evidence

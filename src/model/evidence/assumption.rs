@@ -58,6 +58,30 @@ pub enum Assumption {
         error: String,
     },
     LastOutputIsWrong,
+    ExampleIsFromAComment {
+        author: Option<String>,
+        is_the_reporters: bool,
+    },
+    /// They are set as the report sets them.
+    Variables {
+        names: Vec<String>,
+    },
+    DummyKey {
+        variable: String,
+    },
+    ScriptedModel,
+    ImportLeftOut {
+        line: String,
+    },
+    DjangoTables,
+    CodeIsInput {
+        command: String,
+    },
+    ServerAndClient,
+    AppIsStarted,
+    RunsInAnEventLoop,
+    QuotedOutputIsWrong,
+    RunsErrorIsTheSymptom,
     /// As a stored note words it, with code between backticks.
     #[serde(untagged)]
     Sentence(String),

@@ -25,6 +25,8 @@ pub enum Doubt {
     PatchMayMatter,
     /// The example's own check fails, and may be one that holds where the bug is.
     MayAssertTheBug,
+    /// It goes away when the scripted model says something else.
+    CausedByTheStandIn,
     SandboxRefused,
     // A release on which the symptom is absent lifts these.
     OnlyRightOutputGiven,
@@ -32,6 +34,8 @@ pub enum Doubt {
     /// The report is about another system, and gives an output.
     MayBeRightOnLinux,
     FailsOtherwise,
+    /// It came after the scripted model had replied.
+    MayBeTheStandIn,
     /// An assertion or a common error, in code whose names had to be looked up.
     MayBeOurRepairs,
     /// Others of the example's lines print the wrong output too, or print after it.
@@ -43,6 +47,10 @@ pub enum Doubt {
     /// The transcript goes on after its error, or the words before it do not call it a fault. Only
     /// a later release lifts this, since a wanted error also began somewhere.
     ErrorMayBeWanted,
+    /// The report says that the example fails, and does not show this error.
+    ErrorIsNotQuoted,
+    /// The report quotes the output, and does not clearly call it wrong.
+    OutputMayBeRight,
     /// It is lifted for as long as all the outputs but the last stay as they are shown.
     SeveralOutputs,
 }
@@ -99,6 +107,14 @@ impl Doubt {
             CautionKind::PatchMayMatter => Some(Self::PatchMayMatter),
             _ => None,
         })
+    }
+
+    /// Whether it is not enough that the symptom began somewhere.
+    pub fn needs_a_later_release(self) -> bool {
+        matches!(
+            self,
+            Self::ErrorMayBeWanted | Self::ErrorIsNotQuoted | Self::OutputMayBeRight
+        )
     }
 
     pub fn can_be_lifted(self) -> bool {

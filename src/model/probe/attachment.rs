@@ -3,7 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 use std::str::FromStr;
 
-use crate::model::probe::workload::check_path;
+use crate::model::probe::paths::check_path;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Attachment {

@@ -7,11 +7,12 @@ use crate::model::probe::header_table::Header;
 use crate::model::suggest;
 
 const TOP_KEYS: [&str; 3] = ["dependencies", "requires-python", "tool"];
-pub const PROBE_KEYS: [&str; 36] = [
+pub const PROBE_KEYS: [&str; 37] = [
     "system",
     "services",
     "model",
     "http",
+    "downloads",
     "form",
     "command",
     "files",

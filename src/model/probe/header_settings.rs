@@ -9,6 +9,7 @@ use toml::Table;
 use crate::model::package::python::Python;
 use crate::model::package::system::parse_system_spec;
 use crate::model::probe::attachment::{Attachment, downward};
+use crate::model::probe::download::Download;
 use crate::model::probe::header_keys::{PROBE_KEYS, SANDBOX_KEYS};
 use crate::model::probe::header_table::Header;
 use crate::model::probe::stand_ins::{Model, Route};
@@ -18,8 +19,15 @@ use crate::model::trial::resources::{Limits, Overrides};
 use crate::model::units::{parse_seconds, parse_size};
 
 /// Keys that released probes may have as the names of variables.
-const ALSO_VARIABLES: [&str; 7] = [
-    "form", "command", "files", "system", "services", "model", "http",
+const ALSO_VARIABLES: [&str; 8] = [
+    "form",
+    "command",
+    "files",
+    "system",
+    "services",
+    "model",
+    "http",
+    "downloads",
 ];
 
 impl Header<'_> {
@@ -62,6 +70,7 @@ impl Header<'_> {
             services: self.get(table, "services")?.unwrap_or_default(),
             model: self.get(table, "model")?,
             http: self.get(table, "http")?.unwrap_or_default(),
+            downloads: self.get(table, "downloads")?.unwrap_or_default(),
             ..Workload::default()
         };
         workload
@@ -74,6 +83,10 @@ impl Header<'_> {
             .iter()
             .try_for_each(Route::check)
             .map_err(|why| self.bad_value("http", why))?;
+        let mut downloads = workload.downloads.iter();
+        downloads
+            .try_for_each(Download::check)
+            .map_err(|why| self.bad_value("downloads", why))?;
         Ok(workload)
     }
 

@@ -62,6 +62,7 @@ impl Header<'_> {
             "opt-in" | "hangs" | "exhausts-memory" => "write true or false, without quotes".into(),
             "model" => "below [tool.probe.model], write replies = [{ text = \"...\" }, { tool = \"...\", arguments = { ... } }]".into(),
             "http" => "write each route below a line [[tool.probe.http]], with its `url`, and its `json`, `text` or `status`".into(),
+            "downloads" => "write downloads = [{ url = \"...\", sha256 = \"...\" }]".into(),
             "env" | "sandbox" => format!("write it as a table: [tool.probe.{key}]"),
             _ => format!("correct the value, as in {key} = \"...\""),
         };

@@ -1,6 +1,6 @@
 //! Stand-ins: scripted answers in place of other hosts, and of a language model.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -9,7 +9,7 @@ use url::{Host, Url};
 use crate::model::suggest;
 
 /// Where the usual clients look for a model.
-const MODEL_ADDRESSES: [&str; 15] = [
+pub const MODEL_ADDRESSES: [&str; 15] = [
     "https://huggingface.co",
     "https://api.openai.com",
     "https://api.anthropic.com",
@@ -238,15 +238,4 @@ impl Route {
         }
         Ok(())
     }
-}
-
-/// Every address at which something answers.
-pub fn addresses(model: Option<&Model>, routes: &[Route]) -> Vec<Address> {
-    let mut urls = BTreeSet::from_iter(routes.iter().map(|route| route.url.as_str()));
-    if let Some(model) = model {
-        urls.extend(MODEL_ADDRESSES.into_iter().chain(model.url.as_deref()));
-    }
-    urls.into_iter()
-        .filter_map(|url| Address::of(url).ok())
-        .collect()
 }

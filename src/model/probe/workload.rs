@@ -7,8 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::json_name::parse_json_name;
 use crate::model::package::base::{PREFIX, SCRIPT_PATH};
+use crate::model::probe::download::Download;
+use crate::model::probe::paths::check_path;
 use crate::model::probe::services::Service;
-use crate::model::probe::stand_ins::{Model, Route, addresses};
+use crate::model::probe::stand_ins::{Address, MODEL_ADDRESSES, Model, Route};
 
 /// The fresh, writable folder in which all but a lone Python script start.
 pub const WORKING_FOLDER: &str = "/tmp/work";
@@ -29,8 +31,6 @@ const AUTHORITY_VARIABLES: [&str; 6] = [
 const PYTHON_FILE: &str = "probe.py";
 pub const SHELL_FILE: &str = "probe.sh";
 const LONGEST_COMMAND: usize = 16_384;
-const LONGEST_NAME: usize = 255;
-const LONGEST_PATH: usize = 1024;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -67,6 +67,8 @@ pub struct Workload {
     pub model: Option<Model>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub http: Vec<Route>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub downloads: Vec<Download>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -132,65 +134,60 @@ pub fn is_script_path(path: &str) -> bool {
     path == SCRIPT_PATH || path == format!("{WORKING_FOLDER}/{PYTHON_FILE}")
 }
 
-/// Refuses a path that could lead out of the working folder, or that an engine would act on.
-pub fn check_path(path: &str) -> Result<(), &'static str> {
-    if path.len() > LONGEST_PATH {
-        return Err("is too long");
-    }
-    for name in path.strip_suffix('/').unwrap_or(path).split('/') {
-        if matches!(name, "" | "." | "..") {
-            return Err("is not a plain path inside the working folder");
-        }
-        if name.contains(char::is_control) || name.contains('\\') {
-            return Err("holds a backslash or a control character");
-        }
-        if name.len() > LONGEST_NAME {
-            return Err("is too long");
-        }
-        if name.starts_with(".wh.") {
-            return Err("starts with `.wh.`, which an image takes for an order to delete");
-        }
-    }
-    Ok(())
-}
-
 impl Workload {
     pub fn is_lone_script(&self) -> bool {
         *self == Self::default()
     }
 
     pub fn has_stand_ins(&self) -> bool {
-        self.model.is_some() || !self.http.is_empty()
+        self.model.is_some() || !self.http.is_empty() || !self.downloads.is_empty()
     }
 
     pub fn has_surroundings(&self) -> bool {
         self.has_stand_ins() || !self.services.is_empty()
     }
 
+    /// Every address at which something answers.
+    pub fn addresses(&self) -> Vec<Address> {
+        let mut urls = BTreeSet::from_iter(self.http.iter().map(|route| route.url.as_str()));
+        urls.extend(self.downloads.iter().map(|download| download.url.as_str()));
+        if let Some(model) = &self.model {
+            urls.extend(MODEL_ADDRESSES.into_iter().chain(model.url.as_deref()));
+        }
+        urls.into_iter()
+            .filter_map(|url| Address::of(url).ok())
+            .collect()
+    }
+
     /// The names that have to lead to the sandbox itself.
     pub fn hosts(&self) -> BTreeSet<String> {
-        let all = addresses(self.model.as_ref(), &self.http)
-            .into_iter()
-            .map(|address| address.host);
+        let all = self.addresses().into_iter().map(|address| address.host);
         all.filter(|host| host != "localhost").collect()
     }
 
     pub fn check(&self) -> Result<(), String> {
         self.model.iter().try_for_each(Model::check)?;
         self.http.iter().try_for_each(Route::check)?;
+        self.downloads.iter().try_for_each(Download::check)?;
+        let mut places = BTreeSet::from_iter(self.files.keys());
+        for dest in self.downloads.iter().flat_map(|download| &download.dest) {
+            if !places.insert(dest) {
+                return Err(format!("two files would be `{dest}`"));
+            }
+        }
         let needs_command = matches!(self.form, Form::Shell | Form::Command);
         if needs_command != self.command.is_some()
             || self.command.iter().any(|text| text.contains('\0'))
         {
             return Err(format!("the command does not fit the form `{}`", self.form));
         }
-        for path in self.files.keys() {
+        for path in &places {
             check_path(path).map_err(|why| format!("the name `{path}` {why}"))?;
             if path.split('/').next() == self.form.file_name() {
                 return Err(format!("the name `{path}` is that of the script itself"));
             }
             let mut parents = path.match_indices('/').map(|(slash, _)| &path[..slash]);
-            if let Some(parent) = parents.find(|parent| self.files.contains_key(*parent)) {
+            if let Some(parent) = parents.find(|parent| places.contains(&parent.to_string())) {
                 return Err(format!("`{parent}` would be both a file and a folder"));
             }
         }

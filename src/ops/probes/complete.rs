@@ -14,6 +14,7 @@ use crate::model::package::import_names::provides;
 use crate::model::package::requirement::Requirement;
 use crate::model::privacy::credentials::{is_spelt_out, masker_of};
 use crate::model::probe::attachment::{Attachment, downward};
+use crate::model::probe::download::Download;
 use crate::model::probe::file::ProbeFile;
 use crate::model::probe::form;
 use crate::model::probe::installs::Installs;
@@ -29,6 +30,8 @@ pub struct Additions {
     pub files: Vec<Attachment>,
     pub system: Vec<String>,
     pub services: Vec<Service>,
+    /// With their hashes.
+    pub downloads: Vec<Download>,
     pub requirement_files: Vec<PathBuf>,
     /// Those of `--env`.
     pub variables: Vec<(String, String)>,
@@ -49,6 +52,12 @@ pub fn complete(
         if !file.workload.services.contains(service) {
             file.workload.services.push(service.clone());
         }
+    }
+    for download in &additions.downloads {
+        file.workload
+            .downloads
+            .retain(|own| own.url != download.url);
+        file.workload.downloads.push(download.clone());
     }
     refuse_spelt_out_credentials(file, &additions.variables)?;
     let imports = attach_all(file, package, additions, events)?;

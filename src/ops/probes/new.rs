@@ -127,10 +127,14 @@ fn probe_text(request: &NewRequest, source: &ProbeFile, files: &[String]) -> Str
     );
     settings.extend((!files.is_empty()).then(|| ("files", json!(files))));
     let Additions {
-        system, services, ..
+        system,
+        services,
+        downloads,
+        ..
     } = &request.additions;
     settings.extend((!system.is_empty()).then(|| ("system", json!(system))));
     settings.extend((!services.is_empty()).then(|| ("services", json!(services))));
+    settings.extend((!downloads.is_empty()).then(|| ("downloads", json!(downloads))));
     starter::render(
         &request.package,
         &request.claims,

@@ -22,6 +22,7 @@ use crate::model::trial::run::Run;
 use crate::python::clients::Clients;
 use crate::python::conda::layer::SystemLayer;
 use crate::python::local_base;
+use crate::trial::downloads::fetched;
 use crate::trial::unreleased::{CodeFetcher, Origin};
 
 pub struct ExportRequest {
@@ -39,6 +40,8 @@ pub struct ExportResult {
     /// By file name, what pip could not fetch safely: unreleased code, and sdists, whose download
     /// runs their code.
     pub sources: Vec<(String, Blob)>,
+    /// By path in the fixture.
+    pub downloads: Vec<(String, Blob)>,
     /// The `local` base, as a compressed tar.
     pub base: Option<NamedTempFile>,
     /// The system packages, and those with a compiler, in the same way.
@@ -99,7 +102,9 @@ pub async fn export(
     }
     let system = SystemLayer::of(&record.system.installed);
     let compiler = SystemLayer::for_compiling(&record.system.to_compile, &record.base);
+    let downloads = &record.experiment.inputs.workload.downloads;
     Ok(ExportResult {
+        downloads: fetched(&*clients.http.get().await?, downloads).await?,
         system: compressed_layer(clients, &fetcher.cache, &system).await?,
         compiler: compressed_layer(clients, &fetcher.cache, &compiler).await?,
         record,

@@ -1,6 +1,8 @@
 //! From the text of a bug report to its answer.
 
+mod environment;
 pub mod operation;
+mod reading_runs;
 pub mod request;
 mod saving;
 mod screening;

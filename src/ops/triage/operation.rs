@@ -11,7 +11,8 @@ use crate::model::conclusion::status::Status;
 use crate::model::evidence::assumption::Assumption;
 use crate::model::evidence::triaged::Missing;
 use crate::model::failure::Failure;
-use crate::model::intake::draft::Answers;
+use crate::model::intake::trying::imports::{Answers, with_imports_restored};
+use crate::model::intake::trying::missing::missing_with_nothing_run;
 use crate::model::package::python::Python;
 use crate::ops::causes::commits::Unanswered;
 use crate::ops::parts::SearchParts;
@@ -76,7 +77,7 @@ impl TriageResult {
     fn with_nothing_run(parsed: Option<&ParsedReport>, request: &TriageRequest) -> Self {
         let Some(parsed) = parsed else {
             return Self {
-                missing: missing_with_no_package(&request.text),
+                missing: missing_with_no_package(&request.thread),
                 ..Self::default()
             };
         };
@@ -85,7 +86,7 @@ impl TriageResult {
             package: Some(parsed.project.name.clone()),
             version: first.is_named.then(|| first.version.clone()),
             assumed: parsed.assumed.clone(),
-            missing: parsed.missing(),
+            missing: missing_with_nothing_run(&parsed.report, &parsed.project.name),
             ..Self::default()
         }
     }
@@ -95,7 +96,7 @@ impl TriageResult {
 pub async fn plan(parts: SearchParts<'_>, request: &TriageRequest) -> Result<TriageResult> {
     let parsed = ParsedReport::open(parts.index, request).await?;
     let mut result = TriageResult::with_nothing_run(parsed.as_ref(), request);
-    let Some(parsed) = parsed.as_ref().filter(|parsed| !parsed.attempts.is_empty()) else {
+    let Some(parsed) = parsed.as_ref().filter(|parsed| !parsed.readings.is_empty()) else {
         return Ok(result);
     };
     let (triage, first) = (
@@ -106,15 +107,17 @@ pub async fn plan(parts: SearchParts<'_>, request: &TriageRequest) -> Result<Tri
         },
         &parsed.starts.all[0],
     );
+    let (reading, answers) = (&parsed.readings[0], Answers::default());
+    let restored = with_imports_restored(reading, &parsed.project.name, &answers);
     let draft = triage
-        .draft(&parsed.attempts[0], &Answers::default())
+        .draft(restored.as_ref().unwrap_or(reading), &answers)
         .await?;
     let name = request
         .name
         .clone()
         .unwrap_or(name_from(parsed.heading.title.as_deref()));
     result.assumed.extend(parsed.assumption_of(first));
-    result.assumed.extend(draft.attempt.assumed.iter().cloned());
+    result.assumed.extend(draft.reading.assumed.iter().cloned());
     if !draft.undefined.is_empty() {
         let names = draft.undefined.clone();
         result.assumed.push(Assumption::NamesToLookUp { names });
@@ -126,7 +129,7 @@ pub async fn plan(parts: SearchParts<'_>, request: &TriageRequest) -> Result<Tri
         script: Some(draft.text(&parsed.heading, &name)),
         name: Some(name),
         missing: Vec::new(),
-        planned: Some((releases.collect(), parsed.attempts.len())),
+        planned: Some((releases.collect(), parsed.readings.len())),
         ..result
     })
 }
@@ -175,9 +178,17 @@ fn gather(
 pub async fn triage(parts: SearchParts<'_>, request: &TriageRequest) -> Result<TriageResult> {
     let began = parts.runner.now();
     let deadline = tokio::time::Instant::now() + request.budget.unwrap_or(DEFAULT_BUDGET);
-    let parsed = ParsedReport::open(parts.index, request).await?;
+    let Ok(parsed) =
+        tokio::time::timeout_at(deadline, ParsedReport::open(parts.index, request)).await
+    else {
+        return Ok(TriageResult {
+            ran_out_of_time: true,
+            ..TriageResult::default()
+        });
+    };
+    let parsed = parsed?;
     let mut result = TriageResult::with_nothing_run(parsed.as_ref(), request);
-    let Some(parsed) = parsed.as_ref().filter(|parsed| !parsed.attempts.is_empty()) else {
+    let Some(parsed) = parsed.as_ref().filter(|parsed| !parsed.readings.is_empty()) else {
         return Ok(result);
     };
     parts.store.check_writable(&parsed.project.name, "")?;

@@ -7,21 +7,24 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::Timestamp;
 
+use crate::host::github::IssueAddress;
 use crate::model::evidence::assumption::{Assumption, InsteadOf};
 use crate::model::evidence::triaged::Missing;
 use crate::model::failure::usage;
 use crate::model::hint::hint;
-use crate::model::intake::attempt::Attempt;
-use crate::model::intake::draft::Heading;
-use crate::model::intake::errors::errors_in;
-use crate::model::intake::list_attempts::attempts;
-use crate::model::intake::package_guess::guess_packages;
-use crate::model::intake::report::BugReport;
-use crate::model::intake::starts::{Start, Starts, starts};
+use crate::model::intake::pieces::report::BugReport;
+use crate::model::intake::readings::list::readings;
+use crate::model::intake::readings::package_guess::guess_packages;
+use crate::model::intake::readings::reading::Reading;
+use crate::model::intake::readings::starts::{Start, Starts, starts};
+use crate::model::intake::sources::thread::Thread;
+use crate::model::intake::trying::draft::Heading;
+use crate::model::intake::trying::missing::missing_with_nothing_run;
 use crate::model::package::project::Project;
 use crate::model::package::python::Python;
 use crate::model::package::requirement::Requirement;
 use crate::model::package::target::{Selector, Target};
+use crate::model::probe::download::Download;
 use crate::model::setting::Setting;
 use crate::model::trial::resources::Overrides;
 use crate::ops::causes::commits::CommitRequest;
@@ -33,7 +36,7 @@ const MOST_GUESSES: usize = 4;
 
 #[derive(Default)]
 pub struct TriageRequest {
-    pub text: String,
+    pub thread: Thread,
     pub source_url: Option<String>,
     /// The name of the repository that it was filed in.
     pub repository: Option<String>,
@@ -42,6 +45,8 @@ pub struct TriageRequest {
     pub date: Option<Timestamp>,
     pub python: Option<Python>,
     pub with: Vec<Requirement>,
+    /// With their hashes.
+    pub downloads: Vec<Download>,
     pub limits: Overrides,
     pub runs: Option<u32>,
     pub quick: bool,
@@ -53,14 +58,33 @@ pub struct TriageRequest {
     pub folder: Option<PathBuf>,
 }
 
+impl TriageRequest {
+    /// With what the address of its issue tells, if it has one.
+    pub fn about(thread: Thread) -> Self {
+        let address = thread
+            .address
+            .as_deref()
+            .and_then(|address| IssueAddress::parse(address).ok());
+        Self {
+            name: address
+                .as_ref()
+                .map(|address| format!("issue-{}", address.number)),
+            source_url: address.as_ref().map(|address| address.page.to_string()),
+            repository: address.map(|address| address.repository),
+            thread,
+            ..Self::default()
+        }
+    }
+}
+
 pub struct ParsedReport {
     pub report: BugReport,
     pub project: Arc<Project>,
     pub heading: Heading,
     pub date: Option<Timestamp>,
-    pub attempts: Vec<Attempt>,
+    pub readings: Vec<Reading>,
     pub starts: Starts,
-    /// What holds whichever attempt is chosen.
+    /// What holds whichever reading is chosen.
     pub assumed: Vec<Assumption>,
 }
 
@@ -83,10 +107,14 @@ async fn guessed_project(
 }
 
 /// What to ask for, where not even the package is known.
-pub fn missing_with_no_package(text: &str) -> Vec<Missing> {
-    let mut missing = vec![Missing::Package];
-    if attempts(&BugReport::read(text), "").is_empty() {
-        missing.extend([Missing::Reproduction, Missing::Symptom]);
+pub fn missing_with_no_package(thread: &Thread) -> Vec<Missing> {
+    let (report, mut missing) = (BugReport::of(thread), vec![Missing::Package]);
+    if readings(&report, "")
+        .iter()
+        .all(|reading| reading.is_a_long_shot)
+    {
+        missing.extend(missing_with_nothing_run(&report, ""));
+        missing.retain(|asked| *asked != Missing::Version);
     }
     missing
 }
@@ -94,7 +122,7 @@ pub fn missing_with_no_package(text: &str) -> Vec<Missing> {
 impl ParsedReport {
     /// `None` if the package cannot be told.
     pub async fn open(index: &LazyIndex, request: &TriageRequest) -> Result<Option<Self>> {
-        let (mut report, mut assumed) = (BugReport::read(&request.text), Vec::new());
+        let (mut report, mut assumed) = (BugReport::of(&request.thread), Vec::new());
         let project = match &request.target {
             Some(target) => find_project(index, &target.package).await?,
             None => match guessed_project(index, &report, request).await? {
@@ -131,6 +159,7 @@ impl ParsedReport {
             .any(|release| release.uploaded.is_some());
         let date = request
             .date
+            .or(request.thread.date)
             .or(report.versions.date)
             .filter(|_| has_upload_times);
         let starts = starts(&report.versions, &project, given.as_ref(), date);
@@ -148,8 +177,9 @@ impl ParsedReport {
                 package: project.name.clone(),
                 title: report.title.clone(),
                 source_url: request.source_url.clone(),
+                downloads: request.downloads.clone(),
             },
-            attempts: attempts(&report, &project.name),
+            readings: readings(&report, &project.name),
             report,
             project,
             date,
@@ -180,18 +210,5 @@ impl ParsedReport {
             instead_of,
             choice: start.choice,
         })
-    }
-
-    /// For a report with nothing to run.
-    pub fn missing(&self) -> Vec<Missing> {
-        let mut missing = vec![Missing::Reproduction];
-        let errors = errors_in(&self.report);
-        if errors.iter().all(|error| error.is_only_named) {
-            missing.push(Missing::Symptom);
-        }
-        if !self.names_a_version() {
-            missing.push(Missing::Version);
-        }
-        missing
     }
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::host::new_folder::{Content, write_folder};
 use crate::host::store::Store;
 use crate::host::{catalogue, files};
-use crate::model::intake::draft::{Draft, Heading};
+use crate::model::intake::trying::draft::{Draft, Heading};
 use crate::model::probe::script;
 use crate::model::trial::record::Record;
 
@@ -39,9 +39,9 @@ fn holds(path: &Path, text: &str) -> bool {
 
 /// Gives the probe's path if it is there as drafted, having written it if the name was free.
 fn write_or_find(draft: &Draft, text: &str, folder: &Path, name: &str) -> Result<Option<PathBuf>> {
-    let path = folder.join(format!("{name}.{}", draft.attempt.form.extension()));
+    let path = folder.join(format!("{name}.{}", draft.reading.form.extension()));
     let beside = folder.join(format!("{name}.files"));
-    let mut own_files = draft.attempt.files.iter();
+    let mut own_files = draft.reading.files.iter();
     if holds(&path, text) && own_files.all(|(path, content)| holds(&beside.join(path), content)) {
         return Ok(Some(path));
     }
@@ -52,7 +52,7 @@ fn write_or_find(draft: &Draft, text: &str, folder: &Path, name: &str) -> Result
         return Ok(None);
     }
     if draft.files_folder(name).is_some() {
-        let files = draft.attempt.files.clone().into_iter();
+        let files = draft.reading.files.clone().into_iter();
         write_folder(
             &beside,
             &Vec::from_iter(files.map(|(path, text)| (path, Content::Text(text)))),

@@ -8,7 +8,7 @@ use crate::model::conclusion::conclude::Conclusion;
 use crate::model::conclusion::lifetime::{Ending, Lifetime};
 use crate::model::evidence::summary::Summary;
 use crate::model::evidence::triaged::Doubt;
-use crate::model::intake::starts::newest_release;
+use crate::model::intake::readings::starts::newest_release;
 use crate::model::package::project::{Project, Release};
 use crate::model::package::python::Python;
 use crate::model::package::requirement::Requirement;

@@ -4,16 +4,16 @@ use anyhow::Result;
 
 use crate::model::evidence::assumption::Assumption;
 use crate::model::evidence::note::{Note, NoteContent};
-use crate::model::evidence::triaged::{Doubt, Missing, Triaged};
+use crate::model::evidence::triaged::Triaged;
 use crate::model::failure::Failure;
-use crate::model::intake::attempt::ReportedSymptom;
-use crate::model::intake::attempt_result::{AttemptResult, judge_attempt};
-use crate::model::intake::starts::newest_release;
-use crate::model::trial::caution::CautionKind;
+use crate::model::intake::readings::starts::newest_release;
+use crate::model::intake::trying::missing::missing_after;
+use crate::model::intake::trying::result::{ReadingResult, judge_reading};
 use crate::model::trial::record::Record;
 use crate::ops::causes::commits::Unanswered;
+use crate::ops::triage::reading_runs::TriedReading;
 use crate::ops::triage::saving::{SavedProbe, name_from, save};
-use crate::ops::triage::screening::{Screened, TriedAttempt};
+use crate::ops::triage::screening::Screened;
 use crate::ops::triage::search::SeenSymptom;
 use crate::ops::triage::trials::Triage;
 
@@ -30,8 +30,8 @@ pub struct FoundSoFar {
 impl Triage<'_> {
     fn assumptions(
         &self,
-        chosen: &TriedAttempt,
-        reported: &TriedAttempt,
+        chosen: &TriedReading,
+        reported: &TriedReading,
         record: &Record,
     ) -> Vec<Assumption> {
         let mut assumed = self.parsed.assumed.clone();
@@ -48,7 +48,7 @@ impl Triage<'_> {
                 some_are_listed: !held.is_empty(),
             });
         }
-        assumed.extend(chosen.draft.attempt.assumed.iter().cloned());
+        assumed.extend(chosen.draft.reading.assumed.iter().cloned());
         let requirements = Vec::from_iter(chosen.draft.dependencies.iter().cloned());
         if !requirements.is_empty() {
             assumed.push(Assumption::Installs { requirements });
@@ -56,60 +56,8 @@ impl Triage<'_> {
         assumed
     }
 
-    fn missing(
-        &self,
-        tried: &TriedAttempt,
-        result: AttemptResult,
-        record: &Record,
-    ) -> Vec<Missing> {
-        let was_refused = record
-            .cautions
-            .iter()
-            .any(|caution| caution.kind == CautionKind::SandboxRefused);
-        let lacks_a_name = record.captured().any(|run| {
-            run.exception()
-                .is_some_and(|error| error.kind == "NameError")
-        });
-        let mut missing = Vec::new();
-        match result {
-            AttemptResult::Seen => return missing,
-            _ if was_refused => missing.push(Missing::OfflineReproduction),
-            AttemptResult::Doubted(Doubt::SandboxRefused) => {
-                missing.push(Missing::OfflineReproduction)
-            }
-            AttemptResult::Incomplete if lacks_a_name && !tried.draft.undefined.is_empty() => {
-                missing.push(Missing::Definitions {
-                    names: tried.draft.undefined.clone(),
-                });
-            }
-            AttemptResult::Incomplete if !lacks_a_name => missing.push(Missing::Files),
-            AttemptResult::NeverRan | AttemptResult::Clean | AttemptResult::AsExpected => {
-                missing.push(Missing::Environment)
-            }
-            AttemptResult::Doubted(
-                Doubt::RaisedByTheExample
-                | Doubt::MayBeTheMachine
-                | Doubt::FailsOtherwise
-                | Doubt::MayBeOurRepairs
-                | Doubt::MayBeRightOnLinux,
-            ) => missing.push(Missing::WorkingVersion),
-            AttemptResult::Doubted(doubt) if doubt.can_be_lifted() => {
-                missing.push(Missing::Symptom)
-            }
-            _ => missing.push(Missing::Reproduction),
-        }
-        if tried.draft.attempt.symptom == ReportedSymptom::Unknown {
-            missing.retain(|asked| !matches!(asked, Missing::Environment | Missing::Reproduction));
-            missing.push(Missing::Symptom);
-        }
-        if !self.parsed.names_a_version() && !missing.contains(&Missing::Environment) {
-            missing.push(Missing::Version);
-        }
-        missing
-    }
-
-    /// Whether `look` is of what the reporter ran, so that a good result there speaks against the report.
-    fn stands_for_the_reporter(&self, tried: &TriedAttempt) -> bool {
+    /// Whether `tried` is of what the reporter ran, so that a good result there speaks against the report.
+    fn stands_for_the_reporter(&self, tried: &TriedReading) -> bool {
         let is_unreleased =
             self.parsed.names_a_version() || self.parsed.report.versions.speaks_of_unreleased_code;
         tried.environment.is_the_reporters && (tried.start.is_named || !is_unreleased)
@@ -152,7 +100,7 @@ impl Triage<'_> {
         let (version, conditions) = (&reported.start.version, &reported.environment.conditions);
         let own = match best.result {
             // A few clean runs would refute a report about something that comes and goes.
-            AttemptResult::AsExpected => {
+            ReadingResult::AsExpected => {
                 self.record_runs(&file, version, conditions, RUNS_TO_REFUTE)
                     .await?
             }
@@ -169,7 +117,7 @@ impl Triage<'_> {
             None => own.clone(),
         };
         // Several runs may show what one did not.
-        let result = judge_attempt(&best.draft.attempt, &record);
+        let result = judge_reading(&best.draft.reading, &record);
         let triaged = Triaged {
             at: self.parts.runner.now(),
             record: own.id.clone(),
@@ -178,11 +126,11 @@ impl Triage<'_> {
             newest: newest_release(&self.parsed.project)
                 .map_or(own.version.clone(), |release| release.version),
             doubt: result.doubt(),
-            is_as_expected: result == AttemptResult::AsExpected
+            is_as_expected: result == ReadingResult::AsExpected
                 && self.stands_for_the_reporter(&best),
             is_of_another_system: self.parsed.report.is_of_another_system(),
             assumed: self.assumptions(&best, reported, &own),
-            missing: self.missing(&best, result, &record),
+            missing: missing_after(&self.parsed.report, &best.draft, &record, result),
             also_tried,
             ran_out_of_time: false,
         };

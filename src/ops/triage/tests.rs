@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use crate::model::conclusion::conclude::Conclusion;
 use crate::model::conclusion::status::Status;
+use crate::model::intake::sources::thread::Thread;
 use crate::ops::fake::{FakeMachine, add_commit, raising, request, watched};
 use crate::ops::releases::run::{RunRequest, run};
 use crate::ops::session::Session;
@@ -48,7 +49,7 @@ fn machine_with_a_dependency(releases: &[(&str, &str)]) -> FakeMachine {
 
 async fn triaged(session: &Session, report: &str, quick: bool) -> TriageResult {
     let request = TriageRequest {
-        text: report.into(),
+        thread: Thread::of_text(report),
         target: Some("app".parse().unwrap()),
         name: Some("p".into()),
         quick,

@@ -4,7 +4,7 @@ use anyhow::Result;
 use pep440_rs::Version;
 
 use crate::model::event::Events;
-use crate::model::intake::draft::Draft;
+use crate::model::intake::trying::draft::Draft;
 use crate::model::package::python::Python;
 use crate::model::package::requirement::Requirement;
 use crate::model::package::target::{Selector, Target};
@@ -18,6 +18,9 @@ use crate::trial::focus::note_use;
 use crate::trial::planner::{DEFAULT_RUNS, TrialRequest};
 use crate::trial::runner::FinishedTrial;
 use crate::trial::setup::Trial;
+
+/// Of a probe that is only tried, and leaves no record.
+pub const SCREENING_NAME: &str = "report";
 
 /// For a first look, so that one example that waits for ever does not use up the budget.
 const ONE_RUN_SECONDS: u64 = 45;

@@ -1,8 +1,10 @@
 """Finds the modules of an installed package that define some names.
 
-It reads `questions.json`, which has the `package`, the `names`, and the modules that are `starred`.
+It reads `questions.json`, which has the `package`, the `names`, the modules that are `starred`, and the
+packages that are `listed`.
 It prints one JSON object: the package's top-level `modules`, each name's module in `homes`, the
-names that each starred module gives in `starred`, and in `is_broken` whether none of it imports.
+names that each starred module gives in `starred`, in `is_broken` whether none of it imports, and in
+`optional` the listed packages that it would use if they were installed.
 """
 
 from __future__ import annotations
@@ -19,6 +21,9 @@ from pathlib import Path
 # Their names are for the package's own use, and importing them may start things.
 NOT_PUBLIC = re.compile(r"(?:^|\.)(?:_|(?:tests?|conftest|setup|examples?|benchmarks?|externals?|this)(?:\.|$))")
 DEEPEST = 4
+FOR_AN_EXTRA = re.compile(r"^Requires-Dist: ([\w.-]+).*\bextra *== *['\"]([\w.-]+)", re.MULTILINE)
+FOR_DEVELOPERS = re.compile(r"test|dev|doc|lint|bench|example|typ(?:e|ing)|build|maint|install|cover")
+TOOLS = {"pip", "setuptools", "wheel", "pytest", "cython", "sphinx", "ipython", "conda"}
 
 
 def normalised(name: str) -> str:
@@ -91,6 +96,24 @@ def home_of(name: str, texts: dict[str, str], tops: set[str]) -> str | None:
     return homes[0] if homes else None
 
 
+def optional_among(listed: list[str], package: str, files: dict[str, Path]) -> list[str]:
+    """Those that the package names or imports come before those that its dependencies name."""
+    installed, own, of_others = set(TOOLS), set(), set()
+    for folder in map(Path, sys.path):
+        for metadata in folder.glob("*.dist-info/METADATA"):
+            name = normalised(metadata.parent.name.rsplit("-", 2)[0])
+            installed.add(name)
+            for wanted, extra in FOR_AN_EXTRA.findall(metadata.read_text(encoding="utf-8", errors="replace")):
+                if not FOR_DEVELOPERS.search(extra):
+                    (own if name == package else of_others).add(normalised(wanted))
+    for module, path in files.items():
+        if path.suffix == ".py" and ".test" not in module:
+            text = path.read_text(encoding="utf-8", errors="replace")
+            own.update(map(normalised, re.findall(r"^[ \t]+(?:import|from) (\w+)", text, re.MULTILINE)))
+    absent = [name for name in listed if name not in installed and name in own | of_others]
+    return sorted(absent, key=lambda name: name not in own)
+
+
 def answer(questions: dict[str, list[str]], package: str) -> dict[str, object]:
     files = source_files(package)
     tops = {module.split(".")[0] for module in files}
@@ -114,7 +137,8 @@ def answer(questions: dict[str, list[str]], package: str) -> dict[str, object]:
     # A lone module beside the package proper, such as a launcher, may import when that does not.
     proper = {module.split(".")[0] for module in files if "." in module and not NOT_PUBLIC.search(module)} or tops
     is_broken = bool(open_names) and not any(top in sys.modules for top in proper)
-    return {"modules": sorted(tops), "homes": homes, "starred": starred, "is_broken": is_broken}
+    optional = optional_among(questions["listed"], package, files) if questions["listed"] else []
+    return {"modules": sorted(tops), "homes": homes, "starred": starred, "is_broken": is_broken, "optional": optional}
 
 
 def main() -> None:

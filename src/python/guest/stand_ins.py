@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import json
+import mimetypes
+import os
 import re
+import shutil
 import socket
 import socketserver
 import ssl
@@ -66,11 +69,11 @@ class Script:
                 reply = self.from_model(request["path"], request["body"])
             self.note({"request": {**request, "matched": reply is not None}})
         # A status that no client tries again.
-        return (
-            {"status": 404, "json": {"error": {"message": "the probe has no reply for this"}}}
-            if reply is None
-            else reply
-        )
+        absent: dict[str, Any] = {"status": 404, "json": {"error": {"message": "the probe has no reply for this"}}}
+        if "/resolve/" in request["path"]:
+            # Hugging Face's client then goes on without a file that a model need not have.
+            absent["headers"] = {"X-Error-Code": "EntryNotFound"}
+        return absent if reply is None else reply
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -112,6 +115,8 @@ class Handler(BaseHTTPRequestHandler):
         reply = self.server.script.answer(request, f"{scheme}://{name}:{self.server.port}")
         if "stream" in reply:
             self.send_stream(reply)
+        elif "file" in reply:
+            self.send_file(reply)
         elif not self.is_cut_off(reply):
             self.send_whole(reply)
 
@@ -139,6 +144,14 @@ class Handler(BaseHTTPRequestHandler):
         self.send_head(reply, {"Content-Type": kind, "Content-Length": str(len(body))} if has_body else {})
         if self.command != "HEAD":
             self.wfile.write(body)
+
+    def send_file(self, reply: dict[str, Any]) -> None:
+        kind = mimetypes.guess_type(self.path.partition("?")[0])
+        name = kind[0] if kind[0] and not kind[1] else "application/octet-stream"
+        self.send_head(reply, {"Content-Type": name, "Content-Length": str(os.path.getsize(reply["file"]))})
+        if self.command != "HEAD":
+            with open(reply["file"], "rb") as file:
+                shutil.copyfileobj(file, self.wfile)
 
     def send_stream(self, reply: dict[str, Any]) -> None:
         are_events = any(piece.startswith(("data:", "event:")) for piece in reply["stream"])

@@ -13,7 +13,7 @@ pub fn wanted(missing: &Missing, package: Option<&str>) -> String {
         Missing::Reproduction => {
             "a short, complete script or command that shows the problem".into()
         }
-        Missing::Version => format!("the version of {package} and of Python that you use"),
+        Missing::Version => format!("the version of {package} that you use"),
         Missing::Symptom => {
             "the full error, or the output that you got and the one that you expected".into()
         }

@@ -30,6 +30,10 @@ Doubt::FailsOtherwise => "It fails before its check is reached, on every release
         Doubt::OnlyTypeNamed => "The report names only the type of the error, so this may be another one.".into(),
         Doubt::RaisedByTheExample => format!("The error is raised in the example, not inside {package}, and no release that I tried is free of it."),
         Doubt::ErrorMayBeWanted => "The report does not clearly call that error a fault, and no later release is free of it.".into(),
+        Doubt::ErrorIsNotQuoted => "It fails, but the report does not show this error, and no later release is free of it.".into(),
+        Doubt::OutputMayBeRight => "It prints what the report quotes, but I cannot tell if that is the problem, and no later release prints otherwise.".into(),
+        Doubt::CausedByTheStandIn => "I had to stand in for the language model, and this comes and goes with what my stand-in replies.".into(),
+        Doubt::MayBeTheStandIn => "I had to stand in for the language model, and its replies may cause this: no release that I tried is free of it.".into(),
         Doubt::SeveralOutputs => "Several of its outputs change in later releases, and the report does not say which is wrong.".into(),
     }
 }

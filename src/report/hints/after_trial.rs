@@ -2,6 +2,7 @@
 
 use crate::model::hint::{Hint, Part, Reader, at_terminal, for_agent, hint};
 use crate::model::limits::OUTPUT_BYTES;
+use crate::model::package::import_names::package_of;
 use crate::model::probe::workload::is_script_path;
 use crate::model::setting::Setting;
 use crate::model::trial::caution::CautionKind;
@@ -13,8 +14,8 @@ use crate::model::trial::refusal;
 use crate::model::trial::run::Captured;
 use crate::model::units::show_size;
 use crate::report::escape::shell;
-use crate::report::hints::near_miss;
 use crate::report::hints::system_names;
+use crate::report::hints::{downloads, near_miss};
 use crate::trial::own_day::OwnDay;
 
 /// Text in a failed build's output that shows that it needs a compiler.
@@ -80,6 +81,10 @@ pub fn after_trying(record: &Record, own_day: Option<OwnDay>, typed: &[String]) 
 pub fn for_trial(record: &Record) -> Vec<Hint> {
     let verdict = &record.verdict;
     let mut hints = Vec::from_iter(for_a_missing_service(record));
+    hints.extend(
+        downloads::flag_for(record)
+            .map(|flag| hint![at_terminal(format!("{flag}, if that is a file to fetch"))]),
+    );
     if let Some(blocked) = &verdict.blocked {
         if record.runs.is_empty() && record.may_need_its_own_day() {
             hints.push(as_of());
@@ -213,17 +218,25 @@ fn after_crash(record: &Record, run: &Captured) -> Vec<Hint> {
     hints.push(match missing_module(&said) {
         Some(module) if failed_in_script(run) => hint![
             Setting::With,
-            format!(" PACKAGE if one provides `{module}`, or "),
+            format!(" {} if that provides `{module}`, or ", package_for(module)),
             Setting::File,
             " PATH if it is your own and did not come along"
         ],
-        Some(module) => hint![
-            Setting::With,
-            format!(" PACKAGE, for the one that provides `{module}`")
-        ],
+        Some(module) => for_a_missing_module(module),
         None => near_miss::of_claim(record, run).unwrap_or_else(|| claim_or_explore(record, run)),
     });
     hints
+}
+
+fn package_for(module: &str) -> String {
+    package_of(module).unwrap_or("PACKAGE".into())
+}
+
+pub fn for_a_missing_module(module: &str) -> Hint {
+    hint![
+        Setting::With,
+        format!(" {} if that provides `{module}`", package_for(module))
+    ]
 }
 
 fn for_a_missing_part(said: &str) -> Option<Hint> {
@@ -286,7 +299,7 @@ fn claim_or_explore(record: &Record, run: &Captured) -> Hint {
 }
 
 /// A whole top-level module, which no other release of an installed package would bring.
-fn missing_module(said: &str) -> Option<&str> {
+pub fn missing_module(said: &str) -> Option<&str> {
     let (_, rest) = said.split_once("No module named '")?;
     rest.split('\'').next().filter(|name| !name.contains('.'))
 }

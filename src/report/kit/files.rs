@@ -326,6 +326,12 @@ pub fn files(export: &ExportResult) -> Result<Vec<(String, Content)>> {
         Content::Bytes((run_script + "\n").into(), true),
     ));
     kit.add_workload(&record.probe, &experiment.workload);
+    for (path, blob) in &export.downloads {
+        kit.files.push((
+            format!("fixture/{path}"),
+            Content::CopyOf(blob.path.to_path_buf()),
+        ));
+    }
     kit.add_text("watchdog.py", WATCHDOG);
     kit.add_text("expected.sha256", format!("{}\n", first.stdout_sha256));
     if is_masked {

@@ -197,6 +197,11 @@ fn experiment_flags(wanted: &Experiment, plain: &Experiment) -> Vec<String> {
             flags.push(flag("service", &service.flag_value()));
         }
     }
+    for download in &wanted.workload.downloads {
+        if !plain.workload.downloads.contains(download) {
+            flags.push(flag("download", &download.flag_value()));
+        }
+    }
     for (name, value) in &wanted.env {
         if is_placeholder(value) {
             flags.push(credential_flag(name));
@@ -266,6 +271,13 @@ fn verify_command(record: &Record) -> String {
         .flags_against(&experiment.sandbox.capped_at(&Limits::default()));
     words.extend(origin_flag(record));
     words.extend(withheld_names(experiment).into_iter().map(credential_flag));
+    words.extend(
+        experiment
+            .workload
+            .downloads
+            .iter()
+            .map(|download| flag("download", &download.url)),
+    );
     // `verify` asks for whatever there is no room for.
     let mut length = 0;
     words.retain(|word| {

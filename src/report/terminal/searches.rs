@@ -82,10 +82,21 @@ pub fn sweep(result: &SweepResult, load: Load) -> Result<String> {
 }
 
 /// What to try about the blocked and conditional releases that a command tested.
-pub fn advice(column: &TestedColumn, is_dated: bool) -> Vec<&'static str> {
-    let mut notes = Vec::new();
+pub fn advice(column: &TestedColumn, is_dated: bool) -> Vec<String> {
+    let (mut notes, mut modules) = (Vec::new(), Vec::new());
     for version in &column.tested {
         let cell = &column.series.cells[version];
+        let module = cell
+            .newest
+            .blocked
+            .as_ref()
+            .and_then(|blocked| after_trial::missing_module(&blocked.detail));
+        modules.extend(module.map(|module| {
+            format!(
+                "try {}",
+                after_trial::for_a_missing_module(module).words(Reader::Terminal)
+            )
+        }));
         if !is_dated && cell.newest.blocked.as_ref().is_some_and(may_be_dated) {
             notes.push(
                 "blocked releases may run with the dependencies of their day: try --as-of release",
@@ -102,7 +113,10 @@ pub fn advice(column: &TestedColumn, is_dated: bool) -> Vec<&'static str> {
             );
         }
     }
-    notes
+    modules
+        .into_iter()
+        .chain(notes.into_iter().map(String::from))
+        .collect()
 }
 
 fn about_a_limit(blocked: &Blocked) -> Option<&'static str> {

@@ -106,6 +106,44 @@ pub fn assumption(assumption: &Assumption) -> String {
         Assumption::LastOutputIsWrong => {
             "Of the outputs that the report shows, the last is the wrong one.".into()
         }
+        Assumption::ExampleIsFromAComment {
+            author,
+            is_the_reporters,
+        } => match author {
+            Some(_) if *is_the_reporters => {
+                "The example is from a later comment by the reporter.".into()
+            }
+            Some(author) => {
+                format!("The example is not the reporter's: it is from a comment by `{author}`.")
+            }
+            None => "The example is from a comment on the report.".into(),
+        },
+        Assumption::Variables { names } => {
+            format!("It runs with {} as the report gives it.", as_code(names))
+        }
+        Assumption::DummyKey { variable } => format!("`{variable}` holds a dummy."),
+        Assumption::ScriptedModel => {
+            "A stand-in with fixed replies takes the place of the language model.".into()
+        }
+        Assumption::ImportLeftOut { line } => {
+            format!("`{line}` is left out, since I do not have that module.")
+        }
+        Assumption::DjangoTables => "The tables of the example's models are created.".into(),
+        Assumption::CodeIsInput { command } => {
+            format!("The report's code is the input of `{command}`.")
+        }
+        Assumption::ServerAndClient => {
+            "The report's server is started, and then its client is run.".into()
+        }
+        Assumption::AppIsStarted => "The example's app is started as a test would start it.".into(),
+        Assumption::RunsInAnEventLoop => "The example's coroutine is run in an event loop.".into(),
+        Assumption::QuotedOutputIsWrong => {
+            "What the example prints is quoted in the report, and is taken for the problem.".into()
+        }
+        Assumption::RunsErrorIsTheSymptom => {
+            "The error that the example raises here is taken for the one that the report means."
+                .into()
+        }
         Assumption::Sentence(sentence) => sentence.clone(),
     }
 }

@@ -101,5 +101,9 @@ pub fn environment(record: &Record) -> String {
             words::brief_list(routes)
         ));
     }
+    if !workload.downloads.is_empty() {
+        let urls = workload.downloads.iter().map(|download| &download.url);
+        parts.push(format!("with a pinned copy of {}", words::brief_list(urls)));
+    }
     parts.join("; ")
 }

@@ -1,0 +1,184 @@
+//! Tells Python from other text by parsing it, and mends what pasting does to it.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+use ruff_python_ast::token::TokenKind;
+use ruff_python_ast::{Expr, Stmt};
+use ruff_python_parser::parse_module;
+use ruff_text_size::Ranged;
+
+use crate::model::intake::pieces::cut::tidied;
+use crate::model::probe::outline::is_valid_python;
+
+/// A statement longer than this is not followed to its end, which bounds the parsing.
+const LONGEST_STATEMENT: usize = 60;
+pub const MOST_LINES: usize = 600;
+
+static INDENT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)^[ \u{a0}\u{200b}]+").unwrap());
+static OLD_PRINT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?m)^([ \t]*)print +([^\s(=#][^#\n]*?)[ \t]*$").unwrap());
+/// IPython's own commands, and the fence's label where it slipped to the next line.
+static NOT_PYTHON: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?m)^(?:%%?[a-z_]+\b.*|! ?[a-z].*|python3?|py)[ \t]*$").unwrap());
+
+pub fn dedented(lines: &[&str]) -> String {
+    let written = lines.iter().filter(|line| !line.trim().is_empty());
+    let indent_of = |line: &&str| line.len() - line.trim_start_matches([' ', '\t']).len();
+    let common = written.map(indent_of).min().unwrap_or(0);
+    let mut kept = Vec::new();
+    for line in lines {
+        kept.push(line.get(common..).unwrap_or_default());
+    }
+    let start = kept
+        .iter()
+        .take_while(|line| line.trim().is_empty())
+        .count();
+    kept[start..].join("\n").trim_end().to_owned()
+}
+
+/// `code` as Python 3 takes it. What is valid already is left alone.
+pub fn mended(code: &str) -> String {
+    let code = match code.split_once('\n') {
+        Some(("python" | "python3" | "py", rest)) => rest,
+        _ => code,
+    };
+    if is_valid_python(code) {
+        return code.to_owned();
+    }
+    // The least that makes it parse, since each step could also change a string.
+    let steps: [fn(&str) -> String; 6] = [
+        |code| NOT_PYTHON.replace_all(code, "").into_owned(),
+        |code| {
+            INDENT
+                .replace_all(code, |found: &Captures| tidied(&found[0]))
+                .into_owned()
+        },
+        tidied,
+        |code| dedented(&Vec::from_iter(code.lines())),
+        |code| OLD_PRINT.replace_all(code, "${1}print(${2})").into_owned(),
+        |code| code.replace(['“', '”'], "\"").replace(['‘', '’'], "'"),
+    ];
+    let mut code = code.to_owned();
+    for step in steps {
+        let changed = step(&code);
+        if changed != code && is_valid_python(&changed) {
+            return changed.trim_matches('\n').to_owned();
+        }
+        code = changed;
+    }
+    code
+}
+
+/// The comments of code that parses, and its strings that stand alone at the top after some code.
+pub fn remarks_in(code: &str) -> Vec<&str> {
+    let Ok(parsed) = parse_module(code) else {
+        return Vec::new();
+    };
+    let comments = parsed
+        .tokens()
+        .iter()
+        .filter(|token| token.kind() == TokenKind::Comment);
+    let mut ranges = Vec::from_iter(comments.map(Ranged::range));
+    for statement in parsed.suite().iter().skip(1) {
+        if let Stmt::Expr(statement) = statement
+            && let Expr::StringLiteral(string) = &*statement.value
+        {
+            ranges.extend(string.value.iter().map(|part| part.content_range()));
+        }
+    }
+    ranges.sort_by_key(|range| range.start());
+    ranges.into_iter().map(|range| &code[range]).collect()
+}
+
+/// Whether it is more than words that happen to parse, such as `Note: a` or `None`.
+fn is_substantial(statement: &Stmt) -> bool {
+    match statement {
+        Stmt::AnnAssign(annotated) => annotated.value.is_some(),
+        Stmt::Expr(statement) => !statement.value.is_literal_expr(),
+        _ => true,
+    }
+}
+
+fn has_call(expression: &Expr) -> bool {
+    match expression {
+        Expr::Attribute(attribute) => has_call(&attribute.value),
+        Expr::Subscript(subscript) => has_call(&subscript.value),
+        Expr::BinOp(operation) => has_call(&operation.left) || has_call(&operation.right),
+        Expr::Compare(comparison) => has_call(&comparison.left),
+        _ => expression.is_call_expr() || expression.is_await_expr(),
+    }
+}
+
+/// Whether `code` parses, and does something.
+pub fn is_program(code: &str) -> bool {
+    let acts = |statement: &Stmt| match statement {
+        Stmt::Expr(statement) => has_call(&statement.value),
+        _ => is_substantial(statement),
+    };
+    parse_module(code).is_ok_and(|parsed| parsed.suite().iter().any(acts))
+}
+
+/// Whether it could as well be a value that was printed, as `Point(1, 2)` could.
+pub fn is_only_expressions(code: &str) -> bool {
+    parse_module(code).is_ok_and(|parsed| parsed.suite().iter().all(Stmt::is_expr_stmt))
+}
+
+/// How many of the first lines are a program, if any are.
+pub fn leading_python(lines: &[&str]) -> Option<usize> {
+    let (mut best, mut last_parsed) = (None, 0);
+    let indent = lines.first()?.len() - lines[0].trim_start().len();
+    for (at, line) in lines.iter().enumerate().take(MOST_LINES) {
+        let written = line.trim_start();
+        if written.is_empty() || written.starts_with('#') {
+            continue;
+        }
+        if at - last_parsed > LONGEST_STATEMENT || line.len() - written.len() < indent {
+            break;
+        }
+        let code = mended(&dedented(&lines[..=at]));
+        let Ok(parsed) = parse_module(&code) else {
+            continue;
+        };
+        last_parsed = at;
+        match parsed.suite().last() {
+            Some(Stmt::AnnAssign(annotated)) if annotated.value.is_none() => break,
+            Some(last) if is_substantial(last) && is_program(&code) => best = Some(at + 1),
+            _ => {}
+        }
+    }
+    best
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn python_2s_print_becomes_a_call() {
+        assert_eq!(mended("if a:\n  print 'b', c\n"), "if a:\n  print('b', c)");
+    }
+
+    #[test]
+    fn a_notebooks_commands_are_dropped() {
+        assert_eq!(mended("%matplotlib inline\n!pip install a\nf()"), "f()");
+    }
+
+    #[test]
+    fn valid_code_keeps_its_curly_quotes() {
+        assert_eq!(mended("f('it’s')"), "f('it’s')");
+    }
+
+    #[test]
+    fn a_value_or_a_label_is_no_program() {
+        for text in ["5", "'Min[7, t]'", "KeyError: a", "None", "a + b"] {
+            assert!(!is_program(text), "{text}");
+        }
+    }
+
+    #[test]
+    fn code_ends_before_its_output() {
+        let lines = ["a = f(", "  1)", "a", "", "Output:", "g(2)"];
+        assert_eq!(leading_python(&lines), Some(3));
+    }
+}

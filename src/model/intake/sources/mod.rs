@@ -1,0 +1,7 @@
+//! From a report as some tool hands it over, to the text of its posts.
+
+pub mod html;
+pub mod issue_json;
+mod mail;
+mod notebook;
+pub mod thread;

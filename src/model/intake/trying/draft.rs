@@ -1,0 +1,266 @@
+//! Turns a reading into a probe: what it installs, and a header with its claim.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use crate::model::intake::readings::reading::{Reading, ReportedSymptom};
+use crate::model::intake::trying::imports::{Answers, foreign_imports, lacking_imports};
+use crate::model::package::import_names::{package_of, provides};
+use crate::model::package::requirement::Requirement;
+use crate::model::privacy::detection::is_among;
+use crate::model::privacy::private_files::private_among;
+use crate::model::probe::attachment::Attachment;
+use crate::model::probe::download::Download;
+use crate::model::probe::file::ProbeFile;
+use crate::model::probe::symptom::parse_text;
+use crate::model::probe::workload::Form;
+use crate::model::probe::{header, script};
+use crate::model::trial::run::Output;
+
+/// How long a run is given before it counts as hanging.
+const HANG_SECONDS: u64 = 20;
+
+/// What people call their own modules. A package of such a name is a stranger's.
+const OWN_MODULES: &str = "api app apps common conf config constants core db demo example foo helpers lib main model \
+                           models my_app my_module myapp mymodule myproject mysite project schemas settings src \
+                           test tests tools util utils";
+
+/// What a probe says of the report that it was made from.
+#[derive(Clone)]
+pub struct Heading {
+    pub package: String,
+    pub title: Option<String>,
+    pub source_url: Option<String>,
+    /// Those that the user asked for.
+    pub downloads: Vec<Download>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Draft {
+    pub reading: Reading,
+    /// Packages that it imports, by the names that they are likeliest to have.
+    pub dependencies: BTreeSet<String>,
+    /// The names that nothing was found to define.
+    pub undefined: Vec<String>,
+}
+
+/// Of a header in the report's code only the dependencies count. The rest is not a stranger's to set.
+fn without_header(code: &str) -> (String, Vec<String>) {
+    let table = script::block(code)
+        .ok()
+        .flatten()
+        .and_then(|block| block.toml.parse().ok());
+    let listed =
+        table.and_then(|table: toml::Table| table.get("dependencies")?.clone().try_into().ok());
+    let wanted: Vec<Requirement> = listed.unwrap_or_default();
+    let bare = script::code(code).replace("# /// script", "#");
+    (bare, wanted.iter().map(ToString::to_string).collect())
+}
+
+fn as_toml(value: &Value) -> String {
+    match value {
+        Value::Array(items) => {
+            format!("[{}]", Vec::from_iter(items.iter().map(as_toml)).join(", "))
+        }
+        Value::Object(table) => {
+            let pairs = table
+                .iter()
+                .map(|(key, value)| format!("{key} = {}", as_toml(value)));
+            format!("{{ {} }}", Vec::from_iter(pairs).join(", "))
+        }
+        // TOML takes every string that JSON writes, but for one with this character.
+        _ => value.to_string().replace('\u{7f}', "\\u007f"),
+    }
+}
+
+/// The keys of a table in `value` have to be plain words.
+fn setting(key: &str, value: Value) -> String {
+    format!("# {key} = {}\n", as_toml(&value))
+}
+
+impl Draft {
+    pub fn of(reading: &Reading, package: &str, answers: &Answers) -> Self {
+        let mut reading = reading.clone();
+        let (code, listed) = without_header(&reading.code);
+        reading.code = code;
+        reading.installs.extend(listed);
+        let mut dependencies = reading.installs.clone();
+        for module in foreign_imports(&reading) {
+            if !provides(package, &module)
+                && !answers.modules.contains(&module)
+                && !is_among(&module, OWN_MODULES)
+            {
+                dependencies.extend(package_of(&module));
+            }
+        }
+        dependencies.retain(|wanted| wanted != package && !reading.uninstallable.contains(wanted));
+        Self {
+            undefined: lacking_imports(&reading, package, answers).1,
+            reading,
+            dependencies,
+        }
+    }
+
+    fn claim(&self) -> String {
+        let Reading { symptom, form, .. } = &self.reading;
+        match symptom {
+            ReportedSymptom::Error(error) if error.is_warning() && error.functions.is_empty() => {
+                setting("warns", json!(error.text()))
+            }
+            ReportedSymptom::Error(error) => setting("fails-with", json!(error.text())),
+            ReportedSymptom::Output(outputs) => {
+                // Lines that the right output has too would be seen after the fix.
+                let is_telling = |wrong: &&String| {
+                    outputs.right.as_ref().is_none_or(|right| {
+                        !format!("\n{right}\n").contains(&format!("\n{wrong}\n"))
+                    })
+                };
+                let wrong = outputs
+                    .wrong
+                    .iter()
+                    .filter(is_telling)
+                    .map(|text| setting("prints", json!(text)));
+                let right = outputs
+                    .right
+                    .iter()
+                    .map(|text| setting("should-print", json!(text)));
+                wrong.chain(right).collect()
+            }
+            ReportedSymptom::Assertion { .. } if *form != Form::Tests => {
+                setting("fails-with", json!("AssertionError"))
+            }
+            ReportedSymptom::Segfault => setting("dies-of", json!("SIGSEGV")),
+            ReportedSymptom::Hang => {
+                setting("hangs", json!(true)) + &setting("sandbox.timeout", json!(HANG_SECONDS))
+            }
+            // These have a claim of their own, or none.
+            ReportedSymptom::Ending { .. } => {
+                let right = self
+                    .reading
+                    .right_output
+                    .iter()
+                    .filter(|text| parse_text(text).is_ok());
+                right
+                    .map(|text| setting("right-output", json!(text)))
+                    .collect()
+            }
+            ReportedSymptom::Assertion { .. } | ReportedSymptom::Unknown => String::new(),
+        }
+    }
+
+    /// The folder beside the probe that holds its files.
+    pub fn files_folder(&self, name: &str) -> Option<String> {
+        (!self.reading.files.is_empty()).then(|| format!("{name}.files"))
+    }
+
+    /// The probe's file.
+    pub fn text(&self, heading: &Heading, name: &str) -> String {
+        let mut header = String::from("# /// script\n");
+        if !self.dependencies.is_empty() {
+            header += &setting("dependencies", json!(self.dependencies));
+        }
+        header += "# [tool.probe]\n";
+        header += &setting("package", json!(heading.package));
+        header.extend(
+            heading
+                .title
+                .iter()
+                .map(|title| setting("title", json!(title))),
+        );
+        header.extend(
+            heading
+                .source_url
+                .iter()
+                .map(|url| setting("source-url", json!(url))),
+        );
+        if let Some(folder) = self.files_folder(name) {
+            let mut named = vec![format!("{folder}=.")];
+            // A folder does not bring these, and a report's own are public already.
+            let files = self.reading.files.iter();
+            let files = files.map(|(path, text)| (path.clone(), Output::of(text.as_bytes())));
+            for path in private_among(&files.collect()).keys() {
+                named.push(Attachment::spell(&format!("{folder}/{path}"), path));
+            }
+            header += &setting("files", json!(named));
+        }
+        let Reading {
+            variables, replies, ..
+        } = &self.reading;
+        if !variables.is_empty() {
+            header += &setting("env", json!(variables));
+        }
+        if !heading.downloads.is_empty() {
+            header += &setting("downloads", json!(heading.downloads));
+        }
+        if !replies.is_empty() {
+            header += &setting("model", json!({"replies": replies, "repeat": true}));
+        }
+        format!(
+            "{header}{}# ///\n{}\n",
+            self.claim(),
+            self.reading.code.trim_end()
+        )
+    }
+
+    /// As if it had been read from where it is saved.
+    pub fn file(&self, heading: &Heading, name: &str) -> Result<ProbeFile> {
+        let mut file = header::parse(name, "", self.text(heading, name).as_bytes())?;
+        file.attachments.clear();
+        for (path, content) in &self.reading.files {
+            file.attach(path.clone(), content.as_bytes(), false);
+        }
+        Ok(file)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn draft(code: &str, answers: &Answers) -> Draft {
+        Draft::of(
+            &Reading::new(Form::Script, code.into(), 0),
+            "scikit-learn",
+            answers,
+        )
+    }
+
+    fn heading(title: &str) -> Heading {
+        Heading {
+            package: "scikit-learn".into(),
+            title: Some(title.into()),
+            source_url: None,
+            downloads: Vec::new(),
+        }
+    }
+
+    #[test]
+    fn what_it_imports_is_installed_unless_that_is_the_reporters_own() {
+        let draft = draft("import os, sklearn, utils, yaml", &Answers::default());
+        assert_eq!(Vec::from_iter(draft.dependencies), ["pyyaml"]);
+    }
+
+    #[test]
+    fn a_header_in_the_report_sets_nothing_but_dependencies() {
+        let code = "# /// script\n# dependencies = ['six']\n# [tool.probe]\n# files = ['a']\n\
+                    # system = ['git']\n# sandbox.memory = '60g'\n# ///\nprint(1)";
+        let file = draft(code, &Answers::default())
+            .file(&heading("t"), "n")
+            .unwrap();
+        assert_eq!(file.dependencies[0].name(), "six");
+        assert!(file.system.is_empty() && file.sandbox.memory.is_none());
+        assert!(!file.probe.script.contains("files"));
+    }
+
+    #[test]
+    fn a_title_cannot_leave_its_place_in_the_header() {
+        let title = "\"\n# system = ['git']\n# ///\u{7f}";
+        let file = draft("print(1)", &Answers::default())
+            .file(&heading(title), "n")
+            .unwrap();
+        assert_eq!(file.probe.prose.title.unwrap(), title);
+        assert!(file.system.is_empty());
+    }
+}

@@ -1,0 +1,163 @@
+//! Finds the symptom from a run: what the example raised or printed, where the report tells of that.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::model::evidence::assumption::Assumption;
+use crate::model::evidence::triaged::Doubt;
+use crate::model::intake::pieces::errors::{ReportedError, errors_in};
+use crate::model::intake::pieces::outputs::{LONGEST_OUTPUT, Outputs};
+use crate::model::intake::pieces::quotations::{Quotation, quotations_of};
+use crate::model::intake::pieces::report::BugReport;
+use crate::model::intake::pieces::roles::Role;
+use crate::model::intake::readings::reading::{Reading, ReportedSymptom};
+use crate::model::intake::trying::result::{is_of_the_machine, went_through};
+use crate::model::probe::workload::Form;
+use crate::model::trial::facts::Exception;
+use crate::model::trial::failure_text::plain;
+use crate::model::trial::record::Record;
+use crate::model::trial::replayed::replayed_steps;
+use crate::model::trial::run::Captured;
+
+/// Only the end of a long output is looked for.
+const MOST_LINES: usize = 30;
+const SHORTEST_MESSAGE: usize = 12;
+
+/// What differs between the reporter's real code and the example that they cut from it.
+static VALUE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"'[^']*'|"[^"]*"|\d+"#).unwrap());
+
+fn with_doubt(mut reading: Reading, doubt: Option<Doubt>, how: Assumption) -> Reading {
+    reading.doubt = doubt.or(reading.doubt);
+    reading.is_a_long_shot = false;
+    reading.assuming(how)
+}
+
+/// Of the reporter, or in the post that the example is from.
+fn quotations(text: &str, reading: &Reading, report: &BugReport) -> Vec<Quotation> {
+    let blocks = &report.blocks;
+    let mut all = quotations_of(text, blocks);
+    all.retain(|found| {
+        blocks[found.block].is_the_reporters
+            || (found.is_remarked && blocks[found.block].post == blocks[reading.block].post)
+    });
+    all
+}
+
+fn is_like(reported: &ReportedError, raised: &ReportedError, function: Option<&String>) -> bool {
+    let shape = |error: &ReportedError| VALUE.replace_all(&error.message, "").into_owned();
+    reported.kind == raised.kind
+        && !reported.may_be_wanted
+        && (reported.is_only_named
+            || shape(reported) == shape(raised)
+            || (function.is_some() && reported.functions.last() == function))
+}
+
+fn from_error(
+    reading: &Reading,
+    exception: &Exception,
+    run: &Captured,
+    record: &Record,
+    report: &BugReport,
+) -> Option<Reading> {
+    let is_an_accident = is_of_the_machine(&exception.kind) || exception.kind == "ImportError";
+    if is_an_accident || !went_through(&record.package, exception, run) {
+        return None;
+    }
+    let raised = ReportedError::of_run(&exception.kind, &exception.message, reading.block, report);
+    let is_telling = raised.message.len() >= SHORTEST_MESSAGE && !raised.has_common_message();
+    let quoted = quotations(raised.message.trim_end_matches('.'), reading, report);
+    let is_a_suspect = report.blocks[reading.block].role.may_be_the_bug();
+    let mut reported = errors_in(report);
+    reported.retain(|error| !error.is_warning());
+    let doubt = if is_telling && !quoted.is_empty() {
+        let is_the_bug = is_a_suspect && quoted.iter().all(|found| found.role.may_be_the_bug());
+        (!is_the_bug).then_some(Doubt::ErrorMayBeWanted)
+    } else {
+        let is_meant = match reported.is_empty() {
+            true => report.tells_of_a_failure() && reading.right_output.is_none(),
+            false => reported
+                .iter()
+                .any(|error| is_like(error, &raised, exception.function.as_ref())),
+        };
+        Some((is_meant && is_a_suspect).then_some(Doubt::ErrorIsNotQuoted)?)
+    };
+    Some(with_doubt(
+        reading.looking_for(ReportedSymptom::Error(raised)),
+        doubt,
+        Assumption::RunsErrorIsTheSymptom,
+    ))
+}
+
+fn from_output(reading: &Reading, run: &Captured, report: &BugReport) -> Option<Reading> {
+    let printed = match run.form() {
+        Form::Script => plain(&run.stdout).into_owned(),
+        Form::Session => replayed_steps(run).pop()?.output,
+        _ => return None,
+    };
+    let all = Vec::from_iter(printed.trim_end().lines());
+    let lines = &all[all.len().saturating_sub(MOST_LINES)..];
+    let is_the_bug = |text: &str| {
+        let found = quotations(text, reading, report);
+        let is_wrong = found
+            .iter()
+            .any(|found| found.role == Role::Wrong || found.is_remarked);
+        let is_unsaid = !found.is_empty() && found.iter().all(|found| found.role.may_be_the_bug());
+        (is_wrong || is_unsaid) && text.len() <= LONGEST_OUTPUT && text.trim() != "None"
+    };
+    let is_remarked = |line: &&&str| {
+        quotations(line, reading, report)
+            .iter()
+            .any(|found| found.is_remarked && found.role != Role::Expected)
+    };
+    let remarked = lines.iter().find(is_remarked).map(ToString::to_string);
+    let endings = (0..lines.len()).map(|start| lines[start..].join("\n"));
+    // Of a tool's output, the first and last lines often give times and paths.
+    let mut candidates = remarked.clone().into_iter().chain(endings).chain(
+        lines
+            .iter()
+            .filter(|line| line.len() > 20 && run.form() == Form::Session)
+            .map(ToString::to_string),
+    );
+    let wrong = candidates.find(|text| is_the_bug(text))?;
+    let right = reading.right_output.clone();
+    if right
+        .as_ref()
+        .is_some_and(|right| right.split_whitespace().eq(wrong.split_whitespace()))
+    {
+        return None;
+    }
+    let is_all_of_it = wrong.lines().count() == all.len();
+    let is_called_wrong = quotations(&wrong, reading, report)
+        .iter()
+        .all(|found| found.role == Role::Wrong);
+    let is_sure = report.blocks[reading.block].role.may_be_the_bug()
+        && (remarked.is_some() || (is_all_of_it && is_called_wrong));
+    let symptom = ReportedSymptom::Output(Outputs {
+        wrong: Some(wrong),
+        right,
+        is_called_wrong: is_sure,
+    });
+    let doubt = (!is_sure).then_some(Doubt::OutputMayBeRight);
+    Some(with_doubt(
+        reading.looking_for(symptom),
+        doubt,
+        Assumption::QuotedOutputIsWrong,
+    ))
+}
+
+/// `record` is of `reading`, on a release that the reporter could have had.
+pub fn found_symptom(reading: &Reading, record: &Record, report: &BugReport) -> Option<Reading> {
+    let run = record.telling_run().filter(|run| run.stopped.is_none())?;
+    match run.exception() {
+        Some(exception) => from_error(reading, exception, &run, record, report),
+        // What is printed on the way to a reported error is not the bug.
+        None if errors_in(report)
+            .iter()
+            .any(|error| !error.may_be_wanted && !error.is_only_named && !error.is_warning()) =>
+        {
+            None
+        }
+        None => from_output(reading, &run, report),
+    }
+}

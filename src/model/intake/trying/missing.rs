@@ -1,0 +1,118 @@
+//! What to ask a reporter for, which is never what the report holds.
+
+use crate::model::evidence::assumption::Assumption;
+use crate::model::evidence::triaged::{Doubt, Missing};
+use crate::model::intake::pieces::blocks::Content;
+use crate::model::intake::pieces::errors::errors_in;
+use crate::model::intake::pieces::report::BugReport;
+use crate::model::intake::pieces::roles::Role;
+use crate::model::intake::pieces::versions::Standing;
+use crate::model::intake::readings::reading::ReportedSymptom;
+use crate::model::intake::trying::draft::Draft;
+use crate::model::intake::trying::result::ReadingResult;
+use crate::model::trial::caution::CautionKind;
+use crate::model::trial::record::Record;
+
+/// So many versions are a list of what is installed.
+const FEWEST_IN_A_LIST: usize = 4;
+
+fn holds(report: &BugReport, package: &str, asked: &Missing) -> bool {
+    let mentions = &report.versions.mentions;
+    let mut own = mentions.iter().filter(|mention| mention.is_of(package));
+    match asked {
+        Missing::Version => {
+            own.any(|mention| mention.standing != Standing::Good)
+                || !report.own_versions.is_empty()
+                || report.versions.speaks_of_unreleased_code
+        }
+        Missing::WorkingVersion => own.any(|mention| mention.standing == Standing::Good),
+        Missing::Environment => {
+            mentions
+                .iter()
+                .filter(|mention| mention.standing == Standing::Listed)
+                .count()
+                >= FEWEST_IN_A_LIST
+        }
+        Missing::Symptom => {
+            let mut blocks = report.blocks.iter();
+            errors_in(report).iter().any(|error| !error.is_only_named)
+                || blocks.any(|block| match block.content {
+                    Content::Transcript => true,
+                    Content::Text => block.is_called_output || block.role != Role::Unsaid,
+                    Content::Prose => matches!(block.role, Role::Wrong | Role::Expected),
+                    _ => false,
+                })
+        }
+        _ => false,
+    }
+}
+
+/// For a report of which nothing could be run.
+pub fn missing_with_nothing_run(report: &BugReport, package: &str) -> Vec<Missing> {
+    let mut missing = vec![Missing::Reproduction, Missing::Symptom, Missing::Version];
+    missing.retain(|asked| !holds(report, package, asked));
+    missing
+}
+
+/// `record` is of `draft`.
+pub fn missing_after(
+    report: &BugReport,
+    draft: &Draft,
+    record: &Record,
+    result: ReadingResult,
+) -> Vec<Missing> {
+    let was_refused = record
+        .cautions
+        .iter()
+        .any(|caution| caution.kind == CautionKind::SandboxRefused);
+    let lacks_a_name = record.captured().any(|run| {
+        run.exception()
+            .is_some_and(|error| error.kind == "NameError")
+    });
+    let lacks_a_module = draft
+        .reading
+        .assumed
+        .iter()
+        .any(|assumed| matches!(assumed, Assumption::ImportLeftOut { .. }));
+    let has_nothing_to_look_for = draft.reading.symptom == ReportedSymptom::Unknown;
+    let first = match result {
+        ReadingResult::Seen => return Vec::new(),
+        _ if was_refused => Missing::OfflineReproduction,
+        ReadingResult::Doubted(
+            Doubt::SandboxRefused | Doubt::CausedByTheStandIn | Doubt::MayBeTheStandIn,
+        ) => Missing::OfflineReproduction,
+        ReadingResult::Incomplete if lacks_a_module || !lacks_a_name => Missing::Files,
+        ReadingResult::Incomplete if draft.undefined.is_empty() => Missing::Reproduction,
+        ReadingResult::Incomplete => Missing::Definitions {
+            names: draft.undefined.clone(),
+        },
+        _ if has_nothing_to_look_for => Missing::Symptom,
+        ReadingResult::Doubted(
+            Doubt::RaisedByTheExample
+            | Doubt::MayBeTheMachine
+            | Doubt::FailsOtherwise
+            | Doubt::MayBeOurRepairs
+            | Doubt::MayBeRightOnLinux
+            | Doubt::MayBeWaiting,
+        ) => Missing::WorkingVersion,
+        ReadingResult::Doubted(
+            Doubt::PackageNotUsed
+            | Doubt::MadeByTheExample
+            | Doubt::AlwaysPrinted
+            | Doubt::PatchMayMatter,
+        ) => Missing::Reproduction,
+        ReadingResult::Doubted(_) => Missing::Symptom,
+        _ => Missing::Environment,
+    };
+    let mut missing = vec![first, Missing::Symptom, Missing::Version];
+    if !has_nothing_to_look_for {
+        missing.remove(1);
+    }
+    missing.dedup();
+    missing.retain(|asked| !holds(report, &record.package, asked));
+    // The list of what is installed has the version.
+    if missing.contains(&Missing::Environment) {
+        missing.retain(|asked| *asked != Missing::Version);
+    }
+    missing
+}
