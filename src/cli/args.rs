@@ -87,7 +87,7 @@ pub enum WorkerRole {
 
 #[derive(Args)]
 pub struct Triage {
-    /// A Markdown or text file, - for standard input, or the address of a GitHub issue
+    /// A file of text, an issue's JSON or a notebook; - for standard input; or a GitHub issue's address
     pub report: String,
     /// The package, or name@1.2.0 to give the reporter's release too [default: from the report]
     #[arg(long, value_name = "NAME")]

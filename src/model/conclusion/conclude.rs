@@ -119,16 +119,14 @@ fn doubt(
     subject: &Summary,
     affected: &Summary,
 ) -> Option<Doubt> {
-    let of_triage = evidence
-        .triaged
-        .as_ref()
-        .and_then(|(triaged, _)| triaged.doubt);
     match lifetime {
         _ if may_assert_the_bug(evidence, subject, affected) => Some(Doubt::MayAssertTheBug),
         Some(lifetime) => {
             standing_doubt(evidence, findings, lifetime).or(Doubt::of_cautions(&affected.cautions))
         }
-        None => of_triage.or(Doubt::of_cautions(&affected.cautions)),
+        None => evidence
+            .doubt_of_triage()
+            .or(Doubt::of_cautions(&affected.cautions)),
     }
 }
 
@@ -152,6 +150,8 @@ fn still_missing(
 ) -> Vec<Missing> {
     match triaged.filter(|_| !status.is_seen()) {
         None => Vec::new(),
+        // More time may settle it, with nothing more from the reporter.
+        Some(triaged) if triaged.ran_out_of_time => Vec::new(),
         Some(_) if status == Status::NotReproduced && is_seen_elsewhere => {
             vec![Missing::Environment]
         }
@@ -185,9 +185,8 @@ impl Conclusion {
             .and_then(|affected| contrast(&evidence, affected));
         let is_absent_where_reported =
             subject.shows_bug() == Some(false) && triaged.is_some_and(|triaged| triaged.is_named);
-        let doubt_of_triage = triaged.and_then(|triaged| triaged.doubt);
         let is_another_symptom = matches!(
-            doubt_of_triage,
+            evidence.doubt_of_triage(),
             Some(Doubt::NoSymptomGiven | Doubt::SandboxRefused)
         );
         let (status, obstacle) = match affected {

@@ -45,11 +45,8 @@ pub fn standing_doubt(
         _ if doubt.needs_a_later_release() => later.is_some() && has_contrast,
         _ => doubt.can_be_lifted() && has_contrast,
     };
-    let of_triage = evidence
-        .triaged
-        .as_ref()
-        .and_then(|(triaged, _)| triaged.doubt);
-    of_triage
+    evidence
+        .doubt_of_triage()
         .filter(|doubt| !is_lifted(doubt))
         .or(Doubt::of_cautions(&affected.cautions))
 }
@@ -79,6 +76,9 @@ pub fn with_no_symptom(evidence: &Evidence, subject: &Summary) -> Option<Obstacl
         Some(_) => Obstacle::Blocked,
         None if triaged.is_some_and(|triaged| triaged.is_of_another_system) => {
             Obstacle::AnotherSystem
+        }
+        None if evidence.doubt_of_triage() == Some(Doubt::CheckPasses) => {
+            Obstacle::Doubt(Doubt::CheckPasses)
         }
         None if subject.shows_bug().is_none() => Obstacle::NotSeen,
         None if triaged.is_some_and(|triaged| !triaged.is_as_expected) => Obstacle::NotSeen,

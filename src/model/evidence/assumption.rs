@@ -77,6 +77,9 @@ pub enum Assumption {
     CodeIsInput {
         command: String,
     },
+    FindingsAreNoFailure {
+        tool: String,
+    },
     ServerAndClient,
     AppIsStarted,
     RunsInAnEventLoop,

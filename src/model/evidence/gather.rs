@@ -13,7 +13,7 @@ use crate::model::evidence::note::NoteContent;
 use crate::model::evidence::series::Series;
 use crate::model::evidence::standing_commits::{ProvenCommit, standing_commits};
 use crate::model::evidence::summary::Summary;
-use crate::model::evidence::triaged::Triaged;
+use crate::model::evidence::triaged::{Doubt, Triaged};
 use crate::model::package::python::Python;
 use crate::model::probe::file::Prose;
 use crate::model::trial::experiment::Experiment;
@@ -183,6 +183,10 @@ impl Evidence {
         let mut cells = Vec::from_iter(released.chain(&self.unreleased));
         cells.sort_by_key(|cell| cell.summary.place());
         cells
+    }
+
+    pub fn doubt_of_triage(&self) -> Option<Doubt> {
+        self.triaged.as_ref()?.0.doubt
     }
 
     /// For each release, its most telling cell on any Python.

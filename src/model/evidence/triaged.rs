@@ -25,6 +25,8 @@ pub enum Doubt {
     PatchMayMatter,
     /// The example's own check fails, and may be one that holds where the bug is.
     MayAssertTheBug,
+    /// The example's own check passes, and may be one that holds where the bug is.
+    CheckPasses,
     /// It goes away when the scripted model says something else.
     CausedByTheStandIn,
     SandboxRefused,

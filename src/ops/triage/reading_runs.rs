@@ -248,13 +248,23 @@ impl Triage<'_> {
         };
         let (mut best, mut endless): (Option<TriedReading>, _) = (None, Vec::new());
         for reading in readings {
-            if endless.contains(&reading.block) && reading.symptom != ReportedSymptom::Hang {
+            let would_wait_again =
+                endless.contains(&reading.block) && reading.symptom != ReportedSymptom::Hang;
+            let has_a_lead = best.as_ref().is_some_and(|best| best.result.may_count());
+            if would_wait_again || (has_a_lead && reading.is_a_long_shot) {
                 continue;
             }
             let Some(tried) = Box::pin(runs.try_reading(reading)).await? else {
                 continue;
             };
-            endless.extend(tried.record.met_a_limit().then_some(reading.block));
+            endless.extend(
+                tried
+                    .record
+                    .runs
+                    .iter()
+                    .any(|run| run.stopped.is_some())
+                    .then_some(reading.block),
+            );
             let is_last = tried.result == ReadingResult::Seen
                 || tried.record.runs.is_empty()
                 || runs.known.len() >= MOST_RUNS;

@@ -4,8 +4,9 @@ use anyhow::Result;
 
 use crate::model::evidence::assumption::Assumption;
 use crate::model::evidence::note::{Note, NoteContent};
-use crate::model::evidence::triaged::Triaged;
+use crate::model::evidence::triaged::{Doubt, Triaged};
 use crate::model::failure::Failure;
+use crate::model::intake::readings::reading::ReportedSymptom;
 use crate::model::intake::readings::starts::newest_release;
 use crate::model::intake::trying::missing::missing_after;
 use crate::model::intake::trying::result::{ReadingResult, judge_reading};
@@ -118,6 +119,14 @@ impl Triage<'_> {
         };
         // Several runs may show what one did not.
         let result = judge_reading(&best.draft.reading, &record);
+        let is_unexplained = best.draft.reading.symptom
+            == ReportedSymptom::Assertion {
+                is_said_to_fail: false,
+            };
+        let result = match result {
+            ReadingResult::Clean if is_unexplained => ReadingResult::Doubted(Doubt::CheckPasses),
+            result => result,
+        };
         let triaged = Triaged {
             at: self.parts.runner.now(),
             record: own.id.clone(),

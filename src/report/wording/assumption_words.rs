@@ -132,6 +132,9 @@ pub fn assumption(assumption: &Assumption) -> String {
         Assumption::CodeIsInput { command } => {
             format!("The report's code is the input of `{command}`.")
         }
+        Assumption::FindingsAreNoFailure { tool } => {
+            format!("It is no failure when `{tool}` only finds fault with its input.")
+        }
         Assumption::ServerAndClient => {
             "The report's server is started, and then its client is run.".into()
         }

@@ -55,6 +55,17 @@ fn is_a_tool(report: &BugReport, program: &str) -> bool {
         || (!USUAL_PROGRAMS.contains(&program) && listed.any(|name| name == program))
 }
 
+fn program_of(command: &str) -> &str {
+    let module = command
+        .split_once(" -m ")
+        .filter(|_| command.starts_with("python"));
+    module
+        .map_or(command, |(_, rest)| rest)
+        .split(' ')
+        .next()
+        .unwrap_or_default()
+}
+
 fn without_a_project(session: &str) -> String {
     let plainly = |found: &Captures| {
         let wanted = found[1]
@@ -160,6 +171,29 @@ fn unnamed_file(
     Some((path.to_owned(), format!("{code}\n")))
 }
 
+/// A checker's exit code says that it found something, which is no failure of its own.
+pub fn allowing_findings(reading: &Reading, report: &BugReport) -> Option<Reading> {
+    let last = reading.code.lines().last()?.strip_prefix("$ ")?;
+    let tool = program_of(last);
+    let is_internal = || {
+        report
+            .blocks
+            .iter()
+            .any(|block| block.text.contains("INTERNALERROR"))
+    };
+    let test = match tool {
+        // Its codes are bits, of which these are for a crash and for wrong use.
+        "pylint" => "$(($? & 33)) = 0",
+        "pytest" if !is_internal() => return None,
+        _ => is_among(tool, TOOLS).then_some("$? = 1")?,
+    };
+    let tool = tool.to_owned();
+    reading.rewritten(
+        Some(format!("{} || test {test}", reading.code)),
+        Assumption::FindingsAreNoFailure { tool },
+    )
+}
+
 /// For a report about a tool that shows its input and no command.
 fn with_the_obvious_command(report: &BugReport, package: &str) -> Option<Reading> {
     let is_input = |block: &Block| block.content == Content::Python && block.role.may_be_the_bug();
@@ -223,16 +257,7 @@ pub fn sessions(report: &BugReport, package: &str) -> Vec<Reading> {
             .iter()
             .filter(|step| step.prompt == Prompt::Shell)
         {
-            let command = step
-                .code
-                .rsplit(" -m ")
-                .next()
-                .filter(|_| step.code.starts_with("python"));
-            let program = command
-                .unwrap_or(&step.code)
-                .split(' ')
-                .next()
-                .unwrap_or_default();
+            let program = program_of(&step.code);
             reading
                 .installs
                 .extend(is_a_tool(report, program).then(|| program.to_owned()));

@@ -13,7 +13,7 @@ use crate::model::intake::pieces::python_text::remarks_in;
 use crate::model::intake::pieces::report::BugReport;
 use crate::model::intake::pieces::roles::Role;
 use crate::model::intake::pieces::setup::Setup;
-use crate::model::intake::readings::commands::{sessions, without_output};
+use crate::model::intake::readings::commands::{allowing_findings, sessions, without_output};
 use crate::model::intake::readings::inline::quoted_calls;
 use crate::model::intake::readings::reading::{Reading, ReportedSymptom};
 use crate::model::intake::readings::rewrite::{
@@ -141,6 +141,7 @@ impl Pairing<'_> {
         for example in examples {
             let mut reading =
                 only_its_code(example).looking_for(ReportedSymptom::Error(error.clone()));
+            reading = allowing_findings(&reading, self.report).unwrap_or(reading);
             reading.right_output = Outputs::of(&self.report.blocks, example.block).right;
             if self.may_be_wanted(error, example.block) {
                 reading.doubt = Some(Doubt::ErrorMayBeWanted);
