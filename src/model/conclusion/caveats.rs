@@ -57,6 +57,7 @@ pub fn caveats(
             Assumption::RunsErrorIsTheSymptom | Assumption::QuotedOutputIsWrong => {
                 status.is_seen() && triaged.doubt.is_some()
             }
+            Assumption::AnyOutputMayBeWrong => status == Status::Changed,
             _ => false,
         });
         caveats.extend(telling.cloned().map(Caveat::StandIn));

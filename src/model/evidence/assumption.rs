@@ -58,6 +58,7 @@ pub enum Assumption {
         error: String,
     },
     LastOutputIsWrong,
+    AnyOutputMayBeWrong,
     ExampleIsFromAComment {
         author: Option<String>,
         is_the_reporters: bool,
@@ -80,6 +81,7 @@ pub enum Assumption {
     FindingsAreNoFailure {
         tool: String,
     },
+    PrettyPrinted,
     ServerAndClient,
     AppIsStarted,
     RunsInAnEventLoop,

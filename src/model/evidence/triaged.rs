@@ -67,6 +67,8 @@ pub enum Missing {
     WorkingVersion,
     /// The whole error, or the wrong and the right output.
     Symptom,
+    /// For a report that tells its symptom in a way that no run can check.
+    Check,
     Definitions {
         names: Vec<String>,
     },

@@ -214,6 +214,23 @@ impl ReadingRuns<'_> {
     }
 }
 
+/// Code from a method, or that shows nothing and cannot run or never uses the package, is no example.
+fn is_only_a_quotation(tried: &TriedReading) -> bool {
+    let Draft {
+        reading, undefined, ..
+    } = &tried.draft;
+    let is_from_a_method = undefined.iter().any(|name| name == "self" || name == "cls");
+    let is_a_fragment = tried.result == ReadingResult::Incomplete
+        && !undefined.is_empty()
+        && reading.symptom == ReportedSymptom::Unknown;
+    let only_lacks_an_output =
+        matches!(&reading.symptom, ReportedSymptom::Output(outputs) if outputs.wrong.is_none());
+    let is_unrelated = Doubt::of_cautions(&tried.record.cautions) == Some(Doubt::PackageNotUsed)
+        && tried.result != ReadingResult::Incomplete
+        && (only_lacks_an_output || !tried.record.has_symptom());
+    is_from_a_method || is_a_fragment || is_unrelated
+}
+
 fn is_more_telling(tried: &TriedReading, best: &TriedReading) -> bool {
     // That some other block runs cleanly says nothing of the one that failed.
     let is_another_block = tried.draft.reading.block != best.draft.reading.block;
@@ -268,7 +285,8 @@ impl Triage<'_> {
             let is_last = tried.result == ReadingResult::Seen
                 || tried.record.runs.is_empty()
                 || runs.known.len() >= MOST_RUNS;
-            let counts = !reading.is_a_long_shot || tried.result.may_count();
+            let counts = tried.result.may_count()
+                || !(reading.is_a_long_shot || is_only_a_quotation(&tried));
             if counts
                 && best
                     .as_ref()

@@ -54,7 +54,10 @@ pub fn why(obstacle: Obstacle, subject: &Summary) -> String {
             Some(error) => format!(
                 "It stops with {error}, but the report does not say if that is the problem."
             ),
-            None => "It runs, but I could not tell from the report what to look for.".into(),
+            None => {
+                "I found nothing in the report that a run can check, such as an error or an output."
+                    .into()
+            }
         },
         Obstacle::AnotherError => format!(
             "It stops with another error: {}.",

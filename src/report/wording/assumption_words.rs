@@ -135,6 +135,10 @@ pub fn assumption(assumption: &Assumption) -> String {
         Assumption::FindingsAreNoFailure { tool } => {
             format!("It is no failure when `{tool}` only finds fault with its input.")
         }
+        Assumption::PrettyPrinted => {
+            "Pretty printing is turned on, as the report's output has it.".into()
+        }
+        Assumption::AnyOutputMayBeWrong => "The report does not say which of its outputs is wrong, so I looked for all of them together.".into(),
         Assumption::ServerAndClient => {
             "The report's server is started, and then its client is run.".into()
         }

@@ -28,7 +28,7 @@ const ALIASES: [(&str, &str); 14] = [
     ("xr", "xarray"),
 ];
 const WELL_KNOWN: [&str; 6] = ["numpy", "pandas", "pytest", "requests", "scipy", "yaml"];
-const FROM_THE_LIBRARY: [(&str, &str); 9] = [
+const FROM_THE_LIBRARY: [(&str, &str); 11] = [
     (
         "collections",
         "Counter OrderedDict defaultdict deque namedtuple",
@@ -38,6 +38,8 @@ const FROM_THE_LIBRARY: [(&str, &str); 9] = [
     ("decimal", "Decimal"),
     ("enum", "Enum"),
     ("fractions", "Fraction"),
+    ("functools", "lru_cache partial reduce wraps"),
+    ("copy", "copy deepcopy"),
     ("io", "BytesIO StringIO"),
     ("pathlib", "Path"),
     (

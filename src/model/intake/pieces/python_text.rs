@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use ruff_python_ast::token::TokenKind;
 use ruff_python_ast::{Expr, Stmt};
-use ruff_python_parser::parse_module;
+use ruff_python_parser::{ParseErrorType, parse_module};
 use ruff_text_size::Ranged;
 
 use crate::model::intake::pieces::cut::tidied;
@@ -37,6 +37,32 @@ pub fn dedented(lines: &[&str]) -> String {
     kept[start..].join("\n").trim_end().to_owned()
 }
 
+/// For lines that were copied out of a function, below ones that were not.
+fn without_stray_indent(code: &str) -> String {
+    let stray = parse_module(code)
+        .err()
+        .filter(|error| error.error == ParseErrorType::UnexpectedIndentation);
+    let Some((before, rest)) = stray.map(|error| code.split_at(error.location.start().to_usize()))
+    else {
+        return code.to_owned();
+    };
+    let mut lines = rest.lines().peekable();
+    let run = Vec::from_iter(std::iter::from_fn(|| {
+        lines.next_if(|line| line.is_empty() || line.starts_with([' ', '\t']))
+    }));
+    let moved = format!(
+        "{before}{}\n{}",
+        dedented(&run),
+        Vec::from_iter(lines).join("\n")
+    );
+    // Indented output below the code would not be a program by itself.
+    if is_program(&dedented(&run)) && !is_only_expressions(&dedented(&run)) {
+        moved
+    } else {
+        code.to_owned()
+    }
+}
+
 /// `code` as Python 3 takes it. What is valid already is left alone.
 pub fn mended(code: &str) -> String {
     let code = match code.split_once('\n') {
@@ -47,7 +73,7 @@ pub fn mended(code: &str) -> String {
         return code.to_owned();
     }
     // The least that makes it parse, since each step could also change a string.
-    let steps: [fn(&str) -> String; 6] = [
+    let steps: [fn(&str) -> String; 7] = [
         |code| NOT_PYTHON.replace_all(code, "").into_owned(),
         |code| {
             INDENT
@@ -56,6 +82,7 @@ pub fn mended(code: &str) -> String {
         },
         tidied,
         |code| dedented(&Vec::from_iter(code.lines())),
+        without_stray_indent,
         |code| OLD_PRINT.replace_all(code, "${1}print(${2})").into_owned(),
         |code| code.replace(['“', '”'], "\"").replace(['‘', '’'], "'"),
     ];
@@ -162,6 +189,14 @@ mod tests {
     #[test]
     fn a_notebooks_commands_are_dropped() {
         assert_eq!(mended("%matplotlib inline\n!pip install a\nf()"), "f()");
+    }
+
+    #[test]
+    fn a_stray_indent_is_taken_out() {
+        assert_eq!(
+            mended("a = 1\n    for b in a:\n        f(b)\ng()"),
+            "a = 1\nfor b in a:\n    f(b)\ng()"
+        );
     }
 
     #[test]

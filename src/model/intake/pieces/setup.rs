@@ -70,7 +70,8 @@ impl Setup {
                 .iter()
                 .any(|start| name.starts_with(start))
             || value.starts_with(['/', '~'])
-            || value.contains('$');
+            || value.contains('$')
+            || value == "None";
         if !is_of_the_machine && self.variables.len() < MOST_OF_EACH {
             let value = if is_credential(name, &value) {
                 DUMMY.into()

@@ -29,7 +29,7 @@ static NAME_BEFORE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?i)([a-z][\w-]*?)(?:\[[\w,]*\])?(?:['’]s)?(?:\.?_*[ _-]*versions?_*)?(?: is| number)?[\s`*'":|=@,()-]*(?:[<>]=? ?)?$"#).unwrap()
 });
 static WORKED: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)\b(?:works?|worked|working|fine|ok|okay|good|correct(?:ly)?|passe[sd]|used to|downgrad\w+|revert\w*|upgrad\w+ from|not (?:a problem|an issue|for|in|on|with|occur|happen|affect\w*)|no (?:error|problem|issue)s?|before|prior to|until|same (?:\w+ )?as|as in|upgrad\w+ \w+ from|fix(?:e[sd])? (?:in|it|this)|(?:re)?solve[sd]|work-?around)\b").unwrap()
+    Regex::new(r"(?i)\b(?:works?|worked|working|fine|ok|okay|good|correct(?:ly)?|passe[sd]|used to|was able to|downgrad\w+|revert\w*|upgrad\w+ from|not (?:a problem|an issue|for|in|on|with|occur|happen|affect\w*)|no (?:error|problem|issue)s?|before|prior to|until|same (?:\w+ )?as|as in|upgrad\w+ \w+ from|fix(?:e[sd])? (?:in|it|this)|(?:re)?solve[sd]|work-?around)\b").unwrap()
 });
 static FAILED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)(?:n't|\bnot|\bno longer|\bstopped) work|\b(?:since|after|fails?|broke\w*|crash\w*|raises?)\b|\d to \D*$").unwrap()

@@ -12,6 +12,7 @@ use crate::model::intake::pieces::roles::Role;
 use crate::model::intake::readings::reading::Reading;
 use crate::model::package::import_names::provides;
 use crate::model::privacy::detection::is_among;
+use crate::model::probe::outline::is_valid_python;
 use crate::model::probe::paths::check_path;
 use crate::model::probe::prompts::{Prompt, exchanges};
 use crate::model::probe::transcript::Transcript;
@@ -165,7 +166,12 @@ fn unnamed_file(
         .find_map(|word| Some(word.trim_start_matches("./")).filter(is_wanted))
         .or(runs_pytest.then_some("test_report.py"))?;
     let is_unnamed = |block: &&Block| {
-        block.content == Content::Python && block.file.is_none() && block.role.may_be_the_bug()
+        // A checker's input may be only comments.
+        let is_python = block.content == Content::Python
+            || (block.content == Content::Text
+                && block.text.starts_with('#')
+                && is_valid_python(&block.text));
+        is_python && block.file.is_none() && block.role.may_be_the_bug()
     };
     let code = &earlier.iter().rfind(is_unnamed)?.text;
     Some((path.to_owned(), format!("{code}\n")))

@@ -11,11 +11,13 @@ use crate::model::intake::pieces::python_text::is_program;
 use crate::model::intake::readings::reading::Reading;
 use crate::model::intake::readings::scripts::Groundwork;
 use crate::model::probe::workload::Form;
-use crate::model::trial::traceback::Frame;
+use crate::model::trial::traceback::{Frame, source_may_follow};
 
 const MOST_CALLS: usize = 4;
 const LONGEST_CALL: usize = 400;
 
+static INSTALLED: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?i)-packages|[/\\]lib[/\\]|^<").unwrap());
 static START: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"`+([^`\n]+)`+|(?:^|[\s>])([A-Za-z_][\w.]*\()").unwrap());
 
@@ -63,10 +65,32 @@ fn calls_in(prose: &str) -> Vec<(&str, usize)> {
     calls
 }
 
+/// The line of the reporter's own code that a traceback shows last.
+fn failing_line(text: &str) -> Option<&str> {
+    let lines = Vec::from_iter(text.lines());
+    let is_their_own = |line: &str| {
+        source_may_follow(line)
+            && Frame::read(line).is_some_and(|frame| !INSTALLED.is_match(frame.file))
+    };
+    let pair = lines.windows(2).rfind(|pair| is_their_own(pair[0]))?;
+    Some(pair[1].trim().trim_start_matches("return ")).filter(|line| is_program(line))
+}
+
 /// Each with the outputs that the words after it give.
 pub fn quoted_calls(blocks: &[Block], groundwork: &Groundwork) -> Vec<(Reading, Outputs)> {
     let mut readings: Vec<(Reading, Outputs)> = Vec::new();
     for (position, block) in blocks.iter().enumerate() {
+        if let Some(line) = failing_line(&block.text).filter(|_| readings.len() < MOST_CALLS) {
+            let reading = Reading::new(
+                Form::Script,
+                groundwork.with_definitions(line, blocks.len()),
+                position,
+            );
+            readings.push((
+                reading.assuming(Assumption::QuotedCallIsTheExample),
+                Outputs::default(),
+            ));
+        }
         if !block.is_words() || block.text.lines().any(|line| Frame::read(line).is_some()) {
             continue;
         }

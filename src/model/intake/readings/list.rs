@@ -19,7 +19,9 @@ use crate::model::intake::readings::reading::{Reading, ReportedSymptom};
 use crate::model::intake::readings::rewrite::{
     RAISED_NOTHING, displaying_last, echoing_last, expecting, has_assert, raising_again,
 };
-use crate::model::intake::readings::scripts::{Groundwork, scripts, shown_value};
+use crate::model::intake::readings::scripts::{
+    Groundwork, scripts, shown_value, with_its_outputs_as_one,
+};
 use crate::model::intake::readings::server::server_and_client;
 use crate::model::probe::transcript::Transcript;
 use crate::model::probe::workload::Form;
@@ -27,6 +29,7 @@ use crate::model::probe::workload::Form;
 /// A report that is mostly blocks is not tried without end.
 const MOST_EXAMPLES: usize = 8;
 const MOST_ERRORS: usize = 4;
+const DISPLAY_METHODS: [&str; 3] = ["_repr_html_", "_repr_png_", "_repr_latex_"];
 
 static SEGFAULT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?i)\bseg(?:mentation )?fault|\bSIGSEGV\b").unwrap());
@@ -67,7 +70,9 @@ fn with_its_value(reading: &Reading) -> Vec<Reading> {
 
 fn letting_errors_through(reading: &Reading) -> Option<Reading> {
     let code = raising_again(&reading.code).filter(|_| reading.form.is_script());
-    reading.rewritten(code, Assumption::ExceptionLetThrough)
+    let mut raising = reading.rewritten(code, Assumption::ExceptionLetThrough)?;
+    raising.is_a_long_shot = true;
+    Some(raising)
 }
 
 impl Pairing<'_> {
@@ -146,9 +151,19 @@ impl Pairing<'_> {
             if self.may_be_wanted(error, example.block) {
                 reading.doubt = Some(Doubt::ErrorMayBeWanted);
             }
-            let method = error.display_method().filter(|_| reading.form.is_script());
-            let displaying = method.and_then(|method| displaying_last(&reading.code, method));
-            changed.extend(reading.rewritten(displaying, Assumption::LastValueRendered));
+            let methods = error
+                .display_method()
+                .map_or(DISPLAY_METHODS.into(), |method| vec![method]);
+            let displaying =
+                displaying_last(&reading.code, &methods).filter(|_| reading.form.is_script());
+            changed.extend(
+                reading
+                    .rewritten(displaying, Assumption::LastValueRendered)
+                    .map(|rendering| Reading {
+                        is_a_long_shot: methods.len() > 1,
+                        ..rendering
+                    }),
+            );
             changed.extend(letting_errors_through(&reading));
             changed.extend(printing_its_value(&reading, true));
             plain.push(reading);
@@ -167,8 +182,8 @@ impl Pairing<'_> {
         if outputs == Outputs::default() || is_typed || reading.form == Form::Tests {
             return Vec::new();
         }
-        let mut readings =
-            with_its_value(&only_its_code(&reading).looking_for(ReportedSymptom::Output(outputs)));
+        let bare = only_its_code(&reading).looking_for(ReportedSymptom::Output(outputs));
+        let mut readings = with_its_value(&allowing_findings(&bare, self.report).unwrap_or(bare));
         // Code that prints nothing lacks any expected output, which would show nothing.
         if !reading.code.contains("print") {
             readings.rotate_left(1);
@@ -179,7 +194,9 @@ impl Pairing<'_> {
     /// Output that is not called wrong is the bug only if the reporter shows nothing else.
     fn for_values(&self, groundwork: &Groundwork) -> Vec<Reading> {
         let blocks = &self.report.blocks;
-        let mut readings = Vec::from_iter(shown_value(blocks, groundwork));
+        let ending = shown_value(blocks, groundwork);
+        let mut readings = Vec::from_iter(ending.as_ref().and_then(with_its_outputs_as_one));
+        readings.extend(ending);
         let mut unlabelled = Vec::new();
         for example in self.suspects() {
             let own = self.for_outputs(example, Outputs::of(blocks, example.block));
@@ -443,9 +460,9 @@ mod tests {
     }
 
     #[test]
-    fn several_outputs_leave_a_doubt() {
-        let reading = first("```\n>>> f(1)\n1\n>>> f(2)\n2\n```");
-        assert_eq!(reading.doubt, Some(Doubt::SeveralOutputs));
+    fn several_outputs_are_looked_for_together() {
+        let reading = first("```\n>>> a = 1\n>>> f(a)\n1\n>>> f(2)\n2\n```");
+        assert_eq!(reading.code, ">>> a = 1\n>>> f(a)\n... f(2)\n1\n2");
     }
 
     #[test]

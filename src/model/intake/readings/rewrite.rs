@@ -49,16 +49,19 @@ pub fn echoing_last(code: &str, by_repr: bool) -> Option<String> {
     ))
 }
 
-/// Calls a method of a last bare expression, as a notebook does to render it.
-pub fn displaying_last(code: &str, method: &str) -> Option<String> {
+/// Calls those of the methods that a last bare expression has, as a notebook does to render it.
+pub fn displaying_last(code: &str, methods: &[&str]) -> Option<String> {
     let parsed = parse_module(code).ok()?;
-    let last = parsed.suite().last().filter(|last| last.is_expr_stmt())?;
-    let (start, end) = (last.start().to_usize(), last.end().to_usize());
+    let last = parsed
+        .suite()
+        .last()?
+        .as_expr_stmt()
+        .filter(|last| !is_print(&last.value))?;
     Some(format!(
-        "{}({}).{method}(){}",
-        &code[..start],
-        &code[start..end],
-        &code[end..]
+        "{}value = ({})\nfor method in {}:\n    getattr(value, method, list)()",
+        &code[..last.start().to_usize()],
+        &code[last.range()],
+        serde_json::json!(methods)
     ))
 }
 
@@ -104,14 +107,26 @@ pub fn expecting(code: &str, kind: &str, words: &str) -> Option<String> {
 
 #[derive(Default)]
 struct Findings {
-    /// The bodies of the handlers that do not raise.
-    swallowing: Vec<TextRange>,
+    /// What swallows an exception, in order, and what would not.
+    swallowing: Vec<(TextRange, &'static str)>,
     has_assert: bool,
 }
 
 impl Visitor<'_> for Findings {
     fn visit_stmt(&mut self, statement: &Stmt) {
         self.has_assert |= statement.is_assert_stmt();
+        for item in statement
+            .as_with_stmt()
+            .iter()
+            .flat_map(|block| &block.items)
+        {
+            if dotted_name(&item.context_expr) == "pytest.raises" {
+                self.swallowing.push((
+                    item.context_expr.range(),
+                    "__import__(\"contextlib\").nullcontext()",
+                ));
+            }
+        }
         walk_stmt(self, statement);
     }
 
@@ -119,7 +134,8 @@ impl Visitor<'_> for Findings {
         let ExceptHandler::ExceptHandler(inner) = handler;
         match (inner.body.first(), inner.body.last()) {
             (Some(first), Some(last)) if !last.is_raise_stmt() => {
-                self.swallowing.push(first.range().cover(last.range()));
+                self.swallowing
+                    .push((first.range().cover(last.range()), "raise"));
             }
             _ => walk_except_handler(self, handler),
         }
@@ -141,9 +157,9 @@ pub fn has_assert(code: &str) -> bool {
 /// Lets through the exceptions that the code catches, which may be the sandbox's doing.
 pub fn raising_again(code: &str) -> Option<String> {
     let (mut changed, mut done) = (String::new(), 0);
-    for body in findings_of(code).swallowing {
+    for (body, other) in findings_of(code).swallowing {
         changed += code.get(done..body.start().to_usize())?;
-        changed += "raise";
+        changed += other;
         done = body.end().to_usize();
     }
     (done > 0).then(|| changed + &code[done..])

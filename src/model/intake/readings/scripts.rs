@@ -1,5 +1,7 @@
 //! Makes whole scripts and transcripts of a report's fragments of Python.
 
+use std::collections::HashSet;
+
 use crate::model::evidence::assumption::Assumption;
 use crate::model::evidence::triaged::Doubt;
 use crate::model::intake::pieces::blocks::{Block, Content};
@@ -18,12 +20,21 @@ const MOST_BLOCKS: usize = 40;
 /// The code that later blocks may build on, by the position of its block.
 pub struct Groundwork(Vec<(usize, String, Names)>);
 
+/// A block that repeats an earlier one, as a reply may, is passed over.
 fn python_blocks(blocks: &[Block]) -> impl Iterator<Item = (usize, &Block)> {
-    let is_python = |block: &Block| matches!(block.content, Content::Python | Content::Transcript);
+    let mut seen = HashSet::new();
+    let is_new_python = move |(_, block): &(usize, &Block)| {
+        matches!(block.content, Content::Python | Content::Transcript)
+            && seen.insert((
+                block.text.clone(),
+                block.file.clone(),
+                block.role == Role::Expected,
+            ))
+    };
     blocks
         .iter()
         .enumerate()
-        .filter(move |(_, block)| is_python(block))
+        .filter(is_new_python)
         .take(MOST_BLOCKS)
 }
 
@@ -189,6 +200,29 @@ fn expected_of(step: &TypedStep, blocks: &[Block]) -> Option<String> {
         .flatten();
     let same = steps.find(|other| other.code == step.code && other.shown != step.shown)?;
     (!same.shown.is_empty() && !same.shows_an_exception()).then_some(same.shown)
+}
+
+/// For a transcript that does not say which output is wrong: the bug is there wherever they all are as shown.
+pub fn with_its_outputs_as_one(ending: &Reading) -> Option<Reading> {
+    let is_unclear = ending.doubt == Some(Doubt::SeveralOutputs) && ending.right_output.is_none();
+    let mut steps = python_steps(&ending.code)
+        .filter(|steps| is_unclear && !steps.iter().any(TypedStep::shows_an_exception))?;
+    let showing = steps.split_off(steps.iter().position(|step| !step.shown.is_empty())?);
+    let outputs = showing
+        .iter()
+        .map(|step| step.shown.as_str())
+        .filter(|shown| !shown.is_empty());
+    steps.push(TypedStep {
+        prompt: Prompt::Python,
+        code: as_script(&showing),
+        shown: Vec::from_iter(outputs).join("\n"),
+    });
+    Some(Reading {
+        code: as_transcript(&steps),
+        doubt: None,
+        assumed: vec![Assumption::AnyOutputMayBeWrong],
+        ..ending.clone()
+    })
 }
 
 /// The report's transcripts as one, which ends with the output that is likeliest to be the bug.

@@ -47,7 +47,6 @@ fn quotations(text: &str, reading: &Reading, report: &BugReport) -> Vec<Quotatio
 fn is_like(reported: &ReportedError, raised: &ReportedError, function: Option<&String>) -> bool {
     let shape = |error: &ReportedError| VALUE.replace_all(&error.message, "").into_owned();
     reported.kind == raised.kind
-        && !reported.may_be_wanted
         && (reported.is_only_named
             || shape(reported) == shape(raised)
             || (function.is_some() && reported.functions.last() == function))
@@ -61,7 +60,14 @@ fn from_error(
     report: &BugReport,
 ) -> Option<Reading> {
     let is_an_accident = is_of_the_machine(&exception.kind) || exception.kind == "ImportError";
-    if is_an_accident || !went_through(&record.package, exception, run) {
+    // With no frame of the package, only a later release can show that the error is its doing.
+    let is_of_the_package = went_through(&record.package, exception, run);
+    let is_own = exception
+        .source
+        .as_ref()
+        .is_none_or(|source| source.is_raise)
+        || exception.kind == "NameError";
+    if is_an_accident || (is_own && !is_of_the_package) {
         return None;
     }
     let raised = ReportedError::of_run(&exception.kind, &exception.message, reading.block, report);
@@ -71,16 +77,18 @@ fn from_error(
     let mut reported = errors_in(report);
     reported.retain(|error| !error.is_warning());
     let doubt = if is_telling && !quoted.is_empty() {
-        let is_the_bug = is_a_suspect && quoted.iter().all(|found| found.role.may_be_the_bug());
+        let is_the_bug = is_a_suspect
+            && is_of_the_package
+            && quoted.iter().all(|found| found.role.may_be_the_bug());
         (!is_the_bug).then_some(Doubt::ErrorMayBeWanted)
     } else {
         let is_meant = match reported.is_empty() {
-            true => report.tells_of_a_failure() && reading.right_output.is_none(),
+            true => is_a_suspect && report.tells_of_a_failure() && reading.right_output.is_none(),
             false => reported
                 .iter()
                 .any(|error| is_like(error, &raised, exception.function.as_ref())),
         };
-        Some((is_meant && is_a_suspect).then_some(Doubt::ErrorIsNotQuoted)?)
+        Some(is_meant.then_some(Doubt::ErrorIsNotQuoted)?)
     };
     Some(with_doubt(
         reading.looking_for(ReportedSymptom::Error(raised)),
@@ -112,13 +120,7 @@ fn from_output(reading: &Reading, run: &Captured, report: &BugReport) -> Option<
     };
     let remarked = lines.iter().find(is_remarked).map(ToString::to_string);
     let endings = (0..lines.len()).map(|start| lines[start..].join("\n"));
-    // Of a tool's output, the first and last lines often give times and paths.
-    let mut candidates = remarked.clone().into_iter().chain(endings).chain(
-        lines
-            .iter()
-            .filter(|line| line.len() > 20 && run.form() == Form::Session)
-            .map(ToString::to_string),
-    );
+    let mut candidates = remarked.clone().into_iter().chain(endings);
     let wrong = candidates.find(|text| is_the_bug(text))?;
     let right = reading.right_output.clone();
     if right

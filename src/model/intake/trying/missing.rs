@@ -2,7 +2,7 @@
 
 use crate::model::evidence::assumption::Assumption;
 use crate::model::evidence::triaged::{Doubt, Missing};
-use crate::model::intake::pieces::blocks::Content;
+use crate::model::intake::pieces::blocks::{Block, Content};
 use crate::model::intake::pieces::errors::errors_in;
 use crate::model::intake::pieces::report::BugReport;
 use crate::model::intake::pieces::roles::Role;
@@ -10,11 +10,15 @@ use crate::model::intake::pieces::versions::Standing;
 use crate::model::intake::readings::reading::ReportedSymptom;
 use crate::model::intake::trying::draft::Draft;
 use crate::model::intake::trying::result::ReadingResult;
+use crate::model::probe::workload::Form;
 use crate::model::trial::caution::CautionKind;
 use crate::model::trial::record::Record;
 
 /// So many versions are a list of what is installed.
 const FEWEST_IN_A_LIST: usize = 4;
+
+/// So many words tell what goes wrong, if not in a way that a run can check.
+const FEWEST_IN_AN_ACCOUNT: usize = 40;
 
 fn holds(report: &BugReport, package: &str, asked: &Missing) -> bool {
     let mentions = &report.versions.mentions;
@@ -34,14 +38,18 @@ fn holds(report: &BugReport, package: &str, asked: &Missing) -> bool {
                 >= FEWEST_IN_A_LIST
         }
         Missing::Symptom => {
-            let mut blocks = report.blocks.iter();
-            errors_in(report).iter().any(|error| !error.is_only_named)
-                || blocks.any(|block| match block.content {
-                    Content::Transcript => true,
-                    Content::Text => block.is_called_output || block.role != Role::Unsaid,
-                    Content::Prose => matches!(block.role, Role::Wrong | Role::Expected),
-                    _ => false,
-                })
+            let words: usize = report
+                .words()
+                .map(|words| words.split_whitespace().count())
+                .sum();
+            let shows_output = |block: &Block| {
+                block.content == Content::Transcript
+                    || block.is_called_output
+                    || block.role != Role::Unsaid
+            };
+            words >= FEWEST_IN_AN_ACCOUNT
+                || report.blocks.iter().any(shows_output)
+                || errors_in(report).iter().any(|error| !error.is_only_named)
         }
         _ => false,
     }
@@ -102,13 +110,19 @@ pub fn missing_after(
             | Doubt::PatchMayMatter,
         ) => Missing::Reproduction,
         ReadingResult::Doubted(_) => Missing::Symptom,
+        ReadingResult::Otherwise
+            if draft.reading.form == Form::Session || !draft.reading.assumed.is_empty() =>
+        {
+            Missing::Reproduction
+        }
         _ => Missing::Environment,
     };
-    let mut missing = vec![first, Missing::Symptom, Missing::Version];
-    if !has_nothing_to_look_for {
-        missing.remove(1);
-    }
-    missing.dedup();
+    let first = match first {
+        Missing::Symptom if holds(report, &record.package, &first) => Missing::Check,
+        Missing::WorkingVersion if holds(report, &record.package, &first) => Missing::Environment,
+        first => first,
+    };
+    let mut missing = vec![first, Missing::Version];
     missing.retain(|asked| !holds(report, &record.package, asked));
     // The list of what is installed has the version.
     if missing.contains(&Missing::Environment) {

@@ -10,10 +10,13 @@ use ruff_text_size::Ranged;
 use serde_json::json;
 
 use crate::model::evidence::assumption::Assumption;
+use crate::model::intake::pieces::steps::{TypedStep, as_transcript, python_steps};
 use crate::model::intake::readings::reading::Reading;
 use crate::model::intake::readings::rewrite::indented;
 use crate::model::intake::readings::server::WEB_APP;
 use crate::model::probe::outline::dotted_name;
+use crate::model::probe::prompts::Prompt;
+use crate::model::probe::workload::Form;
 
 const MOST_ROUTES: usize = 4;
 
@@ -159,6 +162,45 @@ pub fn with_its_app_started(reading: &Reading) -> Option<Reading> {
     )
 }
 
+/// For a transcript whose formulas are drawn in two dimensions, as SymPy's own shell draws them.
+pub fn with_pretty_printing(reading: &Reading, package: &str) -> Option<Reading> {
+    let mut steps = python_steps(&reading.code)
+        .filter(|_| package == "sympy" && reading.form == Form::Transcript)?;
+    let is_drawn = |step: &TypedStep| {
+        step.shown.contains(|sign| {
+            matches!(
+                sign,
+                '⎛'
+                    ..='⎭'
+                        | '─'
+                        | '⋅'
+                        | '√'
+                        | '╱'
+                        | '∞'
+                        | 'π'
+                        | 'ⅈ'
+                        | 'ℯ'
+                        | '⌠'
+                        | '∪'
+                        | '∩'
+                        | '∅'
+            )
+        })
+    };
+    if reading.assumed.contains(&Assumption::PrettyPrinted) || !steps.iter().any(is_drawn) {
+        return None;
+    }
+    // Only this prompt shows values through Python's own hook.
+    steps
+        .iter_mut()
+        .for_each(|step| step.prompt = Prompt::Python);
+    let code = format!(
+        ">>> __import__(\"sympy\").init_printing(use_unicode=True)\n{}",
+        as_transcript(&steps)
+    );
+    reading.rewritten(Some(code), Assumption::PrettyPrinted)
+}
+
 /// For code that ends by defining a function or a command.
 pub fn with_its_function_called(reading: &Reading) -> Option<Reading> {
     let parsed = parse_module(&reading.code).ok()?;
@@ -184,7 +226,6 @@ pub fn with_its_function_called(reading: &Reading) -> Option<Reading> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::probe::workload::Form;
 
     fn script(code: &str) -> Reading {
         Reading::new(Form::Script, code.into(), 0)

@@ -15,7 +15,7 @@ use crate::model::intake::trying::imports::{
 };
 use crate::model::intake::trying::model_replies::{plain_reply, tool_call};
 use crate::model::intake::trying::pushes::{
-    in_an_event_loop, with_its_app_started, with_its_function_called,
+    in_an_event_loop, with_its_app_started, with_its_function_called, with_pretty_printing,
 };
 use crate::model::intake::trying::result::{all_output, exceptions};
 use crate::model::package::import_names::package_of;
@@ -211,6 +211,9 @@ pub fn next_repair(draft: &Draft, record: &Record, answers: &Answers) -> Option<
         .or_else(|| repairer.with_a_dummy_key())
         .or_else(|| repairer.with_a_model(record))
         .or_else(|| repairer.pushed())
+        .or_else(|| {
+            with_pretty_printing(reading, &record.package).filter(|_| !record.has_symptom())
+        })
 }
 
 /// Whether a repair's run says more about the report than the run that asked for it.
