@@ -230,7 +230,14 @@ fn a_name_that_nothing_defines_is_asked_for() {
 #[test]
 fn a_transcript_that_ends_with_a_control_is_not_said_to_be_unfixed() {
     let report = "tiny 1.0\n```\n>>> import tiny\n>>> tiny.half(4)\n0\n>>> tiny.same(4)\n4\n```";
-    assert_inconclusive("W.", report, "does not say which is wrong");
+    let found = answer("W.", report);
+    assert_eq!(bounds(&found), json!(["changed", null, null]));
+    assert!(
+        found["comment"]
+            .as_str()
+            .unwrap()
+            .contains("does not say which of its outputs is wrong")
+    );
     assert_eq!(answer("WW", report)["status"], "as_described");
 }
 

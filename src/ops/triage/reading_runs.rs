@@ -227,6 +227,7 @@ fn is_only_a_quotation(tried: &TriedReading) -> bool {
         matches!(&reading.symptom, ReportedSymptom::Output(outputs) if outputs.wrong.is_none());
     let is_unrelated = Doubt::of_cautions(&tried.record.cautions) == Some(Doubt::PackageNotUsed)
         && tried.result != ReadingResult::Incomplete
+        && undefined.is_empty()
         && (only_lacks_an_output || !tried.record.has_symptom());
     is_from_a_method || is_a_fragment || is_unrelated
 }

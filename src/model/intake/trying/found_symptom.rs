@@ -46,10 +46,10 @@ fn quotations(text: &str, reading: &Reading, report: &BugReport) -> Vec<Quotatio
 
 fn is_like(reported: &ReportedError, raised: &ReportedError, function: Option<&String>) -> bool {
     let shape = |error: &ReportedError| VALUE.replace_all(&error.message, "").into_owned();
-    reported.kind == raised.kind
-        && (reported.is_only_named
-            || shape(reported) == shape(raised)
-            || (function.is_some() && reported.functions.last() == function))
+    let has_its_words = shape(reported) == shape(raised)
+        && (!raised.has_common_message() || reported.functions.is_empty());
+    let has_its_place = function.is_some() && reported.functions.last() == function;
+    reported.kind == raised.kind && (reported.is_only_named || has_its_words || has_its_place)
 }
 
 fn from_error(

@@ -87,7 +87,7 @@ impl Repairer<'_> {
             .rewritten(code, Assumption::RestoredImports { lines })
     }
 
-    fn without_a_failed_import(&self) -> Option<Reading> {
+    fn without_a_failed_import(&self, record: &Record) -> Option<Reading> {
         let error = self
             .run
             .exception()
@@ -95,7 +95,18 @@ impl Repairer<'_> {
         let line = own_lines(error)
             .next()
             .filter(|_| error.package.is_none())?;
-        without_import(self.reading, line, self.package, self.answers)
+        let header = record
+            .probe
+            .script
+            .lines()
+            .count()
+            .checked_sub(self.reading.code.trim_end().lines().count())?;
+        without_import(
+            self.reading,
+            line.checked_sub(header as u32)?,
+            self.package,
+            self.answers,
+        )
     }
 
     /// The package that an import's error advises, or else the one of the missing module's name.
@@ -206,7 +217,7 @@ pub fn next_repair(draft: &Draft, record: &Record, answers: &Answers) -> Option<
     let said = format!("{}{}", repairer.errors, all_output(&repairer.run));
     (repairer.with_its_imports())
         .or_else(|| repairer.with_a_missing_package(draft))
-        .or_else(|| repairer.without_a_failed_import())
+        .or_else(|| repairer.without_a_failed_import(record))
         .or_else(|| with_a_project(reading, &said))
         .or_else(|| repairer.with_a_dummy_key())
         .or_else(|| repairer.with_a_model(record))
