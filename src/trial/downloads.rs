@@ -1,15 +1,23 @@
 //! Fetches the files that a probe's sandbox serves.
 
 use anyhow::Result;
+use url::Url;
 
 use crate::host::blob::Blob;
 use crate::host::http::Http;
+use crate::model::failure::{Failure, outside};
 use crate::model::probe::download::Download;
 
 async fn fetch(http: &Http, download: &Download) -> Result<Blob> {
     let sha256 = Some(download.sha256.as_str()).filter(|sha256| !sha256.is_empty());
-    http.download(&download.url.parse()?, &download.url, sha256)
-        .await
+    let url: Url = download.url.parse()?;
+    let fetched = http.download(&url, url.path(), sha256).await;
+    fetched.map_err(|error| {
+        outside(
+            Failure::of(&error).message,
+            "check the download's address, and its hash if it has one",
+        )
+    })
 }
 
 /// Each with the hash that it has now, unless it was given one.

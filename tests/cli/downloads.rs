@@ -1,6 +1,7 @@
 //! Files that the host fetches, and that the sandbox serves.
 
 use crate::support::{Engine, World, assert_kit_matches, sha256};
+use crate::triage::world_of;
 
 const CONTENT: &[u8] = b"\xff\x00 words";
 
@@ -68,6 +69,21 @@ fn a_saved_probe_keeps_the_hash_and_other_content_is_refused() {
         .script(&reading(&address), &pinned)
         .exits(4)
         .says(&sha256(CONTENT));
+}
+
+#[test]
+fn a_report_is_answered_with_the_users_download() {
+    Engine::Native.choose();
+    let (world, address) = (world_of("X"), serve(1));
+    let code = reading(&address) + "\ntiny.half(3)";
+    world.write(
+        "report.md",
+        format!("tiny 1.0 fails\n\n```\n{code}\n```\nValueError: 3 is odd"),
+    );
+    world
+        .probe(&format!("triage report.md --download {address}"))
+        .exits(0)
+        .says("I see what you describe");
 }
 
 #[test]

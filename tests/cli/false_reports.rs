@@ -223,6 +223,27 @@ fn a_mock_a_swallowed_error_and_the_standard_library_are_told_apart() {
 }
 
 #[test]
+fn an_error_from_compiled_code_is_the_packages_and_an_invented_name_is_not() {
+    let (world, release) = (world("orjson==3.10.7"), "orjson@3.10.7");
+    let told = error("TypeError: Integer exceeds 64-bit range");
+    answered(
+        &world,
+        release,
+        "import orjson\norjson.dumps(2**64)",
+        &told,
+        "as_described",
+    );
+    let told = error("AttributeError: module 'orjson' has no attribute 'dump'");
+    answered(
+        &world,
+        release,
+        "import orjson\norjson.dump(1)",
+        &told,
+        "inconclusive",
+    );
+}
+
+#[test]
 fn a_crash_in_ctypes_and_a_copy_of_a_function_are_not_the_package() {
     let world = world("idna==3.7 werkzeug==3.0.3 markupsafe==2.1.5");
     let code = "import ctypes, idna\nctypes.string_at(len(idna.decode('xn--caf-dma.example')))";

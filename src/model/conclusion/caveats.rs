@@ -53,7 +53,9 @@ pub fn caveats(
         let stand_in = triaged.stand_in.clone().filter(|_| lifetime.is_none());
         caveats.extend(stand_in.map(Caveat::StandIn));
         let telling = triaged.assumed.iter().filter(|assumed| match assumed {
-            Assumption::ExampleIsFromAComment { .. } | Assumption::ScriptedModel => true,
+            Assumption::ExampleIsFromAComment { .. }
+            | Assumption::PastedKeyIsReplaced
+            | Assumption::ScriptedModel => true,
             Assumption::RunsErrorIsTheSymptom | Assumption::QuotedOutputIsWrong => {
                 status.is_seen() && triaged.doubt.is_some()
             }

@@ -70,6 +70,7 @@ pub enum Assumption {
     DummyKey {
         variable: String,
     },
+    PastedKeyIsReplaced,
     ScriptedModel,
     ImportLeftOut {
         line: String,

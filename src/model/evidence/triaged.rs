@@ -69,6 +69,8 @@ pub enum Missing {
     Symptom,
     /// For a report that tells its symptom in a way that no run can check.
     Check,
+    /// For an example that fails, in a report that shows no error.
+    Error,
     Definitions {
         names: Vec<String>,
     },

@@ -92,7 +92,7 @@ impl ReadingRuns<'_> {
     /// For a run with the symptom: what other runs show about its cause.
     async fn doubt_of(&mut self, draft: &Draft, record: &Record) -> Result<Option<Doubt>> {
         let (reading, mut other) = (&draft.reading, draft.clone());
-        if !answered_requests(record).is_empty() {
+        if !reading.replies.is_empty() && !answered_requests(record).is_empty() {
             other.reading.replies = other_replies(&reading.replies);
             let stays = self
                 .record_of(&other)

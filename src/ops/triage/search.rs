@@ -243,6 +243,14 @@ impl Triage<'_> {
                 ..conditions.clone()
             };
             self.record(seen.file, good, &on_it).await?;
+            // One release on both Pythons joins what was seen on each.
+            if newest.shows_bug() == Some(true) && newest.python != own.python {
+                let on_the_newer = Conditions {
+                    python: Some(newest.python),
+                    ..conditions.clone()
+                };
+                self.record(seen.file, &own.version, &on_the_newer).await?;
+            }
         }
         let is_doubted = seen
             .doubt

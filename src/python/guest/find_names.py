@@ -98,7 +98,9 @@ def home_of(name: str, texts: dict[str, str], tops: set[str]) -> str | None:
 
 def optional_among(listed: list[str], package: str, files: dict[str, Path]) -> list[str]:
     """Those that the package names or imports come before those that its dependencies name."""
-    installed, own, of_others = set(TOOLS), set(), set()
+    installed = set(TOOLS)
+    own: set[str] = set()
+    of_others: set[str] = set()
     for folder in map(Path, sys.path):
         for metadata in folder.glob("*.dist-info/METADATA"):
             name = normalised(metadata.parent.name.rsplit("-", 2)[0])

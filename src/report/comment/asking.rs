@@ -18,6 +18,7 @@ pub fn wanted(missing: &Missing, package: Option<&str>) -> String {
             "the full error, or the output that you got and the one that you expected".into()
         }
         Missing::Check => "a line to the example that fails on the problem, such as an `assert` of the right result".into(),
+        Missing::Error => "the command that you ran, and the whole error that you get".into(),
         Missing::Definitions { names } => {
             let quoted = Vec::from_iter(names.iter().take(MOST_NAMES).map(|name| code(name)));
             format!("the lines that define {}", quoted.join(", "))

@@ -109,7 +109,13 @@ fn result(trial: &KeyTrial, record: &Record) -> String {
         (Outcome::Observed, ..) | (_, Some(Reason::UnexpectedOutput), _) => {
             last_printed(record).unwrap_or("runs".into())
         }
-        _ => "does not get through".into(),
+        _ => match &record.verdict.blocked {
+            Some(blocked) => format!(
+                "stops: {}",
+                quoted(blocked.detail.lines().next().unwrap_or_default())
+            ),
+            None => "does not get through".into(),
+        },
     }
 }
 

@@ -119,9 +119,10 @@ pub fn assumption(assumption: &Assumption) -> String {
             None => "The example is from a comment on the report.".into(),
         },
         Assumption::Variables { names } => {
-            format!("It runs with {} as the report gives it.", as_code(names))
+            format!("It runs with {} set, as in the report.", as_code(names))
         }
         Assumption::DummyKey { variable } => format!("`{variable}` holds a dummy."),
+        Assumption::PastedKeyIsReplaced => "The example holds what looks like a real key, for which a dummy stands in. If it is real, revoke it.".into(),
         Assumption::ScriptedModel => {
             "A stand-in with fixed replies takes the place of the language model.".into()
         }

@@ -46,6 +46,8 @@ static LEADS_TO_OUTPUT: LazyLock<Regex> = LazyLock::new(|| {
 });
 static OUTPUT_LABEL: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?i)^\s*(?:out ?\[\d*\]|output|result):\s*").unwrap());
+static NOTEBOOK_SETUP: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?m)^[%!] ?((?:env|pip install) .*)").unwrap());
 static OLDER_RELEASE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)\b(?:in|on|with|using|under)\b(?: [a-z-]+){0,2}[ =]+v?\.?(\d+\.\d+(?:\.\d+)?)")
         .unwrap()
@@ -297,6 +299,18 @@ impl Reader {
                 .trim_matches('\n')
                 .to_owned();
             return self.add_block(Content::Text, output, "");
+        }
+        // Mending drops these, and they say how the reporter set things up.
+        for found in NOTEBOOK_SETUP
+            .captures_iter(&text)
+            .filter(|_| content == Content::Python)
+        {
+            let lead_in = std::mem::take(&mut self.lead_in);
+            self.add_words(
+                Content::Prose,
+                &format!("`{}`", found[1].replacen("env ", "export ", 1)),
+            );
+            self.lead_in = lead_in;
         }
         self.add_block(content, text, label);
     }

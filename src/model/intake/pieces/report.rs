@@ -7,10 +7,10 @@ use pep440_rs::Version;
 use regex::Regex;
 
 use crate::model::intake::pieces::blocks::{Block, blocks_of};
-use crate::model::intake::pieces::cut::{part_title, pieces_of};
+use crate::model::intake::pieces::cut::{Piece, part_title, pieces_of};
 use crate::model::intake::pieces::roles::{Role, tells_of_a_failure};
 use crate::model::intake::pieces::versions::{Standing, Versions};
-use crate::model::intake::sources::thread::Thread;
+use crate::model::intake::sources::thread::{Post, Thread};
 
 const LONGEST_TITLE: usize = 120;
 
@@ -51,11 +51,18 @@ fn title_of(first: &Block) -> Option<String> {
         .then(|| printable.take(LONGEST_TITLE).collect())
 }
 
+fn is_from(quoted: &str, earlier: &[Post]) -> bool {
+    let line = quoted.lines().next().unwrap_or_default().trim();
+    earlier.iter().any(|post| post.text.contains(line))
+}
+
 impl BugReport {
     pub fn of(thread: &Thread) -> Self {
         let mut blocks = Vec::new();
         for (position, post) in thread.posts.iter().enumerate() {
             let mut pieces = pieces_of(&post.text);
+            // A reply quotes what it answers, which is then not its author's own.
+            pieces.retain(|piece| !matches!(piece, Piece::Quote(text) if is_from(text, &thread.posts[..position])));
             if position == 0 {
                 part_title(&mut pieces);
             }

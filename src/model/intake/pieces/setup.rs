@@ -29,15 +29,18 @@ static INSTALL: LazyLock<Regex> = LazyLock::new(|| {
     .unwrap()
 });
 static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?:^|[\s`(])(TZ|LANG|PYTHON[A-Z0-9]+|[A-Z][A-Z0-9]*_[A-Z0-9_]+)=(?:"([^"\n]*)"|'([^'\n]*)'|([^\s`,;)]*[^\s`,;).]))"#).unwrap()
+    Regex::new(
+        r#"(?:^|[\s`(])([A-Z][A-Z0-9_]+)=(?:"([^"\n]*)"|'([^'\n]*)'|([^\s`,;)]*[^\s`,;).]))"#,
+    )
+    .unwrap()
 });
 static SETS_A_VARIABLE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^[\s$]*(?:export |set |env |[A-Z][A-Z0-9_]*=)").unwrap());
+    LazyLock::new(|| Regex::new(r"^[\s$]*(?:export |set |env |[A-Z][A-Z0-9_]+=)").unwrap());
 static TIME_ZONE: LazyLock<Regex> = LazyLock::new(|| {
     let named = r"(?:Africa|America|Asia|Atlantic|Australia|Europe|Indian|Pacific|US)(?:/[A-Z][A-Za-z_-]+)+|\b(?:CET|EET|EST|MST)\b";
     let zone = format!(r"({named})|(?:UTC|GMT) ?([+-])0?(\d{{1,2}}(?::\d\d)?)");
     Regex::new(&format!(
-        r"(?:(?i:time ?zone|\btz\b|local time|I(?:'m| am) (?:in|on))[^.\n]{{0,40}}?)(?:{zone})"
+        r"(?:(?i:time ?zone|\btz\b|local time|machine|system|server|laptop|computer|I(?:'m| am) (?:in|on))[^.\n]{{0,40}}?)(?:{zone})"
     ))
     .unwrap()
 });
@@ -90,7 +93,13 @@ impl Setup {
         {
             for found in ASSIGNMENT.captures_iter(line) {
                 let value = found.iter().skip(2).flatten().map(|value| value.as_str());
-                self.add_variable(&found[1], value.collect());
+                // In a sentence, `AB=1` could be a formula.
+                let is_meant = found[1].contains('_')
+                    || found[1].starts_with("PYTHON")
+                    || is_among(&found[1], "TZ LANG DEBUG CI");
+                if is_meant || !block.is_words() || line.contains("export ") {
+                    self.add_variable(&found[1], value.collect());
+                }
             }
         }
         if let Some(found) = TIME_ZONE.captures(&block.text).filter(|_| !block.is_code()) {
@@ -149,6 +158,8 @@ mod tests {
     fn a_time_zone_is_found_however_it_is_named() {
         for (text, zone) in [
             ("Debian 12, timezone Europe/Berlin", "Europe/Berlin"),
+            ("My machine is set to Europe/Berlin.", "Europe/Berlin"),
+            ("```\n%env TZ=Asia/Tokyo\nimport a\n```", "Asia/Tokyo"),
             ("Run it with `TZ=Asia/Tokyo`.", "Asia/Tokyo"),
             ("```\nexport TZ='US/Eastern'\n```", "US/Eastern"),
             ("My time zone is UTC+05:30.", "LOCAL-5:30"),

@@ -4,10 +4,13 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::model::probe::outline::is_valid_python;
 use crate::model::probe::prompts::Prompt;
 use crate::model::probe::transcript::Transcript;
 use crate::model::trial::traceback::{bare_exception_in, exception_in};
 
+/// At a prompt, this is the value that was last shown.
+static LAST_VALUE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\b_\b").unwrap());
 static ARROW: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)(\s)<-{2,} ").unwrap());
 static ABOUT_THE_MACHINE: LazyLock<Regex> = LazyLock::new(|| {
     let python = r"(?:__version__|sys\.version\w*|show_versions\(\)|platform\(\))\)*$";
@@ -76,7 +79,17 @@ pub fn as_script(steps: &[TypedStep]) -> String {
     let mut lines = Vec::new();
     for (position, step) in steps.iter().enumerate() {
         if !step.shows_an_exception() || position + 1 == steps.len() {
-            lines.push(step.code.as_str());
+            let is_used_next = steps
+                .get(position + 1)
+                .is_some_and(|next| LAST_VALUE.is_match(&next.code));
+            let kept = format!("_ = {}", step.code);
+            lines.push(
+                if is_used_next && !step.shown.is_empty() && is_valid_python(&kept) {
+                    kept
+                } else {
+                    step.code.clone()
+                },
+            );
         }
     }
     lines.join("\n")
@@ -111,6 +124,12 @@ mod tests {
     fn a_script_leaves_out_an_earlier_step_that_raised() {
         let steps = python_steps(">>> f(1)\nKeyError: 1\n>>> g()\n>>> f(2)\nKeyError: 2").unwrap();
         assert_eq!(as_script(&steps), "g()\nf(2)");
+    }
+
+    #[test]
+    fn a_script_keeps_the_value_that_the_next_step_uses() {
+        let steps = python_steps(">>> f()\n1\n>>> g(_)").unwrap();
+        assert_eq!(as_script(&steps), "_ = f()\ng(_)");
     }
 
     #[test]

@@ -35,7 +35,8 @@ static FAILED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)(?:n't|\bnot|\bno longer|\bstopped) work|\b(?:since|after|fails?|broke\w*|crash\w*|raises?)\b|\d to \D*$").unwrap()
 });
 static IS_MINE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)\b(?:i|we)(?:['’]\w+| am| are)? (?:on|use|using|have|run|running)\b").unwrap()
+    Regex::new(r"(?i)\b(?:i|we)(?:['’]\w+|m| am| are)? (?:on|use|using|have|run|running)\b")
+        .unwrap()
 });
 static CLAUSE_END: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)[.!?;]\s|[\n(]|, |\b(?:but|however|while|whereas)\b").unwrap()
@@ -65,8 +66,9 @@ static VERSION_FIELD: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"(?i)^\W*version *[:=] *"?$"#).unwrap());
 static INSTALLED_FOLDER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(\w+)-(\d[\w.]*?)(?:-py\d[\w.-]*)?\.(?:dist-info|egg)").unwrap());
-static PYTHON_IN_PATH: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?i)[/\\]python(\d)\.?(\d{1,2})[/\\]").unwrap());
+static PYTHON_IN_A_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)[/\\]python(\d)\.?(\d{1,2})[/\\]|\bpy(?:thon)?(3)\.(\d{1,2})\b").unwrap()
+});
 static DATE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\b20\d\d-\d\d-\d\d\b").unwrap());
 static DEVELOPMENT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)\b(?:on|from|current|latest|git) (?:the )?(?:master|main|trunk)\b|\b(?:dev(?:elopment)?|nightly) (?:version|build)").unwrap()
@@ -264,7 +266,9 @@ fn mentions_of(block: &Block, heading: &str) -> Vec<Mention> {
     }
     // What others have, or find to work, says little of the reporter's machine.
     if !block.is_the_reporters {
-        mentions.retain(|mention| mention.standing != Standing::Good);
+        mentions.retain(|mention| {
+            mention.standing != Standing::Good && mention.name.as_deref() != Some("python")
+        });
         mentions
             .iter_mut()
             .for_each(|mention| mention.standing = Standing::Bare);
@@ -284,10 +288,11 @@ fn python_of(mentions: &[Mention], blocks: &[Block]) -> Option<(u64, u64)> {
     if let Some(mention) = named.max_by_key(|mention| mention.standing) {
         return Some((mention.version.release()[0], mention.version.release()[1]));
     }
-    let in_path = blocks
-        .iter()
-        .find_map(|block| PYTHON_IN_PATH.captures(&block.text))?;
-    Some((in_path[1].parse().ok()?, in_path[2].parse().ok()?))
+    let mut own = blocks.iter().filter(|block| block.is_the_reporters);
+    let (_, [major, minor]) = own
+        .find_map(|block| PYTHON_IN_A_NAME.captures(&block.text))?
+        .extract();
+    Some((major.parse().ok()?, minor.parse().ok()?))
 }
 
 fn latest_date(prose: &str) -> Option<Timestamp> {
@@ -449,6 +454,7 @@ mod tests {
             read("in /lib/python3.9/site-packages/a.py").python,
             Some((3, 9))
         );
+        assert_eq!(read("I run `python3.10 a.py`").python, Some((3, 10)));
         assert_eq!(read(r"C:\Python310\lib\a.py").python, Some((3, 10)));
     }
 

@@ -236,7 +236,11 @@ pub fn shown_value(blocks: &[Block], groundwork: &Groundwork) -> Option<Reading>
             && block.role != Role::Expected
             && block.post == post
         {
-            for step in python_steps(&block.text)? {
+            for mut step in python_steps(&block.text)? {
+                // What works, or what an older release showed, only sets up.
+                if block.role == Role::Control && !step.shows_an_exception() {
+                    step.shown.clear();
+                }
                 if block.role.may_be_the_bug() && !step.shown.is_empty() {
                     suspects.push((steps.len(), position));
                 }

@@ -20,11 +20,15 @@ import time
 
 with tempfile.TemporaryFile("w+") as log:
     server = subprocess.Popen([sys.executable, "-u", SERVER], stdout=log, stderr=log)
-    while socket.socket().connect_ex(("127.0.0.1", PORT)) and server.poll() is None:
+    while server.poll() is None:
+        with socket.socket() as knock:
+            if knock.connect_ex(("127.0.0.1", PORT)) == 0:
+                break
         time.sleep(0.05)
     client = subprocess.run([sys.executable, CLIENT])
     time.sleep(0.3)
     server.kill()
+    server.wait()
     log.seek(0)
     logged = log.read()
 

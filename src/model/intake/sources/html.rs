@@ -48,11 +48,11 @@ fn text_of(node: &Node, parser: &Parser, is_code: bool, depth: usize) -> String 
     match &*name {
         "br" => format!("\n{inner}"),
         _ if is_code => inner,
-        "head" | "script" | "style" | "nav" | "template" => String::new(),
+        "script" | "style" | "nav" | "template" => String::new(),
         "pre" => fenced("", &inner),
         "code" | "tt" | "kbd" | "samp" if inner.contains('\n') => fenced("", &inner),
         "code" | "tt" | "kbd" | "samp" => format!("`{inner}`"),
-        "h1" | "h2" | "h3" | "h4" | "h5" | "h6" => format!("\n\n## {}\n\n", inner.trim()),
+        "title" | "h1" | "h2" | "h3" | "h4" | "h5" | "h6" => format!("\n\n## {}\n\n", inner.trim()),
         "li" | "tr" => format!("{}\n", inner.trim_matches(' ')),
         "td" | "th" => format!("{inner} "),
         "p" | "div" | "ul" | "ol" | "table" | "blockquote" | "details" | "summary" => {

@@ -5,11 +5,13 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use crate::model::evidence::assumption::Assumption;
+use crate::model::intake::pieces::setup::DUMMY;
 use crate::model::intake::readings::reading::{Reading, ReportedSymptom};
 use crate::model::intake::trying::imports::{Answers, foreign_imports, lacking_imports};
 use crate::model::package::import_names::{package_of, provides};
 use crate::model::package::requirement::Requirement;
-use crate::model::privacy::detection::is_among;
+use crate::model::privacy::detection::{is_among, keys_in};
 use crate::model::privacy::private_files::private_among;
 use crate::model::probe::attachment::Attachment;
 use crate::model::probe::download::Download;
@@ -21,6 +23,9 @@ use crate::model::trial::run::Output;
 
 /// How long a run is given before it counts as hanging.
 const HANG_SECONDS: u64 = 20;
+
+/// Of the keys that the usual services give out.
+const KEY_STARTS: [&str; 7] = ["sk-", "hf_", "gsk_", "xai-", "AIza", "ghp_", "github_pat_"];
 
 /// What people call their own modules. A package of such a name is a stranger's.
 const OWN_MODULES: &str = "api app apps common conf config constants core db demo example foo helpers lib main model \
@@ -85,6 +90,15 @@ impl Draft {
         let mut reading = reading.clone();
         let (code, listed) = without_header(&reading.code);
         reading.code = code;
+        // A comment would post it again, even after the reporter has taken it out.
+        for key in keys_in(&reading.code)
+            .iter()
+            .filter(|key| KEY_STARTS.iter().any(|start| key.starts_with(start)))
+        {
+            reading.code = reading.code.replace(key, DUMMY);
+            reading.assumed.push(Assumption::PastedKeyIsReplaced);
+        }
+        reading.assumed.dedup();
         reading.installs.extend(listed);
         let mut dependencies = reading.installs.clone();
         for module in foreign_imports(&reading) {
@@ -240,6 +254,15 @@ mod tests {
     fn what_it_imports_is_installed_unless_that_is_the_reporters_own() {
         let draft = draft("import os, sklearn, utils, yaml", &Answers::default());
         assert_eq!(Vec::from_iter(draft.dependencies), ["pyyaml"]);
+    }
+
+    #[test]
+    fn a_key_that_was_pasted_into_the_code_is_not_kept() {
+        let code = format!("connect(api_key='sk-proj-{}')", "aB3dE5gH7jK9mN1pQ2sT4vW6");
+        assert_eq!(
+            draft(&code, &Answers::default()).reading.code,
+            "connect(api_key='dummy')"
+        );
     }
 
     #[test]

@@ -134,7 +134,7 @@ fn from_output(reading: &Reading, run: &Captured, report: &BugReport) -> Option<
         .iter()
         .all(|found| found.role == Role::Wrong);
     let is_sure = report.blocks[reading.block].role.may_be_the_bug()
-        && (remarked.is_some() || (is_all_of_it && is_called_wrong));
+        && (remarked.is_some() || (is_all_of_it && (is_called_wrong || right.is_some())));
     let symptom = ReportedSymptom::Output(Outputs {
         wrong: Some(wrong),
         right,

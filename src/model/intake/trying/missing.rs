@@ -117,13 +117,25 @@ pub fn missing_after(
         }
         _ => Missing::Environment,
     };
+    let has_failed = record.captured().any(|run| run.exit_code != 0);
+    let has_both_outputs = draft.reading.right_output.is_some() && !has_nothing_to_look_for;
+    let is_held = |asked: &Missing| holds(report, &record.package, asked);
     let first = match first {
-        Missing::Symptom if holds(report, &record.package, &first) => Missing::Check,
-        Missing::WorkingVersion if holds(report, &record.package, &first) => Missing::Environment,
-        first => first,
+        // The example fails already, and what is open is whether it is the reporter's error.
+        Missing::Symptom if has_failed => errors_in(report)
+            .iter()
+            .all(|error| error.is_only_named)
+            .then_some(Missing::Error),
+        Missing::Symptom if is_held(&first) => (!has_both_outputs).then_some(Missing::Check),
+        Missing::WorkingVersion if is_held(&first) => Some(Missing::Environment),
+        first => Some(first),
     };
-    let mut missing = vec![first, Missing::Version];
-    missing.retain(|asked| !holds(report, &record.package, asked));
+    let mut missing = Vec::from_iter(
+        first
+            .into_iter()
+            .chain([Missing::Version])
+            .filter(|asked| !is_held(asked)),
+    );
     // The list of what is installed has the version.
     if missing.contains(&Missing::Environment) {
         missing.retain(|asked| *asked != Missing::Version);

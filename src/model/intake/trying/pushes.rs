@@ -22,9 +22,10 @@ const MOST_ROUTES: usize = 4;
 
 static TERMINAL_APP: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?m)^class (\w+)\((?:[\w.]+\.)?App\b").unwrap());
-/// One with no parameter in its path.
-static ROUTE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"(?m)^@\w+\.(?:get|route)\(\s*["'](/[^"'<{]*)["']"#).unwrap());
+static ROUTE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?m)^@\w+\.(get|post|put|patch|delete|route)\(\s*["'](/[^"']*)["'](?:.*methods *= *.["'](\w+))?"#).unwrap()
+});
+static PARAMETER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"<[^>]*>|\{[^}]*\}").unwrap());
 static STARTS_AN_APP: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^(?:if __name__|\w+(?:\(\))?\.run\()").unwrap());
 
@@ -109,31 +110,37 @@ fn only_defining<'a>(code: &'a str, body: &[Stmt]) -> &'a str {
 }
 
 fn requests_to(app: &str, kind: &str, code: &str) -> Option<String> {
-    let mut paths = Vec::from_iter(
-        ROUTE
-            .captures_iter(code)
-            .take(MOST_ROUTES)
-            .map(|route| json!(route[1])),
-    );
-    let mut lines = match kind {
-        "Flask" => format!("{app}.testing = True\nclient = {app}.test_client()"),
-        _ => format!("from starlette.testclient import TestClient\n\nclient = TestClient({app})"),
+    let (mut lines, text) = match kind {
+        "Flask" => (
+            format!("{app}.testing = True\nclient = {app}.test_client()"),
+            "get_data(as_text=True)",
+        ),
+        _ => (
+            format!("from starlette.testclient import TestClient\n\nclient = TestClient({app})"),
+            "text",
+        ),
     };
     if kind == "FastAPI" {
         lines += "\nclient.get(\"/openapi.json\")";
-    } else if paths.is_empty() {
-        paths.push(json!("/"));
+    } else if !ROUTE.is_match(code) {
+        lines += &format!("\nprint(client.get(\"/\").{text})");
     }
-    let text = if kind == "Flask" {
-        "get_data(as_text=True)"
-    } else {
-        "text"
-    };
-    lines.extend(
-        paths
-            .iter()
-            .map(|path| format!("\nprint(client.get({path}).{text})")),
-    );
+    for route in ROUTE.captures_iter(code).take(MOST_ROUTES) {
+        let method = route
+            .get(3)
+            .map_or(&route[1], |named| named.as_str())
+            .to_lowercase()
+            .replace("route", "get");
+        let body = if method.starts_with('p') {
+            ", json={}"
+        } else {
+            ""
+        };
+        lines += &format!(
+            "\nprint(client.{method}({}{body}).{text})",
+            json!(PARAMETER.replace_all(&route[2], "1"))
+        );
+    }
     (!code.contains("test_client(") && !code.contains("TestClient(")).then_some(lines)
 }
 
@@ -255,9 +262,11 @@ mod tests {
 
     #[test]
     fn an_app_gets_requests_in_place_of_its_endless_run() {
-        let reading = script("app = Flask('a')\n@app.route('/b')\ndef b(): pass\napp.run()");
+        let reading = script(
+            "app = Flask('a')\n@app.route('/b/<int:n>', methods=['POST'])\ndef b(): pass\napp.run()",
+        );
         let code = with_its_app_started(&reading).unwrap().code;
-        assert!(code.contains("client.get(\"/b\")") && !code.contains("app.run()"));
+        assert!(code.contains("client.post(\"/b/1\", json={})") && !code.contains("app.run()"));
     }
 
     #[test]

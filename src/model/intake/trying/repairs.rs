@@ -65,7 +65,7 @@ pub fn answered_requests(record: &Record) -> Vec<Request> {
     facts
         .into_iter()
         .flat_map(|facts| facts.requests)
-        .filter(|request| request.matched)
+        .filter(|request| request.matched && request.method == "POST")
         .collect()
 }
 
@@ -233,6 +233,7 @@ pub fn has_helped(before: (&Draft, &Record), after: (&Draft, &Record)) -> bool {
     let (old, new) = (&before.0.reading, &after.0.reading);
     match errors(after.1) {
         None => false,
+        Some(_) if new.assumed.last() == Some(&Assumption::PrettyPrinted) => after.1.has_symptom(),
         Some(now) if old.replies.len() < new.replies.len() => {
             let got_further =
                 errors(before.1).is_some_and(|then| !WANTS_A_MODEL.is_match(&now) && then != now);

@@ -95,7 +95,26 @@ fn shows_a_frame_of(package: &str, run: &Captured) -> bool {
 
 /// Whether the package's own code was among the frames.
 pub fn went_through(package: &str, exception: &Exception, run: &Captured) -> bool {
-    exception.package.as_deref() == Some(package)
+    // Compiled code leaves no frame, and is not seen to run.
+    let may_be_compiled = run
+        .facts
+        .iter()
+        .flat_map(|facts| &facts.trace)
+        .any(|trace| trace.package_ran.is_none());
+    let is_of_a_call = exception
+        .source
+        .as_ref()
+        .is_some_and(|source| !source.is_raise && !source.in_standard_library)
+        && ![
+            "AttributeError",
+            "NameError",
+            "ImportError",
+            "KeyError",
+            "IndexError",
+        ]
+        .contains(&&*exception.kind);
+    (may_be_compiled && is_of_a_call && exception.package.is_none())
+        || exception.package.as_deref() == Some(package)
         || (exception.package.is_some() && shows_a_frame_of(package, run))
 }
 
