@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 use pep440_rs::Version;
 use regex::Regex;
 
-use crate::model::intake::pieces::cut::{Piece, tidied};
+use crate::model::intake::pieces::cut::Piece;
 use crate::model::intake::pieces::heredocs::heredocs_in;
 use crate::model::intake::pieces::python_text::{
-    dedented, is_only_expressions, is_program, leading_python, mended,
+    dedented, is_only_expressions, is_program, leading_python, mended, tidied,
 };
 use crate::model::intake::pieces::roles::{
     Role, approves_of_the_above, last_sentence, speaks_of_the_past,

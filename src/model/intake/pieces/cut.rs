@@ -6,6 +6,7 @@ use pulldown_cmark::{Event, Parser, Tag};
 use regex::Regex;
 
 use crate::model::intake::pieces::delimited::opening_block;
+use crate::model::intake::pieces::python_text::tidied;
 use crate::model::intake::pieces::unfenced::opening_code;
 use crate::model::probe::prompts::starts_with_prompt;
 use crate::model::trial::traceback::source_may_follow;
@@ -46,13 +47,6 @@ impl Piece {
         let label = label.to_owned();
         Self::Code { label, text }
     }
-}
-
-/// Without the characters that a browser or a terminal adds to what is copied from it.
-pub fn tidied(text: &str) -> String {
-    let mut plain = console::strip_ansi_codes(text).replace('\u{a0}', " ");
-    plain.retain(|character| !matches!(character, '\u{200b}' | '\u{feff}'));
-    plain
 }
 
 fn as_markdown(words: &str) -> String {

@@ -8,7 +8,6 @@ use ruff_python_ast::{Expr, Stmt};
 use ruff_python_parser::{ParseErrorType, parse_module};
 use ruff_text_size::Ranged;
 
-use crate::model::intake::pieces::cut::tidied;
 use crate::model::probe::outline::is_valid_python;
 
 /// A statement longer than this is not followed to its end, which bounds the parsing.
@@ -21,6 +20,13 @@ static OLD_PRINT: LazyLock<Regex> =
 /// IPython's own commands, and the fence's label where it slipped to the next line.
 static NOT_PYTHON: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?m)^(?:%%?[a-z_]+\b.*|! ?[a-z].*|python3?|py)[ \t]*$").unwrap());
+
+/// Without the characters that a browser or a terminal adds to what is copied from it.
+pub fn tidied(text: &str) -> String {
+    let mut plain = console::strip_ansi_codes(text).replace('\u{a0}', " ");
+    plain.retain(|character| !matches!(character, '\u{200b}' | '\u{feff}'));
+    plain
+}
 
 pub fn dedented(lines: &[&str]) -> String {
     let written = lines.iter().filter(|line| !line.trim().is_empty());

@@ -4,4 +4,5 @@ pub mod html;
 pub mod issue_json;
 mod mail;
 mod notebook;
+mod read;
 pub mod thread;
