@@ -250,7 +250,7 @@ fn an_agent_is_told_of_arguments_and_not_of_flags() {
     for words in [
         "`fails_with` TEXT",
         "`read_source` to look around",
-        "`with` PACKAGE",
+        "`with` absent",
         "add `bug` or `fails_with`",
     ] {
         assert!(replies.contains(words), "{replies}");

@@ -174,6 +174,13 @@ impl Project {
         }
     }
 
+    pub fn has_upload_times(&self) -> bool {
+        self.files
+            .values()
+            .flatten()
+            .any(|file| file.uploaded.is_some())
+    }
+
     pub fn runs_anywhere(&self, version: &Version) -> bool {
         Python::offered().any(|python| self.supports(version, python))
     }

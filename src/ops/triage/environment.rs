@@ -160,6 +160,8 @@ impl Triage<'_> {
     pub async fn draft(&self, reading: &Reading, answers: &Answers) -> Result<Draft> {
         let mut draft = Draft::of(reading, &self.parsed.project.name, answers);
         let index = self.parts.index.get().await?;
+        // Dependencies are then taken as of a date.
+        let is_dated = self.parsed.project.has_upload_times();
         for wanted in draft.dependencies.clone() {
             let name = wanted
                 .parse::<Requirement>()
@@ -168,7 +170,9 @@ impl Triage<'_> {
                 Ok(name) => index.project(name).await?,
                 Err(_) => None,
             };
-            if project.is_none_or(|project| project.files.is_empty()) {
+            if project.is_none_or(|project| {
+                project.files.is_empty() || (is_dated && !project.has_upload_times())
+            }) {
                 draft.dependencies.remove(&wanted);
             }
         }

@@ -153,15 +153,11 @@ impl ParsedReport {
         };
         report.settle_roles(&project.name);
         report.own_versions.extend(given.clone());
-        let has_upload_times = project
-            .line(true)
-            .iter()
-            .any(|release| release.uploaded.is_some());
         let date = request
             .date
             .or(request.thread.date)
             .or(report.versions.date)
-            .filter(|_| has_upload_times);
+            .filter(|_| project.has_upload_times());
         let starts = starts(&report.versions, &project, given.as_ref(), date);
         if starts.all.is_empty() {
             return Err(usage(

@@ -124,13 +124,7 @@ impl State {
             .files
             .keys()
             .any(|version| self.filter.cutoff_for(name, version).is_some());
-        if is_dated
-            && project
-                .files
-                .values()
-                .flatten()
-                .all(|file| file.uploaded.is_none())
-        {
+        if is_dated && !project.has_upload_times() {
             return Err(no_upload_times(name));
         }
         let mut offered = Vec::new();

@@ -473,6 +473,15 @@ mod tests {
     }
 
     #[test]
+    fn a_script_that_is_repeated_with_another_output_is_not_passed_over_for_a_later_one() {
+        let text = "In 1.0:\n```\nprint(f(0))\n```\nIt returns `6`.\n\nIn 1.1:\n```\nprint(f(0))\n```\nIt returns `3`, whereas\n\
+                    ```\nprint(f(1))\n```\nreturns `7`.";
+        let mut report = BugReport::read(text);
+        report.settle_roles("tool");
+        assert_eq!(readings(&report, "tool")[0].code, "print(f(0))");
+    }
+
+    #[test]
     fn a_module_that_the_script_imports_is_a_file() {
         let text = "`m.py`:\n```\na = 1\n```\n`main.py`:\n```\nimport m\n```\nKeyError: 'a b'";
         let reading = first(text);

@@ -20,16 +20,12 @@ const MOST_BLOCKS: usize = 40;
 /// The code that later blocks may build on, by the position of its block.
 pub struct Groundwork(Vec<(usize, String, Names)>);
 
-/// A block that repeats an earlier one, as a reply may, is passed over.
+/// A transcript that repeats an earlier one is passed over. A script may be repeated with another output.
 fn python_blocks(blocks: &[Block]) -> impl Iterator<Item = (usize, &Block)> {
     let mut seen = HashSet::new();
-    let is_new_python = move |(_, block): &(usize, &Block)| {
-        matches!(block.content, Content::Python | Content::Transcript)
-            && seen.insert((
-                block.text.clone(),
-                block.file.clone(),
-                block.role == Role::Expected,
-            ))
+    let is_new_python = move |(_, block): &(usize, &Block)| match block.content {
+        Content::Transcript => seen.insert((block.text.clone(), block.role.may_be_the_bug())),
+        content => content == Content::Python,
     };
     blocks
         .iter()
