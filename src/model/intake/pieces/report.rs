@@ -47,7 +47,7 @@ fn title_of(first: &Block) -> Option<String> {
     let line = first.text.lines().next()?.trim();
     let printable = line.chars().filter(|character| !character.is_control());
     // A form's first heading, such as "Checks", says nothing of the bug.
-    (first.is_words() && line.split_whitespace().count() > 1 && !FORM_HEADING.is_match(line))
+    (first.is_words() && (line.contains(' ') || !line.is_ascii()) && !FORM_HEADING.is_match(line))
         .then(|| printable.take(LONGEST_TITLE).collect())
 }
 

@@ -11,13 +11,20 @@ use crate::model::intake::sources::thread::Thread;
 use crate::model::intake::sources::{html, issue_json, mail, notebook};
 
 /// A report may open with a line of a log in JSON, so it takes one of the keys too.
-static OPENS_AS_JSON: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"^[\[\s]*\{\s*"(?s:.*?)\b(?:body|cells)"\s*:"#).unwrap());
+static OPENS_AS_JSON: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"^(?://.*)?[\[\s]*\{\s*"(?s:.*?)\b(?:body|cells)"\s*:"#).unwrap()
+});
+
+static IN_A_FENCE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?s)^\s*```\w*\s(.*)```\s*$").unwrap());
 
 impl Thread {
     pub fn read(text: &str) -> Result<Self> {
-        if OPENS_AS_JSON.is_match(text) {
-            let values: Result<Vec<Value>, _> = Deserializer::from_str(text).into_iter().collect();
+        let json = IN_A_FENCE
+            .captures(text)
+            .map_or(text, |found| found.extract::<1>().1[0]);
+        if OPENS_AS_JSON.is_match(json) {
+            let values: Result<Vec<Value>, _> = Deserializer::from_str(json).into_iter().collect();
             return match values {
                 Ok(values) if values[0]["cells"].is_array() => {
                     Ok(Self::of_text(notebook::as_markdown(&values[0])))
@@ -47,6 +54,12 @@ mod tests {
     fn json_that_was_cut_short_is_said_to_be() {
         let error = Thread::read(r#"{"title": "a", "body": "b"#).unwrap_err();
         assert!(error.to_string().contains("is not valid"), "{error}");
+    }
+
+    #[test]
+    fn json_may_stand_in_a_fence() {
+        let thread = Thread::read("```json\n{\"title\": \"a\", \"body\": \"b\"}\n```\n").unwrap();
+        assert_eq!(thread, Thread::of_text("# a\n\nb"));
     }
 
     #[test]
