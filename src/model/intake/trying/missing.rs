@@ -12,6 +12,7 @@ use crate::model::intake::trying::draft::Draft;
 use crate::model::intake::trying::result::ReadingResult;
 use crate::model::probe::workload::Form;
 use crate::model::trial::caution::CautionKind;
+use crate::model::trial::outcome::Reason;
 use crate::model::trial::record::Record;
 
 /// So many versions are a list of what is installed.
@@ -83,6 +84,11 @@ pub fn missing_after(
         .iter()
         .any(|assumed| matches!(assumed, Assumption::ImportLeftOut { .. }));
     let has_nothing_to_look_for = draft.reading.symptom == ReportedSymptom::Unknown;
+    let is_a_fragment = record.verdict.reason() == Some(Reason::NoTestRan)
+        || (draft.reading.form == Form::Tests
+            && result <= ReadingResult::Otherwise
+            && !record.runs.is_empty())
+        || Doubt::of_cautions(&record.cautions) == Some(Doubt::PackageNotUsed);
     let first = match result {
         ReadingResult::Seen => return Vec::new(),
         _ if was_refused => Missing::OfflineReproduction,
@@ -94,6 +100,7 @@ pub fn missing_after(
         ReadingResult::Incomplete => Missing::Definitions {
             names: draft.undefined.clone(),
         },
+        _ if is_a_fragment => Missing::Reproduction,
         _ if has_nothing_to_look_for => Missing::Symptom,
         ReadingResult::Doubted(
             Doubt::RaisedByTheExample
