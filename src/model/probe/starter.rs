@@ -105,7 +105,7 @@ fn probe_table(package: &str, claims: &Claims, settings: &str) -> String {
 }
 
 /// On one line, which JSON's strings always are.
-fn inline_toml(value: &Value) -> String {
+pub fn inline_toml(value: &Value) -> String {
     match value {
         Value::Array(items) => format!(
             "[{}]",
@@ -117,7 +117,8 @@ fn inline_toml(value: &Value) -> String {
                 .map(|(key, value)| format!("{key} = {}", inline_toml(value)));
             format!("{{ {} }}", Vec::from_iter(settings).join(", "))
         }
-        plain => plain.to_string(),
+        // TOML takes every string that JSON writes, but for one with this character.
+        plain => plain.to_string().replace('\u{7f}', "\\u007f"),
     }
 }
 

@@ -237,8 +237,8 @@ fn is_more_telling(tried: &TriedReading, best: &TriedReading) -> bool {
     let is_another_block = tried.draft.reading.block != best.draft.reading.block;
     let is_beside_the_point = is_another_block && tried.result == ReadingResult::Clean;
     // What the words suggest is not given up for a symptom that the words do not suggest, and that is in doubt too.
-    let is_only_another_doubt = best.result >= ReadingResult::AsExpected
-        && (best.result.may_count() || best.result == ReadingResult::AsExpected)
+    let is_only_another_doubt = (best.result.may_count()
+        || best.result == ReadingResult::AsExpected)
         && tried
             .result
             .doubt()

@@ -16,6 +16,7 @@ use crate::model::privacy::private_files::private_among;
 use crate::model::probe::attachment::Attachment;
 use crate::model::probe::download::Download;
 use crate::model::probe::file::ProbeFile;
+use crate::model::probe::starter::inline_toml;
 use crate::model::probe::symptom::parse_text;
 use crate::model::probe::workload::Form;
 use crate::model::probe::{header, script};
@@ -64,25 +65,9 @@ fn without_header(code: &str) -> (String, Vec<String>) {
     (bare, wanted.iter().map(ToString::to_string).collect())
 }
 
-fn as_toml(value: &Value) -> String {
-    match value {
-        Value::Array(items) => {
-            format!("[{}]", Vec::from_iter(items.iter().map(as_toml)).join(", "))
-        }
-        Value::Object(table) => {
-            let pairs = table
-                .iter()
-                .map(|(key, value)| format!("{key} = {}", as_toml(value)));
-            format!("{{ {} }}", Vec::from_iter(pairs).join(", "))
-        }
-        // TOML takes every string that JSON writes, but for one with this character.
-        _ => value.to_string().replace('\u{7f}', "\\u007f"),
-    }
-}
-
 /// The keys of a table in `value` have to be plain words.
 fn setting(key: &str, value: Value) -> String {
-    format!("# {key} = {}\n", as_toml(&value))
+    format!("# {key} = {}\n", inline_toml(&value))
 }
 
 impl Draft {
