@@ -10,6 +10,15 @@ inputs:
   commits:
     description: With `true`, go on from releases to commits.
     default: "false"
+  model:
+    description: A language model that writes an example where the issue's own gets nowhere. The issue's text is sent to it.
+    default: ""
+  model-url:
+    description: A server that speaks OpenAI's chat completions. By default it is told from the model's name.
+    default: ""
+  model-key:
+    description: The model's key. It goes to that server alone, and never into the sandbox.
+    default: ""
   post:
     description: Decides the output `post`. With `useful`, it is true if the comment tells its reader something. Or `always`, or `never`.
     default: useful
@@ -50,5 +59,8 @@ runs:
         PACKAGE: ${{ inputs.package }}
         BUDGET: ${{ inputs.budget }}
         COMMITS: ${{ inputs.commits }}
+        PROBE_MODEL: ${{ inputs.model }}
+        PROBE_MODEL_URL: ${{ inputs.model-url }}
+        PROBE_MODEL_KEY: ${{ inputs.model-key }}
         POST: ${{ inputs.post }}
         LABELS: ${{ inputs.labels }}

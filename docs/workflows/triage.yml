@@ -14,6 +14,9 @@ jobs:
         uses: OWNER/probe@v0.1.0
         with:
           package: my-package
+          # To let a language model write the example that an issue lacks:
+          # model: claude-sonnet-4-5
+          # model-key: ${{ secrets.ANTHROPIC_API_KEY }}
           # To label issues by status, name labels that your repository has:
           # labels: |
           #   confirmed=regression

@@ -69,8 +69,12 @@ impl App {
             services: flags.service.clone(),
             requirement_files: Vec::new(),
             variables: Vec::new(),
-            own_folders: vec![self.storage.root.clone(), self.settings.cache.clone()],
+            own_folders: self.own_folders(),
         })
+    }
+
+    pub fn own_folders(&self) -> Vec<PathBuf> {
+        vec![self.storage.root.clone(), self.settings.cache.clone()]
     }
 
     pub fn open_store(&self) -> Rc<Store> {

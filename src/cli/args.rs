@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use jiff::Timestamp;
 
+use crate::cli::author_flags::AuthorFlags;
 use crate::cli::claim_flags::ClaimFlags;
 use crate::cli::cluster_flags::ClusterFlags;
 use crate::cli::flags::CommitFlags;
@@ -116,6 +117,8 @@ pub struct Triage {
     /// For the probe that is saved [default: from the report's title]
     #[arg(long, value_parser = probe_name)]
     pub name: Option<String>,
+    #[command(flatten)]
+    pub author: AuthorFlags,
     #[command(flatten)]
     pub commits: CommitFlags,
     #[command(flatten)]
@@ -359,6 +362,9 @@ pub struct Mcp {
     /// The longest that one call may take
     #[arg(long, default_value = "10m", value_parser = parse_seconds, value_name = "TIME")]
     pub budget: u64,
+    /// After this long, tell the client that the call goes on, and how to wait for it
+    #[arg(long, default_value = "45s", value_parser = parse_seconds, value_name = "TIME")]
+    pub answer_within: u64,
     #[command(flatten)]
     pub limits: LimitFlags,
 }

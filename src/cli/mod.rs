@@ -2,6 +2,7 @@
 
 mod app;
 mod args;
+mod author_flags;
 mod claim_flags;
 mod cluster_flags;
 mod colour;

@@ -156,7 +156,7 @@ impl Attacher<'_> {
             }
         } else if let Some(real) = real.filter(|real| real.is_file()) {
             if fs::canonicalize(&self.file.path).ok().as_ref() != Some(&real)
-                || Some(&*path) != self.file.workload.form.file_name()
+                || Some(&*path) != self.file.workload.file_name()
             {
                 let private = match found.path_is_symlink() {
                     true => why_left_out(root, &real.strip_prefix(root)?.to_string_lossy()),

@@ -15,6 +15,7 @@ pub mod github;
 pub mod helpers;
 pub mod http;
 pub mod keyboard;
+pub mod language_model;
 pub mod lazy;
 pub mod link;
 pub mod local_modules;

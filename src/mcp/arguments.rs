@@ -17,7 +17,7 @@ pub struct Experiment {
     /// Text files for the working folder, by relative path.
     #[serde(default)]
     pub files: BTreeMap<String, String>,
-    /// Groups the records. By default it is made from the code.
+    /// Groups the records. By default it is made from the code. For bisect and blame it can stand in for the script: a saved probe, or one that was run before.
     pub name: Option<String>,
     /// The bug is an uncaught exception or an error message that holds this text.
     pub fails_with: Option<String>,
@@ -55,6 +55,35 @@ pub struct Experiment {
     /// For bisect: go on to the commits, in the repository that the package names.
     #[serde(default)]
     pub commits: bool,
+    /// For bisect from one affected release: test only later ones.
+    #[serde(default)]
+    pub fix_only: bool,
+    /// For bisect: seconds after which to answer with what is known, up to the server's limit.
+    pub budget: Option<u64>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Releases {
+    /// A name, or a range such as click@8.0..8.2.
+    pub package: String,
+    /// Include pre-releases.
+    #[serde(default)]
+    pub pre: bool,
+    /// The first to give, from 1 for the newest.
+    pub start: Option<usize>,
+    /// How many. By default 50, and at most 200.
+    pub count: Option<usize>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Wait {
+    /// As a result with `running` gave it.
+    pub call: String,
+    /// End the call, and keep its finished records.
+    #[serde(default)]
+    pub stop: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -81,6 +110,11 @@ pub struct ReadSource {
 pub struct Triage {
     /// The report's title and text, in Markdown.
     pub report: String,
+    /// To run in place of the report's own: the text of a script, a pytest file, a transcript or a shell script.
+    pub example: Option<String>,
+    /// Text files for the example's working folder, by relative path.
+    #[serde(default)]
+    pub files: BTreeMap<String, String>,
     /// The package, or click@8.3.0 to give the reporter's release too.
     pub package: Option<String>,
     /// When the report was written, such as 2025-10-02.
@@ -120,4 +154,9 @@ pub struct Report {
 pub struct GetRecord {
     /// As another tool gave it.
     pub id: String,
+    /// Only this part, as a JSON pointer such as /probe/script.
+    pub part: Option<String>,
+    /// How many characters or members of the part to pass over.
+    #[serde(default)]
+    pub start: usize,
 }

@@ -1,6 +1,7 @@
 //! The most that a client may ask for.
 
 use std::fmt::Display;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -14,6 +15,10 @@ pub struct Bounds {
     pub runs: u32,
     /// For one call.
     pub budget: Duration,
+    /// After this long, a call is answered with the way to wait for it.
+    pub patience: Duration,
+    /// Where the user's own probes are, beside the usual folder.
+    pub probe_folders: Vec<PathBuf>,
 }
 
 fn at_most<T: PartialOrd + Display + Copy>(

@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 use crate::mcp::tools;
 use crate::model::failure::Failure;
 use crate::model::hint::Reader;
+use crate::model::intake::authored::prompt::GOOD_PROBE;
 
 pub struct Call {
     pub tool: String,
@@ -34,7 +35,7 @@ impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("probe", env!("CARGO_PKG_VERSION")))
-            .with_instructions(include_str!("instructions.md"))
+            .with_instructions([include_str!("instructions.md"), GOOD_PROBE].concat())
     }
 
     async fn list_tools(

@@ -1,12 +1,15 @@
 //! From a client's arguments to requests. Nothing that a client says names a file of the host.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::str::FromStr;
 
 use anyhow::Result;
 
-use crate::mcp::arguments::Experiment;
+use crate::host::store::Store;
+use crate::mcp::arguments::{Experiment, Triage};
 use crate::mcp::bounds::Bounds;
+use crate::mcp::saved_probes::{SavedProbe, saved_probe};
 use crate::model::event::Events;
 use crate::model::failure::usage;
 use crate::model::limits::{ATTACHED_BYTES, ATTACHED_FILES, SCRIPT_BYTES};
@@ -22,6 +25,7 @@ use crate::model::units::{parse_size, show_size};
 use crate::model::{digest, signal};
 use crate::ops::probes::complete::{Additions, complete};
 use crate::ops::probes::new::{command_probe, is_probe_name};
+use crate::ops::triage::request::GivenExample;
 use crate::trial::planner::TrialRequest;
 
 fn invalid(field: &str, why: impl Display) -> anyhow::Error {
@@ -73,22 +77,22 @@ fn apply_claims(arguments: &Experiment, claims: &mut Claims) -> Result<()> {
     Ok(())
 }
 
-fn attach_files(arguments: &Experiment, file: &mut ProbeFile) -> Result<()> {
+fn attach_files(files: &BTreeMap<String, String>, file: &mut ProbeFile) -> Result<()> {
     if !file.attachments.is_empty() {
         return Err(usage(
             "the header names files, and the server reads none from its host",
             "give their text in `files`",
         ));
     }
-    let bytes: usize = arguments.files.values().map(String::len).sum();
-    if bytes as u64 > ATTACHED_BYTES || arguments.files.len() > ATTACHED_FILES {
+    let bytes: usize = files.values().map(String::len).sum();
+    if bytes as u64 > ATTACHED_BYTES || files.len() > ATTACHED_FILES {
         let most = show_size(ATTACHED_BYTES);
         return Err(invalid(
             "files",
             format!("there may be {ATTACHED_FILES}, of {most} in all"),
         ));
     }
-    for (path, text) in &arguments.files {
+    for (path, text) in files {
         check_path(path).map_err(|why| invalid("files", format!("`{path}` {why}")))?;
         file.attach(path.clone(), text.as_bytes(), text.starts_with("#!"));
     }
@@ -100,13 +104,7 @@ fn probe_of(arguments: &Experiment, package: &str, events: &Events) -> Result<Pr
         &arguments.script,
         checked("command", &arguments.command, parse_command)?,
     ) {
-        (Some(text), None) if text.len() as u64 > SCRIPT_BYTES => {
-            return Err(invalid(
-                "script",
-                format!("it is over {}", show_size(SCRIPT_BYTES)),
-            ));
-        }
-        (Some(text), None) => without_downloads(header::parse("script", "", text.as_bytes())?)?,
+        (Some(text), None) => script_in("script", text)?,
         (None, Some(command)) => command_probe(&command)?,
         _ => {
             return Err(usage(
@@ -121,7 +119,7 @@ fn probe_of(arguments: &Experiment, package: &str, events: &Events) -> Result<Pr
             "the script's header names another package",
         ));
     }
-    attach_files(arguments, &mut file)?;
+    attach_files(&arguments.files, &mut file)?;
     apply_claims(arguments, &mut file.probe.claims)?;
     let question = digest::of_json(&(
         script::code(&file.probe.script),
@@ -137,7 +135,14 @@ fn probe_of(arguments: &Experiment, package: &str, events: &Events) -> Result<Pr
     Ok(file)
 }
 
-fn without_downloads(file: ProbeFile) -> Result<ProbeFile> {
+fn script_in(field: &str, text: &str) -> Result<ProbeFile> {
+    if text.len() as u64 > SCRIPT_BYTES {
+        return Err(invalid(
+            field,
+            format!("it is over {}", show_size(SCRIPT_BYTES)),
+        ));
+    }
+    let file = header::parse(field, "", text.as_bytes())?;
     match file.workload.downloads.is_empty() {
         true => Ok(file),
         false => Err(usage(
@@ -145,6 +150,19 @@ fn without_downloads(file: ProbeFile) -> Result<ProbeFile> {
             "give the content in `files` or as an `http` route, or ask the user to save a probe with `probe new --download`",
         )),
     }
+}
+
+pub fn example_of(arguments: &Triage) -> Result<Option<GivenExample>> {
+    let Some(text) = &arguments.example else {
+        return match arguments.files.is_empty() {
+            true => Ok(None),
+            false => Err(invalid("files", "they are for an `example`")),
+        };
+    };
+    let mut file = script_in("example", text)?;
+    attach_files(&arguments.files, &mut file)?;
+    let additions = Additions::default();
+    Ok(Some(GivenExample { file, additions }))
 }
 
 /// With no probe.
@@ -168,13 +186,34 @@ pub fn release_request(arguments: &Experiment, bounds: &Bounds) -> Result<TrialR
     })
 }
 
+/// `saved` is where a probe that is only named is looked for, if the tool takes one. Those that
+/// show a run's output do not, since a saved probe may have private files.
 pub fn trial_request(
     arguments: &Experiment,
     bounds: &Bounds,
+    saved: Option<&Store>,
     events: &Events,
 ) -> Result<TrialRequest> {
     let mut request = release_request(arguments, bounds)?;
-    let file = probe_of(arguments, &request.target.package, events)?;
+    let package = &request.target.package;
+    let has_no_code = arguments.script.is_none() && arguments.command.is_none();
+    let file = match (&arguments.name, saved) {
+        (Some(name), Some(store)) if has_no_code => {
+            let SavedProbe { mut file, as_of } =
+                saved_probe((package, name), store, &bounds.probe_folders, events)?;
+            let claims = file.probe.claims.clone();
+            apply_claims(arguments, &mut file.probe.claims)?;
+            if claims != file.probe.claims || !arguments.files.is_empty() {
+                return Err(invalid(
+                    "name",
+                    "a saved probe keeps its own claims and files",
+                ));
+            }
+            request.adjustments.as_of = request.adjustments.as_of.or(as_of);
+            file
+        }
+        _ => probe_of(arguments, package, events)?,
+    };
     let mut asked = file.sandbox.clone();
     asked.timeout = arguments.timeout.or(asked.timeout);
     asked.memory = checked("memory", &arguments.memory, parse_size)?.or(asked.memory);

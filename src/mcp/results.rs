@@ -1,12 +1,17 @@
 //! What the tools give back: small enough for an agent to read whole.
 
 use anyhow::Result;
+use pep440_rs::Version;
 use serde_json::{Value, json};
 
 use crate::host::store::Store;
+use crate::model::conclusion::conclude::Conclusion;
 use crate::model::digest::short;
+use crate::model::evidence::finding::Finding;
+use crate::model::evidence::series::Series;
 use crate::model::evidence::summary::Summary;
 use crate::model::hint::Reader;
+use crate::model::package::project::Project;
 use crate::model::trial::failure_text::plain;
 use crate::ops::causes::blame::BlameResult;
 use crate::ops::releases::bisect::BisectResult;
@@ -18,6 +23,7 @@ use crate::report::escape::shortened;
 use crate::report::hints::after_trial;
 use crate::report::json::TriageKeys;
 use crate::report::terminal;
+use crate::report::wording::assumption_words::HOW_TO_QUOTE;
 use crate::report::wording::cause_words;
 use crate::report::wording::range_words;
 use crate::report::wording::words;
@@ -28,6 +34,8 @@ const KEPT_OUTPUT: usize = 2000;
 const LONGEST_TEXT: usize = 6000;
 /// For a list of trials.
 const MOST_LISTED: usize = 40;
+const USUAL_RELEASES: usize = 50;
+const MOST_RELEASES: usize = 200;
 
 fn end_of(output: &[u8]) -> String {
     let text = plain(output);
@@ -107,22 +115,75 @@ pub fn run(result: &RunResult, store: &Store) -> Result<Value> {
     Ok(shown)
 }
 
-pub fn bisect(result: &BisectResult) -> Value {
+fn finding(finding: &Finding, series: &Series) -> Value {
+    let ranges = finding.affected.iter().map(|range| {
+        let mut brief = json!(range);
+        brief["untested"] = json!(range.untested.len());
+        brief["inferred"] = json!(range.inferred.len());
+        brief
+    });
+    json!({
+        "python": finding.python,
+        "affected": Vec::from_iter(ranges),
+        "changed": finding.changed,
+        "says": range_words::finding(finding, series),
+    })
+}
+
+/// What the store knows of a search whose time ran out.
+pub fn unfinished_search(name: &str, so_far: Option<&Conclusion>) -> Value {
     let mut findings = Vec::new();
-    for column in &result.columns {
-        let ranges = column.finding.affected.iter().map(|range| {
-            let mut brief = json!(range);
-            brief["untested"] = json!(range.untested.len());
-            brief["inferred"] = json!(range.inferred.len());
-            brief
-        });
-        findings.push(json!({
-            "python": column.finding.python,
-            "affected": Vec::from_iter(ranges),
-            "changed": column.finding.changed,
-            "says": range_words::finding(&column.finding, &column.series),
-        }));
+    if let Some(so_far) = so_far {
+        let series = &so_far.evidence.series;
+        findings.extend(
+            so_far
+                .findings
+                .iter()
+                .map(|it| finding(it, &series[&it.python])),
+        );
     }
+    json!({
+        "name": name,
+        "findings": findings,
+        "ran_out_of_time": true,
+        "hint": "finished trials are kept, so the search goes on if it is called again",
+    })
+}
+
+/// `start` counts from 1 for the newest.
+pub fn releases(
+    project: &Project,
+    mut versions: Vec<Version>,
+    start: usize,
+    count: Option<usize>,
+) -> Result<Value> {
+    versions.sort();
+    let (skipped, mut listed) = (start.saturating_sub(1), Vec::new());
+    let count = count.unwrap_or(USUAL_RELEASES).min(MOST_RELEASES);
+    for version in versions.iter().rev().skip(skipped).take(count) {
+        let release = project.release(version)?;
+        let files = &project.files[&release.version];
+        let mut line = json!({
+            "version": version,
+            "date": release.uploaded.map(|at| at.strftime("%Y-%m-%d").to_string()),
+            "requires_python": files.iter().find_map(|file| file.requires_python.as_ref()),
+        });
+        if release.yanked {
+            line["yanked"] = json!(true);
+        }
+        if files.iter().all(|file| file.tags().is_none()) {
+            line["source_only"] = json!(true);
+        }
+        listed.push(line);
+    }
+    let end = skipped.saturating_add(listed.len());
+    let next_start = (end < versions.len()).then(|| end + 1);
+    Ok(json!({"releases": listed, "total": versions.len(), "next_start": next_start}))
+}
+
+pub fn bisect(result: &BisectResult) -> Value {
+    let columns = result.columns.iter();
+    let findings = Vec::from_iter(columns.map(|column| finding(&column.finding, &column.series)));
     let commits = &result.commits;
     with_trials(
         json!({"findings": findings, "commits": commits.commits, "unanswered": Vec::from_iter(commits.unanswered.iter().map(|search| json!({"from": search.from, "to": search.to, "why": search.why.words(Reader::Agent)})))}),
@@ -156,6 +217,13 @@ pub fn triage(result: &TriageResult, store: &Store) -> Result<Value> {
     let comment = of_triage(result, &|summary| store.published_record(summary))?;
     let keys = TriageKeys::of(result, Some(&comment));
     let mut own = json!(keys.triage);
+    if let Value::Object(fields) = &mut own {
+        // The comment has the script, and no file is saved and no model asked here.
+        fields.retain(|key, _| !["script", "probe", "model"].contains(&&**key));
+    }
+    if result.lacks_a_quote() {
+        own["hint"] = json!(HOW_TO_QUOTE);
+    }
     (own["culprits"], own["commits"]) = (json!(keys.culprits), json!(keys.commits));
     Ok(with_trials(own, &result.batch))
 }

@@ -5,15 +5,18 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use futures_util::StreamExt;
+use futures_util::future::OptionFuture;
 use futures_util::stream::FuturesUnordered;
 use rmcp::ServiceExt;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
-use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+use tokio::sync::mpsc::unbounded_channel;
 
 use crate::host::notices::Notices;
 use crate::host::store::{Storage, Store};
+use crate::mcp::arguments::Wait;
 use crate::mcp::bounds::Bounds;
+use crate::mcp::calls::{LongCalls, Work};
 use crate::mcp::protocol::{Call, Handler, Reply};
 use crate::mcp::tools;
 use crate::model::event::{Event, Events};
@@ -32,11 +35,12 @@ pub struct Server {
     /// Where nothing is saved, all calls share the records that are held in memory.
     unsaved: Option<Rc<Store>>,
     turns: Semaphore,
+    long_calls: LongCalls,
     open: RefCell<Vec<Rc<Session>>>,
 }
 
 /// Progress goes to the client as it comes, and notes go into the result.
-fn listener(replies: UnboundedSender<Reply>, notes: Rc<RefCell<Vec<String>>>) -> Events {
+fn listener(work: Rc<Work>, notes: Rc<RefCell<Vec<String>>>) -> Events {
     Events::to(move |event| {
         let note = |text: String| {
             if !text.is_empty() && !notes.borrow().contains(&text) {
@@ -60,7 +64,7 @@ fn listener(replies: UnboundedSender<Reply>, notes: Rc<RefCell<Vec<String>>>) ->
             }
             _ => return,
         };
-        let _ = replies.send(Reply::Progress(message));
+        work.tell(message);
     })
 }
 
@@ -78,12 +82,13 @@ impl Server {
             bounds,
             storage,
             turns: Semaphore::new(CALLS_AT_ONCE),
+            long_calls: LongCalls::default(),
             open: RefCell::default(),
         }
     }
 
     /// `None` if it was cancelled.
-    async fn work(&self, call: &Call) -> Result<Option<Value>> {
+    async fn work(&self, call: &Rc<Work>) -> Result<Option<Value>> {
         let Some(_turn) = call
             .cancelled
             .run_until_cancelled(self.turns.acquire())
@@ -92,7 +97,7 @@ impl Server {
             return Ok(None);
         };
         let notes = Rc::default();
-        let events = listener(call.replies.clone(), Rc::clone(&notes));
+        let events = listener(call.clone(), Rc::clone(&notes));
         let fresh = || Rc::new(Store::new(self.storage.clone(), true, events.clone()));
         let store = self.unsaved.clone().unwrap_or_else(fresh);
         let (notices, mut heard) = Notices::channel();
@@ -126,11 +131,37 @@ impl Server {
         result.transpose()
     }
 
+    async fn finish(&self, work: Rc<Work>) {
+        let stopped = || usage("the call was stopped", "its finished records are kept");
+        let result = self.work(&work).await.and_then(|it| it.ok_or_else(stopped));
+        work.result
+            .send_replace(Some(result.map_err(|error| Failure::of(&error))));
+    }
+
+    /// The work that a call is about, and whether that is still to be started.
+    fn work_for(&self, call: &Call) -> Result<(Rc<Work>, bool)> {
+        if call.tool != "wait" {
+            let repeated = self.long_calls.repeated_by(call);
+            return Ok(repeated.map_or_else(|| (Work::of(call), true), |work| (work, false)));
+        }
+        let asked: Wait = tools::read(call.arguments.clone())?;
+        let work = self.long_calls.find(&asked.call)?;
+        if asked.stop {
+            work.cancelled.cancel();
+        }
+        Ok((work, false))
+    }
+
     async fn answer(&self, call: Call) {
-        if let Some(result) = self.work(&call).await.transpose() {
-            let _ = call
-                .replies
-                .send(Reply::Done(result.map_err(|error| Failure::of(&error))));
+        match self.work_for(&call) {
+            Ok((work, is_new)) => {
+                let attending = self
+                    .long_calls
+                    .attend(call, work.clone(), self.bounds.patience);
+                let finishing = OptionFuture::from(is_new.then(|| self.finish(work)));
+                tokio::join!(attending, finishing);
+            }
+            Err(error) => drop(call.replies.send(Reply::Done(Err(Failure::of(&error))))),
         }
     }
 

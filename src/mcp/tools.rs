@@ -7,10 +7,14 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::host::store::Store;
-use crate::mcp::arguments::{Experiment, Format, GetRecord, ReadSource, Report, Triage};
+use crate::mcp::abridged::part_of;
+use crate::mcp::arguments::{
+    Experiment, Format, GetRecord, ReadSource, Releases, Report, Triage, Wait,
+};
 use crate::mcp::bounds::Bounds;
-use crate::mcp::requests::{checked, parsed, release_request, trial_request};
+use crate::mcp::requests::{checked, example_of, parsed, release_request, trial_request};
 use crate::mcp::results;
+use crate::model::conclusion::conclude::Conclusion;
 use crate::model::failure::usage;
 use crate::model::intake::sources::thread::Thread;
 use crate::model::limits::REPORT_BYTES;
@@ -24,16 +28,16 @@ use crate::ops::releases::bisect::BisectRequest;
 use crate::ops::releases::run::RunRequest;
 use crate::ops::session::Session;
 use crate::ops::triage::request::TriageRequest;
+use crate::python::index::interface::find_project;
 use crate::report::comment::body::comment;
 use crate::report::load::Load;
 use crate::report::post::{Options, Post};
-use crate::trial::planner::DEFAULT_RUNS;
+use crate::trial::planner::{DEFAULT_RUNS, TrialRequest};
 
-const SOURCE_LINES: usize = 200;
 const SHORTEST_ID: usize = 8;
 
 fn tool<Arguments: JsonSchema + 'static>(name: &'static str, description: &'static str) -> Tool {
-    let is_reading = matches!(name, "read_source" | "report" | "record");
+    let is_reading = matches!(name, "read_source" | "releases" | "report" | "record");
     Tool::new(name, description, JsonObject::new())
         .with_input_schema::<Arguments>()
         .with_annotations(
@@ -47,7 +51,11 @@ pub fn all() -> Vec<Tool> {
     vec![
         tool::<Triage>(
             "triage",
-            "Test a bug report from its text, and get its status and the comment that answers it.",
+            "Test a bug report, with its own example or with yours, and get its status and the comment that answers it.",
+        ),
+        tool::<Releases>(
+            "releases",
+            "List a package's releases with their dates, the newest first.",
         ),
         tool::<Experiment>(
             "run",
@@ -75,12 +83,16 @@ pub fn all() -> Vec<Tool> {
         ),
         tool::<GetRecord>(
             "record",
-            "Get an evidence record, with its lock and all its output, and nothing private.",
+            "Get an evidence record, with its lock and its output, and nothing private. A large one comes in parts.",
+        ),
+        tool::<Wait>(
+            "wait",
+            "Take up a call that answered with `running`, and get its result.",
         ),
     ]
 }
 
-fn read<Arguments: DeserializeOwned>(arguments: Value) -> Result<Arguments> {
+pub fn read<Arguments: DeserializeOwned>(arguments: Value) -> Result<Arguments> {
     serde_json::from_value(arguments).map_err(|why| {
         usage(
             format!("the arguments are not valid: {why}"),
@@ -104,6 +116,60 @@ fn require_one_release(target: &Target) -> Result<()> {
     }
 }
 
+async fn bisect(
+    trials: TrialRequest,
+    arguments: &Experiment,
+    session: &Session,
+    bounds: &Bounds,
+) -> Result<Value> {
+    let oldest = match &trials.target.selector {
+        _ if !arguments.fix_only => None,
+        Selector::List(versions) if versions.len() == 1 => Some(versions[0].clone()),
+        _ => {
+            return Err(usage(
+                "`fix_only` starts from one release that has the bug",
+                "write the target as name@1.2.0",
+            ));
+        }
+    };
+    let request = BisectRequest {
+        trials,
+        pre: false,
+        oldest,
+        commits: commits_if(arguments.commits),
+    };
+    let search = crate::ops::releases::bisect::bisect(session.search_parts(), &request);
+    match tokio::time::timeout(bounds.budget(arguments.budget)?, search).await {
+        Ok(result) => Ok(results::bisect(&result?)),
+        Err(_) => {
+            let (package, name) = (
+                &request.trials.target.package,
+                &request.trials.files[0].probe.name,
+            );
+            let so_far = Conclusion::of(&session.store.history(package, name));
+            Ok(results::unfinished_search(name, so_far.as_ref()))
+        }
+    }
+}
+
+async fn releases(arguments: Releases, session: &Session) -> Result<Value> {
+    let target: Target = parsed("package", &arguments.package)?;
+    let project = find_project(&session.clients.index, &target.package).await?;
+    let versions = match target.selector {
+        Selector::Unspecified => {
+            Vec::from_iter(project.line(arguments.pre).into_iter().map(|it| it.version))
+        }
+        Selector::List(versions) => versions,
+        _ => target.select(&project, arguments.pre)?.all_versions(),
+    };
+    results::releases(
+        &project,
+        versions,
+        arguments.start.unwrap_or(1),
+        arguments.count,
+    )
+}
+
 async fn experiment(
     name: &str,
     arguments: Experiment,
@@ -111,9 +177,13 @@ async fn experiment(
     bounds: &Bounds,
 ) -> Result<Value> {
     let parts = session.search_parts();
-    let mut trials = trial_request(&arguments, bounds, &session.events)?;
-    if arguments.commits && name != "bisect" {
-        return Err(usage("only `bisect` takes `commits`", "leave it out"));
+    let saved = matches!(name, "bisect" | "blame").then_some(&*session.store);
+    let mut trials = trial_request(&arguments, bounds, saved, &session.events)?;
+    if name != "bisect" && (arguments.commits || arguments.fix_only || arguments.budget.is_some()) {
+        return Err(usage(
+            "only `bisect` takes `commits`, `fix_only` and `budget`",
+            "leave them out",
+        ));
     }
     match name {
         "run" => {
@@ -128,17 +198,7 @@ async fn experiment(
                 &session.store,
             )
         }
-        "bisect" => {
-            let request = BisectRequest {
-                trials,
-                pre: false,
-                oldest: None,
-                commits: commits_if(arguments.commits),
-            };
-            Ok(results::bisect(
-                &crate::ops::releases::bisect::bisect(parts, &request).await?,
-            ))
-        }
+        "bisect" => bisect(trials, &arguments, session, bounds).await,
         "blame" => {
             let from = trials.adjustments.as_of.take();
             let request = BlameRequest::Dates {
@@ -179,8 +239,8 @@ async fn read_source(arguments: ReadSource, session: &Session, bounds: &Bounds) 
     let request = SourceRequest {
         path,
         pattern,
-        start: start.unwrap_or(1).max(1),
-        count: count.unwrap_or(SOURCE_LINES),
+        start: start.unwrap_or(1),
+        count: count.unwrap_or(SourceRequest::default().count),
     };
     let page = crate::ops::probes::source::read_source(
         &session.planner,
@@ -198,14 +258,18 @@ async fn triage(arguments: Triage, session: &Session, bounds: &Bounds) -> Result
             "cut its longest log down to the traceback",
         ));
     }
+    let example = example_of(&arguments)?;
+    let own = example.as_ref().map(|given| &given.file);
     let request = TriageRequest {
+        python: own.and_then(|file| file.python),
         target: arguments
             .package
             .as_deref()
             .map(|package| parsed("package", package))
             .transpose()?,
         date: checked("date", &arguments.date, parse_date)?,
-        limits: bounds.limits(&Default::default())?,
+        limits: bounds.limits(&own.map(|file| file.sandbox.clone()).unwrap_or_default())?,
+        example,
         runs: Some(bounds.runs(None)?).filter(|runs| *runs < DEFAULT_RUNS),
         quick: arguments.quick,
         commits: commits_if(arguments.commits),
@@ -281,12 +345,17 @@ pub async fn call(
             "read_source" => read_source(read(arguments)?, session, bounds).await,
             "triage" => Box::pin(triage(read(arguments)?, session, bounds)).await,
             "report" => report(&read(arguments)?, &session.store),
-            "record" => record(&read(arguments)?, &session.store),
+            "releases" => releases(read(arguments)?, session).await,
+            "record" => {
+                let arguments: GetRecord = read(arguments)?;
+                let whole = record(&arguments, &session.store)?;
+                part_of(&whole, arguments.part.as_deref(), arguments.start)
+            }
             _ => Box::pin(experiment(name, read(arguments)?, session, bounds)).await,
         }
     };
-    // A triage keeps to the budget by itself, and then has an answer to give.
-    if name == "triage" {
+    // These keep to the budget by themselves, and then have an answer to give.
+    if name == "triage" || name == "bisect" {
         return work.await;
     }
     tokio::time::timeout(bounds.budget, work)

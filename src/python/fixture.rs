@@ -38,7 +38,7 @@ pub fn runnable_text(probe: &Probe, form: Form) -> String {
 /// For any workload but a lone script.
 pub fn fixture_files(probe: &Probe, workload: &Workload) -> Vec<FixtureFile> {
     let mut files = vec![plain_file(TO_COPY, "")];
-    if let Some(name) = workload.form.file_name() {
+    if let Some(name) = workload.file_name() {
         files.push(plain_file(
             &format!("{TO_COPY}{name}"),
             runnable_text(probe, workload.form),

@@ -62,13 +62,15 @@ pub fn surrounding_files(workload: &Workload) -> Vec<(&'static str, String)> {
         .iter()
         .cloned()
         .chain(workload.downloads.iter().map(route_to));
-    let settings = json!({
+    let mut settings = json!({
         "seconds": SERVICE_SECONDS,
         "services": Vec::from_iter(workload.services.iter().map(Service::start)),
         "listeners": listeners,
         "routes": Vec::from_iter(routes.filter_map(|route| route_settings(&route))),
         "model": workload.model,
     });
+    // A record's id does not cover the order of keys, so a reply must not depend on it.
+    settings.sort_all_objects();
     let mut files = vec![
         ("surroundings.json", format!("{settings:#}\n")),
         ("surroundings.py", SURROUNDINGS.into()),

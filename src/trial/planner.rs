@@ -11,12 +11,14 @@ use crate::model::event::Events;
 use crate::model::failure::usage;
 use crate::model::hint::{at_terminal, command, hint};
 use crate::model::limits::SWEEP_CELLS;
-use crate::model::package::base::Base;
+use crate::model::package::base::{Base, BaseKind};
 use crate::model::package::project::{Project, Release};
 use crate::model::package::python::Python;
+use crate::model::package::system::name_in_spec;
 use crate::model::package::target::{Selector, Target};
 use crate::model::privacy::credentials::Credentials;
 use crate::model::probe::file::ProbeFile;
+use crate::model::probe::shell_tools::shell_tools;
 use crate::model::search::parts::Part;
 use crate::model::setting::Setting;
 use crate::model::trial::experiment::{Adjustments, AsOf, Experiment};
@@ -354,6 +356,14 @@ impl Planner {
             column.python,
             base.family(),
         );
+        // Records name that base by its digest, so what it lacks has to go on top.
+        if base.kind == BaseKind::Local {
+            let own = Vec::from_iter(column.file.system.iter().map(|spec| name_in_spec(spec)));
+            let tools = shell_tools(&probe.script, &experiment.workload).into_iter();
+            experiment
+                .system
+                .extend(tools.filter(|tool| !own.contains(&&**tool)));
+        }
         Setup {
             credentials: Credentials::take_from(&mut probe, &mut experiment),
             probe: Rc::new(probe),

@@ -6,6 +6,8 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use crate::examples::{HALVES, SHOWS_AN_ERROR};
+use crate::support::model_server::{ModelServer, writes};
 use crate::support::{Engine, ROOT, Ran, Run, World, sha256, tool};
 use crate::triage::world_of;
 
@@ -116,10 +118,7 @@ fn a_label_that_is_refused_does_not_fail_the_workflow() {
     );
 }
 
-#[test]
-fn the_action_answers_an_issue_whose_text_is_no_command() {
-    let world = world_of(".X.");
-    let body = "```\nimport tiny\ntiny.half(3)\n```\nValueError: 3 is odd\n\ntiny 1.1 `touch ran`";
+fn with_the_real_probe(world: &World, body: &str) -> Command {
     let issue = json!({"title": "$(touch ran)\nstatus=x", "body": body, "created_at": "2024-06-01T00:00:00Z"});
     world.write("GITHUB_EVENT_PATH", json!({"issue": issue}).to_string());
     let path = format!(
@@ -127,8 +126,34 @@ fn the_action_answers_an_issue_whose_text_is_no_command() {
         Engine::current().binary().parent().unwrap().display(),
         std::env::var("PATH").unwrap()
     );
-    let mut triage = step(&world, "python3", &format!("{ROOT}/action/triage.py"));
-    triage.env("PATH", path).env("BUDGET", "10m").ran().exits(0);
+    let mut triage = step(world, "python3", &format!("{ROOT}/action/triage.py"));
+    triage.env("PATH", path).env("BUDGET", "10m");
+    // A runner sets the variable of an input that is not given.
+    triage.envs(["PROBE_MODEL", "PROBE_MODEL_URL", "PROBE_MODEL_KEY"].map(|name| (name, "")));
+    triage
+}
+
+#[test]
+fn the_action_takes_a_model_and_its_key() {
+    let (world, server) = (world_of(".X."), ModelServer::with(&[writes(HALVES)]));
+    with_the_real_probe(&world, SHOWS_AN_ERROR)
+        .envs([("PROBE_MODEL", "m"), ("PROBE_MODEL_KEY", "the-secret-key")])
+        .env(
+            "PROBE_MODEL_URL",
+            server.url() + world.path("v1").to_str().unwrap(),
+        )
+        .ran()
+        .exits(0)
+        .never_says("the-secret-key");
+    assert_eq!(output(&world, "status"), "fixed");
+    assert!(server.asked()[0].headers.contains("the-secret-key"));
+}
+
+#[test]
+fn the_action_answers_an_issue_whose_text_is_no_command() {
+    let world = world_of(".X.");
+    let body = "```\nimport tiny\ntiny.half(3)\n```\nValueError: 3 is odd\n\ntiny 1.1 `touch ran`";
+    with_the_real_probe(&world, body).ran().exits(0);
     assert_eq!(output(&world, "status"), "fixed");
     assert_eq!(output(&world, "post"), "true");
     let folder = output(&world, "folder");

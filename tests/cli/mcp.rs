@@ -7,7 +7,7 @@ use crate::triage::world_of;
 
 const HALVES: &str = "import tiny\nprint(tiny.half(3))";
 
-fn scenario(world: &World, name: &str, given: &Value, flags: &str) -> Value {
+pub fn scenario(world: &World, name: &str, given: &Value, flags: &str) -> Value {
     let mut client = world.command_of(
         "python3",
         &format!("{ROOT}/tests/cli/support/mcp_client.py {name}"),
@@ -19,7 +19,7 @@ fn scenario(world: &World, name: &str, given: &Value, flags: &str) -> Value {
     client.args(flags.split_whitespace()).ran().exits(0).json()
 }
 
-fn results(world: &World, calls: &Value) -> Vec<Value> {
+pub fn results(world: &World, calls: &Value) -> Vec<Value> {
     let replies = scenario(world, "in_turn", calls, "");
     let replies = replies.as_array().unwrap();
     assert!(
@@ -35,7 +35,8 @@ fn results(world: &World, calls: &Value) -> Vec<Value> {
 #[test]
 fn it_offers_its_tools_and_a_page_of_instructions() {
     let described = scenario(&World::with(""), "describe", &Value::Null, "");
-    let names = Vec::from_iter(described["tools"].as_object().unwrap().keys());
+    let mut names = Vec::from_iter(described["tools"].as_object().unwrap().keys());
+    names.sort();
     assert_eq!(
         names,
         [
@@ -44,13 +45,15 @@ fn it_offers_its_tools_and_a_page_of_instructions() {
             "diff",
             "read_source",
             "record",
+            "releases",
             "report",
             "run",
-            "triage"
+            "triage",
+            "wait"
         ]
     );
     assert_eq!(described["tools"]["run"]["required"], json!(["target"]));
-    assert!((20..60).contains(&described["instructions"].as_str().unwrap().lines().count()));
+    assert!((20..70).contains(&described["instructions"].as_str().unwrap().lines().count()));
 }
 
 #[test]
@@ -213,16 +216,39 @@ fn a_client_reads_no_host_file_and_passes_no_limit() {
     );
 }
 
-fn assert_cancelling_leaves_nothing_running() {
-    let world = world_of(".");
+fn endless_and_short(world: &World) -> Value {
     let mark = sha256(world.marked());
     let endless =
         format!("import os, sys\nos.execv('/bin/sh', ['{mark}', '-c', 'sleep 1000; true'])");
-    let given = json!({
+    json!({
         "mark": mark,
         "endless": {"target": "tiny", "script": endless, "runs": 1},
         "short": {"target": "tiny", "script": HALVES, "runs": 1},
-    });
+    })
+}
+
+#[test]
+fn a_long_call_is_not_started_twice_and_can_be_stopped() {
+    let world = world_of(".");
+    let given = endless_and_short(&world);
+    assert_eq!(
+        scenario(&world, "repeated_and_stopped", &given, "--answer-within 1s"),
+        json!([true, true, "the call was stopped", true])
+    );
+}
+
+#[test]
+fn a_long_call_answers_early_and_is_taken_up_again() {
+    let script = "import time, tiny\ntime.sleep(3)\nprint(tiny.half(4))";
+    let calls = json!([["run", {"target": "tiny", "script": script, "runs": 1}]]);
+    let reply = &scenario(&world_of("."), "in_turn", &calls, "--answer-within 1s")[0];
+    assert_eq!(reply["result"]["stdout"], "2");
+    assert_ne!(reply["waits"], 0);
+}
+
+fn assert_cancelling_leaves_nothing_running() {
+    let world = world_of(".");
+    let given = endless_and_short(&world);
     let seen = scenario(&world, "beside_one_that_is_cancelled", &given, "");
     assert_eq!(seen, json!([true, "observed", true, true, "observed"]));
     assert_eq!(world.record_paths().len(), 2);

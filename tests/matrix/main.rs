@@ -9,6 +9,7 @@ mod kubernetes;
 mod machines;
 mod packaging;
 mod private_host;
+mod real_model;
 #[allow(
     dead_code,
     unused_imports,

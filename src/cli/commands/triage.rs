@@ -8,6 +8,7 @@ use crate::cli::app::App;
 use crate::cli::args;
 use crate::cli::report_input::read_report;
 use crate::host::catalogue;
+use crate::model::hint::Reader;
 use crate::ops::triage::operation;
 use crate::ops::triage::request::TriageRequest;
 use crate::report::comment::body::of_triage;
@@ -16,12 +17,17 @@ use crate::report::exit::Exit;
 use crate::report::hints::downloads;
 use crate::report::json;
 use crate::report::terminal;
+use crate::report::wording::assumption_words::HOW_TO_QUOTE;
 use crate::report::wording::commit_words;
 
 pub async fn triage(app: &App, args: args::Triage) -> Result<Exit> {
     let (limits, commits) = (args.limits.overrides()?, args.commits.request()?);
     let session = app.open_session()?;
     let store = &session.store;
+    let (example, model) = (
+        args.author.example(app)?,
+        args.author.model(&session.cache)?,
+    );
     let read = read_report(&args.report, &session).await?;
     let folder = app
         .probe_dirs
@@ -31,7 +37,11 @@ pub async fn triage(app: &App, args: args::Triage) -> Result<Exit> {
     let request = TriageRequest {
         target: args.package,
         date: args.date,
-        python: args.python,
+        python: args
+            .python
+            .or(example.as_ref().and_then(|given| given.file.python)),
+        example,
+        model,
         with: args.with,
         limits,
         runs: args.limits.runs,
@@ -77,6 +87,16 @@ pub async fn triage(app: &App, args: args::Triage) -> Result<Exit> {
     {
         app.output
             .note(&format!("if the example only fetches a file, try {flag}"));
+    }
+    if result.lacks_a_quote() {
+        app.output.note(HOW_TO_QUOTE);
+    }
+    if let Some(used) = &result.model {
+        if let Some(failure) = &used.failure {
+            let hint = failure.hint_for(Reader::Terminal);
+            app.output.warn(&format!("{}; {hint}", failure.message));
+        }
+        app.output.note(&terminal::triage::model_use(used));
     }
     if let Some(path) = &result.path {
         app.output.note(&format!("the probe is {}", path.display()));

@@ -4,6 +4,7 @@ use crate::model::conclusion::lifetime::Lifetime;
 use crate::model::conclusion::obstacle::Obstacle;
 use crate::model::conclusion::status::Status;
 use crate::model::evidence::assumption::Assumption;
+use crate::model::evidence::author::AskedInVain;
 use crate::model::evidence::summary::Summary;
 use crate::model::evidence::triaged::Triaged;
 use crate::model::probe::file::Provenance;
@@ -15,6 +16,7 @@ pub enum Caveat {
     /// Something stands in for the reporter's own release, example, model or error.
     StandIn(Assumption),
     RanOutOfTime,
+    AskedInVain(AskedInVain),
     /// The probe was not made from the report, and does not say that it is the reporter's script.
     NotTheReportersExample,
 }
@@ -50,6 +52,7 @@ pub fn caveats(
         }
     }
     if let Some(triaged) = triaged {
+        caveats.extend(triaged.asked_in_vain.clone().map(Caveat::AskedInVain));
         let stand_in = triaged.stand_in.clone().filter(|_| lifetime.is_none());
         caveats.extend(stand_in.map(Caveat::StandIn));
         let telling = triaged.assumed.iter().filter(|assumed| match assumed {

@@ -130,6 +130,22 @@ fn doubt(
     }
 }
 
+/// That it lacks the symptom, or makes it by itself, says nothing of what the reporter ran.
+fn for_an_authors_example(
+    status: Status,
+    obstacle: Option<Obstacle>,
+    affected: Option<&Summary>,
+) -> (Status, Option<Obstacle>) {
+    let obstacle = match status {
+        Status::NotReproduced => Some(Obstacle::NotSeen),
+        Status::NotThePackage => affected
+            .and_then(|affected| Doubt::of_cautions(&affected.cautions))
+            .map(Obstacle::Doubt),
+        _ => return (status, obstacle),
+    };
+    (Status::Inconclusive, obstacle)
+}
+
 fn workaround(
     evidence: &Evidence,
     subject: &Summary,
@@ -213,6 +229,10 @@ impl Conclusion {
                 }
                 obstacle => (Status::Inconclusive, obstacle),
             },
+        };
+        let (status, obstacle) = match triaged.is_none_or(|it| it.author.is_the_reporter()) {
+            true => (status, obstacle),
+            false => for_an_authors_example(status, obstacle, affected),
         };
 
         Some(Self {

@@ -1,6 +1,7 @@
 //! How records combine into findings. docs/evidence.md gives the rules.
 
 pub mod assumption;
+pub mod author;
 pub mod behaviours;
 pub mod cell;
 pub mod changes;

@@ -5,6 +5,7 @@ use pep440_rs::Version;
 use serde::{Deserialize, Serialize};
 
 use crate::model::evidence::assumption::Assumption;
+use crate::model::evidence::author::{AskedInVain, Author};
 use crate::model::trial::caution::{Caution, CautionKind};
 
 /// Why something that looks like the report's symptom may be none. The gravest come first.
@@ -13,6 +14,8 @@ use crate::model::trial::caution::{Caution, CautionKind};
 pub enum Doubt {
     /// A test fails, and the report does not say that this is what it is about.
     NoSymptomGiven,
+    /// An author's example shows something of which the report is not known to tell.
+    NotTiedToTheReport,
     PackageNotUsed,
     /// The code prints the wrong output whatever the package does.
     AlwaysPrinted,
@@ -32,6 +35,8 @@ pub enum Doubt {
     SandboxRefused,
     // A release on which the symptom is absent lifts these.
     OnlyRightOutputGiven,
+    /// An author's own check fails, and may expect what was never so.
+    OnlyACheck,
     MayBeWaiting,
     /// The report is about another system, and gives an output.
     MayBeRightOnLinux,
@@ -100,9 +105,24 @@ pub struct Triaged {
     /// Releases on which one run, of which no record is kept, did not show the symptom either.
     pub also_tried: Vec<Version>,
     pub ran_out_of_time: bool,
+    #[serde(default, skip_serializing_if = "Author::is_the_reporter")]
+    pub author: Author,
+    /// The report's sentence from which the author stated the symptom.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quote: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub asked_in_vain: Option<AskedInVain>,
 }
 
+crate::model::json_name::display_as_json!(Doubt);
+
 impl Doubt {
+    /// The one that it takes most to lift.
+    pub fn hardest(doubts: impl IntoIterator<Item = Self>) -> Option<Self> {
+        let doubts = doubts.into_iter();
+        doubts.min_by_key(|doubt| (doubt.can_be_lifted(), !doubt.needs_a_later_release()))
+    }
+
     pub fn of_cautions(cautions: &[Caution]) -> Option<Self> {
         cautions.iter().find_map(|caution| match caution.kind {
             CautionKind::SandboxRefused => Some(Self::SandboxRefused),

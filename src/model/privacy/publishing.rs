@@ -12,6 +12,7 @@ use crate::model::privacy::credentials::{
 use crate::model::privacy::detection::{is_credential, placeholder};
 use crate::model::privacy::masking::Masker;
 use crate::model::privacy::private_files::{Private, add_secrets_of_file, private_among};
+use crate::model::probe::file::Provenance;
 use crate::model::trial::record::{Operation, Record};
 use crate::model::trial::run::Output;
 
@@ -32,7 +33,8 @@ impl Public {
         let mut public = Self::default();
         for record in records {
             public.packages.extend(record.dependencies.keys().cloned());
-            if record.made_by != Operation::Triage {
+            let is_authored = record.prose.provenance == Some(Provenance::Own);
+            if record.made_by != Operation::Triage || is_authored {
                 continue;
             }
             let inputs = &record.inputs;

@@ -1,6 +1,9 @@
 //! Tells what form a probe has, and gives it the claim and requirements that come with that.
 
+use std::sync::LazyLock;
+
 use anyhow::Result;
+use regex::Regex;
 
 use crate::model::failure::usage;
 use crate::model::probe::claims::{Claims, keys_read};
@@ -36,6 +39,39 @@ fn is_transcript(text: &str) -> bool {
     first.is_some_and(starts_with_prompt) && !is_valid_python(text)
 }
 
+/// Lines such as `ls -l` parse as Python too, and broken Python must still be told that it is broken.
+fn is_commands(text: &str) -> bool {
+    static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(
+            r#"^(?:[A-Z_]+=\S|for \w+ in .*; do|if (?:\[|! )|[a-z.][\w./-]*(?: +[-\w"'$<>|./]|$))"#,
+        )
+        .unwrap()
+    });
+    static PYTHON: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^(?:import|from|def|class|async|await|with|assert|raise|print|del|while|if|for|return|pass)\b").unwrap()
+    });
+    let code = script::code(text);
+    let lines = code.lines().filter(|line| !line.starts_with('#'));
+    let first = lines.clone().find(|line| !line.trim().is_empty());
+    let first = first.unwrap_or_default();
+    if is_valid_python(&code) {
+        let has_an_option = lines.clone().any(|line| line.contains(" -"));
+        return has_an_option
+            && COMMAND.is_match(first)
+            && !code.contains(['(', '='])
+            && !lines.clone().any(|line| PYTHON.is_match(line));
+    }
+    // A command may hold Python, as a document or an argument.
+    let holds_python = code.contains("<<") || code.contains(" -c ");
+    let is_a_loop = first.ends_with("; do") || first.ends_with("; then");
+    COMMAND.is_match(first)
+        && (is_a_loop || !PYTHON.is_match(first))
+        && (holds_python
+            || !lines
+                .clone()
+                .any(|line| line.starts_with("import ") || line.starts_with("from ")))
+}
+
 /// A claim in CEL may have been written for what the file prints as a script.
 fn is_claimed_as_a_script(outline: &Outline, claims: &Claims) -> bool {
     let cel = Vec::from_iter(claims.deciding_cel());
@@ -61,11 +97,12 @@ pub fn detect(file: &ProbeFile) -> Form {
             Form::Session
         };
     }
-    if file
-        .path
-        .extension()
-        .is_some_and(|ending| ending == "sh" || ending == "bash")
-    {
+    let is_shell = match file.path.extension() {
+        Some(ending) if ending == "sh" || ending == "bash" => true,
+        Some(ending) if ending == "py" => false,
+        _ => is_commands(text),
+    };
+    if is_shell {
         return Form::Shell;
     }
     let outline = Outline::of(text);

@@ -21,6 +21,7 @@ mod pattern_cost;
 pub mod prompts;
 pub mod script;
 pub mod services;
+pub mod shell_tools;
 pub mod stand_ins;
 pub mod starter;
 pub mod statements;

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::model::probe::claims::Claims;
 use crate::model::probe::script;
-use crate::model::probe::symptom::Symptom;
+use crate::model::probe::symptom::{ReadyMade, Symptom};
 use crate::model::probe::workload::Form;
 
 const GUIDE: &str = r#"# # One line on what goes wrong, and where it was reported:
@@ -82,13 +82,21 @@ pub fn render(
 
 /// `[tool.probe]` with the claims, as comment lines.
 fn probe_table(package: &str, claims: &Claims, settings: &str) -> String {
-    let mut table = format!("#\n# [tool.probe]\n# package = \"{package}\"\n{settings}");
+    let claims = claim_lines(claims);
+    format!("#\n# [tool.probe]\n# package = \"{package}\"\n{settings}{claims}")
+}
+
+/// The lines of a header that give these claims.
+pub fn claim_lines(claims: &Claims) -> String {
+    let mut table = String::new();
     if let Some(claim) = &claims.control {
         table += &setting("control", claim);
     }
     for (name, symptom) in &claims.bug {
         table += &match symptom {
-            Symptom::Cel(claim) => setting(&format!("bug.{name}"), claim),
+            Symptom::Cel(claim) => setting(&format!("bug.{}", toml_key(name)), claim),
+            // These come with the form.
+            Symptom::ReadyMade(ReadyMade::TestFails | ReadyMade::Transcript { .. }) => continue,
             Symptom::ReadyMade(ready_made) => match ready_made.value() {
                 Some(value) => setting(ready_made.key(), value),
                 None => format!("# {} = true\n", ready_made.key()),
@@ -114,7 +122,7 @@ pub fn inline_toml(value: &Value) -> String {
         Value::Object(fields) => {
             let settings = fields
                 .iter()
-                .map(|(key, value)| format!("{key} = {}", inline_toml(value)));
+                .map(|(key, value)| format!("{} = {}", toml_key(key), inline_toml(value)));
             format!("{{ {} }}", Vec::from_iter(settings).join(", "))
         }
         // TOML takes every string that JSON writes, but for one with this character.
@@ -122,8 +130,16 @@ pub fn inline_toml(value: &Value) -> String {
     }
 }
 
+fn toml_key(key: &str) -> String {
+    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "-_".contains(letter);
+    match !key.is_empty() && key.chars().all(is_plain) {
+        true => key.into(),
+        false => inline_toml(&key.into()),
+    }
+}
+
 fn setting(key: &str, value: &str) -> String {
-    format!("# {key} = {}\n", serde_json::json!(value))
+    format!("# {key} = {}\n", inline_toml(&value.into()))
 }
 
 fn whole_header(package: &str, table: &str) -> String {

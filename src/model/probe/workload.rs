@@ -29,6 +29,8 @@ const AUTHORITY_VARIABLES: [&str; 6] = [
     "NODE_EXTRA_CA_CERTS",
 ];
 const PYTHON_FILE: &str = "probe.py";
+/// For a script whose files have the usual name.
+const OTHER_PYTHON_FILE: &str = "__probe__.py";
 pub const SHELL_FILE: &str = "probe.sh";
 const LONGEST_COMMAND: usize = 16_384;
 
@@ -91,15 +93,6 @@ impl Form {
         matches!(self, Self::Session | Self::Shell | Self::Command)
     }
 
-    /// What the probe's own text is called in the working folder, if it is put there.
-    pub fn file_name(self) -> Option<&'static str> {
-        match self {
-            Self::Script | Self::Tests => Some(PYTHON_FILE),
-            Self::Shell => Some(SHELL_FILE),
-            Self::Transcript | Self::Session | Self::Command => None,
-        }
-    }
-
     /// Of a file that keeps it.
     pub fn extension(self) -> &'static str {
         match self {
@@ -131,12 +124,25 @@ pub fn parse_command(text: &str) -> Result<String, String> {
 
 /// Whether a frame's file is the probe's own Python.
 pub fn is_script_path(path: &str) -> bool {
-    path == SCRIPT_PATH || path == format!("{WORKING_FOLDER}/{PYTHON_FILE}")
+    let is_in_the_folder = |name: &str| path == format!("{WORKING_FOLDER}/{name}");
+    path == SCRIPT_PATH || is_in_the_folder(PYTHON_FILE) || is_in_the_folder(OTHER_PYTHON_FILE)
 }
 
 impl Workload {
     pub fn is_lone_script(&self) -> bool {
         *self == Self::default()
+    }
+
+    /// What the probe's own text is called in the working folder, if it is put there.
+    pub fn file_name(&self) -> Option<&'static str> {
+        match self.form {
+            Form::Script | Form::Tests if self.files.contains_key(PYTHON_FILE) => {
+                Some(OTHER_PYTHON_FILE)
+            }
+            Form::Script | Form::Tests => Some(PYTHON_FILE),
+            Form::Shell => Some(SHELL_FILE),
+            Form::Transcript | Form::Session | Form::Command => None,
+        }
     }
 
     pub fn has_stand_ins(&self) -> bool {
@@ -183,7 +189,7 @@ impl Workload {
         }
         for path in &places {
             check_path(path).map_err(|why| format!("the name `{path}` {why}"))?;
-            if path.split('/').next() == self.form.file_name() {
+            if path.split('/').next() == self.file_name() {
                 return Err(format!("the name `{path}` is that of the script itself"));
             }
             let mut parents = path.match_indices('/').map(|(slash, _)| &path[..slash]);
@@ -209,7 +215,7 @@ impl Workload {
     /// `warnings` is Python's filter.
     pub fn start(&self, warnings: &str) -> Vec<String> {
         let python = format!("{PREFIX}/bin/python");
-        let own_file = format!("{WORKING_FOLDER}/{PYTHON_FILE}");
+        let own_file = format!("{WORKING_FOLDER}/{}", self.file_name().unwrap_or_default());
         let [tests, replay, steps] =
             [TEST_DRIVER, REPLAY_DRIVER, STEPS_FILE].map(|name| format!("{FIXTURE_FOLDER}/{name}"));
         let words = match self.form {

@@ -1,5 +1,6 @@
 //! From the text of a bug report to its answer.
 
+pub mod authoring;
 mod environment;
 pub mod operation;
 mod reading_runs;

@@ -5,21 +5,28 @@ use std::path::PathBuf;
 use anyhow::Result;
 use jiff::Timestamp;
 use pep440_rs::Version;
+use tokio::time::{Instant, timeout_at};
 
+use crate::host::language_model::client::ModelChoice;
 use crate::model::conclusion::conclude::Conclusion;
+use crate::model::conclusion::obstacle::Obstacle;
 use crate::model::conclusion::status::Status;
 use crate::model::evidence::assumption::Assumption;
-use crate::model::evidence::triaged::Missing;
+use crate::model::evidence::author::{AskedInVain, Author, NoExample};
+use crate::model::evidence::triaged::{Doubt, Missing, Triaged};
 use crate::model::failure::Failure;
 use crate::model::intake::trying::imports::{Answers, with_imports_restored};
 use crate::model::intake::trying::missing::missing_with_nothing_run;
 use crate::model::package::python::Python;
+use crate::model::privacy::credentials::{masker_of, variables_of_header};
 use crate::ops::causes::commits::Unanswered;
 use crate::ops::parts::SearchParts;
+use crate::ops::triage::authoring::ModelUse;
 use crate::ops::triage::request::{
     DEFAULT_BUDGET, ParsedReport, TriageRequest, missing_with_no_package,
 };
 use crate::ops::triage::saving::name_from;
+use crate::ops::triage::screening::Screened;
 use crate::ops::triage::steps::FoundSoFar;
 use crate::ops::triage::trials::Triage;
 use crate::trial::batch::Batch;
@@ -35,6 +42,9 @@ pub struct TriageResult {
     pub name: Option<String>,
     pub script: Option<String>,
     pub path: Option<PathBuf>,
+    pub author: Author,
+    /// `None` if no model was asked.
+    pub model: Option<ModelUse>,
     pub assumed: Vec<Assumption>,
     pub missing: Vec<Missing>,
     /// `None` if nothing was recorded.
@@ -74,6 +84,24 @@ impl TriageResult {
         }
     }
 
+    /// Whether the user's example settles nothing only because no symptom was stated for it.
+    pub fn lacks_a_quote(&self) -> bool {
+        let obstacle = self.conclusion.as_ref().and_then(|it| it.obstacle);
+        self.author == Author::User
+            && matches!(
+                obstacle,
+                Some(Obstacle::NothingToLookFor | Obstacle::Doubt(Doubt::NotTiedToTheReport))
+            )
+    }
+
+    pub fn asked_in_vain(&self) -> Option<AskedInVain> {
+        let used = self.model.as_ref()?;
+        Some(AskedInVain {
+            model: used.name.clone(),
+            why: used.no_example?,
+        })
+    }
+
     fn with_nothing_run(parsed: Option<&ParsedReport>, request: &TriageRequest) -> Self {
         let Some(parsed) = parsed else {
             return Self {
@@ -85,6 +113,10 @@ impl TriageResult {
         Self {
             package: Some(parsed.project.name.clone()),
             version: first.is_named.then(|| first.version.clone()),
+            author: match request.example {
+                Some(_) => Author::User,
+                None => Author::Reporter,
+            },
             assumed: parsed.assumed.clone(),
             missing: missing_with_nothing_run(&parsed.report, &parsed.project.name),
             ..Self::default()
@@ -92,9 +124,14 @@ impl TriageResult {
     }
 }
 
+/// The header of a user's example may set some.
+fn without_credentials(script: &str) -> String {
+    masker_of(&variables_of_header(script)).text(script)
+}
+
 /// What would be tried first. It needs the index, and no engine.
 pub async fn plan(parts: SearchParts<'_>, request: &TriageRequest) -> Result<TriageResult> {
-    let parsed = ParsedReport::open(parts.index, request).await?;
+    let parsed = ParsedReport::open(parts.index, request, parts.events).await?;
     let mut result = TriageResult::with_nothing_run(parsed.as_ref(), request);
     let Some(parsed) = parsed.as_ref().filter(|parsed| !parsed.readings.is_empty()) else {
         return Ok(result);
@@ -126,7 +163,7 @@ pub async fn plan(parts: SearchParts<'_>, request: &TriageRequest) -> Result<Tri
     Ok(TriageResult {
         version: Some(first.version.clone()),
         python: triage.reporters_python(&first.version),
-        script: Some(draft.text(&parsed.heading, &name)),
+        script: Some(without_credentials(&draft.text(&parsed.heading, &name))),
         name: Some(name),
         missing: Vec::new(),
         planned: Some((releases.collect(), parsed.readings.len())),
@@ -166,47 +203,111 @@ fn gather(
                 .trials
                 .sort_by_key(|trial| trial.summary.id != triaged.record);
             (result.version, result.python) = (Some(subject.version.clone()), Some(subject.python));
-            result.assumed = triaged.assumed;
+            (result.author, result.assumed) = (triaged.author, triaged.assumed);
             result.missing = conclusion.missing.clone();
             result.conclusion = Some(conclusion);
         }
     }
-    (result.name, result.script, result.path) = (Some(probe.name), Some(probe.text), probe.path);
+    (result.name, result.path) = (Some(probe.name), probe.path);
+    result.script = Some(without_credentials(&probe.text));
     Ok(result)
 }
 
-pub async fn triage(parts: SearchParts<'_>, request: &TriageRequest) -> Result<TriageResult> {
-    let began = parts.runner.now();
-    let deadline = tokio::time::Instant::now() + request.budget.unwrap_or(DEFAULT_BUDGET);
-    let Ok(parsed) =
-        tokio::time::timeout_at(deadline, ParsedReport::open(parts.index, request)).await
-    else {
-        return Ok(TriageResult {
-            ran_out_of_time: true,
-            ..TriageResult::default()
-        });
+/// `finding` chooses the example, and the rest is the same whoever wrote it.
+async fn answer(
+    triage: &Triage<'_>,
+    (began, deadline): (Timestamp, Instant),
+    finding: impl Future<Output = Result<Option<Screened>>>,
+) -> Result<TriageResult> {
+    let mut result = TriageResult::with_nothing_run(Some(triage.parsed), triage.request);
+    let mut progress = FoundSoFar::default();
+    let steps = async {
+        match Box::pin(finding).await? {
+            Some(screened) => Box::pin(triage.run_steps(screened, &mut progress)).await,
+            None => Ok(()),
+        }
     };
-    let parsed = parsed?;
-    let mut result = TriageResult::with_nothing_run(parsed.as_ref(), request);
-    let Some(parsed) = parsed.as_ref().filter(|parsed| !parsed.readings.is_empty()) else {
-        return Ok(result);
-    };
-    parts.store.check_writable(&parsed.project.name, "")?;
-    let (triage, mut progress) = (
-        Triage {
-            parts,
-            request,
-            parsed,
-        },
-        FoundSoFar::default(),
-    );
-    let ended = tokio::time::timeout_at(deadline, Box::pin(triage.run_steps(&mut progress))).await;
-    match ended {
+    match timeout_at(deadline, steps).await {
         Ok(Ok(())) => {}
         // What was seen before a fault is worth giving.
         Ok(Err(error)) if progress.triaged.is_some() => progress.failures.push(Failure::of(&error)),
         Ok(Err(error)) => return Err(error),
         Err(_) => (result.ran_out_of_time, result.missing) = (true, Vec::new()),
     }
-    gather(&triage, progress, result, began)
+    gather(triage, progress, result, began)
+}
+
+/// The `first` answer stands unless the model's example settles the report.
+async fn with_a_model(
+    triage: &Triage<'_>,
+    time: (Timestamp, Instant),
+    choice: &ModelChoice,
+    mut first: TriageResult,
+) -> Result<TriageResult> {
+    let mut used = ModelUse {
+        name: choice.name.clone(),
+        usage: Default::default(),
+        no_example: None,
+        failure: None,
+    };
+    let asking = triage.ask_the_model(choice, time.1, &mut used);
+    used.no_example = Some(match answer(triage, time, asking).await {
+        Ok(second) if second.status().is_some_and(Status::is_conclusive) => {
+            return Ok(TriageResult {
+                model: Some(used),
+                ..second
+            });
+        }
+        Ok(second) if second.ran_out_of_time => NoExample::OutOfTime,
+        Ok(_) if used.failure.is_some() => NoExample::Failed,
+        // Nothing could be installed for it.
+        Ok(_) if used.usage.calls + used.usage.cached == 0 => return Ok(first),
+        Ok(_) => NoExample::NoneShowedIt,
+        Err(error) => {
+            used.failure = Some(Failure::of(&error));
+            NoExample::Failed
+        }
+    });
+    first.model = Some(used);
+    let noted = first.conclusion.as_ref().and_then(Conclusion::triaged);
+    if let (Some(noted), Some(name)) = (noted, &first.name) {
+        let triaged = Triaged {
+            at: triage.parts.runner.now(),
+            asked_in_vain: first.asked_in_vain(),
+            ..noted.clone()
+        };
+        triage.leave_note(name, &triaged)?;
+        let (store, package) = (triage.parts.store, &triage.parsed.project.name);
+        first.conclusion = Conclusion::of(&store.published_history(package, name)?);
+    }
+    Ok(first)
+}
+
+pub async fn triage(parts: SearchParts<'_>, request: &TriageRequest) -> Result<TriageResult> {
+    let deadline = Instant::now() + request.budget.unwrap_or(DEFAULT_BUDGET);
+    let time = (parts.runner.now(), deadline);
+    let opening = ParsedReport::open(parts.index, request, parts.events);
+    let Ok(parsed) = timeout_at(deadline, opening).await else {
+        return Ok(TriageResult {
+            ran_out_of_time: true,
+            ..TriageResult::default()
+        });
+    };
+    let parsed = parsed?;
+    let has_work = |parsed: &&ParsedReport| !parsed.readings.is_empty() || request.model.is_some();
+    let Some(parsed) = parsed.as_ref().filter(has_work) else {
+        return Ok(TriageResult::with_nothing_run(parsed.as_ref(), request));
+    };
+    parts.store.check_writable(&parsed.project.name, "")?;
+    let triage = Triage {
+        parts,
+        request,
+        parsed,
+    };
+    let first = Box::pin(answer(&triage, time, triage.screen(&parsed.readings))).await?;
+    let is_open = !first.ran_out_of_time && !first.status().is_some_and(Status::is_conclusive);
+    match request.model.as_ref().filter(|_| is_open) {
+        Some(choice) => Box::pin(with_a_model(&triage, time, choice, first)).await,
+        None => Ok(first),
+    }
 }

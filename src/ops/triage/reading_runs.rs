@@ -7,6 +7,7 @@ use serde_json::json;
 
 use crate::model::evidence::triaged::Doubt;
 use crate::model::failure::{Failure, Fault};
+use crate::model::intake::authored::doubts::doubt_of_authored;
 use crate::model::intake::readings::reading::{Reading, ReportedSymptom};
 use crate::model::intake::readings::rewrite::raising_again;
 use crate::model::intake::readings::starts::Start;
@@ -141,6 +142,9 @@ impl ReadingRuns<'_> {
                 .doubt_of(&draft, &record)
                 .await?
                 .or(draft.reading.doubt);
+            let report = &self.triage.parsed.report;
+            draft.reading.doubt =
+                doubt_of_authored(&draft.reading, &record, report).or(draft.reading.doubt);
         }
         let result = match judge_reading(&draft.reading, &record) {
             ReadingResult::Incomplete if self.answers.is_broken => ReadingResult::NeverRan,
@@ -198,7 +202,10 @@ impl ReadingRuns<'_> {
         let is_open = self.start.existed && tried.result < ReadingResult::AsExpected;
         let lacks_the_wrong_output =
             tried.result == ReadingResult::Doubted(Doubt::OnlyRightOutputGiven);
-        if (is_open || lacks_the_wrong_output)
+        // An author who has stated the symptom is held to that.
+        let is_stated = tried.draft.reading.quote.is_some()
+            && tried.draft.reading.symptom != ReportedSymptom::Unknown;
+        if ((is_open && !is_stated) || lacks_the_wrong_output)
             && let Some(found) = found_symptom(
                 &tried.draft.reading,
                 &tried.record,
@@ -229,7 +236,7 @@ fn is_only_a_quotation(tried: &TriedReading) -> bool {
         && tried.result != ReadingResult::Incomplete
         && undefined.is_empty()
         && (only_lacks_an_output || !tried.record.has_symptom());
-    is_from_a_method || is_a_fragment || is_unrelated
+    reading.example.is_none() && (is_from_a_method || is_a_fragment || is_unrelated)
 }
 
 fn is_more_telling(tried: &TriedReading, best: &TriedReading) -> bool {

@@ -1,6 +1,7 @@
 //! What is asked of a triage, and what the report and the index say before anything is run.
 
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,16 +9,21 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use crate::host::github::IssueAddress;
+use crate::host::language_model::client::ModelChoice;
+use crate::model::event::Events;
 use crate::model::evidence::assumption::{Assumption, InsteadOf};
+use crate::model::evidence::author::Author;
 use crate::model::evidence::triaged::Missing;
 use crate::model::failure::usage;
 use crate::model::hint::hint;
+use crate::model::intake::authored::example::Example;
+use crate::model::intake::authored::readings::readings_of;
 use crate::model::intake::pieces::report::BugReport;
 use crate::model::intake::readings::list::readings;
 use crate::model::intake::readings::package_guess::guess_packages;
 use crate::model::intake::readings::reading::Reading;
 use crate::model::intake::readings::starts::{Start, Starts, starts};
-use crate::model::intake::sources::thread::Thread;
+use crate::model::intake::sources::thread::{Thread, fenced};
 use crate::model::intake::trying::draft::Heading;
 use crate::model::intake::trying::missing::missing_with_nothing_run;
 use crate::model::package::project::Project;
@@ -25,14 +31,22 @@ use crate::model::package::python::Python;
 use crate::model::package::requirement::Requirement;
 use crate::model::package::target::{Selector, Target};
 use crate::model::probe::download::Download;
+use crate::model::probe::file::ProbeFile;
+use crate::model::probe::script;
 use crate::model::setting::Setting;
 use crate::model::trial::resources::Overrides;
 use crate::ops::causes::commits::CommitRequest;
+use crate::ops::probes::complete::{Additions, complete};
 use crate::python::index::interface::{LazyIndex, find_project};
 
 pub const DEFAULT_BUDGET: Duration = Duration::from_secs(600);
 /// How many guesses at the package are looked up in the index.
 const MOST_GUESSES: usize = 4;
+
+pub struct GivenExample {
+    pub file: ProbeFile,
+    pub additions: Additions,
+}
 
 #[derive(Default)]
 pub struct TriageRequest {
@@ -49,6 +63,10 @@ pub struct TriageRequest {
     pub downloads: Vec<Download>,
     pub limits: Overrides,
     pub runs: Option<u32>,
+    /// To be run in place of the report's own.
+    pub example: Option<GivenExample>,
+    /// To be asked for an example, if the first gets nowhere.
+    pub model: Option<ModelChoice>,
     pub quick: bool,
     pub commits: Option<CommitRequest>,
     pub budget: Option<Duration>,
@@ -93,7 +111,12 @@ async fn guessed_project(
     report: &BugReport,
     request: &TriageRequest,
 ) -> Result<Option<Arc<Project>>> {
-    let guesses = guess_packages(report, request.repository.as_deref());
+    let mut guesses = guess_packages(report, request.repository.as_deref());
+    if let Some(given) = &request.example {
+        let code = Thread::of_text(fenced("", &given.file.probe.script));
+        guesses.truncate(MOST_GUESSES - 1);
+        guesses.extend(guess_packages(&BugReport::of(&code), None));
+    }
     for name in guesses.iter().take(MOST_GUESSES) {
         let project = index.get().await?.project(name).await?;
         if project
@@ -119,12 +142,39 @@ pub fn missing_with_no_package(thread: &Thread) -> Vec<Missing> {
     missing
 }
 
+impl GivenExample {
+    fn completed(&self, package: &str, events: &Events) -> Result<Rc<Example>> {
+        let mut file = self.file.clone();
+        if let Some(own) = file.package.as_ref().filter(|own| *own != package) {
+            return Err(usage(
+                format!("the example is a probe of {own}, and the report is about {package}"),
+                hint!["correct ", Setting::Package, ", or the example's header"],
+            ));
+        }
+        if file.workload.command.is_none() && script::is_empty(&file.probe.script) {
+            return Err(usage(
+                "the example is empty",
+                "put the code that shows the bug in it, and check that it was saved",
+            ));
+        }
+        complete(&mut file, package, &self.additions, events)?;
+        let author = Author::User;
+        Ok(Rc::new(Example { author, file }))
+    }
+}
+
 impl ParsedReport {
     /// `None` if the package cannot be told.
-    pub async fn open(index: &LazyIndex, request: &TriageRequest) -> Result<Option<Self>> {
+    pub async fn open(
+        index: &LazyIndex,
+        request: &TriageRequest,
+        events: &Events,
+    ) -> Result<Option<Self>> {
         let (mut report, mut assumed) = (BugReport::of(&request.thread), Vec::new());
-        let project = match &request.target {
-            Some(target) => find_project(index, &target.package).await?,
+        let of_example = request.example.iter().flat_map(|given| &given.file.package);
+        let of_target = request.target.iter().map(|target| &target.package);
+        let project = match of_target.chain(of_example).next() {
+            Some(package) => find_project(index, package).await?,
             None => match guessed_project(index, &report, request).await? {
                 Some(project) => {
                     assumed.push(Assumption::Package {
@@ -168,6 +218,10 @@ impl ParsedReport {
                 hint!["name another package with ", Setting::Package],
             ));
         }
+        let readings = match &request.example {
+            Some(given) => readings_of(&given.completed(&project.name, events)?, &report),
+            None => readings(&report, &project.name),
+        };
         Ok(Some(Self {
             heading: Heading {
                 package: project.name.clone(),
@@ -175,7 +229,7 @@ impl ParsedReport {
                 source_url: request.source_url.clone(),
                 downloads: request.downloads.clone(),
             },
-            readings: readings(&report, &project.name),
+            readings,
             report,
             project,
             date,

@@ -32,17 +32,20 @@ pub fn name_from(title: Option<&str>) -> String {
     }
 }
 
-fn holds(path: &Path, text: &str) -> bool {
-    files::read_within(path, text.len() as u64)
-        .is_ok_and(|bytes| bytes.as_deref() == Some(text.as_bytes()))
+fn holds(path: &Path, content: &[u8]) -> bool {
+    let bytes = files::read_within(path, content.len() as u64);
+    bytes.is_ok_and(|bytes| bytes.as_deref() == Some(content))
+        || (content.is_empty() && path.is_dir())
 }
 
 /// Gives the probe's path if it is there as drafted, having written it if the name was free.
 fn write_or_find(draft: &Draft, text: &str, folder: &Path, name: &str) -> Result<Option<PathBuf>> {
     let path = folder.join(format!("{name}.{}", draft.reading.form.extension()));
     let beside = folder.join(format!("{name}.files"));
-    let mut own_files = draft.reading.files.iter();
-    if holds(&path, text) && own_files.all(|(path, content)| holds(&beside.join(path), content)) {
+    let own_files = draft.files();
+    let is_beside =
+        |(path, (content, _)): (&String, &(Vec<u8>, bool))| holds(&beside.join(path), content);
+    if holds(&path, text.as_bytes()) && own_files.iter().all(is_beside) {
         return Ok(Some(path));
     }
     let mut endings = catalogue::EXTENSIONS.iter().chain(&["files"]);
@@ -51,12 +54,11 @@ fn write_or_find(draft: &Draft, text: &str, folder: &Path, name: &str) -> Result
     {
         return Ok(None);
     }
-    if draft.files_folder(name).is_some() {
-        let files = draft.reading.files.clone().into_iter();
-        write_folder(
-            &beside,
-            &Vec::from_iter(files.map(|(path, text)| (path, Content::Text(text)))),
-        )?;
+    if !own_files.is_empty() {
+        let files = own_files.into_iter();
+        let files =
+            files.map(|(path, (content, executable))| (path, Content::Bytes(content, executable)));
+        write_folder(&beside, &Vec::from_iter(files))?;
     }
     Ok(Some(path))
 }

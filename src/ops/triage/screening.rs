@@ -57,10 +57,9 @@ impl Triage<'_> {
     /// In the reporter's environment, and if the example does not run there, in the release's own.
     async fn try_on(&self, readings: &[Reading], start: &Start) -> Result<Option<TriedReading>> {
         let package = &self.parsed.project.name;
-        self.parts.events.preparing(format!(
-            "trying the report's example on {package} {}",
-            start.version
-        ));
+        self.parts
+            .events
+            .preparing(format!("trying the example on {package} {}", start.version));
         let own_day = ReadingEnvironment {
             conditions: self.own_day(),
             is_the_reporters: false,
@@ -89,18 +88,18 @@ impl Triage<'_> {
     }
 
     /// `None` if no reading can be run at all.
-    pub async fn screen(&self) -> Result<Option<Screened>> {
+    pub async fn screen(&self, readings: &[Reading]) -> Result<Option<Screened>> {
         let mut all_tried: Vec<TriedReading> = Vec::new();
         for start in &self.parsed.starts.all {
             let has_run = all_tried
                 .iter()
                 .any(|tried| tried.result > ReadingResult::Otherwise);
             let can_tell = |reading: &&Reading| {
-                (reading.symptom.is_surely_a_fault() && !reading.is_a_long_shot)
+                reading.can_be_tried_elsewhere()
                     || (start.existed && !has_run)
                     || all_tried.is_empty()
             };
-            let readings = Vec::from_iter(self.parsed.readings.iter().filter(can_tell).cloned());
+            let readings = Vec::from_iter(readings.iter().filter(can_tell).cloned());
             if readings.is_empty() {
                 continue;
             }
@@ -165,6 +164,7 @@ fn is_final(tried: &TriedReading) -> bool {
         ReadingResult::Incomplete
             | ReadingResult::Doubted(
                 Doubt::AlwaysPrinted
+                    | Doubt::NotTiedToTheReport
                     | Doubt::MadeByTheExample
                     | Doubt::PatchMayMatter
                     | Doubt::PackageNotUsed

@@ -72,15 +72,12 @@ impl Triage<'_> {
         })
     }
 
-    pub async fn run_steps(&self, progress: &mut FoundSoFar) -> Result<()> {
-        let Some(Screened {
+    pub async fn run_steps(&self, screened: Screened, progress: &mut FoundSoFar) -> Result<()> {
+        let Screened {
             best,
             also_tried,
             clean_as_reported,
-        }) = Box::pin(self.screen()).await?
-        else {
-            return Ok(());
-        };
+        } = screened;
         let (heading, store) = (&self.parsed.heading, self.parts.store);
         let wanted = self
             .request
@@ -127,6 +124,7 @@ impl Triage<'_> {
             ReadingResult::Clean if is_unexplained => ReadingResult::Doubted(Doubt::CheckPasses),
             result => result,
         };
+        let example = best.draft.reading.example.as_ref();
         let triaged = Triaged {
             at: self.parts.runner.now(),
             record: own.id.clone(),
@@ -139,7 +137,16 @@ impl Triage<'_> {
                 && self.stands_for_the_reporter(&best),
             is_of_another_system: self.parsed.report.is_of_another_system(),
             assumed: self.assumptions(&best, reported, &own),
-            missing: missing_after(&self.parsed.report, &best.draft, &record, result),
+            // The reporter cannot mend somebody else's example.
+            missing: match example {
+                Some(_) => Vec::new(),
+                None => missing_after(&self.parsed.report, &best.draft, &record, result),
+            },
+            author: example
+                .map(|example| example.author.clone())
+                .unwrap_or_default(),
+            quote: best.draft.reading.quote.clone(),
+            asked_in_vain: None,
             also_tried,
             ran_out_of_time: false,
         };

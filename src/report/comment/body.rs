@@ -6,6 +6,7 @@ use crate::model::conclusion::caveats::Caveat;
 use crate::model::conclusion::conclude::{Conclusion, Workaround};
 use crate::ops::triage::operation::TriageResult;
 use crate::report::comment::asking::{request, with_nothing_run};
+use crate::report::comment::authorship::{asked_in_vain, who_wrote_it};
 use crate::report::comment::opening::opening;
 use crate::report::comment::{proof, table};
 use crate::report::escape::{code, markdown, shortened, with_code};
@@ -36,6 +37,7 @@ fn note(caveat: &Caveat) -> String {
         Caveat::NotTheReportersExample => {
             "The example that I ran is not the reporter's own. It is folded away below.".into()
         }
+        Caveat::AskedInVain(asked) => return asked_in_vain(asked),
         Caveat::StandIn(why) => assumption(why),
         Caveat::RanOutOfTime => {
             "The time ran out before every release that matters had been tried.".into()
@@ -48,7 +50,11 @@ fn note(caveat: &Caveat) -> String {
 }
 
 pub fn comment(conclusion: &Conclusion, load: Load) -> Result<String> {
-    let mut parts = vec![opening(conclusion)];
+    let mut lines = Vec::from_iter(opening(conclusion).lines().map(String::from));
+    if let Some(who) = conclusion.triaged().and_then(who_wrote_it) {
+        lines.insert(lines.len().min(2), who);
+    }
+    let mut parts = vec![lines.join("\n")];
     parts.extend(conclusion.workaround.iter().map(workaround));
     parts.extend(conclusion.caveats.iter().take(MOST_NOTES).map(note));
     parts.push(table::of(conclusion, load)?);
@@ -63,12 +69,13 @@ pub fn comment(conclusion: &Conclusion, load: Load) -> Result<String> {
 }
 
 pub fn of_triage(result: &TriageResult, load: Load) -> Result<String> {
-    match &result.conclusion {
-        Some(conclusion) => comment(conclusion, load),
-        None => Ok(with_nothing_run(
-            &result.missing,
-            result.package.as_deref(),
-            result.ran_out_of_time,
-        )),
+    if let Some(conclusion) = &result.conclusion {
+        return comment(conclusion, load);
     }
+    let package = result.package.as_deref();
+    let mut text = with_nothing_run(&result.missing, package, result.ran_out_of_time);
+    if let Some(asked) = result.asked_in_vain() {
+        text += &format!("\n{}\n", asked_in_vain(&asked));
+    }
+    Ok(text)
 }

@@ -1,6 +1,7 @@
 //! The comment that answers a bug report, in a maintainer's words.
 
 pub mod asking;
+mod authorship;
 pub mod body;
 mod error_source;
 mod example;

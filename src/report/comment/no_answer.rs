@@ -11,7 +11,9 @@ fn quoted(text: &str) -> String {
 
 fn why_it_does_not_count(doubt: Doubt, package: &str) -> String {
     match doubt {
-Doubt::NoSymptomGiven => "Its test fails, but the report does not say that this is the problem.".into(),
+        Doubt::NotTiedToTheReport => "The example shows a failure, but nothing ties it to what the report describes.".into(),
+        Doubt::OnlyACheck => "The example's own check fails on every release that I tried, so it may expect what was never so.".into(),
+        Doubt::NoSymptomGiven => "Its test fails, but the report does not say that this is the problem.".into(),
         Doubt::PackageNotUsed => format!("The example never imports {package}, so this may have nothing to do with it."),
         Doubt::AlwaysPrinted => format!("The example prints that text itself, whatever {package} does."),
         Doubt::MadeByTheExample => format!("The example does this by itself, whatever {package} does."),
@@ -24,7 +26,7 @@ Doubt::NoSymptomGiven => "Its test fails, but the report does not say that this 
         Doubt::OnlyRightOutputGiven => "No release that I tried prints the expected output, and the report does not show the wrong one.".into(),
         Doubt::MayBeWaiting => "It runs on in every release that I tried, so it may just be slow, or waiting for something.".into(),
         Doubt::MayBeRightOnLinux => "The report is about another system, and on Linux this output may be the right one.".into(),
-Doubt::FailsOtherwise => "It fails before its check is reached, on every release that I tried.".into(),
+        Doubt::FailsOtherwise => "It fails before its check is reached, on every release that I tried.".into(),
         Doubt::MayBeOurRepairs => "I had to guess at its imports, and no release that I tried runs it cleanly.".into(),
         Doubt::PrintedElsewhere => "The example prints more than that, and I cannot tell which line is the wrong one.".into(),
         Doubt::MayBeTheMachine => "A missing file, module or server gives that error too, and no release that I tried is free of it.".into(),

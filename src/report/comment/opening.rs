@@ -52,9 +52,9 @@ fn as_described(conclusion: &Conclusion, seen: &str) -> String {
             let (first, last) = (&range.first_affected, &range.last_affected);
             let others = conclusion.evidence.cells().into_iter();
             let is_flaky = conclusion.evidence.clean_runs_needed > 1;
- let oldest = match *first < subject.version {
- true if is_flaky => format!("It comes and goes, as far back as {first} at least."),
- false if is_flaky => "It comes and goes.".into(),
+            let oldest = match *first < subject.version {
+                true if is_flaky => format!("It comes and goes, as far back as {first} at least."),
+                false if is_flaky => "It comes and goes.".into(),
                 true => format!("It goes back to {first} at least, and no release that I tried runs the example without it."),
                 false if others.count() > 1 => "No release that I tried runs the example without it.".into(),
                 false => "I tried no other release.".into(),

@@ -3,9 +3,11 @@
 use pep440_rs::Version;
 use serde::Serialize;
 
+use crate::host::language_model::client::Usage;
 use crate::model::conclusion::conclude::Conclusion;
 use crate::model::conclusion::obstacle::Obstacle;
 use crate::model::conclusion::status::Status;
+use crate::model::evidence::author::{Author, NoExample};
 use crate::model::evidence::commit_change::CommitChange;
 use crate::model::evidence::finding::Finding;
 use crate::model::package::python::Python;
@@ -17,11 +19,25 @@ use crate::report::json::object::JsonObject;
 use crate::report::wording::assumption_words::assumption;
 
 #[derive(Serialize)]
+struct ModelJson<'a> {
+    name: &'a str,
+    #[serde(flatten)]
+    usage: &'a Usage,
+    no_example: Option<NoExample>,
+    error: Option<&'a str>,
+}
+
+#[derive(Serialize)]
 pub struct TriageJson<'a> {
     /// `null` for a plan.
     status: Option<Status>,
     /// Why an example that was run settles nothing.
     reason: Option<Obstacle>,
+    author: &'static str,
+    /// The report's sentence from which the author stated the symptom.
+    quote: Option<&'a str>,
+    /// `null` if none was asked.
+    model: Option<ModelJson<'a>>,
     package: Option<&'a str>,
     version: Option<&'a Version>,
     python: Option<Python>,
@@ -57,6 +73,18 @@ impl<'a> TriageKeys<'a> {
             triage: TriageJson {
                 status: result.status(),
                 reason: conclusion.and_then(|conclusion| conclusion.obstacle),
+                author: match result.author {
+                    Author::Reporter => "reporter",
+                    Author::User => "user",
+                    Author::Model(_) => "model",
+                },
+                quote: conclusion.and_then(|conclusion| conclusion.triaged()?.quote.as_deref()),
+                model: result.model.as_ref().map(|used| ModelJson {
+                    name: &used.name,
+                    usage: &used.usage,
+                    no_example: used.no_example,
+                    error: used.failure.as_ref().map(|failure| &*failure.message),
+                }),
                 package,
                 version: result.version.as_ref(),
                 python: result.python,

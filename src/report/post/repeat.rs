@@ -71,7 +71,7 @@ fn dockerfile(record: &Record) -> String {
 }
 
 fn has_working_files(workload: &Workload) -> bool {
-    !workload.files.is_empty() || workload.form.file_name().is_some()
+    !workload.files.is_empty() || workload.file_name().is_some()
 }
 
 /// What a person would type, with none of our own programs.
@@ -80,9 +80,10 @@ fn plain_start(experiment: &Experiment) -> String {
     if workload.is_lone_script() {
         return format!("python -B -W {warnings} {SCRIPT_PATH}");
     }
+    let name = workload.file_name().unwrap_or_default();
     let start = match workload.form {
-        Form::Script => format!("python -B -W {warnings} probe.py"),
-        Form::Tests => format!("python -B -W {warnings} -m pytest probe.py"),
+        Form::Script => format!("python -B -W {warnings} {name}"),
+        Form::Tests => format!("python -B -W {warnings} -m pytest {name}"),
         Form::Transcript => format!("python -B -W {warnings}"),
         Form::Session => "sh".into(),
         Form::Shell | Form::Command => workload.command.clone().unwrap_or_default(),
@@ -126,10 +127,11 @@ fn command(record: &Record) -> String {
 fn own_text(record: &Record) -> String {
     let workload = &record.experiment.inputs.workload;
     let text = runnable_text(&record.probe, workload.form);
+    let path = format!("`work/{}`", workload.file_name().unwrap_or_default());
     let (name, language) = match workload.form {
         Form::Script if workload.is_lone_script() => ("`probe.py`", "python"),
-        Form::Script | Form::Tests => ("`work/probe.py`", "python"),
-        Form::Shell => ("`work/probe.sh`", "sh"),
+        Form::Script | Form::Tests => (&*path, "python"),
+        Form::Shell => (&*path, "sh"),
         Form::Transcript => (
             "To type at the prompt that the command below opens",
             "pycon",

@@ -1,5 +1,7 @@
-//! What a triage would do.
+//! What a triage would do, and what its model cost.
 
+use crate::host::language_model::client::Usage;
+use crate::ops::triage::authoring::ModelUse;
 use crate::ops::triage::operation::TriageResult;
 use crate::report::wording::assumption_words::assumption;
 use crate::report::wording::words::{count, list};
@@ -34,4 +36,19 @@ pub fn plan(result: &TriageResult) -> Option<String> {
         text += &format!("further releases to try: {}\n", list(&releases[1..]));
     }
     Some(text)
+}
+
+pub fn model_use(ModelUse { name, usage, .. }: &ModelUse) -> String {
+    let Usage {
+        calls,
+        cached,
+        input_tokens,
+        output_tokens,
+    } = usage;
+    let calls = count(*calls as usize, "call");
+    let mut text = format!("{name}: {calls}, {input_tokens} tokens in and {output_tokens} out");
+    if *cached > 0 {
+        text += &format!("; {cached} more from the cache, which --ask-again passes over");
+    }
+    text
 }

@@ -19,8 +19,11 @@ async def call(session, name, arguments):
     async def hear(_done, _total, message):
         progress.append(message)
 
-    result = await session.call_tool(name, arguments, progress_callback=hear)
-    return {"is_error": bool(result.is_error), "result": result.structured_content, "progress": progress}
+    result, waits = await session.call_tool(name, arguments, progress_callback=hear), 0
+    while result.structured_content.get("running"):
+        waits += 1
+        result = await session.call_tool("wait", {"call": result.structured_content["call"]}, progress_callback=hear)
+    return {"is_error": bool(result.is_error), "result": result.structured_content, "progress": progress, "waits": waits}
 
 
 async def in_turn(session, calls):
@@ -61,6 +64,14 @@ async def beside_one_that_is_cancelled(session, given):
     ended = await until(lambda: not is_running(given["mark"]))
     after = await call(session, "run", given["short"])
     return [started, beside["result"]["outcome"], was_still_running, ended, after["result"]["outcome"]]
+
+
+async def repeated_and_stopped(session, given):
+    first, again = [(await session.call_tool("run", given["endless"])).structured_content for _ in range(2)]
+    started = await until(lambda: is_running(given["mark"]))
+    stopped = await call(session, "wait", {"call": first["call"], "stop": True})
+    ended = await until(lambda: not is_running(given["mark"]))
+    return [first["call"] == again["call"], started, stopped["result"]["error"], ended]
 
 
 async def main():

@@ -47,3 +47,8 @@ pub fn outcome_of(record: &Value) -> String {
         .or(record["outcome"].as_str());
     word.unwrap().to_owned()
 }
+
+/// The values of these keys, which are parted by spaces.
+pub fn picked(object: &Value, keys: &str) -> Value {
+    keys.split(' ').map(|key| object[key].clone()).collect()
+}

@@ -41,6 +41,11 @@ static COMMON_MESSAGE: LazyLock<Regex> = LazyLock::new(|| {
         .unwrap()
 });
 
+/// How clients pass on an HTTP error.
+static SERVERS_ANSWER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)BadRequestError|(?:code|status|http error|response|(?:client|server) ?error)\W{0,4}[45]\d\d\b|\b[45]\d\d (?:client|server) error").unwrap()
+});
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct ReportedError {
     /// Without its module.
@@ -82,6 +87,10 @@ impl ReportedError {
         functions.find(|name| {
             name.starts_with("_repr_") && name.ends_with('_') && !name.contains(['<', '>'])
         })
+    }
+
+    pub fn is_a_servers_answer(&self) -> bool {
+        SERVERS_ANSWER.is_match(&format!("{}: {}", self.kind, self.message))
     }
 
     pub fn has_common_message(&self) -> bool {

@@ -124,6 +124,24 @@ pub fn remarks_in(code: &str) -> Vec<&str> {
     ranges.into_iter().map(|range| &code[range]).collect()
 }
 
+/// Code that does not parse is left as it is.
+pub fn without_comments(code: &str) -> String {
+    let Ok(parsed) = parse_module(code) else {
+        return code.into();
+    };
+    let (mut bare, mut done) = (String::new(), 0);
+    for token in parsed.tokens() {
+        if token.kind() == TokenKind::Comment {
+            bare += code[done..token.start().into()].trim_end_matches([' ', '\t']);
+            let had_its_own_line = bare.is_empty() || bare.ends_with('\n');
+            done = code
+                .len()
+                .min(usize::from(token.end()) + usize::from(had_its_own_line));
+        }
+    }
+    bare + &code[done..]
+}
+
 /// Whether it is more than words that happen to parse, such as `Note: a` or `None`.
 fn is_substantial(statement: &Stmt) -> bool {
     match statement {

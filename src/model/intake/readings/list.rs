@@ -46,7 +46,7 @@ struct Pairing<'a> {
     wanted: Option<ReportedError>,
 }
 
-fn only_its_code(reading: &Reading) -> Reading {
+pub fn only_its_code(reading: &Reading) -> Reading {
     let mut bare = reading.clone();
     if reading.form.is_replayed() {
         bare.code = without_output(&reading.code);
@@ -60,7 +60,7 @@ fn printing_its_value(reading: &Reading, by_repr: bool) -> Option<Reading> {
 }
 
 /// As it stands, and then with its last value printed in either way.
-fn with_its_value(reading: &Reading) -> Vec<Reading> {
+pub fn with_its_value(reading: &Reading) -> Vec<Reading> {
     let printing = [true, false].map(|by_repr| printing_its_value(reading, by_repr));
     [reading.clone()]
         .into_iter()
@@ -68,7 +68,7 @@ fn with_its_value(reading: &Reading) -> Vec<Reading> {
         .collect()
 }
 
-fn letting_errors_through(reading: &Reading) -> Option<Reading> {
+pub fn letting_errors_through(reading: &Reading) -> Option<Reading> {
     let code = raising_again(&reading.code).filter(|_| reading.form.is_script());
     let mut raising = reading.rewritten(code, Assumption::ExceptionLetThrough)?;
     raising.is_a_long_shot = true;
@@ -239,23 +239,7 @@ impl Pairing<'_> {
     }
 
     fn for_crashes(&self) -> Vec<Reading> {
-        let blocks = self
-            .report
-            .blocks
-            .iter()
-            .filter(|block| block.is_the_reporters);
-        let code = blocks
-            .clone()
-            .filter(|block| block.content == Content::Python);
-        let mut words = self
-            .report
-            .words()
-            .chain(code.flat_map(|block| remarks_in(&block.text)));
-        let symptom = if blocks.clone().any(|block| SEGFAULT.is_match(&block.text)) {
-            ReportedSymptom::Segfault
-        } else if words.any(|words| HANG.is_match(words)) {
-            ReportedSymptom::Hang
-        } else {
+        let Some(symptom) = reported_crash(self.report) else {
             return Vec::new();
         };
         let mut readings = Vec::new();
@@ -326,8 +310,25 @@ impl Pairing<'_> {
     }
 }
 
+/// A segmentation fault or a hang, if the reporter tells of one.
+pub fn reported_crash(report: &BugReport) -> Option<ReportedSymptom> {
+    let mut blocks = report.blocks.iter().filter(|block| block.is_the_reporters);
+    let code = blocks
+        .clone()
+        .filter(|block| block.content == Content::Python);
+    let mut words = report
+        .words()
+        .chain(code.flat_map(|block| remarks_in(&block.text)));
+    if blocks.any(|block| SEGFAULT.is_match(&block.text)) {
+        return Some(ReportedSymptom::Segfault);
+    }
+    words
+        .any(|words| HANG.is_match(words))
+        .then_some(ReportedSymptom::Hang)
+}
+
 /// A warning in a pasted log is seldom what the report is about, unless its words say so.
-fn reported_errors(report: &BugReport) -> Vec<ReportedError> {
+pub fn reported_errors(report: &BugReport) -> Vec<ReportedError> {
     let speaks_of_warnings = report
         .words()
         .any(|words| words.to_lowercase().contains("warn"));

@@ -1,13 +1,16 @@
 //! One way to try a report: some of its code, and the symptom by which the bug would be known.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use serde_json::Value;
 
 use crate::model::evidence::assumption::Assumption;
 use crate::model::evidence::triaged::Doubt;
+use crate::model::intake::authored::example::Example;
 use crate::model::intake::pieces::errors::ReportedError;
 use crate::model::intake::pieces::outputs::Outputs;
+use crate::model::probe::claims::Claims;
 use crate::model::probe::workload::Form;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -25,6 +28,8 @@ pub enum ReportedSymptom {
     },
     Segfault,
     Hang,
+    /// Any other that an author's example claims.
+    Claimed(Claims),
     /// The report does not say what goes wrong.
     Unknown,
 }
@@ -50,6 +55,10 @@ pub struct Reading {
     /// Why seeing the symptom would not be enough.
     pub doubt: Option<Doubt>,
     pub assumed: Vec<Assumption>,
+    /// Where its code is from, if not from the report.
+    pub example: Option<Rc<Example>>,
+    /// The report's sentence from which the example's author stated the symptom.
+    pub quote: Option<String>,
 }
 
 impl ReportedSymptom {
@@ -62,7 +71,7 @@ impl ReportedSymptom {
             Self::Error(error) => !error.may_be_wanted,
             Self::Unknown => false,
             Self::Assertion { is_said_to_fail } => *is_said_to_fail,
-            Self::Segfault | Self::Hang => true,
+            Self::Segfault | Self::Hang | Self::Claimed(_) => true,
         }
     }
 }
@@ -83,7 +92,14 @@ impl Reading {
             right_output: None,
             doubt: None,
             assumed: Vec::new(),
+            example: None,
+            quote: None,
         }
+    }
+
+    /// Whether its symptom means something on a release that the reporter could not have had.
+    pub fn can_be_tried_elsewhere(&self) -> bool {
+        self.symptom.is_surely_a_fault() && !self.is_a_long_shot && self.quote.is_none()
     }
 
     pub fn looking_for(&self, symptom: ReportedSymptom) -> Self {

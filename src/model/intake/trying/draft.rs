@@ -1,6 +1,6 @@
 //! Turns a reading into a probe: what it installs, and a header with its claim.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -16,7 +16,7 @@ use crate::model::privacy::private_files::private_among;
 use crate::model::probe::attachment::Attachment;
 use crate::model::probe::download::Download;
 use crate::model::probe::file::ProbeFile;
-use crate::model::probe::starter::inline_toml;
+use crate::model::probe::starter::{claim_lines, inline_toml};
 use crate::model::probe::symptom::parse_text;
 use crate::model::probe::workload::Form;
 use crate::model::probe::{header, script};
@@ -65,7 +65,6 @@ fn without_header(code: &str) -> (String, Vec<String>) {
     (bare, wanted.iter().map(ToString::to_string).collect())
 }
 
-/// The keys of a table in `value` have to be plain words.
 fn setting(key: &str, value: Value) -> String {
     format!("# {key} = {}\n", inline_toml(&value))
 }
@@ -132,8 +131,14 @@ impl Draft {
             }
             ReportedSymptom::Segfault => setting("dies-of", json!("SIGSEGV")),
             ReportedSymptom::Hang => {
-                setting("hangs", json!(true)) + &setting("sandbox.timeout", json!(HANG_SECONDS))
+                let mut examples = self.reading.example.iter();
+                let timeout = match examples.any(|own| own.file.sandbox.timeout.is_some()) {
+                    true => String::new(),
+                    false => setting("sandbox.timeout", json!(HANG_SECONDS)),
+                };
+                setting("hangs", json!(true)) + &timeout
             }
+            ReportedSymptom::Claimed(claims) => claim_lines(claims),
             // These have a claim of their own, or none.
             ReportedSymptom::Ending { .. } => {
                 let right = self
@@ -151,7 +156,25 @@ impl Draft {
 
     /// The folder beside the probe that holds its files.
     pub fn files_folder(&self, name: &str) -> Option<String> {
-        (!self.reading.files.is_empty()).then(|| format!("{name}.files"))
+        (!self.files().is_empty()).then(|| format!("{name}.files"))
+    }
+
+    /// By path: the content, and whether it is executable.
+    pub fn files(&self) -> BTreeMap<String, (Vec<u8>, bool)> {
+        let mut files = BTreeMap::new();
+        for (path, text) in &self.reading.files {
+            files.insert(path.clone(), (text.clone().into_bytes(), false));
+        }
+        if let Some(example) = &self.reading.example {
+            for (path, content) in &example.file.probe.files {
+                let executable = example.file.workload.files[path].executable;
+                files.insert(
+                    path.clone(),
+                    (content.bytes().unwrap_or_default(), executable),
+                );
+            }
+        }
+        files
     }
 
     /// The probe's file.
@@ -176,30 +199,56 @@ impl Draft {
         );
         if let Some(folder) = self.files_folder(name) {
             let mut named = vec![format!("{folder}=.")];
-            // A folder does not bring these, and a report's own are public already.
-            let files = self.reading.files.iter();
-            let files = files.map(|(path, text)| (path.clone(), Output::of(text.as_bytes())));
+            // A folder does not bring these.
+            let files = self.files().into_iter();
+            let files = files.map(|(path, (content, _))| (path, Output::of(&content)));
             for path in private_among(&files.collect()).keys() {
                 named.push(Attachment::spell(&format!("{folder}/{path}"), path));
             }
             header += &setting("files", json!(named));
         }
         let Reading {
-            variables, replies, ..
+            variables,
+            replies,
+            example,
+            quote,
+            code,
+            ..
         } = &self.reading;
+        header.extend(quote.iter().map(|quote| setting("actual", json!(quote))));
+        let mut downloads = heading.downloads.clone();
+        if let Some(example) = example {
+            for (key, value) in example.settings() {
+                header += &setting(key, value);
+            }
+            let is_new = |own: &&Download| heading.downloads.iter().all(|it| it.url != own.url);
+            downloads.extend(
+                example
+                    .file
+                    .workload
+                    .downloads
+                    .iter()
+                    .filter(is_new)
+                    .cloned(),
+            );
+        }
         if !variables.is_empty() {
             header += &setting("env", json!(variables));
         }
-        if !heading.downloads.is_empty() {
-            header += &setting("downloads", json!(heading.downloads));
+        if !downloads.is_empty() {
+            header += &setting("downloads", json!(downloads));
         }
         if !replies.is_empty() {
             header += &setting("model", json!({"replies": replies, "repeat": true}));
         }
+        // It names the shell only if it stays on top.
+        let has_shebang = self.reading.form == Form::Shell && code.starts_with("#!");
+        let first_line = code.find('\n').filter(|_| has_shebang);
+        let (shebang, code) = code.split_at(first_line.map_or(0, |end| end + 1));
         format!(
-            "{header}{}# ///\n{}\n",
+            "{shebang}{header}{}# ///\n{}\n",
             self.claim(),
-            self.reading.code.trim_end()
+            code.trim_end()
         )
     }
 
@@ -207,8 +256,8 @@ impl Draft {
     pub fn file(&self, heading: &Heading, name: &str) -> Result<ProbeFile> {
         let mut file = header::parse(name, "", self.text(heading, name).as_bytes())?;
         file.attachments.clear();
-        for (path, content) in &self.reading.files {
-            file.attach(path.clone(), content.as_bytes(), false);
+        for (path, (content, executable)) in self.files() {
+            file.attach(path, &content, executable);
         }
         Ok(file)
     }

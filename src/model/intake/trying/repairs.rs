@@ -142,6 +142,10 @@ impl Repairer<'_> {
     /// First one that only talks, and if the example offers it tools, one that calls the first.
     fn with_a_model(&self, record: &Record) -> Option<Reading> {
         let mut reading = self.reading.clone();
+        // An author's own script for it stands.
+        if reading.replies.is_empty() && self.has(&Assumption::ScriptedModel) {
+            return None;
+        }
         if reading.replies.is_empty() && WANTS_A_MODEL.is_match(&self.errors) {
             reading.replies.push(plain_reply());
             return Some(reading.assuming(Assumption::ScriptedModel));

@@ -208,12 +208,12 @@ fn of_symptom(reading: &Reading, record: &Record, run: &Captured) -> ReadingResu
         ReportedSymptom::Output(outputs) => doubt_of_output(outputs, &reading.code, run),
         ReportedSymptom::Assertion { .. } => doubt_of_assertion(run),
         ReportedSymptom::Unknown => Some(Doubt::NoSymptomGiven),
-        ReportedSymptom::Ending { .. } | ReportedSymptom::Segfault | ReportedSymptom::Hang => None,
+        ReportedSymptom::Ending { .. }
+        | ReportedSymptom::Segfault
+        | ReportedSymptom::Hang
+        | ReportedSymptom::Claimed(_) => None,
     };
-    let hardest = own
-        .into_iter()
-        .chain(reading.doubt)
-        .min_by_key(|doubt| (doubt.can_be_lifted(), !doubt.needs_a_later_release()));
+    let hardest = Doubt::hardest(own.into_iter().chain(reading.doubt));
     let doubt = Doubt::of_cautions(&record.cautions).or(hardest);
     doubt.map_or(ReadingResult::Seen, ReadingResult::Doubted)
 }
@@ -241,6 +241,8 @@ pub fn judge_reading(reading: &Reading, record: &Record) -> ReadingResult {
         () if !is_clean || Doubt::of_cautions(&record.cautions).is_some() => {
             ReadingResult::Otherwise
         }
+        // An author may have missed what the reporter did.
+        () if reading.example.is_some() => ReadingResult::Clean,
         () if is_right
             || reading.symptom
                 == (ReportedSymptom::Assertion {

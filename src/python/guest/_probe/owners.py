@@ -17,6 +17,8 @@ STANDARD_LIBRARY, OURS = "standard library", "ours"
 SITE = os.path.dirname(os.path.dirname(__file__))
 COMMANDS = SITE.rsplit("/", 3)[0] + "/bin/"
 SCRIPT, WORKING_FOLDER, SISTERS = "/fixture/probe.py", "/tmp/work/", "/fixture/sisters.txt"
+# Where one of its files has the script's usual name.
+RENAMED_SCRIPT = WORKING_FOLDER + "__probe__.py"
 TEST_DRIVER = "/fixture/run_tests.py"
 OUR_FILES = (f"{SITE}/_probe/", f"{SITE}/_probe_witness.py", TEST_DRIVER, "/fixture/replay.py")
 LIBRARY_FILES = (os.path.dirname(os.__file__) + "/", "<frozen ")
@@ -178,8 +180,10 @@ def example_name(path: str) -> str:
     if path.startswith("<"):
         return path
     path = os.path.abspath(path)
-    if path == SCRIPT:
+    if path in (SCRIPT, RENAMED_SCRIPT):
         return "probe.py"
+    if path == WORKING_FOLDER + "probe.py" and os.path.exists(RENAMED_SCRIPT):
+        return "./probe.py"
     if path.startswith(WORKING_FOLDER):
         return path[len(WORKING_FOLDER) :]
     start = len("tmp") + RANDOM_LETTERS
