@@ -137,6 +137,7 @@ fn with_the_real_probe(world: &World, body: &str) -> Command {
 fn the_action_takes_a_model_and_its_key() {
     let (world, server) = (world_of(".X."), ModelServer::with(&[writes(HALVES)]));
     with_the_real_probe(&world, SHOWS_AN_ERROR)
+        .env("PACKAGE", "tiny")
         .envs([("PROBE_MODEL", "m"), ("PROBE_MODEL_KEY", "the-secret-key")])
         .env(
             "PROBE_MODEL_URL",

@@ -48,7 +48,6 @@ fn the_comment_says_whose_example_it_is_and_report_gives_the_same() {
 fn it_can_be_any_form_of_probe() {
     let report = SHOWS_AN_ERROR.replace("1.1", "1.0");
     for example in [
-        "import tiny\n\ndef test_half():\n    assert tiny.half(3) == 1",
         ">>> import tiny\n>>> tiny.half(3)\n1",
         "echo 3 > n\nhalve n",
         "$ echo 3 > n\n$ halve n\n",
@@ -59,6 +58,19 @@ fn it_can_be_any_form_of_probe() {
         let found = answer(&world, &report, example, "--file three --quick");
         assert_eq!(found["status"], "fixed", "{example}\n{}", found["comment"]);
     }
+}
+
+#[test]
+fn it_can_be_a_file_of_tests() {
+    let world = World::with("");
+    world.write(
+        "report.md",
+        "click 8.3.1 wants a value\n\nBadOptionUsage: Option '--size' requires an argument.",
+    );
+    world.write("t.py", crate::test_files::BARE_OPTION);
+    let line = "triage report.md --example t.py --date 2025-12-01 --quick --json";
+    let found = world.real(line).exits(0).json()["triage"].take();
+    assert_eq!(picked(&found, "status author"), json!(["fixed", "user"]));
 }
 
 #[test]
@@ -80,7 +92,7 @@ fn without_the_quote_it_settles_nothing_and_the_user_is_told_how() {
     world
         .probe("triage report.md --example e.py")
         .exits(3)
-        .says("# Report:");
+        .says("copy the report's sentence");
 }
 
 #[test]

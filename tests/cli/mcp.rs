@@ -242,7 +242,7 @@ fn a_long_call_answers_early_and_is_taken_up_again() {
     let script = "import time, tiny\ntime.sleep(3)\nprint(tiny.half(4))";
     let calls = json!([["run", {"target": "tiny", "script": script, "runs": 1}]]);
     let reply = &scenario(&world_of("."), "in_turn", &calls, "--answer-within 1s")[0];
-    assert_eq!(reply["result"]["stdout"], "2");
+    assert_eq!(reply["result"]["stdout"], "2\n");
     assert_ne!(reply["waits"], 0);
 }
 

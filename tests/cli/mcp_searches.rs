@@ -89,7 +89,7 @@ fn a_shell_script_needs_no_shebang_and_has_grep_and_sed_on_the_same_base() {
         ["run", {"target": "tiny", "script": HALVES}],
     ]);
     let world = World::with_a_command();
-    assert_eq!(results(&world, &calls)[0]["stdout"], "1");
+    assert_eq!(results(&world, &calls)[0]["stdout"], "1\n");
     let records = Vec::from_iter(world.record_paths().iter().map(crate::support::read_json));
     assert!(records[0]["base"].is_object());
     assert_eq!(records[0]["base"], records[1]["base"]);

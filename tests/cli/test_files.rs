@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::support::{Ran, World, outcome_of, wheel};
 
 const DATE: &str = "--as-of 2026-12-01";
-const BARE_OPTION: &str = r#"
+pub const BARE_OPTION: &str = r#"
 import click
 def parsed(arguments):
     option = click.Option(["--size"], is_flag=False, flag_value="big", default="small")

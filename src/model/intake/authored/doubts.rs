@@ -13,6 +13,7 @@ use crate::model::intake::readings::reading::{Reading, ReportedSymptom};
 use crate::model::intake::trying::result::is_of_the_machine;
 use crate::model::probe::claims::Claims;
 use crate::model::probe::symptom::{ReadyMade, Symptom};
+use crate::model::trial::facts::Owner;
 use crate::model::trial::origin::Origin;
 use crate::model::trial::record::Record;
 
@@ -74,12 +75,21 @@ struct Judge<'a> {
 }
 
 impl Judge<'_> {
+    /// An author can spell the report's error in pieces, and raise it on any condition.
+    fn raises_it_itself(&self) -> Option<Doubt> {
+        let Origin { error, source } = self.origin.as_ref()?;
+        let is_its_own = source.owner == Owner::Example && !source.through_package;
+        (is_its_own && source.is_raise && !is_a_check(error.as_ref()?))
+            .then_some(Doubt::MadeByTheExample)
+    }
+
     fn of_claim(&self, symptom: &Symptom, claims: &Claims) -> Option<Doubt> {
         let origin = self.origin.as_ref();
         match symptom.ready_made() {
             Some(ReadyMade::FailsWith { text }) if is_shown_in(claims, self.report) => {
                 let is_its_own = origin.is_some_and(|origin| !origin.source.through_package);
                 supplies_the_message(text, self.reading, self.example)
+                    .or(self.raises_it_itself())
                     .or(is_its_own.then_some(Doubt::RaisedByTheExample))
             }
             Some(ReadyMade::FailsWith { text }) => {
@@ -104,6 +114,7 @@ impl Judge<'_> {
                     && quote.is_none()
                     && errors_in(self.report).is_empty();
                 supplies_the_message(&error.text(), self.reading, self.example)
+                    .or(self.raises_it_itself())
                     .or(is_a_guess.then_some(Doubt::NotTiedToTheReport))
             }
             ReportedSymptom::Output(outputs) => {

@@ -25,6 +25,9 @@ static WITH_MESSAGE: LazyLock<Regex> = LazyLock::new(|| {
     ))
     .unwrap()
 });
+/// A package's own class with a sentence. Names of products, as in `PyTorch: 2.1`, have fewer parts.
+static OWN_CLASS: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^(?:[A-Z][a-z]+){3,}: \S+ \S+ \S").unwrap());
 static ONLY_NAMED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(
         r"(?i:raises?|raised|throws?|threw|gives?|get|got|causes?|results in|with|hits?) +(?:an? +)?[`*]*(?:\w+\.)*({KIND})\b"
@@ -195,7 +198,8 @@ impl Scanner<'_> {
             return;
         }
         let is_the_bug = |at: usize| self.may_be_the_bug(&format!("{earlier}{}", &line[..at]));
-        if let Some(found) = ExceptionLine::read(line, self.is_in_traceback) {
+        let is_any_class = self.is_in_traceback || OWN_CLASS.is_match(line);
+        if let Some(found) = ExceptionLine::read(line, is_any_class) {
             if is_the_bug(0) {
                 self.add(found.kind, found.message, false);
             }
@@ -349,6 +353,13 @@ mod tests {
     fn below_frames_any_class_is_an_exception() {
         let report = "```\nTraceback (most recent call last):\n  ...\na.BadUsage: no value.\n```";
         assert_eq!(texts(report), ["BadUsage: no value"]);
+    }
+
+    #[test]
+    fn with_no_frames_a_long_class_name_and_a_sentence_are_an_exception() {
+        let error = "MaxTurnsExceeded: ten turns were used";
+        assert_eq!(texts(&format!("It stops.\n\n{error}")), [error]);
+        assert!(texts("PyTorch: built from source\nScikitLearnExtra: 0.3").is_empty());
     }
 
     #[test]
