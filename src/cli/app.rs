@@ -67,9 +67,8 @@ impl App {
             files: flags.file.clone(),
             system: flags.system.clone(),
             services: flags.service.clone(),
-            requirement_files: Vec::new(),
-            variables: Vec::new(),
             own_folders: self.own_folders(),
+            ..Additions::default()
         })
     }
 
@@ -86,11 +85,14 @@ impl App {
     }
 
     pub fn open_session(&self) -> Result<Rc<Session>> {
-        let session = Session::open(
-            self.settings.clone(),
-            self.open_store(),
-            self.events.clone(),
-        )?;
+        self.open_session_on(self.storage.root.clone())
+    }
+
+    /// With the store at `root`.
+    pub fn open_session_on(&self, root: PathBuf) -> Result<Rc<Session>> {
+        let storage = Rc::new(RecordFolder { root, receipts: self.storage.receipts.clone() });
+        let store = Rc::new(Store::new(storage, self.saves, self.events.clone()));
+        let session = Session::open(self.settings.clone(), store, self.events.clone())?;
         Ok(self.session.borrow_mut().insert(Rc::new(session)).clone())
     }
 

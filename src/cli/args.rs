@@ -14,6 +14,8 @@ use crate::cli::flags::WorkloadFlags;
 use crate::cli::flags::{
     Global, LimitFlags, OriginFlags, TrialFlags, probe_name, requirement, run_count,
 };
+use crate::cli::subject::Subject;
+use crate::cli::upgrade_args::Upgrade;
 use crate::model::json_name::parse_json_name;
 use crate::model::package::python::Python;
 use crate::model::package::requirement::Requirement;
@@ -41,7 +43,7 @@ pub struct Cli {
 pub enum Command {
     /// Read a bug report, test it, and print the comment that answers it
     Triage(Triage),
-    /// Run each probe of a package on one release, afresh
+    /// Run each probe of a package on one release, or the tests of a folder, afresh
     Run(Run),
     /// Test every release in a range
     Sweep(Sweep),
@@ -53,6 +55,8 @@ pub enum Command {
     Recheck(Recheck),
     /// Name the dependency release that flips the outcome
     Blame(Blame),
+    /// Name the updates that break your project's tests, and take the rest
+    Upgrade(Upgrade),
     /// Check a record and repeat its experiment
     Verify(Verify),
     /// Render stored evidence
@@ -127,9 +131,12 @@ pub struct Triage {
 
 #[derive(Args)]
 pub struct Run {
-    /// name, name@1.2.0 or name[extra]==1.2.0 [default: the package of --script or --wheel]
-    #[arg(required_unless_present_any = ["script", "wheel"])]
-    pub target: Option<Target>,
+    /// name, name@1.2.0, name[extra]==1.2.0, or a project's folder such as . [default: the package of --script or --wheel]
+    #[arg(required_unless_present_any = ["script", "wheel", "folder"])]
+    pub target: Option<Subject>,
+    /// Arguments for pytest, where a folder's tests are run
+    #[arg(last = true, conflicts_with_all = ["script", "shell_command"])]
+    pub arguments: Vec<String>,
     /// Change these one at a time, and name any that flips the outcome
     #[arg(long, value_delimiter = ',', value_parser = parse_json_name::<Factor>, value_name = "hashseed,timezone,locale,python")]
     pub vary: Vec<Factor>,
@@ -216,7 +223,7 @@ pub struct Recheck {
 
 #[derive(Args)]
 pub struct Blame {
-    /// name@1.2.0, or two records of one release: the old, then the new
+    /// name@1.2.0 or a folder, or two records of one release: the old, then the new
     #[arg(num_args = 0..=2, value_name = "TARGET|RECORD")]
     pub subject: Vec<String>,
     /// The old dependencies [default: release]
@@ -325,7 +332,8 @@ pub struct New {
 
 #[derive(Args)]
 pub struct Shell {
-    pub target: Target,
+    /// name@1.2.0, or a project's folder
+    pub target: Subject,
     /// [default: a shell]
     #[arg(last = true)]
     pub command: Vec<String>,
@@ -365,6 +373,9 @@ pub struct Mcp {
     /// After this long, tell the client that the call goes on, and how to wait for it
     #[arg(long, default_value = "45s", value_parser = parse_seconds, value_name = "TIME")]
     pub answer_within: u64,
+    /// The project whose upgrades a client may test
+    #[arg(long, value_name = "DIR")]
+    pub project: Option<PathBuf>,
     #[command(flatten)]
     pub limits: LimitFlags,
 }

@@ -8,6 +8,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use etcetera::BaseStrategy;
 
 use crate::cli::claim_flags::ClaimFlags;
+use crate::host::folder::project::UserProject;
 use crate::host::git::Location;
 use crate::host::notices::Notices;
 use crate::model::digest;
@@ -15,7 +16,7 @@ use crate::model::failure::usage;
 use crate::model::json_name::parse_json_name;
 use crate::model::limits::RUNS;
 use crate::model::package::python::Python;
-use crate::model::package::requirement::Requirement;
+use crate::model::package::requirement::{Requirement, normalise};
 use crate::model::package::system::parse_system_spec;
 use crate::model::probe::attachment::Attachment;
 use crate::model::probe::download::Download;
@@ -138,6 +139,12 @@ pub struct OriginFlags {
     /// A branch, commit or pull-request ref in place of a release
     #[arg(long, value_name = "URL@REF")]
     pub git: Option<String>,
+    /// A project's working tree in place of a release
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["wheel", "git"])]
+    pub folder: Option<PathBuf>,
+    /// The folder's dependency groups, extras or requirements files [default: test, else dev]
+    #[arg(long, value_delimiter = ',', value_parser = group_name, value_name = "NAME")]
+    pub group: Vec<String>,
 }
 
 #[derive(Args)]
@@ -256,6 +263,10 @@ pub fn requirement(text: &str) -> Result<Requirement, String> {
         .map_err(|why| format!("{why}; for unreleased code use --wheel or --git"))
 }
 
+pub fn group_name(text: &str) -> Result<String, String> {
+    normalise(text.trim()).ok_or_else(|| "give a name, such as `test` for requirements-test.txt".into())
+}
+
 pub fn probe_name(text: &str) -> Result<String, String> {
     if is_probe_name(text) {
         return Ok(text.to_owned());
@@ -330,7 +341,15 @@ impl LimitFlags {
 }
 
 impl OriginFlags {
-    pub fn origin(&self) -> anyhow::Result<Option<Origin>> {
+    /// `own_folders` are the store and the cache.
+    pub fn origin(&self, own_folders: &[PathBuf]) -> anyhow::Result<Option<Origin>> {
+        if let Some(folder) = &self.folder {
+            let project = UserProject::read(folder, &self.group, own_folders)?;
+            return Ok(Some(Origin::Folder(project.into())));
+        }
+        if !self.group.is_empty() {
+            return Err(usage("only a folder has groups", "write a release's extras as name[extra]"));
+        }
         let Some(location) = &self.git else {
             return Ok(self.wheel.clone().map(Origin::Wheel));
         };

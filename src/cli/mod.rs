@@ -14,5 +14,7 @@ mod process;
 mod progress;
 mod report_input;
 mod request;
+mod subject;
+mod upgrade_args;
 
 pub use process::main;

@@ -169,7 +169,7 @@ async fn describe(mirror: &Mirror, commit: &str, package: &str) -> Result<Versio
     Ok(version_from(&described, package).unwrap_or_else(|| Version::new([0])))
 }
 
-fn version_from(described: &str, package: &str) -> Option<Version> {
+pub fn version_from(described: &str, package: &str) -> Option<Version> {
     let (tag_and_distance, _commit) = described.rsplit_once('-')?;
     let (tag, distance) = tag_and_distance.rsplit_once('-')?;
     let number = tag.trim_start_matches(|character: char| !character.is_ascii_digit());

@@ -8,6 +8,7 @@ pub mod cluster;
 #[cfg(test)]
 pub mod fake_storage;
 pub mod files;
+pub mod folder;
 pub mod git;
 pub mod git_mirror;
 pub mod git_snapshot;

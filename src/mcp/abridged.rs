@@ -35,7 +35,7 @@ fn cut(value: &Value, most: usize) -> Value {
 }
 
 /// With whether anything had to go.
-fn within_the_limit(value: &Value) -> (Value, bool) {
+pub fn within_the_limit(value: &Value) -> (Value, bool) {
     let (mut shown, mut most) = (value.clone(), 256);
     while most > 0 && shown.to_string().len() > LARGEST_RESULT {
         most /= 2;

@@ -76,6 +76,28 @@ pub struct Releases {
     pub count: Option<usize>,
 }
 
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Upgrade {
+    /// A lock file of the project, a git ref or a date. By default the committed lock.
+    pub from: Option<String>,
+    /// The same, or `newest`. By default the lock if it has changed, and else the newest releases.
+    pub to: Option<String>,
+    /// Such as 3.12. By default the project's.
+    pub from_python: Option<String>,
+    pub to_python: Option<String>,
+    /// The dependency groups or extras that the tests need.
+    pub groups: Vec<String>,
+    /// Further requirements.
+    pub with: Vec<String>,
+    /// For pytest.
+    pub arguments: Vec<String>,
+    /// Go on to the commit in each culprit's repository.
+    pub commits: bool,
+    /// Seconds after which to answer with what is known, up to the server's limit.
+    pub budget: Option<u64>,
+}
+
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Wait {

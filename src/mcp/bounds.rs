@@ -19,6 +19,10 @@ pub struct Bounds {
     pub patience: Duration,
     /// Where the user's own probes are, beside the usual folder.
     pub probe_folders: Vec<PathBuf>,
+    /// The one folder of the host that a client may have tested.
+    pub project: Option<PathBuf>,
+    /// The limits that the user named, which hold for its tests too.
+    pub suite_limits: Overrides,
 }
 
 fn at_most<T: PartialOrd + Display + Copy>(

@@ -10,3 +10,4 @@ mod results;
 mod saved_probes;
 pub mod server;
 mod tools;
+mod upgrade;

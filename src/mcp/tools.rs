@@ -9,11 +9,12 @@ use serde_json::{Value, json};
 use crate::host::store::Store;
 use crate::mcp::abridged::part_of;
 use crate::mcp::arguments::{
-    Experiment, Format, GetRecord, ReadSource, Releases, Report, Triage, Wait,
+    Experiment, Format, GetRecord, ReadSource, Releases, Report, Triage, Upgrade, Wait,
 };
 use crate::mcp::bounds::Bounds;
 use crate::mcp::requests::{checked, example_of, parsed, release_request, trial_request};
 use crate::mcp::results;
+use crate::mcp::upgrade::upgrade;
 use crate::model::conclusion::conclude::Conclusion;
 use crate::model::failure::usage;
 use crate::model::intake::sources::thread::Thread;
@@ -84,6 +85,10 @@ pub fn all() -> Vec<Tool> {
         tool::<GetRecord>(
             "record",
             "Get an evidence record, with its lock and its output, and nothing private. A large one comes in parts.",
+        ),
+        tool::<Upgrade>(
+            "upgrade",
+            "Name the dependency updates that break the tests of the server's project, and the part of the upgrade that breaks nothing.",
         ),
         tool::<Wait>(
             "wait",
@@ -345,6 +350,7 @@ pub async fn call(
             "read_source" => read_source(read(arguments)?, session, bounds).await,
             "triage" => Box::pin(triage(read(arguments)?, session, bounds)).await,
             "report" => report(&read(arguments)?, &session.store),
+            "upgrade" => Box::pin(upgrade(read(arguments)?, session, bounds)).await,
             "releases" => releases(read(arguments)?, session).await,
             "record" => {
                 let arguments: GetRecord = read(arguments)?;
@@ -355,7 +361,7 @@ pub async fn call(
         }
     };
     // These keep to the budget by themselves, and then have an answer to give.
-    if name == "triage" || name == "bisect" {
+    if matches!(name, "triage" | "bisect" | "upgrade") {
         return work.await;
     }
     tokio::time::timeout(bounds.budget, work)

@@ -9,6 +9,8 @@ pub const REPORT_BYTES: u64 = MIB;
 /// For all the files that come with a probe, which each of its records holds.
 pub const ATTACHED_BYTES: u64 = 16 * MIB;
 pub const ATTACHED_FILES: usize = 2000;
+/// For all the files of the user's own project, of which each run gets a copy.
+pub const PROJECT_BYTES: u64 = GIB;
 pub const REQUIREMENTS_BYTES: u64 = 32 * MIB;
 pub const CLAIM_BYTES: usize = 4096;
 pub const CLAIM_NESTING: usize = 32;

@@ -5,6 +5,7 @@ pub mod digest;
 pub mod event;
 pub mod evidence;
 pub mod failure;
+pub mod folder;
 pub mod hint;
 pub mod intake;
 pub mod json_name;

@@ -13,6 +13,7 @@ pub enum Setting {
     FailsWith,
     File,
     Form,
+    Group,
     Hangs,
     IndexUrl,
     Memory,
@@ -43,6 +44,7 @@ impl Setting {
     pub fn for_agent(self) -> String {
         match self {
             Self::File => "`files`".into(),
+            Self::Group => "`groups`".into(),
             Self::Service => "the header's `services`".into(),
             Self::Form | Self::System => format!("the header's `{self}`"),
             Self::Pids | Self::Tmp | Self::Warnings => format!("the header's `sandbox.{self}`"),

@@ -7,6 +7,7 @@ pub mod fake;
 pub mod machine;
 pub mod parts;
 pub mod probes;
+pub mod project;
 pub mod records;
 pub mod releases;
 pub mod session;

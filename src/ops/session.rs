@@ -98,6 +98,7 @@ impl Session {
             resolver: clients.resolver.clone(),
             builder,
             events: events.clone(),
+            built: RefCell::default(),
         };
         let fetcher = CodeFetcher {
             cache: cache.clone(),

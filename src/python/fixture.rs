@@ -1,5 +1,7 @@
 //! The files that a workload puts in a sandbox's /fixture, for engines and kits alike.
 
+use serde_json::json;
+
 use crate::model::masks;
 use crate::model::package::base::site_packages;
 use crate::model::package::lock::Lock;
@@ -8,8 +10,9 @@ use crate::model::probe::file::Probe;
 use crate::model::probe::installs::Installs;
 use crate::model::probe::paths::TO_COPY;
 use crate::model::probe::transcript::Transcript;
-use crate::model::probe::workload::{Form, REPLAY_DRIVER, STEPS_FILE, TEST_DRIVER, Workload};
-use crate::python::guest::{REPLAY, RUN_TESTS};
+use crate::model::probe::workload::{Form, REPLAY_DRIVER, STEPS_FILE, SUITE_DRIVER, TEST_DRIVER, Workload};
+use crate::model::trial::experiment::Experiment;
+use crate::python::guest::{ENTER_PROJECT, REPLAY, RUN_SUITE, RUN_TESTS, SUITE_LISTENER};
 use crate::python::surroundings::surrounding_files;
 
 pub struct FixtureFile {
@@ -55,7 +58,7 @@ pub fn fixture_files(probe: &Probe, workload: &Workload) -> Vec<FixtureFile> {
         files.push(plain_file(TEST_DRIVER, RUN_TESTS));
     }
     if workload.form.is_replayed() {
-        let steps = serde_json::json!(Transcript::of(&probe.script).steps);
+        let steps = json!(Transcript::of(&probe.script).steps);
         files.push(plain_file(STEPS_FILE, format!("{steps:#}\n")));
         files.push(plain_file(REPLAY_DRIVER, REPLAY));
     }
@@ -64,6 +67,18 @@ pub fn fixture_files(probe: &Probe, workload: &Workload) -> Vec<FixtureFile> {
     }
     for (name, text) in surrounding_files(workload) {
         files.push(plain_file(name, text));
+    }
+    files
+}
+
+/// For a run in the user's project, at `subdirectory` of its workspace.
+pub fn project_files(experiment: &Experiment, subdirectory: Option<&str>) -> Vec<FixtureFile> {
+    let Workload { suite, command, .. } = &experiment.workload;
+    let settings = json!({"package": experiment.package, "subdirectory": subdirectory, "suite": suite, "command": command});
+    let mut files = vec![plain_file("project.json", settings.to_string()), plain_file("_probe_project.py", ENTER_PROJECT)];
+    if suite.is_some() {
+        files.push(plain_file(SUITE_DRIVER, RUN_SUITE));
+        files.push(plain_file("plugin/_probe_listener.py", SUITE_LISTENER));
     }
     files
 }

@@ -11,4 +11,5 @@ pub mod load;
 pub mod post;
 pub mod repeat;
 pub mod terminal;
+pub mod upgrade;
 pub mod wording;

@@ -87,9 +87,12 @@ pub enum Fixture {
     Source(Blob),
     /// With files from the cache, by path below /fixture.
     WithDownloads(Box<Fixture>, Vec<(String, Blob)>),
+    /// With the files that lay out the user's project, and its archive.
+    InProject(Box<Fixture>, Arc<[FixtureFile]>, Blob),
 }
 
 const SOURCE_PATH: &str = "/fixture/source";
+const PROJECT_PATH: &str = "/fixture/project.tar";
 /// Tells the witness which other packages count as the one under test.
 const SISTERS_PATH: &str = "/fixture/sisters.txt";
 
@@ -114,6 +117,11 @@ fn add_files(files: &[FixtureFile], layer: &mut TreeTar<impl Write>) -> io::Resu
         }
     }
     Ok(())
+}
+
+fn add_blob(path: &str, blob: &Blob, layer: &mut TreeTar<impl Write>) -> io::Result<()> {
+    layer.stream(path, false, blob.size, File::open(&blob.path)?)?;
+    blob.ensure_intact()
 }
 
 impl Fixture {
@@ -145,20 +153,16 @@ impl Fixture {
         match self {
             Self::Script(script) => layer.file(SCRIPT_PATH, false, script.as_bytes()),
             Self::Files(files) => add_files(files, layer),
-            Self::Source(archive) => {
-                layer.stream(SOURCE_PATH, false, archive.size, File::open(&archive.path)?)?;
-                archive.ensure_intact()
+            Self::Source(archive) => add_blob(SOURCE_PATH, archive, layer),
+            Self::InProject(rest, files, archive) => {
+                rest.add_to(layer)?;
+                add_files(files, layer)?;
+                add_blob(PROJECT_PATH, archive, layer)
             }
             Self::WithDownloads(rest, downloads) => {
                 rest.add_to(layer)?;
                 for (path, blob) in downloads {
-                    layer.stream(
-                        &format!("{FIXTURE_FOLDER}/{path}"),
-                        false,
-                        blob.size,
-                        File::open(&blob.path)?,
-                    )?;
-                    blob.ensure_intact()?;
+                    add_blob(&format!("{FIXTURE_FOLDER}/{path}"), blob, layer)?;
                 }
                 Ok(())
             }
@@ -176,6 +180,10 @@ impl Fixture {
                 (FIXTURE_FOLDER, digest::of_json(&Vec::from_iter(hashed)))
             }
             Self::Source(archive) => (SOURCE_PATH, archive.sha256.clone()),
+            Self::InProject(rest, files, archive) => {
+                let parts = (rest.key(), Self::Files(files.clone()).key(), &archive.sha256);
+                (PROJECT_PATH, digest::of_json(&parts))
+            }
             // The other files give their paths and hashes.
             Self::WithDownloads(rest, _) => ("downloads", rest.key().1),
         }

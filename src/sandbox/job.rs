@@ -57,7 +57,8 @@ impl Job {
         env.extend(experiment.workload.variables(&experiment.sandbox.warnings));
         env.extend(experiment.env.clone());
         Self {
-            watched: Some(experiment.package.clone()),
+            // Following each line would slow a whole suite down.
+            watched: experiment.workload.suite.is_none().then(|| experiment.package.clone()),
             form: experiment.workload.form,
             stand_in_hosts: experiment
                 .workload

@@ -74,11 +74,6 @@ struct CulpritReleases<'s, 'a> {
     locks: BTreeMap<usize, Lock>,
 }
 
-fn bound(name: &str, operator: &str, version: &Version) -> Requirement {
-    let text = format!("{name}{operator}{}", version.clone().without_local());
-    text.parse().expect("a checked name and version")
-}
-
 /// The experiment with every dependency held to its version in `lock`.
 pub fn held_to(experiment: &Experiment, lock: &Lock) -> Experiment {
     let others = lock
@@ -88,15 +83,6 @@ pub fn held_to(experiment: &Experiment, lock: &Lock) -> Experiment {
         as_of: None,
         constraints: others.map(Locked::pin).collect(),
         ..experiment.clone()
-    }
-}
-
-/// The constraint that keeps a culprit on the side where the old outcome was seen.
-fn constraint(culprit: &Culprit) -> Requirement {
-    match (culprit.from < culprit.to, culprit.untested.is_empty()) {
-        (true, true) => bound(&culprit.name, "<", &culprit.to),
-        (true, false) => bound(&culprit.name, "<=", &culprit.from),
-        (false, _) => bound(&culprit.name, ">=", &culprit.from),
     }
 }
 
@@ -162,7 +148,7 @@ impl<'a> CulpritSearch<'a> {
                 let culprit = self.search_releases(name, &needed).await?;
                 self.blame
                     .constraints
-                    .push(constraint(&culprit).to_string());
+                    .push(culprit.constraint().to_string());
                 self.blame.culprits.push(culprit);
             }
             match self.try_constraints().await? {
@@ -180,7 +166,7 @@ impl<'a> CulpritSearch<'a> {
         let mut experiment = self.subject.setup.experiment.clone();
         experiment
             .constraints
-            .extend(self.blame.culprits.iter().map(constraint));
+            .extend(self.blame.culprits.iter().map(Culprit::constraint));
         let mut trial = self
             .subject
             .on_the_side(Purpose::Proof(self.blame.clone()), experiment);
@@ -203,7 +189,7 @@ impl<'a> CulpritSearch<'a> {
                 experiment.constraints.push(Requirement::pin(name, wanted));
             } else if *name != experiment.package && !version.is_local() {
                 let highest = Ord::max(old.get(name).unwrap_or(version), version);
-                experiment.constraints.push(bound(name, "<=", highest));
+                experiment.constraints.push(Requirement::bound(name, "<=", highest));
             }
         }
         let preferred: Versions = new.into_iter().chain(old).chain(moved.clone()).collect();
@@ -299,7 +285,7 @@ impl<'a> CulpritSearch<'a> {
 }
 
 /// From `from` to `to`, whichever is newer, with no pre-release but those two.
-fn releases_between(project: &Project, from: &Version, to: &Version) -> Vec<Version> {
+pub fn releases_between(project: &Project, from: &Version, to: &Version) -> Vec<Version> {
     let mut releases = Vec::new();
     for (version, _) in project
         .files

@@ -9,15 +9,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::digest;
 use crate::model::evidence::summary::Summary;
-use crate::model::package::lock::{Lock, Locked, Relaxed, Versions};
+use crate::model::package::lock::{Lock, Locked, Relaxed, TREE_ENDING, Versions};
 use crate::model::package::system::SystemLock;
 use crate::model::trial::caution::Caution;
 use crate::model::trial::outcome::Blocked;
 use crate::model::trial::record;
-use crate::model::trial::record::Unreleased;
+use crate::model::trial::record::{SourceTree, Unreleased};
 use crate::sandbox::environment::Runtime;
 use crate::trial::setup::Trial;
-use crate::trial::unreleased::TREE_ENDING;
 
 #[derive(Clone)]
 pub struct LockedEnvironment {
@@ -31,6 +30,7 @@ pub struct LockedEnvironment {
     pub depth: usize,
 }
 
+#[derive(Clone)]
 pub struct LockedTrial {
     pub trial: Trial,
     pub environment: LockedEnvironment,
@@ -95,13 +95,10 @@ impl LockedEnvironment {
         }
     }
 
-    /// The commit that `entry` is a tree of, if it is one.
-    pub fn tree_of(&self, entry: &Locked) -> Option<&Unreleased> {
-        if entry.file.ends_with(TREE_ENDING) {
-            self.unreleased.as_ref()
-        } else {
-            None
-        }
+    /// `None` unless `entry` is a tree of the unreleased code.
+    pub fn tree_of(&self, entry: &Locked) -> Option<SourceTree> {
+        let code = self.unreleased.as_ref();
+        code.filter(|_| entry.file.ends_with(TREE_ENDING))?.tree_of(&entry.name)
     }
 
     /// Names the wheel that an entry gives, without needing that wheel.

@@ -1,63 +1,57 @@
 //! From a trial's requirements to its lock, building whatever has no wheel on the way.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::fs;
 use std::rc::Rc;
-use std::sync::Arc;
 
 use anyhow::Result;
 use futures_util::future::try_join_all;
-use jiff::Timestamp;
 use pep440_rs::Version;
 
-use crate::host::blob::Blob;
 use crate::model::event::Events;
-use crate::model::package::base::Libc;
 use crate::model::package::lock::{Alternate, Lock, Locked, Relaxed};
-use crate::model::package::project::{File, Project};
 use crate::model::package::python::Python;
-use crate::model::package::requirement::{Requirement, normalise};
+use crate::model::package::requirement::Requirement;
 use crate::model::trial::caution::Caution;
-use crate::model::trial::outcome::{Blocked, Reason};
-use crate::model::trial::record::Operation;
+use crate::model::trial::outcome::Blocked;
+use crate::model::trial::record::{Operation, Unreleased};
 use crate::model::trial::step::{StepError, StepResult, or_blocked};
 use crate::python::conda::layer::SystemLayer;
 use crate::python::index::interface::{Index, LazyIndex};
 use crate::python::resolver::filter::IndexFilter;
 use crate::python::resolver::interface::{LazyResolver, Pick, ResolveRequest};
 use crate::python::resolver::relax::{RelaxingResolver, swaps, wants_compiler};
-use crate::python::sdist::BuildSystem;
 use crate::python::sisters::mark_sisters;
 use crate::python::wheel::Metadata;
-use crate::python::wheel::Wheel;
 use crate::sandbox::environment::Runtime;
 use crate::trial::locked::{LockedEnvironment, LockedTrial};
 use crate::trial::setup::Trial;
-use crate::trial::unreleased::UnreleasedCode;
-use crate::trial::wheel_builder::{BuildResult, WheelBuilder, build_failed};
+use crate::trial::wheel_builder::WheelBuilder;
 
 pub struct Locker {
     pub index: LazyIndex,
     pub resolver: LazyResolver,
     pub builder: WheelBuilder,
     pub events: Events,
+    /// The sources that this session has built, or failed to.
+    pub built: RefCell<HashMap<String, Result<BuiltSource, Blocked>>>,
 }
 
 #[derive(Default)]
-struct Resolution {
-    lock: Lock,
+pub(super) struct Resolution {
+    pub lock: Lock,
     relaxed: Vec<Relaxed>,
     swapped: Vec<Caution>,
 }
 
 /// A source that has been built.
-#[derive(Default)]
-struct BuiltSource {
-    tools: Lock,
-    metadata: Metadata,
-    had_compiler: bool,
+#[derive(Clone, Default)]
+pub struct BuiltSource {
+    pub tools: Lock,
+    pub metadata: Metadata,
+    pub had_compiler: bool,
     /// Whether it has C sources, and its wheel has nothing compiled.
-    left_out_its_c: bool,
+    pub left_out_its_c: bool,
 }
 
 impl Resolution {
@@ -137,12 +131,9 @@ impl Locker {
                 &SystemLayer::of(&outer.system.installed),
             )
             .await?;
-        let mut unreleased = None;
+        let mut unreleased = BTreeMap::new();
         if let Some(code) = &trial.code {
-            let (own_version, built) = self
-                .stand_in(outer, &experiment.package, code, &mut filter)
-                .await?;
-            (*version, unreleased) = (own_version, Some(built));
+            (*version, unreleased) = self.stand_in(outer, experiment, code, &mut filter).await?;
         }
         let mut requirements = vec![Requirement::pin(&experiment.package_with_extras(), version)];
         requirements.extend(experiment.requirements.iter().cloned());
@@ -153,13 +144,17 @@ impl Locker {
             preferences,
         };
         let mut resolution = self.resolve(outer, &request, filter).await?;
-        if let Some(built) = unreleased {
-            resolution.add_source(&experiment.package, &built);
+        for (name, built) in unreleased {
+            resolution.add_source(&name, &built);
         }
         if resolution.lock.0.iter().any(|entry| entry.compiled) {
             outer.system.to_compile = system
                 .lock_compiler(&outer.system.installed, &outer.runtime)
                 .await?;
+        }
+        // The index knows nothing of a folder's packages, and is not told their names.
+        if trial.code.as_ref().is_some_and(|code| code.folder.is_some()) {
+            return Ok(resolution);
         }
         mark_sisters(
             &*self.index.get().await?,
@@ -187,8 +182,8 @@ impl Locker {
     ) -> Result<Option<Requirement>> {
         const SETUPTOOLS: &str = "setuptools";
         let python = filter.machine.python;
-        // Blame compares a dated environment with today's, and this is to be no difference.
-        let is_of_an_old_day = filter.cutoff.is_some() || trial.setup.made_by == Operation::Blame;
+        // A search compares a dated environment with today's, and this is to be no difference.
+        let is_of_an_old_day = filter.cutoff.is_some() || matches!(trial.setup.made_by, Operation::Blame | Operation::Upgrade);
         if !is_of_an_old_day
             || !python.came_with_setuptools()
             || trial.setup.experiment.package == SETUPTOOLS
@@ -207,54 +202,8 @@ impl Locker {
         Ok(SETUPTOOLS.parse().ok())
     }
 
-    /// Shows the resolver `code` in place of the package's releases.
-    /// Gives its version, and how it was built.
-    async fn stand_in(
-        &self,
-        outer: &LockedEnvironment,
-        package: &str,
-        code: &UnreleasedCode,
-        filter: &mut IndexFilter,
-    ) -> StepResult<(Version, BuiltSource)> {
-        let entry = Locked {
-            name: package.to_owned(),
-            version: code.version.clone(),
-            file: code.file.clone(),
-            sha256: code.content.sha256.clone(),
-            build_for: None,
-            sister: false,
-            compiled: false,
-            alternates: Vec::new(),
-        };
-        let built = if entry.is_wheel() {
-            let metadata = Metadata::in_wheel(fs::File::open(&code.content.path)?)?;
-            BuiltSource {
-                metadata,
-                ..BuiltSource::default()
-            }
-        } else {
-            self.build_source(outer, &entry, filter.cutoff).await?
-        };
-        let metadata = built.metadata.clone();
-        let Ok(version) = metadata.version.parse::<Version>() else {
-            let detail = format!("`{}` is not a version", metadata.version);
-            return Err(Reason::BuildFailed.because(detail).into());
-        };
-        let file = File {
-            name: entry.file.clone(),
-            sha256: Some(entry.sha256),
-            ..File::default()
-        };
-        filter.stand_in = Some(Arc::new(Project {
-            name: entry.name,
-            files: BTreeMap::from([(version.clone(), vec![file])]),
-        }));
-        filter.metadata.insert(entry.file, metadata);
-        Ok((version, built))
-    }
-
     /// `outer` gives the runtime in which any sdists are built.
-    async fn resolve(
+    pub(super) async fn resolve(
         &self,
         outer: &LockedEnvironment,
         request: &ResolveRequest,
@@ -293,7 +242,14 @@ impl Locker {
             // Their dependencies are known only once they are built, so the resolver goes again.
             for pick in unbuilt {
                 let entry = lock_entry(&*index, pick, filter.machine.python).await?;
-                let built = self.build_source(outer, &entry, filter.cutoff).await?;
+                let is_for_a_folder = matches!(outer.unreleased, Some(Unreleased::Folder { .. }));
+                let built = match self.build_source(outer, &entry, filter.cutoff).await {
+                    // A project's lock has no date, and today's tools may refuse what it has.
+                    Err(StepError::Blocked(_)) if is_for_a_folder && filter.cutoff.is_none() => {
+                        self.build_source(outer, &entry, pick.file.uploaded).await?
+                    }
+                    built => built?,
+                };
                 filter
                     .metadata
                     .insert(entry.file.clone(), built.metadata.clone());
@@ -314,110 +270,6 @@ impl Locker {
             }
         }
         Ok(resolution)
-    }
-
-    /// Locks what `entry` needs to build, and builds it.
-    async fn build_source(
-        &self,
-        outer: &LockedEnvironment,
-        entry: &Locked,
-        cutoff: Option<Timestamp>,
-    ) -> StepResult<BuiltSource> {
-        let (_, system) = self.builder.read_source(outer, entry).await?;
-        let can_have_compiler =
-            !outer.runtime.has_compiler && outer.runtime.machine.libc != Libc::Musl;
-        let entry = &Locked {
-            compiled: system.has_c_sources && can_have_compiler,
-            ..entry.clone()
-        };
-        let outer = &mut outer.clone();
-        if entry.compiled {
-            outer.system.to_compile = self
-                .builder
-                .system
-                .lock_compiler(&outer.system.installed, &outer.runtime)
-                .await?;
-        }
-        let (tools, wheel) = match self
-            .build_with_tools_of(cutoff, outer, entry, &system)
-            .await
-        {
-            // The build tools of an old day often cannot run on a newer Python.
-            Err(StepError::Blocked(_)) if cutoff.is_some() => {
-                self.build_with_tools_of(None, outer, entry, &system)
-                    .await?
-            }
-            result => result?,
-        };
-        let metadata = Metadata::in_wheel(fs::File::open(&wheel.path)?)
-            .map_err(|why| build_failed(entry, why))?;
-        if normalise(&metadata.name).as_ref() != Some(&entry.name) {
-            return Err(build_failed(
-                entry,
-                format!("it builds {}, not {}", metadata.name, entry.name),
-            ));
-        }
-        let built_version = metadata.version.parse::<Version>().ok();
-        if outer.tree_of(entry).is_none()
-            && built_version.map(Version::without_local)
-                != Some(entry.version.clone().without_local())
-        {
-            return Err(build_failed(
-                entry,
-                format!("it builds version {}", metadata.version),
-            ));
-        }
-        let members = Wheel::open(&wheel.path, outer.runtime.machine.python)
-            .map_err(|why| build_failed(entry, why))?
-            .members;
-        let has_compiled_code = members.iter().any(|member| member.path.contains(".so"));
-        Ok(BuiltSource {
-            tools,
-            metadata,
-            had_compiler: entry.compiled,
-            left_out_its_c: system.has_c_sources && !has_compiled_code,
-        })
-    }
-
-    async fn build_with_tools_of(
-        &self,
-        cutoff: Option<Timestamp>,
-        outer: &LockedEnvironment,
-        entry: &Locked,
-        system: &BuildSystem,
-    ) -> StepResult<(Lock, Blob)> {
-        let mut request = ResolveRequest {
-            requirements: system.requires.clone(),
-            ..ResolveRequest::default()
-        };
-        let inner = outer.for_building(Lock::default());
-        for ask in [true, false] {
-            let filter = IndexFilter::new(outer.runtime.machine.clone(), cutoff);
-            let tools = match or_blocked(Box::pin(self.resolve(&inner, &request, filter)).await)? {
-                Ok(resolution) => resolution.lock,
-                Err(Blocked { detail, .. }) => {
-                    let why = format!("its build requirements are not to be had.\n{detail}");
-                    return Err(build_failed(entry, why));
-                }
-            };
-            let mut environment = LockedEnvironment {
-                lock: Lock::default(),
-                ..outer.clone()
-            };
-            environment.lock.add_build(&entry.name, &tools);
-            if tools.0.iter().any(|tool| tool.compiled) {
-                environment.system.to_compile = self
-                    .builder
-                    .system
-                    .lock_compiler(&outer.system.installed, &outer.runtime)
-                    .await?;
-            }
-            match self.builder.build(&environment, entry, ask).await? {
-                BuildResult::Wheel(wheel) => return Ok((tools, wheel)),
-                BuildResult::Needs(more) => request.requirements.extend(more),
-            }
-        }
-        Err(build_failed(entry, "its backend gave no wheel"))
     }
 }
 

@@ -67,6 +67,18 @@ pub struct Planner {
 }
 
 impl TrialRequest {
+    pub fn of(target: Target, file: ProbeFile, adjustments: Adjustments) -> Self {
+        Self {
+            target,
+            files: vec![file],
+            adjustments,
+            pythons: Vec::new(),
+            origin: None,
+            runs: DEFAULT_RUNS,
+            reuse: true,
+        }
+    }
+
     /// Refuses a probe with no bug claim, saying what `lacks` without one.
     pub fn require_claims(&self, lacks: &str) -> Result<()> {
         match self

@@ -11,8 +11,9 @@ use crate::model::event::{Event, Events, Stage};
 use crate::model::evidence::summary::Summary;
 use crate::model::package::requirement::Requirement;
 use crate::model::trial::outcome::Reason;
-use crate::model::trial::record::Record;
+use crate::model::trial::record::{Record, Unreleased};
 use crate::model::trial::step::{StepResult, or_blocked};
+use crate::python::fixture::project_files;
 use crate::sandbox::environment::{Environment, EnvironmentSpec, Fixture};
 use crate::sandbox::interface::{LazySandbox, Sandbox};
 use crate::trial::downloads;
@@ -107,7 +108,13 @@ impl Runner {
 
     pub fn spec(&self, locked: &LockedTrial) -> EnvironmentSpec {
         let setup = &locked.trial.setup;
-        let fixture = Fixture::of(&setup.probe, &setup.experiment, &locked.environment.lock);
+        let mut fixture = Fixture::of(&setup.probe, &setup.experiment, &locked.environment.lock);
+        if let Some(code) = &locked.trial.code
+            && let (Some(folder), Unreleased::Folder { subdirectory, .. }) = (&code.folder, &code.unreleased)
+        {
+            let files = project_files(&setup.experiment, subdirectory.as_deref());
+            fixture = Fixture::InProject(Box::new(fixture), files.into(), folder.tree.clone());
+        }
         self.locker
             .builder
             .spec(&locked.environment, fixture, &locked.likely_shared)

@@ -1,4 +1,4 @@
-//! Unreleased code: a wheel from the user's disk, or a commit.
+//! Unreleased code: a wheel or a folder from the user's disk, or a commit.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,6 +10,7 @@ use pep440_rs::Version;
 
 use crate::host::blob::Blob;
 use crate::host::cache::Cache;
+use crate::host::folder::project::UserProject;
 use crate::host::git;
 use crate::host::git_mirror::{Mirror, Remote};
 use crate::host::git_snapshot::{Snapshot, package_folder};
@@ -17,26 +18,28 @@ use crate::model::digest;
 use crate::model::event::Events;
 use crate::model::failure::usage;
 use crate::model::limits::DOWNLOAD_BYTES;
+use crate::model::package::lock::TREE_ENDING;
 use crate::model::package::project;
 use crate::model::trial::record::{Record, Unreleased};
 use crate::model::units::show_size;
 use crate::python::wheel::Metadata;
-
-/// The ending of a git tree's file in a lock; no sdist has it.
-pub const TREE_ENDING: &str = ".tar";
+use crate::trial::folder_code::{FolderCode, OwnPackage, pack};
 
 #[derive(Clone)]
 pub enum Origin {
     Wheel(PathBuf),
     Git(git::Location),
+    Folder(Rc<UserProject>),
 }
 
+#[derive(Clone)]
 pub struct UnreleasedCode {
     pub unreleased: Unreleased,
     /// As far as it is known before building.
     pub version: Version,
     pub file: String,
     pub content: Blob,
+    pub folder: Option<FolderCode>,
 }
 
 /// Brings unreleased code into the cache.
@@ -56,12 +59,28 @@ impl CodeFetcher {
         match origin {
             Origin::Wheel(path) => self.copy_wheel(package, path),
             Origin::Git(location) => self.fetch_commit(package, location).await,
+            Origin::Folder(project) => self.pack_folder(project),
         }
+    }
+
+    fn pack_folder(&self, project: &UserProject) -> Result<UnreleasedCode> {
+        let (unreleased, folder) = pack(project, &self.cache)?;
+        let OwnPackage { file, content } = folder.packages[&project.name].clone();
+        let version = project.needs.own.version.clone();
+        let described = unreleased.tree_of(&project.name).map(|it| it.described_version);
+        Ok(UnreleasedCode {
+            version: version.or(described).unwrap_or(Version::new([0])),
+            folder: Some(folder),
+            unreleased,
+            file,
+            content,
+        })
     }
 
     /// The unreleased code of a record, if the cache still has the very file.
     pub fn cached(&self, record: &Record) -> Option<Rc<UnreleasedCode>> {
-        let unreleased = record.unreleased.clone()?;
+        let unreleased = record.unreleased.clone();
+        let unreleased = unreleased.filter(|it| !matches!(it, Unreleased::Folder { .. }))?;
         let entry = record
             .lock
             .installed()
@@ -70,6 +89,7 @@ impl CodeFetcher {
             content: self.cache.blob(&entry.sha256)?,
             file: entry.file.clone(),
             version: entry.version.clone(),
+            folder: None,
             unreleased,
         }))
     }
@@ -85,7 +105,7 @@ impl CodeFetcher {
                 None => Ok(None),
                 Some(_) => Err(usage(
                     "the record is of a release",
-                    "leave out --wheel and --git",
+                    "leave out --wheel, --git and --folder",
                 )),
             };
         };
@@ -98,7 +118,7 @@ impl CodeFetcher {
                     "that code has hash {}, which is not the record's",
                     content_hash(&code.unreleased)
                 ),
-                "pass the very wheel or commit that the record names",
+                "pass the very wheel, commit or state of the folder that the record names",
             ));
         }
         Ok(Some(Rc::new(UnreleasedCode {
@@ -145,6 +165,7 @@ impl CodeFetcher {
             version,
             file,
             content,
+            folder: None,
         })
     }
 
@@ -194,6 +215,7 @@ impl UnreleasedCode {
                 described_version: snapshot.described_version,
             },
             content: snapshot.archive,
+            folder: None,
         })
     }
 }
@@ -201,7 +223,12 @@ impl UnreleasedCode {
 /// Where to find a record's code, given the user's flag.
 fn origin_for(recorded: &Unreleased, given: Option<&Origin>) -> Result<Origin> {
     match (recorded, given) {
-        (Unreleased::Wheel { .. }, Some(wheel @ Origin::Wheel(_))) => Ok(wheel.clone()),
+        (Unreleased::Wheel { .. }, Some(own @ Origin::Wheel(_)))
+        | (Unreleased::Folder { .. }, Some(own @ Origin::Folder(_))) => Ok(own.clone()),
+        (Unreleased::Folder { .. }, _) => Err(usage(
+            "the record is of a project's folder, and holds none of its files",
+            "pass that folder with --folder",
+        )),
         (
             Unreleased::Git {
                 commit,
@@ -230,7 +257,7 @@ fn origin_for(recorded: &Unreleased, given: Option<&Origin>) -> Result<Origin> {
 
 fn content_hash(unreleased: &Unreleased) -> &str {
     match unreleased {
-        Unreleased::Wheel { sha256, .. } => sha256,
+        Unreleased::Wheel { sha256, .. } | Unreleased::Folder { sha256, .. } => sha256,
         Unreleased::Git { commit, .. } => commit,
     }
 }

@@ -19,7 +19,6 @@ use crate::model::package::base::PREFIX;
 use crate::model::package::lock::Locked;
 use crate::model::package::requirement::Requirement;
 use crate::model::trial::outcome::Reason;
-use crate::model::trial::record::Unreleased;
 use crate::model::trial::resources::Limits;
 use crate::model::trial::run::{Captured, last_lines};
 use crate::model::trial::step::{StepError, StepResult};
@@ -117,7 +116,7 @@ impl WheelBuilder {
             return Err(build_failed(entry, why));
         }
         let archive = self.index.get().await?.locked(entry).await?;
-        let subdirectory = subdirectory(environment, entry).to_owned();
+        let subdirectory = subdirectory(environment, entry);
         let path = archive.path.clone();
         let system = blocking(move || BuildSystem::of(&path, &subdirectory)).await;
         archive.ensure_intact()?;
@@ -226,11 +225,9 @@ fn end_of_build_log(log: &[u8]) -> String {
     lines.join("\n")
 }
 
-fn subdirectory<'a>(environment: &'a LockedEnvironment, entry: &Locked) -> &'a str {
-    environment
-        .tree_of(entry)
-        .and_then(Unreleased::subdirectory)
-        .unwrap_or_default()
+fn subdirectory(environment: &LockedEnvironment, entry: &Locked) -> String {
+    let tree = environment.tree_of(entry);
+    tree.and_then(|tree| tree.subdirectory).unwrap_or_default()
 }
 
 fn build_job(

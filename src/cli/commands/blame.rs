@@ -7,7 +7,8 @@ use anyhow::Result;
 use crate::cli::app::App;
 use crate::cli::args;
 use crate::cli::flags::parse_variables;
-use crate::cli::request::trial_request;
+use crate::cli::request::{SuiteUse, subject_request};
+use crate::cli::subject::Subject;
 use crate::host::record_files::read_intact;
 use crate::model::failure::usage;
 use crate::model::probe::download::require_consent;
@@ -26,7 +27,7 @@ fn moment(text: &str) -> Result<AsOf> {
         .map_err(|why| usage(why, "give two dates, or two records"))
 }
 
-fn of_records(old: &str, new: &str, args: &args::Blame) -> Result<BlameRequest> {
+fn of_records(app: &App, old: &str, new: &str, args: &args::Blame) -> Result<BlameRequest> {
     let read = |path: &str| {
         let record = read_intact(Path::new(path))?.record;
         require_consent(
@@ -38,7 +39,7 @@ fn of_records(old: &str, new: &str, args: &args::Blame) -> Result<BlameRequest> 
     Ok(BlameRequest::Records {
         old: read(old)?,
         new: read(new)?,
-        origin: args.origin.origin()?,
+        origin: args.origin.origin(&app.own_folders())?,
         variables: parse_variables(&args.trial.env)?,
         ceiling: args.trial.limits.ceiling()?,
     })
@@ -49,7 +50,8 @@ async fn of_dates(app: &App, target: &str, args: &args::Blame) -> Result<BlameRe
         .parse()
         .map_err(|why| usage(format!("`{target}` is not a target"), why))?;
     let from = args.from.as_deref().map(moment).transpose()?;
-    if from.is_none() && args.origin.origin()?.is_some() {
+    let is_a_folder = matches!(target, Subject::Folder(..));
+    if from.is_none() && (is_a_folder || args.origin.origin(&app.own_folders())?.is_some()) {
         return Err(usage(
             "unreleased code has no release day",
             "give the date at which all was well, with --from",
@@ -59,7 +61,8 @@ async fn of_dates(app: &App, target: &str, args: &args::Blame) -> Result<BlameRe
         None | Some("today") => None,
         Some(date) => Some(moment(date)?),
     };
-    let trial = trial_request(app, Some(target), &args.trial, &args.origin).await?;
+    let suite = SuiteUse::Unlocked;
+    let trial = subject_request(app, Some(target), &args.trial, &args.origin, suite).await?;
     Ok(BlameRequest::Dates {
         trial: Box::new(trial),
         from,
@@ -69,9 +72,9 @@ async fn of_dates(app: &App, target: &str, args: &args::Blame) -> Result<BlameRe
 
 async fn request(app: &App, args: &args::Blame) -> Result<BlameRequest> {
     match (&args.subject[..], &args.from, &args.to) {
-        ([old, new], None, None) => of_records(old, new, args),
+        ([old, new], None, None) => of_records(app, old, new, args),
         ([] | [_], Some(old), Some(new)) if names_record(old) && names_record(new) => {
-            of_records(old, new, args)
+            of_records(app, old, new, args)
         }
         ([target], _, _) if args.trial.as_of.is_none() => of_dates(app, target, args).await,
         _ => Err(usage(

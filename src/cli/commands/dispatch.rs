@@ -6,7 +6,7 @@ use clap::CommandFactory;
 use crate::cli::app::App;
 use crate::cli::args::{Cli, Command};
 use crate::cli::commands::{
-    blame, export, machine, mcp, probes, ranges, recheck, report, run, triage, verify, worker,
+    blame, export, machine, mcp, probes, ranges, recheck, report, run, triage, upgrade, verify, worker,
 };
 use crate::report::exit::Exit;
 
@@ -20,6 +20,7 @@ pub async fn dispatch(app: &App, command: Command) -> Result<Exit> {
         Command::Diff(args) => ranges::diff(app, args).await,
         Command::Recheck(args) => recheck::recheck(app, args).await,
         Command::Blame(args) => blame::blame(app, args).await,
+        Command::Upgrade(args) => upgrade::upgrade(app, args).await,
         Command::Verify(args) => verify::verify(app, args).await,
         Command::Sign(args) => verify::sign(app, &args),
         Command::Report(args) => report::report(app, &args),

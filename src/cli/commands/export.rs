@@ -16,7 +16,7 @@ use crate::report::terminal::upkeep;
 pub async fn export(app: &App, args: args::Export) -> Result<Exit> {
     let request = ExportRequest {
         record: read_intact(&args.record)?.record,
-        origin: args.origin.origin()?,
+        origin: args.origin.origin(&app.own_folders())?,
         official_base: args.official_base,
     };
     require_consent(

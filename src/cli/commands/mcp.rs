@@ -16,6 +16,8 @@ pub async fn serve(app: &App, args: &args::Mcp) -> Result<Exit> {
         runs: args.limits.runs.unwrap_or(RUNS_FOR_A_BOUND),
         budget: Duration::from_secs(args.budget),
         patience: Duration::from_secs(args.answer_within),
+        project: args.project.clone(),
+        suite_limits: args.limits.overrides()?,
         probe_folders: app.probe_dirs.clone(),
     });
     server.serve().await.map(|()| Exit::Done)

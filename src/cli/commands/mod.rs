@@ -11,5 +11,6 @@ mod recheck;
 mod report;
 mod run;
 pub mod triage;
+mod upgrade;
 mod verify;
 mod worker;

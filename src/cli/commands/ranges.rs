@@ -100,8 +100,8 @@ pub async fn sweep(app: &App, args: args::Sweep) -> Result<Exit> {
 
 pub async fn bisect(app: &App, args: args::Bisect) -> Result<Exit> {
     let origin = OriginFlags {
-        wheel: None,
         git: args.git,
+        ..OriginFlags::default()
     };
     let request = BisectRequest {
         oldest: None,

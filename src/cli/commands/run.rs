@@ -7,9 +7,8 @@ use anyhow::Result;
 
 use crate::cli::app::App;
 use crate::cli::args;
-use crate::cli::request::{request_for_files, trial_request};
+use crate::cli::request::{SuiteUse, subject_request};
 use crate::model::privacy::credentials::masker_of;
-use crate::model::probe::header;
 use crate::ops::probes::shell::ShellRequest;
 use crate::ops::releases::run::{PlainTrial, RunRequest};
 use crate::report::exit::Exit;
@@ -41,7 +40,7 @@ fn typed_words(variables: &[(String, String)]) -> Vec<String> {
 
 pub async fn run(app: &App, args: args::Run) -> Result<Exit> {
     let request = RunRequest {
-        trials: trial_request(app, args.target, &args.trial, &args.origin).await?,
+        trials: subject_request(app, args.target, &args.trial, &args.origin, SuiteUse::Locked(args.arguments)).await?,
         factors: args.vary,
         tries_hints: !app.output.json,
     };
@@ -75,15 +74,7 @@ pub async fn shell(app: &App, mut args: args::Shell) -> Result<Exit> {
     if args.command.is_empty() {
         args.trial.limits.timeout.get_or_insert(SHELL_SECONDS);
     }
-    let trial = if args.trial.script.is_some()
-        || args.trial.workload.command.is_some()
-        || !args.trial.probe.is_empty()
-    {
-        trial_request(app, Some(args.target), &args.trial, &args.origin).await?
-    } else {
-        let empty = header::parse("shell", "", b"")?;
-        request_for_files(app, args.target, vec![empty], &args.trial, &args.origin).await?
-    };
+    let trial = subject_request(app, Some(args.target), &args.trial, &args.origin, SuiteUse::Shell).await?;
     let request = ShellRequest {
         trial,
         command: args.command,

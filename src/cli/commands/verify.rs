@@ -84,7 +84,7 @@ async fn repeat(app: &App, args: &args::Verify, record: Record) -> Result<Exit> 
     let request = VerifyRequest {
         record,
         base: app.base_was_named.then(|| app.settings.base.clone()),
-        origin: args.origin.origin()?,
+        origin: args.origin.origin(&app.own_folders())?,
         ceiling: args.limits.ceiling()?,
         runs: args.limits.runs,
         variables: parse_variables(&args.env)?,

@@ -10,6 +10,9 @@ use crate::model::digest;
 use crate::model::package::requirement::Requirement;
 use crate::model::package::tags::{Machine, WheelTags};
 
+/// The ending of a tree's file in a lock; no sdist has it.
+pub const TREE_ENDING: &str = ".tar";
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Locked {
     pub name: String,

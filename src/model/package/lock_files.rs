@@ -1,8 +1,15 @@
 //! Reads the versions in uv.lock, pylock.toml and poetry.lock.
 
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde::Deserialize;
 use toml::{Table, Value};
 
+use crate::model::folder::source::Source;
+use crate::model::package::python::Python;
+use crate::model::package::requirement::normalise;
 use crate::model::package::requirement_list::RequirementList;
 
 /// The keys by which uv.lock's `source`, or a package in pylock.toml, says that it is on no index.
@@ -17,9 +24,13 @@ const OTHER_SOURCES: [&str; 8] = [
     "virtual",
 ];
 
+static HASH: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\b[0-9a-f]{64}\b").unwrap());
+static COMPILED_WHEEL: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"([\w.+!-]+)-cp3(\d+)-cp3\d+m?-manylinux").unwrap());
+
 #[derive(Deserialize)]
 struct LockFile {
-    #[serde(alias = "packages")]
+    #[serde(default, alias = "packages")]
     package: Vec<Package>,
 }
 
@@ -53,6 +64,26 @@ impl Package {
             .any(|key| self.source.contains_key(*key) || self.rest.contains_key(*key))
     }
 
+    /// `None` for the public index, where the lock does not name that.
+    fn origin(&self) -> Option<Source> {
+        let field = |key: &str| self.source.get(key).or(self.rest.get(key));
+        let text = |key: &str| field(key)?.get("path").or(field(key))?.as_str();
+        if self.is_on_an_index() {
+            let files = self.rest.to_string();
+            return Some(Source::Index {
+                url: ["registry", "index", "url"].into_iter().find_map(text)?.into(),
+                hashes: HASH.find_iter(&files).map(|it| it.as_str().into()).collect(),
+            });
+        }
+        let of_poetry = text("url").filter(|_| text("type") == Some("directory"));
+        let folder = ["editable", "virtual", "directory"].into_iter().find_map(text);
+        Some(match folder.or(of_poetry) {
+            Some(path) => Source::Folder(path.into()),
+            None if field("git").or(field("vcs")).is_some() || text("type") == Some("git") => Source::Repository,
+            None => Source::File,
+        })
+    }
+
     fn marker(&self) -> Option<String> {
         let mut keys = ["resolution-markers", "marker", "markers"].into_iter();
         let markers = texts_in(keys.find_map(|key| self.rest.get(key))?);
@@ -63,6 +94,21 @@ impl Package {
 pub fn looks_like_a_lock_file(text: &str) -> bool {
     text.lines()
         .any(|line| matches!(line.trim(), "[[package]]" | "[[packages]]"))
+}
+
+/// Those that the most of its compiled packages have a wheel for.
+pub fn pythons_with_wheels(text: &str) -> Vec<Python> {
+    let mut packages: BTreeMap<Python, Vec<&str>> = BTreeMap::new();
+    for (_, [release, minor]) in COMPILED_WHEEL.captures_iter(text).map(|it| it.extract()) {
+        if let Ok(minor) = minor.parse() {
+            let names = packages.entry(Python { minor }).or_default();
+            names.extend(release.split('-').next());
+            names.dedup();
+        }
+    }
+    let most = packages.values().map(Vec::len).max();
+    packages.retain(|_, names| Some(names.len()) == most);
+    packages.into_keys().collect()
 }
 
 /// An error starts with the number of its line.
@@ -78,6 +124,7 @@ pub fn parse_lock_file(text: &str) -> Result<RequirementList, String> {
     })?;
     let mut list = RequirementList::default();
     for package in &lock.package {
+        list.sources.extend(normalise(&package.name).zip(package.origin()));
         // A marker matters only in choosing between versions.
         let has_others = lock
             .package

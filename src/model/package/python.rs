@@ -34,6 +34,14 @@ impl Python {
         FIRST_RELEASES.into_iter().map(|(minor, _)| Self { minor })
     }
 
+    /// The first that a .python-version names, however it is spelt.
+    pub fn in_version_file(text: &str) -> Option<Self> {
+        let line = text.lines().find(|line| !line.starts_with('#') && !line.trim().is_empty())?;
+        let mut numbers = line.split(|letter: char| !letter.is_ascii_digit());
+        let minor = numbers.find(|it| !it.is_empty()).filter(|it| *it == "3").and(numbers.next())?;
+        format!("3.{minor}").parse().ok()
+    }
+
     pub fn first_released(self) -> Option<Timestamp> {
         let (_, day) = FIRST_RELEASES
             .iter()

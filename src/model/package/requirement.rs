@@ -33,6 +33,11 @@ impl Requirement {
             .expect("a checked name and version")
     }
 
+    pub fn bound(name: &str, operator: &str, version: &Version) -> Self {
+        let text = format!("{name}{operator}{}", version.clone().without_local());
+        text.parse().expect("a checked name and version")
+    }
+
     pub fn name(&self) -> &str {
         self.parsed.name.as_ref()
     }
@@ -52,7 +57,10 @@ impl Requirement {
             .map(|specifier| specifier.version())
     }
 
-    #[cfg(test)]
+    pub fn is_bounded(&self) -> bool {
+        self.unbounded() != self.tidied()
+    }
+
     pub fn allows(&self, version: &Version) -> bool {
         match &self.parsed.version_or_url {
             Some(VersionOrUrl::VersionSpecifier(specifiers)) => specifiers.contains(version),

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use crate::model::folder::source::Source;
 use crate::model::package::requirement::Requirement;
 use crate::model::package::requirement::normalise;
 
@@ -10,8 +11,14 @@ pub struct RequirementList {
     pub requirements: Vec<Requirement>,
     /// The files that it names with `-r` or `-c`.
     pub includes: Vec<String>,
-    /// What is never followed, by its line or name. An address may hold a login, so none is kept.
+    /// Those of `-c` alone.
+    pub constraint_files: Vec<String>,
+    /// What is not on an index, by its line or name. An address may hold a login, so this has none.
     pub skipped: Vec<String>,
+    /// The options, paths and addresses themselves, each with its line's number.
+    pub places: Vec<(usize, String)>,
+    /// Of a lock file's packages.
+    pub sources: Vec<(String, Source)>,
 }
 
 #[derive(Deserialize)]
@@ -97,8 +104,14 @@ impl RequirementList {
         let requirement = line.split(" --").next().unwrap_or_default().trim_end();
         let words = Vec::from_iter(requirement.split_whitespace());
         match included_by(line) {
-            Some(path) if !path.contains("://") => self.includes.push(path.into()),
+            Some(path) if !path.contains("://") => {
+                self.includes.push(path.into());
+                if line.starts_with("-c") || line.starts_with("--c") {
+                    self.constraint_files.push(path.into());
+                }
+            }
             _ if names_a_place(requirement) => {
+                self.places.push((number, requirement.into()));
                 let name = requirement
                     .split_once(" @ ")
                     .and_then(|(name, _)| normalise(name));

@@ -83,6 +83,10 @@ impl Claims {
             .any(|symptom| *symptom == ReadyMade::TestFails)
     }
 
+    pub fn are_of_a_suite(&self) -> bool {
+        self.ready_made().any(|symptom| *symptom == ReadyMade::SuiteFails)
+    }
+
     /// The CEL expressions that decide the outcome.
     pub fn deciding_cel(&self) -> impl Iterator<Item = &str> {
         let symptoms = self.bug.values().filter_map(Symptom::cel);

@@ -81,6 +81,9 @@ fn is_claimed_as_a_script(outline: &Outline, claims: &Claims) -> bool {
 
 pub fn detect(file: &ProbeFile) -> Form {
     let text = &file.probe.script;
+    if file.workload.suite.is_some() {
+        return Form::Suite;
+    }
     if file.workload.command.is_some() {
         return Form::Command;
     }
@@ -137,6 +140,7 @@ pub fn settle(file: &mut ProbeFile) -> Result<Installs> {
     let (form, mut installs, mut symptom) = (detect(file), Installs::default(), None);
     match form {
         Form::Script => file.probe.require_code()?,
+        Form::Suite => symptom = Some(ReadyMade::SuiteFails),
         Form::Tests => symptom = Some(ReadyMade::TestFails),
         Form::Transcript | Form::Session => {
             let transcript = Transcript::of(&file.probe.script);
@@ -186,7 +190,7 @@ pub fn python_code(file: &ProbeFile) -> Vec<String> {
             .into_iter()
             .map(|step| step.code)
             .collect(),
-        Form::Session | Form::Shell | Form::Command => Vec::new(),
+        Form::Session | Form::Shell | Form::Command | Form::Suite => Vec::new(),
     }
 }
 

@@ -39,6 +39,8 @@ pub enum ReadyMade {
     },
     /// The own claim of a file of tests. Each test is reported as a symptom.
     TestFails,
+    /// The own claim of a project's tests.
+    SuiteFails,
     /// The own claim of a transcript.
     Transcript {
         shown: Vec<Shown>,
@@ -115,6 +117,7 @@ impl ReadyMade {
             Self::ExhaustsMemory => "exhausts-memory",
             Self::DiesOf { .. } => "dies-of",
             Self::TestFails => "test-fails",
+            Self::SuiteFails => "suite-fails",
             Self::Transcript { .. } => "transcript",
         }
     }
@@ -126,7 +129,7 @@ impl ReadyMade {
             | Self::Prints { text }
             | Self::ShouldPrint { text } => Some(text),
             Self::DiesOf { signal } => Some(signal),
-            Self::Hangs | Self::ExhaustsMemory | Self::TestFails | Self::Transcript { .. } => None,
+            Self::Hangs | Self::ExhaustsMemory | Self::TestFails | Self::SuiteFails | Self::Transcript { .. } => None,
         }
     }
 
@@ -169,6 +172,7 @@ impl fmt::Display for ReadyMade {
             Self::ExhaustsMemory => f.write_str("is killed at the memory limit"),
             Self::DiesOf { signal } => write!(f, "dies of {signal}"),
             Self::TestFails => f.write_str("the test fails"),
+            Self::SuiteFails => f.write_str("a test fails"),
             Self::Transcript { .. } => f.write_str("ends as the transcript does"),
         }
     }

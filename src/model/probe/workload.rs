@@ -14,8 +14,11 @@ use crate::model::probe::stand_ins::{Address, MODEL_ADDRESSES, Model, Route};
 
 /// The fresh, writable folder in which all but a lone Python script start.
 pub const WORKING_FOLDER: &str = "/tmp/work";
+/// Where a run has its copy of the user's project, and then starts.
+pub const PROJECT_FOLDER: &str = "/tmp/project";
 pub const FIXTURE_FOLDER: &str = "/fixture";
 pub const TEST_DRIVER: &str = "run_tests.py";
+pub const SUITE_DRIVER: &str = "run_suite.py";
 pub const REPLAY_DRIVER: &str = "replay.py";
 pub const STEPS_FILE: &str = "steps.json";
 /// The certificate of the authority that vouches for the stand-ins, and the variables that name it.
@@ -47,6 +50,8 @@ pub enum Form {
     /// A shell script.
     Shell,
     Command,
+    /// A project's own tests.
+    Suite,
 }
 
 crate::model::json_name::display_as_json!(Form);
@@ -57,7 +62,9 @@ crate::model::json_name::display_as_json!(Form);
 pub struct Workload {
     #[serde(skip_serializing_if = "Form::is_script")]
     pub form: Form,
-    /// For `sh`, in the forms `shell` and `command`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub suite: Option<Suite>,
+    /// For `sh`, in the forms `shell` and `command`. A suite's runs in place of pytest.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
     /// By path in the working folder. An empty folder's ends with a slash.
@@ -71,6 +78,16 @@ pub struct Workload {
     pub http: Vec<Route>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub downloads: Vec<Download>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Suite {
+    /// For pytest.
+    pub arguments: Vec<String>,
+    /// The tests and files to run. Empty for all.
+    pub only: BTreeSet<String>,
+    /// The seconds after which one test is taken to hang.
+    pub patience: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -96,7 +113,7 @@ impl Form {
     /// Of a file that keeps it.
     pub fn extension(self) -> &'static str {
         match self {
-            Self::Script | Self::Tests | Self::Command => "py",
+            Self::Script | Self::Tests | Self::Command | Self::Suite => "py",
             Self::Shell => "sh",
             Self::Transcript | Self::Session => "txt",
         }
@@ -105,7 +122,7 @@ impl Form {
 
 pub fn parse_form(text: &str) -> Result<Form, String> {
     match parse_json_name(text) {
-        Ok(Form::Command) | Err(_) => {
+        Ok(Form::Command | Form::Suite) | Err(_) => {
             Err("write script, tests, transcript, session or shell".into())
         }
         form => form,
@@ -141,7 +158,7 @@ impl Workload {
             }
             Form::Script | Form::Tests => Some(PYTHON_FILE),
             Form::Shell => Some(SHELL_FILE),
-            Form::Transcript | Form::Session | Form::Command => None,
+            Form::Transcript | Form::Session | Form::Command | Form::Suite => None,
         }
     }
 
@@ -182,7 +199,8 @@ impl Workload {
             }
         }
         let needs_command = matches!(self.form, Form::Shell | Form::Command);
-        if needs_command != self.command.is_some()
+        if (needs_command != self.command.is_some() && self.suite.is_none())
+            || (self.form == Form::Suite) != self.suite.is_some()
             || self.command.iter().any(|text| text.contains('\0'))
         {
             return Err(format!("the command does not fit the form `{}`", self.form));
@@ -216,14 +234,15 @@ impl Workload {
     pub fn start(&self, warnings: &str) -> Vec<String> {
         let python = format!("{PREFIX}/bin/python");
         let own_file = format!("{WORKING_FOLDER}/{}", self.file_name().unwrap_or_default());
-        let [tests, replay, steps] =
-            [TEST_DRIVER, REPLAY_DRIVER, STEPS_FILE].map(|name| format!("{FIXTURE_FOLDER}/{name}"));
+        let [tests, suite, replay, steps] =
+            [TEST_DRIVER, SUITE_DRIVER, REPLAY_DRIVER, STEPS_FILE].map(|name| format!("{FIXTURE_FOLDER}/{name}"));
         let words = match self.form {
             Form::Script if self.is_lone_script() => {
                 vec![&python, "-B", "-W", warnings, SCRIPT_PATH]
             }
             Form::Script => vec![&python, "-B", "-W", warnings, &own_file],
             Form::Tests => vec![&python, "-B", "-W", warnings, &tests, &own_file],
+            Form::Suite => vec![&python, "-S", "-B", &suite],
             Form::Transcript => vec![&python, "-B", "-u", "-W", warnings, &replay, &steps],
             // With no witness, since this Python is none of the session's.
             Form::Session => vec![&python, "-I", "-S", "-B", &replay, &steps],

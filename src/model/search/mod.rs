@@ -2,6 +2,9 @@
 
 pub mod bisection;
 pub mod commits;
+#[cfg(test)]
+mod culprit_tests;
+pub mod culprits;
 pub mod parts;
 pub mod shard;
 pub mod smallest_set;

@@ -69,7 +69,10 @@ impl Experiment {
         python: Python,
         base: String,
     ) -> Self {
-        let mut defaults = Limits::default();
+        let mut defaults = match file.workload.form {
+            Form::Suite => Limits::for_building(),
+            _ => Limits::default(),
+        };
         if file.probe.claims.are_about_warnings() || script::is_about_warnings(&file.probe.script) {
             defaults.warnings = "default".into();
         }
@@ -94,7 +97,9 @@ impl Experiment {
             sandbox: defaults.with(&file.sandbox).with(&flags.sandbox),
         };
         experiment.require(file.dependencies.iter().chain(&flags.with));
-        if file.workload.form == Form::Tests
+        let Workload { form, command, .. } = &file.workload;
+        let starts_pytest = command.as_ref().is_none_or(|it| it.contains("pytest"));
+        if (*form == Form::Tests || (*form == Form::Suite && starts_pytest))
             && !experiment
                 .requirements
                 .iter()

@@ -2,6 +2,7 @@
 
 use std::cell::LazyCell;
 
+use crate::model::folder::suite_run::SuiteRun;
 use crate::model::probe::claims::{self, Claims, Facts};
 use crate::model::probe::symptom::{ReadyMade, Symptom};
 use crate::model::trial::facts::{FailedService, headline};
@@ -35,6 +36,11 @@ pub fn judge(
     run: &Captured,
     observation: &Result<Option<Observation>, String>,
 ) -> Result<Judged, Blocked> {
+    if claims.are_of_a_suite() && run.stopped.is_none() {
+        let has_failures = !SuiteRun::judged(run)?.is_empty();
+        let symptoms = claims.bug.keys().filter(|_| has_failures).cloned().collect();
+        return Ok(Judged { symptoms, workaround: None });
+    }
     check_it_ran(claims, run)?;
     let found = observation.as_ref().ok().and_then(Option::as_ref);
     if found.is_none() && needs_observation(claims, run) {

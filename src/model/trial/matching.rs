@@ -1,5 +1,6 @@
 //! Whether a run shows a ready-made symptom, and by what.
 
+use crate::model::folder::suite_run::SuiteRun;
 use crate::model::probe::symptom::ReadyMade;
 use crate::model::trial::facts::headline;
 use crate::model::trial::failure_text::{passages, plain};
@@ -25,6 +26,10 @@ pub fn sign_of(symptom: &ReadyMade, run: &Captured) -> Option<String> {
         ReadyMade::TestFails => failing_tests(run)
             .next()
             .map(|test| format!("{}: {}", test.name, headline(&test.message))),
+        ReadyMade::SuiteFails => {
+            let (name, failure) = SuiteRun::of(run).failed.pop_first()?;
+            Some(format!("{name}: {}", failure.error))
+        }
         ReadyMade::Transcript { shown } => judge_transcript(shown, run).ok().flatten(),
         ReadyMade::Hangs => Some("still running at the time limit".into()),
         ReadyMade::ExhaustsMemory => Some("killed at the memory limit".into()),

@@ -116,7 +116,7 @@ fn of_symptom(symptom: &ReadyMade, run: &Captured, facts: &RunFacts) -> Option<O
             error: None,
             source: trace.stopped_in.clone()?,
         }),
-        ReadyMade::ShouldPrint { .. } | ReadyMade::ExhaustsMemory => None,
+        ReadyMade::ShouldPrint { .. } | ReadyMade::ExhaustsMemory | ReadyMade::SuiteFails => None,
     }
 }
 

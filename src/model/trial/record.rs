@@ -115,6 +115,7 @@ pub enum Operation {
     Shell,
     Diff,
     Triage,
+    Upgrade,
     /// One that a later release added.
     #[serde(untagged)]
     Other(String),
@@ -125,7 +126,7 @@ crate::model::json_name::display_as_json!(Operation);
 impl Operation {
     /// Whether its trials explain or check what is known, and so never extend a range.
     pub fn only_explains(&self) -> bool {
-        matches!(self, Self::Blame | Self::Vary | Self::Verify)
+        matches!(self, Self::Blame | Self::Vary | Self::Verify | Self::Upgrade)
     }
 }
 
@@ -151,6 +152,19 @@ pub enum Unreleased {
         /// Told to build backends that take their version from git, which the sandbox lacks.
         described_version: Version,
     },
+    /// The user's working tree. A record has only its hash.
+    Folder {
+        sha256: String,
+        /// Where the project is in its workspace.
+        subdirectory: Option<String>,
+        packages: BTreeMap<String, SourceTree>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SourceTree {
+    pub subdirectory: Option<String>,
+    pub described_version: Version,
 }
 
 impl Unreleased {
@@ -159,35 +173,38 @@ impl Unreleased {
         let label = match self {
             Self::Wheel { sha256, .. } => format!("wheel.h{}", digest::short(sha256)),
             Self::Git { commit, .. } => format!("git.g{}", digest::short(commit)),
+            Self::Folder { sha256, .. } => format!("folder.h{}", digest::short(sha256)),
         };
         format!("{}+{label}", version.clone().without_local())
             .parse()
             .expect("a hash is a valid local version")
     }
 
-    pub fn subdirectory(&self) -> Option<&str> {
+    /// How the package `name` is built, if it is built from a tree of this code.
+    pub fn tree_of(&self, name: &str) -> Option<SourceTree> {
         match self {
-            Self::Git { subdirectory, .. } => subdirectory.as_deref(),
             Self::Wheel { .. } => None,
+            Self::Git { subdirectory, described_version, .. } => Some(SourceTree {
+                subdirectory: subdirectory.clone(),
+                described_version: described_version.clone(),
+            }),
+            Self::Folder { packages, .. } => packages.get(name).cloned(),
         }
     }
+}
 
+impl SourceTree {
     /// The variables through which the usual backends accept a version in place of asking git.
     pub fn build_env(&self) -> Vec<(String, String)> {
-        let Self::Git {
-            described_version, ..
-        } = self
-        else {
-            return Vec::new();
-        };
         let names = [
             "SETUPTOOLS_SCM_PRETEND_VERSION",
             "PDM_BUILD_SCM_VERSION",
+            "PBR_VERSION",
             "UV_DYNAMIC_VERSIONING_BYPASS",
             "POETRY_DYNAMIC_VERSIONING_BYPASS",
         ];
         names
-            .map(|name| (name.to_owned(), described_version.to_string()))
+            .map(|name| (name.to_owned(), self.described_version.to_string()))
             .into()
     }
 }

@@ -56,6 +56,10 @@ const RULES: [(&str, Option<Setting>, &[&str]); 7] = [
     ("gives no privileges", None, &["Operation not permitted"]),
 ];
 
+pub fn is_of_the_network(text: &str) -> bool {
+    RULES[0].2.iter().any(|sign| text.contains(sign))
+}
+
 /// The limit that this text shows to have been met.
 pub fn limit_in(text: &str) -> Option<Setting> {
     let mut rules = RULES.into_iter();

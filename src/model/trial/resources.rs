@@ -86,7 +86,7 @@ impl Default for Limits {
 }
 
 impl Limits {
-    /// For building wheels and bytecode: the same isolation, with room to work.
+    /// For building wheels and bytecode, and for a whole suite: the same isolation, with room to work.
     pub fn for_building() -> Self {
         Self {
             timeout: 1800,

@@ -11,6 +11,7 @@ use crate::model::package::lock::Locked;
 use crate::model::package::project::{is_plain_file_name, is_plain_path};
 use crate::model::package::requirement::normalise;
 use crate::model::package::system::parse_system_spec;
+use crate::model::probe::paths::check_path;
 use crate::model::trial::record::{Record, Unreleased};
 use crate::model::trial::resources;
 
@@ -86,6 +87,10 @@ fn check_base(base: &Base) -> Result<(), String> {
 fn check_unreleased(unreleased: &Unreleased) -> Result<(), String> {
     match unreleased {
         Unreleased::Wheel { file, sha256 } => require(is_hashed_file(file, sha256), "the wheel"),
+        Unreleased::Folder { sha256, subdirectory, packages } => {
+            let mut folders = packages.values().map(|it| &it.subdirectory).chain([subdirectory]).flatten();
+            require(digest::is_valid(sha256) && folders.all(|it| check_path(it).is_ok()), "the folder")
+        }
         Unreleased::Git {
             commit,
             subdirectory,

@@ -3,6 +3,7 @@
 use pep440_rs::Version;
 use serde::{Deserialize, Serialize};
 
+use crate::model::package::requirement::Requirement;
 use crate::model::trial::factors::Factor;
 use crate::model::trial::outcome::OutcomeWithReason;
 
@@ -50,4 +51,15 @@ pub struct Culprit {
     pub untested: Vec<Version>,
     /// Other packages that had to change with it.
     pub moved_with: Vec<String>,
+}
+
+impl Culprit {
+    /// What keeps it on the side where the old outcome was seen.
+    pub fn constraint(&self) -> Requirement {
+        match (self.from < self.to, self.untested.is_empty()) {
+            (true, true) => Requirement::bound(&self.name, "<", &self.to),
+            (true, false) => Requirement::bound(&self.name, "<=", &self.from),
+            (false, _) => Requirement::bound(&self.name, ">=", &self.from),
+        }
+    }
 }

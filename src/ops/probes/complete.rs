@@ -37,6 +37,8 @@ pub struct Additions {
     pub variables: Vec<(String, String)>,
     /// The store and the cache, which are never attached.
     pub own_folders: Vec<PathBuf>,
+    /// The folder that is the target, whose modules a run has anyway.
+    pub project: Option<PathBuf>,
 }
 
 /// Call it once the claims are final.
@@ -126,9 +128,12 @@ fn attach_all(
             .iter()
             .flat_map(|code| Outline::of(code).imports),
     );
+    let beside = file.folder().canonicalize().unwrap_or_default();
+    let is_in_the_project = additions.project.iter().any(|top| beside == *top || beside == top.join("src"));
+    let may_have_modules = file.path.is_file() && !is_in_the_project;
     // Before any of it is read, since it may be a whole checkout.
     for name in imports.iter().filter_map(|import| import.split('.').next()) {
-        if file.path.is_file()
+        if may_have_modules
             && provides(package, name)
             && is_local_module(file.folder(), name, &file.path)
         {
@@ -151,7 +156,7 @@ fn attach_all(
     for attachment in &additions.files {
         attacher.add_named(attachment)?;
     }
-    if attacher.file.path.is_file() {
+    if may_have_modules {
         let added = add_local_modules(&mut attacher, &mut imports)?;
         if !added.is_empty() {
             events.note(format!(
@@ -216,7 +221,7 @@ fn hold_to(file: &mut ProbeFile, package: &str, listed: &[Requirement], imports:
         if is_imported || wanted.extras().next().is_some() {
             file.dependencies.push(wanted.unbounded());
         }
-        if wanted.name() != package && wanted.unbounded() != wanted.tidied() {
+        if wanted.name() != package && wanted.is_bounded() {
             file.held.push(wanted.without_extras());
         }
     }

@@ -17,7 +17,7 @@ use crate::model::failure::usage;
 use crate::model::package::base::BaseKind;
 use crate::model::privacy::private_files::Private;
 use crate::model::privacy::publishing::without_secrets;
-use crate::model::trial::record::Record;
+use crate::model::trial::record::{Record, Unreleased};
 use crate::model::trial::run::Run;
 use crate::python::clients::Clients;
 use crate::python::conda::layer::SystemLayer;
@@ -54,6 +54,12 @@ pub async fn export(
     clients: &Clients,
     request: &ExportRequest,
 ) -> Result<ExportResult> {
+    if let Some(Unreleased::Folder { .. }) = request.record.unreleased {
+        return Err(usage(
+            "the record is of a project's folder, and a kit would give all its files away",
+            "repeat it with `probe verify RECORD --folder DIR`, or export a record made with --wheel",
+        ));
+    }
     let (mut record, mut private) = without_secrets(&request.record);
     if !private.is_empty() {
         fetcher.events.note(

@@ -188,11 +188,13 @@ def take_terminal() -> None:
 
 def enter_working_folder() -> None:
     """Makes it afresh, where the environment has one to copy."""
-    if os.path.isdir(TO_COPY) and os.getcwd() != WORKING_FOLDER:
+    if os.path.isdir(TO_COPY) and not os.path.isdir(WORKING_FOLDER):
         import shutil
 
         shutil.copytree(TO_COPY, WORKING_FOLDER)
         os.chdir(WORKING_FOLDER)
+    if os.path.exists(f"{FIXTURE}/project.tar"):
+        import_from(FIXTURE, "_probe_project").enter()
 
 
 def become(command: list[str], env: dict[str, str]) -> None:
@@ -300,7 +302,7 @@ def stacks_of(pid: int, pipe: int) -> bytes:
 
 
 def import_from(folder: str, name: str) -> Any:
-    """For what is needed only after a timeout or a crash."""
+    """For what few runs need."""
     sys.dont_write_bytecode = True
     sys.path.append(folder)
     try:

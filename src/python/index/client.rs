@@ -39,6 +39,8 @@ pub struct HttpIndex {
     http: Arc<Http>,
     cache: Arc<Cache>,
     pages: Mutex<HashMap<String, Arc<OnceCell<Fetched>>>>,
+    /// The packages that are taken from one of `urls` alone.
+    bound: Mutex<HashMap<String, Url>>,
     /// Hashes, by link, of the files that the index listed without one.
     learned: Mutex<HashMap<String, String>>,
 }
@@ -51,8 +53,16 @@ impl HttpIndex {
             http,
             cache,
             pages: Mutex::default(),
+            bound: Mutex::default(),
             learned: Mutex::default(),
         }
+    }
+
+    /// Whatever its login, and with or without its last slash.
+    fn own_url(&self, address: &str) -> Option<&Url> {
+        let place = |url: &Url| (url.origin(), url.path().trim_end_matches('/').to_owned());
+        let wanted = place(&address.parse().ok()?);
+        self.urls.iter().find(|url| place(url) == wanted)
     }
 
     async fn fetch(&self, name: &str) -> Result<Option<Arc<Project>>> {
@@ -64,12 +74,14 @@ impl HttpIndex {
                 .map_err(Miss::Retry)
         };
         let mut files = Vec::new();
-        for (position, index) in self.urls.iter().enumerate() {
+        let bound = self.bound.lock().unwrap().get(name).cloned();
+        let urls = bound.map_or(self.urls.clone(), |only| vec![only]);
+        for (position, index) in urls.iter().enumerate() {
             let (url, what) = (
                 index.join(&format!("{name}/"))?,
                 format!("the page of {name}"),
             );
-            let is_extra = position + 1 < self.urls.len();
+            let is_extra = position + 1 < urls.len();
             match self.http.get(&url, &what, &[(header::ACCEPT, ACCEPT.into())], read).await {
                 // Some say so of any package that they lack. A wrong login looks the same.
                 Err(error) if is_extra && http::is_forbidden(&error) => self.http.notices.warn(format!(
@@ -159,6 +171,20 @@ impl Index for HttpIndex {
             .map(http::shown)
             .collect::<Vec<_>>()
             .join(" and ")
+    }
+
+    fn has_address(&self, address: &str) -> bool {
+        self.own_url(address).is_some()
+    }
+
+    fn bind(&self, name: &str, address: &str) -> bool {
+        let Some(url) = self.own_url(address) else {
+            return false;
+        };
+        if self.bound.lock().unwrap().insert(name.into(), url.clone()).is_none() && self.urls.len() > 1 {
+            self.pages.lock().unwrap().remove(name);
+        }
+        true
     }
 
     async fn project(&self, name: &str) -> Result<Option<Arc<Project>>> {

@@ -24,6 +24,16 @@ pub trait Index: Send + Sync {
     /// Fetched once for each session, so that all its trials see one state of the index.
     async fn project(&self, name: &str) -> Result<Option<Arc<Project>>>;
 
+    /// Whether that is one of its addresses.
+    fn has_address(&self, _address: &str) -> bool {
+        false
+    }
+
+    /// Takes a package from that address alone. Gives `false` if it is none of its own.
+    fn bind(&self, _name: &str, _address: &str) -> bool {
+        false
+    }
+
     async fn sha256(&self, file: &File) -> Result<String>;
 
     /// Finds a locked file by its name, and holds it to the lock's hash.

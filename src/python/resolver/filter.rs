@@ -6,6 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use pep440_rs::Version;
 
+use crate::model::failure::Failure;
 use crate::model::package::project::{File, Project};
 use crate::model::package::requirement::Requirement;
 use crate::model::package::tags::Machine;
@@ -22,9 +23,19 @@ pub struct IndexFilter {
     /// Packages whose releases count only with a fitting wheel.
     pub wheels_only: BTreeSet<String>,
     /// Unreleased code, in place of the index's page for it.
-    pub stand_in: Option<Arc<Project>>,
+    pub stand_ins: BTreeMap<String, Arc<Project>>,
+    pub withheld: BTreeMap<String, Withheld>,
     /// By file name. An sdist with none yet is shown as having no dependencies.
     pub metadata: HashMap<String, Metadata>,
+}
+
+/// A package whose page on the index may be that of a namesake.
+#[derive(Clone)]
+pub struct Withheld {
+    /// For whatever needs it.
+    pub failure: Failure,
+    /// Hashes, any of which shows that the page is its own.
+    pub unless_it_has: BTreeSet<String>,
 }
 
 impl IndexFilter {
@@ -35,7 +46,8 @@ impl IndexFilter {
             exempt: Vec::new(),
             relaxed: BTreeMap::new(),
             wheels_only: BTreeSet::new(),
-            stand_in: None,
+            stand_ins: BTreeMap::new(),
+            withheld: BTreeMap::new(),
             metadata: HashMap::new(),
         }
     }

@@ -43,6 +43,11 @@ pub struct Solution {
 pub trait Resolver {
     fn version(&self) -> String;
 
+    /// The address of the index that is used where none is named.
+    async fn public_index(&self) -> Result<String> {
+        Ok(String::new())
+    }
+
     /// Chooses a file for each package, from those that `filter` lets through.
     async fn solve(&self, request: &ResolveRequest, filter: &IndexFilter) -> Result<Solution>;
 }

@@ -24,7 +24,7 @@ use crate::host::system::random_token;
 use crate::model::package::project::Project;
 use crate::model::package::requirement::normalise;
 use crate::python::index::interface::Index;
-use crate::python::resolver::filter::IndexFilter;
+use crate::python::resolver::filter::{IndexFilter, Withheld};
 use crate::python::resolver::interface::no_upload_times;
 use crate::python::wheel::Metadata;
 
@@ -102,13 +102,26 @@ impl State {
         Ok(response.body(body.into()).expect("fixed headers"))
     }
 
+    async fn on_the_index(&self, name: &str) -> Result<Option<Arc<Project>>> {
+        let Some(Withheld { failure, unless_it_has }) = self.filter.withheld.get(name) else {
+            return self.index.project(name).await;
+        };
+        if !unless_it_has.is_empty()
+            && let Some(project) = self.index.project(name).await?
+            && project.files.values().flatten().flat_map(|file| &file.sha256).any(|it| unless_it_has.contains(it))
+        {
+            return Ok(Some(project));
+        }
+        Err(failure.clone().into())
+    }
+
     async fn project(&self, name: &str) -> Result<Option<Arc<Project>>> {
         let Some(name) = normalise(name) else {
             return Ok(None);
         };
-        let project = match &self.filter.stand_in {
-            Some(stand_in) if stand_in.name == name => Some(stand_in.clone()),
-            _ => self.index.project(&name).await?,
+        let project = match self.filter.stand_ins.get(&name) {
+            Some(stand_in) => Some(stand_in.clone()),
+            None => self.on_the_index(&name).await?,
         };
         if let Some(project) = &project {
             self.consulted.lock().unwrap().insert(name, project.clone());

@@ -33,6 +33,10 @@ impl Resolver for UvResolver {
         self.uv.version.to_string()
     }
 
+    async fn public_index(&self) -> Result<String> {
+        self.uv.default_index(&self.cache).await
+    }
+
     async fn solve(&self, request: &ResolveRequest, filter: &IndexFilter) -> Result<Solution> {
         let mut request = request.clone();
         loop {

@@ -9,6 +9,7 @@ mod probes;
 mod records;
 mod releases;
 mod triage;
+mod upgrade;
 
 pub use machine::{CheckJson, doctor, gc};
 pub use object::{JsonObject, failure};
@@ -16,3 +17,4 @@ pub use probes::{list, new_probe};
 pub use records::{export, intact, report, sign, tampered, verify};
 pub use releases::{ChangesJson, blame, diff, plan, recheck, run, searched};
 pub use triage::{TriageKeys, triage};
+pub use upgrade::{UpgradeKeys, upgrade};

@@ -9,6 +9,7 @@ use tempfile::NamedTempFile;
 
 use crate::host::new_folder::Content;
 use crate::model::limits::BUILD_DEPTH;
+use crate::model::package::lock::TREE_ENDING;
 use crate::model::package::base::{BaseKind, PREFIX};
 use crate::model::package::lock::{Lock, Locked};
 use crate::model::package::system::SYSTEM_PREFIX;
@@ -30,7 +31,6 @@ use crate::report::kit::docker_flags;
 use crate::report::wording::words::brief_list;
 use crate::sandbox::job::Job;
 use crate::sandbox::{policy, watchdog};
-use crate::trial::unreleased::TREE_ENDING;
 
 pub const RUN_SCRIPT: &str = "run.sh";
 const BASE_FILE: &str = "base.tar.gz";
@@ -238,13 +238,13 @@ impl Kit {
             depth: venv.depth + 1,
         });
         let mut source = format!("file:///kit/files/{file}");
-        if let Some(tree) = venv.tree
+        if let Some(tree) = venv.tree.and_then(|code| code.tree_of(name))
             && file.ends_with(TREE_ENDING)
         {
             for (variable, value) in tree.build_env() {
                 self.steps.push(format!("ENV {variable}={value}"));
             }
-            if let Some(subdirectory) = tree.subdirectory() {
+            if let Some(subdirectory) = &tree.subdirectory {
                 source += &format!("#subdirectory={subdirectory}");
             }
         }

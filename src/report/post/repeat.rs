@@ -39,6 +39,10 @@ fn dockerfile(record: &Record) -> String {
                 subdirectory.as_deref().unwrap_or_default()
             ));
         }
+        Some(Unreleased::Folder { .. }) => {
+            text += "# source/ is the project's folder\nCOPY source /source\n";
+            wanted.push("/source".into());
+        }
         None if record.lock.0.is_empty() => {
             let experiment = &record.experiment.inputs;
             wanted.push(format!(
@@ -86,6 +90,7 @@ fn plain_start(experiment: &Experiment) -> String {
         Form::Tests => format!("python -B -W {warnings} -m pytest {name}"),
         Form::Transcript => format!("python -B -W {warnings}"),
         Form::Session => "sh".into(),
+        Form::Suite => format!("cp -r /source /tmp/source && cd /tmp/source && {}", workload.command.as_deref().unwrap_or("python -m pytest")),
         Form::Shell | Form::Command => workload.command.clone().unwrap_or_default(),
     };
     if !has_working_files(workload) {
@@ -140,7 +145,7 @@ fn own_text(record: &Record) -> String {
             "To type at the prompt that the command below opens, but for any installs",
             "console",
         ),
-        Form::Command => return String::new(),
+        Form::Command | Form::Suite => return String::new(),
     };
     format!("\n{name}:\n\n{}", fenced(language, &text))
 }

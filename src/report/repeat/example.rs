@@ -28,7 +28,7 @@ fn script(record: &Record) -> String {
         return String::new();
     }
     let language = match record.experiment.inputs.workload.form {
-        Form::Script | Form::Tests | Form::Command => "python",
+        Form::Script | Form::Tests | Form::Command | Form::Suite => "python",
         Form::Shell => "sh",
         Form::Transcript | Form::Session => "text",
     };
@@ -95,6 +95,7 @@ pub fn credentials(record: &Record) -> String {
 fn unreleased_code(record: &Record) -> String {
     match &record.unreleased {
         None => String::new(),
+        Some(Unreleased::Folder { sha256, .. }) => format!("Run it in the project's folder, as that was: {}.\n", code(short(sha256))),
         Some(Unreleased::Wheel { file, sha256 }) => format!(
             "It needs the wheel {}, SHA-256 {}.\n",
             code(&shortened(file, LONGEST_NAME)),

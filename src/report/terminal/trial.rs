@@ -2,6 +2,7 @@
 
 use crate::model::digest;
 use crate::model::evidence::variation::Variation;
+use crate::model::folder::suite_run::SuiteRun;
 use crate::model::hint::{Hint, Reader};
 use crate::model::probe::file::Scope;
 use crate::model::probe::symptom::ReadyMade;
@@ -118,6 +119,9 @@ fn headline(record: &Record) -> String {
 
 /// How the symptoms, the control and the workaround came out.
 fn claims(record: &Record) -> String {
+    if record.probe.claims.are_of_a_suite() {
+        return String::new();
+    }
     let mut symptoms = Vec::new();
     let mut names = Vec::from_iter(&record.verdict.symptoms);
     if names.len() > MOST_SYMPTOMS {
@@ -232,6 +236,9 @@ pub fn cautions(record: &Record) -> String {
 
 /// What matched, where a symptom showed, and otherwise the end of the output.
 pub fn evidence(record: &Record) -> String {
+    if record.probe.claims.are_of_a_suite() {
+        return record.run_with_symptom().or(record.telling_run()).map(|run| tests(&run)).unwrap_or_default();
+    }
     if let Some(run) = record.run_with_symptom() {
         return what_matched(record, &run) + &stacks(&run);
     }
@@ -256,6 +263,18 @@ pub fn evidence(record: &Record) -> String {
         _ => end_of_output(&run, 3, 3),
     };
     output + &stacks(&run)
+}
+
+fn tests(run: &Captured) -> String {
+    let SuiteRun { passed, skipped, failed } = SuiteRun::of(run);
+    let mut lines = vec![format!("{} passed, {} failed, {} skipped", passed.len(), failed.len(), skipped.len())];
+    for (name, failure) in failed.iter().take(MOST_SYMPTOMS / 2) {
+        let why = if failure.needs_the_network() { " (it needs the network)" } else { "" };
+        lines.push(format!("{}{why}", one_line(name)));
+        lines.extend(failure.line.iter().chain([&failure.error]).map(|line| format!("  {}", shortened(&one_line(line), 200))));
+    }
+    lines.extend((failed.len() > MOST_SYMPTOMS / 2).then(|| "… the record has them all".into()));
+    labelled("tests", lines.into_iter().filter(|_| run.stopped.is_none()))
 }
 
 fn what_matched(record: &Record, run: &Captured) -> String {

@@ -97,6 +97,7 @@ pub fn caution(caution: &Caution) -> String {
 pub fn unreleased(unreleased: &Unreleased) -> String {
     match unreleased {
         Unreleased::Wheel { file, sha256 } => format!("the wheel {file} with SHA-256 {sha256}"),
+        Unreleased::Folder { sha256, .. } => format!("a working tree with SHA-256 {sha256}"),
         Unreleased::Git {
             commit, reference, ..
         } => {
@@ -210,7 +211,8 @@ pub fn form(workload: &Workload) -> Option<String> {
         Form::Transcript => "a transcript, typed at a Python prompt".into(),
         Form::Session => "a session, typed at a shell's prompt".into(),
         Form::Shell => "a shell script".into(),
-        Form::Command => format!("the command `{}`", one_line(workload.command.as_deref()?)),
+        Form::Suite if workload.command.is_none() => "the project's tests, under pytest".into(),
+        Form::Command | Form::Suite => format!("the command `{}`", one_line(workload.command.as_deref()?)),
     })
 }
 

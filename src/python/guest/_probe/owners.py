@@ -19,6 +19,7 @@ COMMANDS = SITE.rsplit("/", 3)[0] + "/bin/"
 SCRIPT, WORKING_FOLDER, SISTERS = "/fixture/probe.py", "/tmp/work/", "/fixture/sisters.txt"
 # Where one of its files has the script's usual name.
 RENAMED_SCRIPT = WORKING_FOLDER + "__probe__.py"
+PROJECT_FOLDER = "/tmp/project/"
 TEST_DRIVER = "/fixture/run_tests.py"
 OUR_FILES = (f"{SITE}/_probe/", f"{SITE}/_probe_witness.py", TEST_DRIVER, "/fixture/replay.py")
 LIBRARY_FILES = (os.path.dirname(os.__file__) + "/", "<frozen ")
@@ -128,6 +129,8 @@ def find_owner(path: str) -> str:
     if "/site-packages/" in path:
         module = below_site(path).partition(".")[0].replace("/", ".")
         return PACKAGE if contents.has_module(module) else DEPENDENCY
+    if path.startswith(PROJECT_FOLDER) and not os.path.realpath(path).startswith(WORKING_FOLDER):
+        return PACKAGE
     if path.startswith(LIBRARY_FILES):
         return STANDARD_LIBRARY
     if path.startswith(COMMANDS):

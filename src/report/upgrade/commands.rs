@@ -1,0 +1,64 @@
+//! The commands with which the project's own tool takes the safe part of an upgrade.
+
+use pep440_rs::Version;
+
+use crate::host::folder::needs::{RequirementsFile, Tool};
+use crate::model::search::culprits::PYTHON;
+use crate::ops::project::result::{SafeUpgrade, UpgradeResult};
+use crate::report::escape::shell;
+
+fn line(start: &str, words: impl IntoIterator<Item = String>) -> Option<String> {
+    let words = Vec::from_iter(words);
+    (!words.is_empty()).then(|| format!("{start} {}", words.join(" ")))
+}
+
+/// A ceiling and no pin, since a lock may serve Pythons that cannot have that release.
+fn ceiling((name, version): &(&String, &Version)) -> String {
+    format!("-P {}", shell(&format!("{name}<={version}")))
+}
+
+fn pin((name, version): &(&String, &Version)) -> String {
+    format!("{name}=={version}")
+}
+
+fn for_files(files: &[RequirementsFile], moves: &[(&String, &Version)]) -> Vec<String> {
+    let (mut lines, mut by_hand) = (Vec::new(), Vec::new());
+    for RequirementsFile { path, names, compiler } in files {
+        let own = moves.iter().filter(|(name, _)| names.contains(*name));
+        let [input, output] = ["in", "txt"].map(|it| shell(&path.with_extension(it).to_string_lossy()));
+        match compiler {
+            Some(compiler) => lines.extend(line(&format!("{compiler} {input} -o {output}"), own.map(ceiling))),
+            None => by_hand = moves.to_vec(),
+        }
+    }
+    lines.extend(line("pip install", by_hand.iter().map(pin)));
+    lines
+}
+
+/// Empty if the working tree has it already.
+pub fn commands(result: &UpgradeResult, safe: &SafeUpgrade) -> Vec<String> {
+    let is_to_move = |(name, version): &(&String, &Version)| {
+        let locked = Vec::from_iter(result.locked.iter().filter(|pin| pin.name() == *name));
+        let is_changed = result.changes.iter().any(|change| change.name == **name);
+        *name != PYTHON && (is_changed || !locked.is_empty()) && !locked.iter().any(|pin| pin.allows(version))
+    };
+    let moves = Vec::from_iter(safe.versions.iter().filter(is_to_move));
+    let held = safe.constraints.iter().filter(|it| it.name() != PYTHON);
+    let held = Vec::from_iter(held.map(|it| shell(&it.to_string())));
+    match &result.tool {
+        _ if moves.is_empty() => Vec::new(),
+        Tool::Uv => Vec::from_iter(line("uv lock", moves.iter().map(ceiling))),
+        Tool::Pylock => {
+            let start = "uv pip compile pyproject.toml -o pylock.toml --all-extras";
+            let groups = result.groups.iter().map(|name| format!("--group {name}"));
+            Vec::from_iter(line(start, groups.chain(moves.iter().map(ceiling))))
+        }
+        Tool::Poetry => {
+            let names = moves.iter().map(|(name, _)| name.to_string());
+            let lines = [line("poetry add --lock --group held-back", held), line("poetry update --lock", names)];
+            lines.into_iter().flatten().collect()
+        }
+        Tool::Requirements(files) => for_files(files, &moves),
+        Tool::None => Vec::from_iter(line("pip install", moves.iter().map(pin))),
+    }
+}
