@@ -12,6 +12,7 @@ mod recipe;
 mod scale;
 mod subject;
 mod triage;
+mod upgrade;
 mod warm;
 
 use self::index::{Index, wheel};
@@ -99,6 +100,9 @@ fn main() {
     });
     row("commits", &|| commits::against_git_bisect(native));
     row("triage", &|| triage::against_two_releases(&engines));
+    row("upgrade", &|| {
+        upgrade::against_one_at_a_time(native, &index)
+    });
     row("records", &|| scale::records(native));
     row("files", &|| scale::files(&engines, &index));
     row("cells", &|| scale::cells(&engines));

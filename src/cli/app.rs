@@ -90,7 +90,10 @@ impl App {
 
     /// With the store at `root`.
     pub fn open_session_on(&self, root: PathBuf) -> Result<Rc<Session>> {
-        let storage = Rc::new(RecordFolder { root, receipts: self.storage.receipts.clone() });
+        let storage = Rc::new(RecordFolder {
+            root,
+            receipts: self.storage.receipts.clone(),
+        });
         let store = Rc::new(Store::new(storage, self.saves, self.events.clone()));
         let session = Session::open(self.settings.clone(), store, self.events.clone())?;
         Ok(self.session.borrow_mut().insert(Rc::new(session)).clone())

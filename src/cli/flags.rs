@@ -264,7 +264,8 @@ pub fn requirement(text: &str) -> Result<Requirement, String> {
 }
 
 pub fn group_name(text: &str) -> Result<String, String> {
-    normalise(text.trim()).ok_or_else(|| "give a name, such as `test` for requirements-test.txt".into())
+    normalise(text.trim())
+        .ok_or_else(|| "give a name, such as `test` for requirements-test.txt".into())
 }
 
 pub fn probe_name(text: &str) -> Result<String, String> {
@@ -348,7 +349,10 @@ impl OriginFlags {
             return Ok(Some(Origin::Folder(project.into())));
         }
         if !self.group.is_empty() {
-            return Err(usage("only a folder has groups", "write a release's extras as name[extra]"));
+            return Err(usage(
+                "only a folder has groups",
+                "write a release's extras as name[extra]",
+            ));
         }
         let Some(location) = &self.git else {
             return Ok(self.wheel.clone().map(Origin::Wheel));

@@ -10,19 +10,19 @@ use crate::cli::flags::{OriginFlags, TrialFlags, parse_variables};
 use crate::cli::subject::Subject;
 use crate::host::catalogue;
 use crate::host::folder::project::UserProject;
-use crate::model::probe::claims::Claims;
-use crate::model::probe::header;
-use crate::ops::project::request::{of_project, suite_probe};
-use crate::trial::unreleased::Origin;
 use crate::model::failure::usage;
 use crate::model::package::requirement::normalise;
 use crate::model::package::target::{Selector, Target};
+use crate::model::probe::claims::Claims;
 use crate::model::probe::file::ProbeFile;
+use crate::model::probe::header;
 use crate::model::trial::experiment::Adjustments;
 use crate::ops::probes::choose::choose_probes;
 use crate::ops::probes::complete::{Additions, complete};
 use crate::ops::probes::new::command_probe;
+use crate::ops::project::request::{of_project, suite_probe};
 use crate::trial::planner::{DEFAULT_RUNS, TrialRequest};
+use crate::trial::unreleased::Origin;
 
 fn package_of_wheel(path: &Path) -> Option<String> {
     normalise(path.file_name()?.to_str()?.split('-').next()?)
@@ -72,12 +72,19 @@ fn script_of(flags: &TrialFlags) -> Result<Option<ProbeFile>> {
     })
 }
 
-fn files_for_folder(app: &App, package: &str, flags: &TrialFlags, usage_of_it: SuiteUse) -> Result<Vec<ProbeFile>> {
+fn files_for_folder(
+    app: &App,
+    package: &str,
+    flags: &TrialFlags,
+    usage_of_it: SuiteUse,
+) -> Result<Vec<ProbeFile>> {
     let mut claims = Claims::default();
     flags.claims.apply(&mut claims)?;
     let (has_claims, command) = (claims != Claims::default(), flags.workload.command.clone());
     let mut file = match (script_of(flags)?, usage_of_it) {
-        _ if !flags.probe.is_empty() => return choose_probes(&app.probe_dirs, &app.events, package, &flags.probe),
+        _ if !flags.probe.is_empty() => {
+            return choose_probes(&app.probe_dirs, &app.events, package, &flags.probe);
+        }
         (Some(script), _) if has_claims || command.is_none() => script,
         (_, SuiteUse::Shell) => header::parse("shell", "", b"")?,
         _ if has_claims => {
@@ -101,26 +108,43 @@ pub async fn subject_request(
     suite: SuiteUse,
 ) -> Result<TrialRequest> {
     let (folder, extras) = match (subject, &origin.folder) {
-        (Some(Subject::Folder(..)), _) if origin.wheel.is_some() || origin.git.is_some() || origin.folder.is_some() => {
-            return Err(usage("the target is a folder, and so unreleased code already", "leave out --wheel, --git and --folder"));
+        (Some(Subject::Folder(..)), _)
+            if origin.wheel.is_some() || origin.git.is_some() || origin.folder.is_some() =>
+        {
+            return Err(usage(
+                "the target is a folder, and so unreleased code already",
+                "leave out --wheel, --git and --folder",
+            ));
         }
         (Some(Subject::Folder(folder, extras)), _) => (folder, extras),
         (Some(Subject::Release(target)), Some(folder)) => (folder.clone(), target.extras),
         (None, Some(folder)) => (folder.clone(), BTreeSet::new()),
         (_, None) if matches!(&suite, SuiteUse::Locked(arguments) if !arguments.is_empty()) => {
-            return Err(usage("arguments after -- are for the tests of a folder", "write the target as . or ./NAME, or use --command"));
+            return Err(usage(
+                "arguments after -- are for the tests of a folder",
+                "write the target as . or ./NAME, or use --command",
+            ));
         }
-        (Some(Subject::Release(target)), None) if matches!(suite, SuiteUse::Shell) && flags.probe.is_empty() && script_of(flags)?.is_none() => {
+        (Some(Subject::Release(target)), None)
+            if matches!(suite, SuiteUse::Shell)
+                && flags.probe.is_empty()
+                && script_of(flags)?.is_none() =>
+        {
             let (files, origin) = (vec![header::parse("shell", "", b"")?], origin.origin(&[])?);
             return request_for_files(app, target, files, flags, origin).await;
         }
-        (Some(Subject::Release(target)), None) => return trial_request(app, Some(target), flags, origin).await,
+        (Some(Subject::Release(target)), None) => {
+            return trial_request(app, Some(target), flags, origin).await;
+        }
         (None, None) => return trial_request(app, None, flags, origin).await,
     };
     let project = UserProject::read(&folder, &origin.group, &app.own_folders())?;
     let is_locked = !matches!(suite, SuiteUse::Unlocked) && flags.requirements.is_empty();
     let files = files_for_folder(app, &project.name, flags, suite)?;
-    let target = Target { extras, ..Target::bare(&project.name) };
+    let target = Target {
+        extras,
+        ..Target::bare(&project.name)
+    };
     let target = settle_target(Some(target), files.first(), origin)?;
     let origin = Some(Origin::Folder(project.clone().into()));
     let mut request = request_for_files(app, target, files, flags, origin).await?;

@@ -22,9 +22,13 @@ impl FromStr for Subject {
         if !text.starts_with('.') && !text.contains('/') {
             return text.parse().map(Self::Release);
         }
-        let split = text.strip_suffix(']').and_then(|rest| rest.rsplit_once('['));
+        let split = text
+            .strip_suffix(']')
+            .and_then(|rest| rest.rsplit_once('['));
         let (path, extras) = split.unwrap_or((text, ""));
-        let extras = extras.split(',').filter_map(|extra| normalise(extra.trim()));
+        let extras = extras
+            .split(',')
+            .filter_map(|extra| normalise(extra.trim()));
         Ok(Self::Folder(path.into(), extras.collect()))
     }
 }

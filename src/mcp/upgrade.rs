@@ -25,31 +25,57 @@ use crate::trial::planner::TrialRequest;
 
 pub async fn upgrade(arguments: Upgrade, session: &Session, bounds: &Bounds) -> Result<Value> {
     let folder = bounds.project.as_ref().ok_or_else(|| {
-        usage("this server has no project", "whoever starts `probe mcp` can name its folder")
+        usage(
+            "this server has no project",
+            "whoever starts `probe mcp` can name its folder",
+        )
     })?;
     let groups = Vec::from_iter(arguments.groups.iter().filter_map(|name| normalise(name)));
     let own_folders = [session.store.root().into(), session.cache.root().into()];
     let project = UserProject::read(folder, &groups, &own_folders)?;
     let named = [arguments.from.as_deref(), arguments.to.as_deref()];
-    for path in named.iter().flatten().flat_map(|end| [project.folder.join(end), project.root.join(end)]) {
+    for path in named
+        .iter()
+        .flatten()
+        .flat_map(|end| [project.folder.join(end), project.root.join(end)])
+    {
         if path.exists() && !project.files.may_read(&path) {
-            return Err(usage("an end lies outside the project", "name one of its lock files, a git ref or a date"));
+            return Err(usage(
+                "an end lies outside the project",
+                "name one of its lock files, a git ref or a date",
+            ));
         }
     }
     let mut ends = ends(&project, named, &project.folder)?;
-    for (end, python) in ends.iter_mut().zip([&arguments.from_python, &arguments.to_python]) {
-        end.python = python.as_ref().map_or(Ok(end.python), |text| parsed("python", text))?;
+    for (end, python) in ends
+        .iter_mut()
+        .zip([&arguments.from_python, &arguments.to_python])
+    {
+        end.python = python
+            .as_ref()
+            .map_or(Ok(end.python), |text| parsed("python", text))?;
     }
     let mut file = suite_probe(None, arguments.arguments)?;
-    complete(&mut file, &project.name, &Additions::default(), &session.events)?;
+    complete(
+        &mut file,
+        &project.name,
+        &Additions::default(),
+        &session.events,
+    )?;
     let adjustments = Adjustments {
-        with: arguments.with.iter().map(|text| parsed("with", text)).collect::<Result<_>>()?,
+        with: arguments
+            .with
+            .iter()
+            .map(|text| parsed("with", text))
+            .collect::<Result<_>>()?,
         sandbox: bounds.suite_limits.clone(),
         ..Adjustments::default()
     };
     let request = UpgradeRequest {
         trials: TrialRequest::of(Target::bare(&project.name), file, adjustments),
-        commits: arguments.commits.then_some(CommitRequest { repository: None }),
+        commits: arguments
+            .commits
+            .then_some(CommitRequest { repository: None }),
         budget: bounds.budget(arguments.budget)?,
         project,
         ends,

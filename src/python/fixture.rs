@@ -10,7 +10,9 @@ use crate::model::probe::file::Probe;
 use crate::model::probe::installs::Installs;
 use crate::model::probe::paths::TO_COPY;
 use crate::model::probe::transcript::Transcript;
-use crate::model::probe::workload::{Form, REPLAY_DRIVER, STEPS_FILE, SUITE_DRIVER, TEST_DRIVER, Workload};
+use crate::model::probe::workload::{
+    Form, REPLAY_DRIVER, STEPS_FILE, SUITE_DRIVER, TEST_DRIVER, Workload,
+};
 use crate::model::trial::experiment::Experiment;
 use crate::python::guest::{ENTER_PROJECT, REPLAY, RUN_SUITE, RUN_TESTS, SUITE_LISTENER};
 use crate::python::surroundings::surrounding_files;
@@ -75,7 +77,10 @@ pub fn fixture_files(probe: &Probe, workload: &Workload) -> Vec<FixtureFile> {
 pub fn project_files(experiment: &Experiment, subdirectory: Option<&str>) -> Vec<FixtureFile> {
     let Workload { suite, command, .. } = &experiment.workload;
     let settings = json!({"package": experiment.package, "subdirectory": subdirectory, "suite": suite, "command": command});
-    let mut files = vec![plain_file("project.json", settings.to_string()), plain_file("_probe_project.py", ENTER_PROJECT)];
+    let mut files = vec![
+        plain_file("project.json", settings.to_string()),
+        plain_file("_probe_project.py", ENTER_PROJECT),
+    ];
     if suite.is_some() {
         files.push(plain_file(SUITE_DRIVER, RUN_SUITE));
         files.push(plain_file("plugin/_probe_listener.py", SUITE_LISTENER));

@@ -181,7 +181,11 @@ impl Fixture {
             }
             Self::Source(archive) => (SOURCE_PATH, archive.sha256.clone()),
             Self::InProject(rest, files, archive) => {
-                let parts = (rest.key(), Self::Files(files.clone()).key(), &archive.sha256);
+                let parts = (
+                    rest.key(),
+                    Self::Files(files.clone()).key(),
+                    &archive.sha256,
+                );
                 (PROJECT_PATH, digest::of_json(&parts))
             }
             // The other files give their paths and hashes.

@@ -58,7 +58,11 @@ impl Job {
         env.extend(experiment.env.clone());
         Self {
             // Following each line would slow a whole suite down.
-            watched: experiment.workload.suite.is_none().then(|| experiment.package.clone()),
+            watched: experiment
+                .workload
+                .suite
+                .is_none()
+                .then(|| experiment.package.clone()),
             form: experiment.workload.form,
             stand_in_hosts: experiment
                 .workload

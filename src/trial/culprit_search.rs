@@ -189,7 +189,9 @@ impl<'a> CulpritSearch<'a> {
                 experiment.constraints.push(Requirement::pin(name, wanted));
             } else if *name != experiment.package && !version.is_local() {
                 let highest = Ord::max(old.get(name).unwrap_or(version), version);
-                experiment.constraints.push(Requirement::bound(name, "<=", highest));
+                experiment
+                    .constraints
+                    .push(Requirement::bound(name, "<=", highest));
             }
         }
         let preferred: Versions = new.into_iter().chain(old).chain(moved.clone()).collect();

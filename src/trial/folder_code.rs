@@ -47,7 +47,10 @@ pub fn pack(project: &UserProject, cache: &Cache) -> Result<(Unreleased, FolderC
         let described = || project.checkout.as_ref()?.described_version(name);
         let version = declared.version.clone();
         if !declared.is_package {
-            let place = format!("{PROJECT_FOLDER}/{}", below(&project.root, folder).unwrap_or_default());
+            let place = format!(
+                "{PROJECT_FOLDER}/{}",
+                below(&project.root, folder).unwrap_or_default()
+            );
             let version = version.unwrap_or(Version::new([0]));
             let (file, content) = application_wheel((name, &version), declared, &place, cache)?;
             packages.insert(name.clone(), OwnPackage { file, content });
@@ -61,7 +64,9 @@ pub fn pack(project: &UserProject, cache: &Cache) -> Result<(Unreleased, FolderC
         let nested = Vec::from_iter(others.filter(|it| *it != folder && it.starts_with(folder)));
         // A member's build may read the workspace's README or licence.
         paths.retain(|path| match path.strip_prefix(folder) {
-            Ok(inside) => is_needed_to_build(inside) && !nested.iter().any(|it| path.starts_with(it)),
+            Ok(inside) => {
+                is_needed_to_build(inside) && !nested.iter().any(|it| path.starts_with(it))
+            }
             Err(_) => path.parent() == Some(root) && is_needed_to_build(path),
         });
         let content = archive(root, &paths, "source", cache)?;

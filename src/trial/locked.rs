@@ -98,7 +98,8 @@ impl LockedEnvironment {
     /// `None` unless `entry` is a tree of the unreleased code.
     pub fn tree_of(&self, entry: &Locked) -> Option<SourceTree> {
         let code = self.unreleased.as_ref();
-        code.filter(|_| entry.file.ends_with(TREE_ENDING))?.tree_of(&entry.name)
+        code.filter(|_| entry.file.ends_with(TREE_ENDING))?
+            .tree_of(&entry.name)
     }
 
     /// Names the wheel that an entry gives, without needing that wheel.

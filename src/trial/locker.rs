@@ -153,7 +153,11 @@ impl Locker {
                 .await?;
         }
         // The index knows nothing of a folder's packages, and is not told their names.
-        if trial.code.as_ref().is_some_and(|code| code.folder.is_some()) {
+        if trial
+            .code
+            .as_ref()
+            .is_some_and(|code| code.folder.is_some())
+        {
             return Ok(resolution);
         }
         mark_sisters(
@@ -183,7 +187,8 @@ impl Locker {
         const SETUPTOOLS: &str = "setuptools";
         let python = filter.machine.python;
         // A search compares a dated environment with today's, and this is to be no difference.
-        let is_of_an_old_day = filter.cutoff.is_some() || matches!(trial.setup.made_by, Operation::Blame | Operation::Upgrade);
+        let is_of_an_old_day = filter.cutoff.is_some()
+            || matches!(trial.setup.made_by, Operation::Blame | Operation::Upgrade);
         if !is_of_an_old_day
             || !python.came_with_setuptools()
             || trial.setup.experiment.package == SETUPTOOLS

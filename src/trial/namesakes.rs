@@ -17,7 +17,10 @@ use crate::trial::folder_code::FolderCode;
 const CHECK_OUT: &str = "put its source in a folder of the project, and depend on that path";
 
 fn name_the_index() -> Hint {
-    hint!["set UV_INDEX to that index's address, or name it with ", Setting::IndexUrl]
+    hint![
+        "set UV_INDEX to that index's address, or name it with ",
+        Setting::IndexUrl
+    ]
 }
 
 /// With no login and no path, which may hold a token.
@@ -34,25 +37,43 @@ pub fn keep_out_namesakes(
     filter: &mut IndexFilter,
 ) -> Result<()> {
     let is_public = |address: &str| address.trim_end_matches('/') == public.trim_end_matches('/');
-    if let Some(other) = code.indexes.iter().find(|it| !is_public(it) && !index.has_address(it)) {
+    if let Some(other) = code
+        .indexes
+        .iter()
+        .find(|it| !is_public(it) && !index.has_address(it))
+    {
         return Err(usage(
-            format!("the project takes packages from {}, which is not among your indexes", host_of(other)),
+            format!(
+                "the project takes packages from {}, which is not among your indexes",
+                host_of(other)
+            ),
             name_the_index(),
         ));
     }
     let mut withhold = |name: &String, why: String, hint: Hint, unless_it_has| {
         let failure = Failure::of(&usage(format!("the dependency `{name}` {why}"), hint));
-        filter.withheld.insert(name.clone(), Withheld { failure, unless_it_has });
+        filter.withheld.insert(
+            name.clone(),
+            Withheld {
+                failure,
+                unless_it_has,
+            },
+        );
     };
     for (name, source) in &code.sources {
         let why = match source {
             Source::Index { url, .. } if is_public(url) || index.bind(name, url) => continue,
             Source::Index { url, hashes } => {
-                let why = format!("comes from {}, which is not among your indexes", host_of(url));
+                let why = format!(
+                    "comes from {}, which is not among your indexes",
+                    host_of(url)
+                );
                 withhold(name, why, name_the_index(), hashes.clone());
                 continue;
             }
-            Source::Folder(_) => "comes from a folder that is missing, or is neither in the checkout nor beside it",
+            Source::Folder(_) => {
+                "comes from a folder that is missing, or is neither in the checkout nor beside it"
+            }
             Source::Repository => "comes from a repository, which is not fetched",
             Source::File => "comes from a file or an address, which is not followed",
         };
@@ -60,12 +81,22 @@ pub fn keep_out_namesakes(
     }
     if let Some(name) = built_name {
         let why = "is the project itself, whose name only its build tells".into();
-        withhold(&name, why, "write that name out in setup.py".into(), BTreeSet::new());
+        withhold(
+            &name,
+            why,
+            "write that name out in setup.py".into(),
+            BTreeSet::new(),
+        );
     }
     // One that is needed has been built by now, and stands in for any release.
     for name in code.packages.keys() {
         let why = "is a folder of the project, which only a released package asks for".into();
-        withhold(name, why, hint!["add ", Setting::With, format!(" {name}")], BTreeSet::new());
+        withhold(
+            name,
+            why,
+            hint!["add ", Setting::With, format!(" {name}")],
+            BTreeSet::new(),
+        );
     }
     Ok(())
 }

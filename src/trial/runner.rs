@@ -110,7 +110,8 @@ impl Runner {
         let setup = &locked.trial.setup;
         let mut fixture = Fixture::of(&setup.probe, &setup.experiment, &locked.environment.lock);
         if let Some(code) = &locked.trial.code
-            && let (Some(folder), Unreleased::Folder { subdirectory, .. }) = (&code.folder, &code.unreleased)
+            && let (Some(folder), Unreleased::Folder { subdirectory, .. }) =
+                (&code.folder, &code.unreleased)
         {
             let files = project_files(&setup.experiment, subdirectory.as_deref());
             fixture = Fixture::InProject(Box::new(fixture), files.into(), folder.tree.clone());

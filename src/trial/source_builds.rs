@@ -72,7 +72,8 @@ impl Locker {
         let metadata = Metadata::in_wheel(fs::File::open(&wheel.path)?)
             .map_err(|why| build_failed(entry, why))?;
         // A setup.py may work its name out, so that of a folder is only a guess.
-        let is_a_folder = matches!(outer.unreleased, Some(Unreleased::Folder { .. })) && outer.tree_of(entry).is_some();
+        let is_a_folder = matches!(outer.unreleased, Some(Unreleased::Folder { .. }))
+            && outer.tree_of(entry).is_some();
         if normalise(&metadata.name).as_ref() != Some(&entry.name) && !is_a_folder {
             return Err(build_failed(
                 entry,
@@ -142,4 +143,3 @@ impl Locker {
         Err(build_failed(entry, "its backend gave no wheel"))
     }
 }
-

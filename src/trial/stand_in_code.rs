@@ -26,7 +26,10 @@ fn fit_requirements(metadata: &mut Metadata, folder: &FolderCode) -> Vec<String>
     let mut names = Vec::new();
     for text in &mut metadata.requires {
         if let Some(place) = Place::of(text)
-            && let Some(name) = place.name.as_ref().filter(|it| folder.packages.contains_key(*it))
+            && let Some(name) = place
+                .name
+                .as_ref()
+                .filter(|it| folder.packages.contains_key(*it))
             && let Ok(plain) = place.as_requirement(name)
         {
             *text = plain.to_string();
@@ -61,7 +64,10 @@ impl Locker {
         };
         let built = if entry.is_wheel() {
             let metadata = Metadata::in_wheel(fs::File::open(&own.content.path)?)?;
-            BuiltSource { metadata, ..BuiltSource::default() }
+            BuiltSource {
+                metadata,
+                ..BuiltSource::default()
+            }
         } else {
             self.build_source(outer, &entry, filter.cutoff).await?
         };
@@ -69,9 +75,19 @@ impl Locker {
             let detail = format!("`{}` is not a version", built.metadata.version);
             return Err(Reason::BuildFailed.because(detail).into());
         };
-        let file = File { name: entry.file.clone(), sha256: Some(entry.sha256), ..File::default() };
+        let file = File {
+            name: entry.file.clone(),
+            sha256: Some(entry.sha256),
+            ..File::default()
+        };
         let files = BTreeMap::from([(version.clone(), vec![file])]);
-        filter.stand_ins.insert(name.into(), Arc::new(Project { name: entry.name, files }));
+        filter.stand_ins.insert(
+            name.into(),
+            Arc::new(Project {
+                name: entry.name,
+                files,
+            }),
+        );
         filter.exempt.push((name.into(), version.clone()));
         filter.metadata.insert(entry.file, built.metadata.clone());
         Ok((version, built))
@@ -86,24 +102,58 @@ impl Locker {
         filter: &mut IndexFilter,
     ) -> StepResult<(Version, BTreeMap<String, BuiltSource>)> {
         let package = &experiment.package;
-        let own = OwnPackage { file: code.file.clone(), content: code.content.clone() };
-        let (version, built) = self.add_stand_in(outer, (package, &own), code, filter).await?;
+        let own = OwnPackage {
+            file: code.file.clone(),
+            content: code.content.clone(),
+        };
+        let (version, built) = self
+            .add_stand_in(outer, (package, &own), code, filter)
+            .await?;
         let real_name = normalise(&built.metadata.name);
         let mut all = BTreeMap::from([(package.clone(), built)]);
         let Some(folder) = &code.folder else {
             return Ok((version, all));
         };
-        let mut needed = Vec::from_iter(experiment.requirements.iter().map(|it| it.name().to_owned()));
-        needed.extend(filter.metadata.get_mut(&own.file).into_iter().flat_map(|it| fit_requirements(it, folder)));
+        let mut needed = Vec::from_iter(
+            experiment
+                .requirements
+                .iter()
+                .map(|it| it.name().to_owned()),
+        );
+        needed.extend(
+            filter
+                .metadata
+                .get_mut(&own.file)
+                .into_iter()
+                .flat_map(|it| fit_requirements(it, folder)),
+        );
         while let Some(name) = needed.pop() {
-            if let Some(other) = folder.packages.get(&name).filter(|_| !all.contains_key(&name)) {
-                let (_, built) = self.add_stand_in(outer, (&name, other), code, filter).await?;
-                needed.extend(filter.metadata.get_mut(&other.file).into_iter().flat_map(|it| fit_requirements(it, folder)));
+            if let Some(other) = folder
+                .packages
+                .get(&name)
+                .filter(|_| !all.contains_key(&name))
+            {
+                let (_, built) = self
+                    .add_stand_in(outer, (&name, other), code, filter)
+                    .await?;
+                needed.extend(
+                    filter
+                        .metadata
+                        .get_mut(&other.file)
+                        .into_iter()
+                        .flat_map(|it| fit_requirements(it, folder)),
+                );
                 all.insert(name, built);
             }
         }
         let public = self.resolver.get().await?.public_index().await?;
-        keep_out_namesakes(folder, real_name, &*self.index.get().await?, &public, filter)?;
+        keep_out_namesakes(
+            folder,
+            real_name,
+            &*self.index.get().await?,
+            &public,
+            filter,
+        )?;
         Ok((version, all))
     }
 }

@@ -67,7 +67,9 @@ impl CodeFetcher {
         let (unreleased, folder) = pack(project, &self.cache)?;
         let OwnPackage { file, content } = folder.packages[&project.name].clone();
         let version = project.needs.own.version.clone();
-        let described = unreleased.tree_of(&project.name).map(|it| it.described_version);
+        let described = unreleased
+            .tree_of(&project.name)
+            .map(|it| it.described_version);
         Ok(UnreleasedCode {
             version: version.or(described).unwrap_or(Version::new([0])),
             folder: Some(folder),

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::support::{PYPROJECT, Ran, World, assert_fits_schema, fields, index::wheel, tool};
 
 /// Takes its version as setuptools-scm does, and its dependencies from requirements.txt.
-const BACKEND: &str = r#"
+pub const BACKEND: &str = r#"
 import glob, os, zipfile
 def build_wheel(folder, config_settings=None, metadata_directory=None):
     version = os.environ["SETUPTOOLS_SCM_PRETEND_VERSION"]

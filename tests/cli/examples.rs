@@ -119,6 +119,20 @@ fn a_sloppy_example_neither_confirms_a_report_nor_refutes_it() {
 }
 
 #[test]
+fn a_release_that_returns_the_same_error_as_a_value_does_not_work() {
+    let world = World::with("");
+    for (version, verb) in [("1.0", "return"), ("1.1", "raise")] {
+        let code =
+            format!("def half(n):\n    {verb} ValueError(f'{{n}} is odd, which is refused')");
+        world
+            .index
+            .add(crate::support::wheel("tiny", version, &code, &[], &[]));
+    }
+    let report = SHOWS_AN_ERROR.replace("odd\n", "odd, which is refused\n");
+    assert_eq!(answer(&world, &report, HALVES, "")["status"], "changed");
+}
+
+#[test]
 fn the_right_output_of_an_authors_example_refutes_nothing() {
     let found = answer(&world_of("..."), IN_WORDS, &stating_the_symptom(), "");
     assert_eq!(found["status"], "inconclusive", "{}", found["comment"]);

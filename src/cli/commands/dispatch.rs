@@ -6,7 +6,8 @@ use clap::CommandFactory;
 use crate::cli::app::App;
 use crate::cli::args::{Cli, Command};
 use crate::cli::commands::{
-    blame, export, machine, mcp, probes, ranges, recheck, report, run, triage, upgrade, verify, worker,
+    blame, export, machine, mcp, probes, ranges, recheck, report, run, triage, upgrade, verify,
+    worker,
 };
 use crate::report::exit::Exit;
 

@@ -40,7 +40,14 @@ fn typed_words(variables: &[(String, String)]) -> Vec<String> {
 
 pub async fn run(app: &App, args: args::Run) -> Result<Exit> {
     let request = RunRequest {
-        trials: subject_request(app, args.target, &args.trial, &args.origin, SuiteUse::Locked(args.arguments)).await?,
+        trials: subject_request(
+            app,
+            args.target,
+            &args.trial,
+            &args.origin,
+            SuiteUse::Locked(args.arguments),
+        )
+        .await?,
         factors: args.vary,
         tries_hints: !app.output.json,
     };
@@ -74,7 +81,14 @@ pub async fn shell(app: &App, mut args: args::Shell) -> Result<Exit> {
     if args.command.is_empty() {
         args.trial.limits.timeout.get_or_insert(SHELL_SECONDS);
     }
-    let trial = subject_request(app, Some(args.target), &args.trial, &args.origin, SuiteUse::Shell).await?;
+    let trial = subject_request(
+        app,
+        Some(args.target),
+        &args.trial,
+        &args.origin,
+        SuiteUse::Shell,
+    )
+    .await?;
     let request = ShellRequest {
         trial,
         command: args.command,

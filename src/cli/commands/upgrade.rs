@@ -25,12 +25,21 @@ use crate::trial::planner::TrialRequest;
 
 fn request(app: &App, args: Upgrade) -> Result<UpgradeRequest> {
     let project = UserProject::read(&args.folder, &args.group, &app.own_folders())?;
-    let mut ends = ends(&project, [args.from.as_deref(), args.to.as_deref()], Path::new("."))?;
+    let mut ends = ends(
+        &project,
+        [args.from.as_deref(), args.to.as_deref()],
+        Path::new("."),
+    )?;
     match args.python[..] {
         [] => {}
         [both] => (ends[0].python, ends[1].python) = (both, both),
         [old, new] => (ends[0].python, ends[1].python) = (old, new),
-        _ => return Err(usage("an upgrade has two Pythons at most", "write --python 3.12, or --python OLD,NEW")),
+        _ => {
+            return Err(usage(
+                "an upgrade has two Pythons at most",
+                "write --python 3.12, or --python OLD,NEW",
+            ));
+        }
     }
     let additions = Additions {
         files: args.file,
@@ -41,7 +50,10 @@ fn request(app: &App, args: Upgrade) -> Result<UpgradeRequest> {
         ..Additions::default()
     };
     if args.limits.runs.is_some() {
-        return Err(usage("`upgrade` chooses how often to run each test", "leave out --runs"));
+        return Err(usage(
+            "`upgrade` chooses how often to run each test",
+            "leave out --runs",
+        ));
     }
     let mut file = suite_probe(args.command, args.arguments)?;
     complete(&mut file, &project.name, &additions, &app.events)?;
@@ -52,7 +64,10 @@ fn request(app: &App, args: Upgrade) -> Result<UpgradeRequest> {
         ..Adjustments::default()
     };
     Ok(UpgradeRequest {
-        trials: TrialRequest { reuse: !args.fresh, ..TrialRequest::of(Target::bare(&project.name), file, adjustments) },
+        trials: TrialRequest {
+            reuse: !args.fresh,
+            ..TrialRequest::of(Target::bare(&project.name), file, adjustments)
+        },
         commits: args.commits.request()?,
         budget: Duration::from_secs(args.budget),
         project,
@@ -63,23 +78,33 @@ fn request(app: &App, args: Upgrade) -> Result<UpgradeRequest> {
 /// A search leaves dozens of records, so it starts no store inside the project.
 fn store_elsewhere(app: &App, project: &UserProject) -> Option<PathBuf> {
     let store = &app.storage.root;
-    let is_inside = Path::new(".").canonicalize().is_ok_and(|here| here.starts_with(&project.files.boundary));
-    (store == Path::new(DEFAULT_STORE) && !store.exists() && is_inside).then(|| app.settings.cache.join("upgrades"))
+    let is_inside = Path::new(".")
+        .canonicalize()
+        .is_ok_and(|here| here.starts_with(&project.files.boundary));
+    (store == Path::new(DEFAULT_STORE) && !store.exists() && is_inside)
+        .then(|| app.settings.cache.join("upgrades"))
 }
 
 pub async fn upgrade(app: &App, args: Upgrade) -> Result<Exit> {
     let (format, request) = (args.format, request(app, args)?);
     let session = match store_elsewhere(app, &request.project) {
         Some(store) => {
-            app.output.note(&format!("records go to {}; --store names another place", store.display()));
+            app.output.note(&format!(
+                "records go to {}; --store names another place",
+                store.display()
+            ));
             app.open_session_on(store)?
         }
         None => app.open_session()?,
     };
     let result = crate::ops::project::upgrade::upgrade(session.search_parts(), &request).await?;
     match format {
-        _ if app.output.json => app.output.object(&json::upgrade(&result), &|it| session.store.json(it))?,
-        UpgradeFormat::Text => app.output.document(&formats::text(&result, Reader::Terminal))?,
+        _ if app.output.json => app
+            .output
+            .object(&json::upgrade(&result), &|it| session.store.json(it))?,
+        UpgradeFormat::Text => app
+            .output
+            .document(&formats::text(&result, Reader::Terminal))?,
         UpgradeFormat::Comment => app.output.document(&formats::comment(&result))?,
         UpgradeFormat::Html => app.output.document(&formats::html(&result)?)?,
     }

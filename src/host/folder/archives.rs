@@ -24,7 +24,14 @@ use crate::model::limits::PROJECT_BYTES;
 use crate::model::units::show_size;
 
 const MADE_BY_TOOLS: [&str; 8] = [
-    ".git", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".tox", ".nox", "node_modules",
+    ".git",
+    "__pycache__",
+    ".pytest_cache",
+    ".mypy_cache",
+    ".ruff_cache",
+    ".tox",
+    ".nox",
+    "node_modules",
 ];
 
 /// Those that git tracks, and those that it would, but for logins and virtual environments.
@@ -35,16 +42,27 @@ pub fn files_in(root: &Path, left_out: &[PathBuf]) -> Result<BTreeSet<PathBuf>> 
             && !own.iter().any(|folder| folder == found.path())
             && private_by_name(found.path()).is_none()
     });
-    let mut paths = BTreeSet::from_iter(Checkout::around(root).iter().flat_map(Checkout::tracked_files));
+    let mut paths = BTreeSet::from_iter(
+        Checkout::around(root)
+            .iter()
+            .flat_map(Checkout::tracked_files),
+    );
     for found in walk.build() {
         paths.insert(found.context("cannot read the project")?.into_path());
     }
     paths.retain(|path| {
         // A tracked file may be gone, or lie below what has since become a link.
-        let is_in_place = path.parent().is_some_and(|it| it.canonicalize().is_ok_and(|real| real == it));
-        let is_of_ours = left_out.iter().any(|it| it != root && it.starts_with(root) && path.starts_with(it));
+        let is_in_place = path
+            .parent()
+            .is_some_and(|it| it.canonicalize().is_ok_and(|real| real == it));
+        let is_of_ours = left_out
+            .iter()
+            .any(|it| it != root && it.starts_with(root) && path.starts_with(it));
         let kind = fs::symlink_metadata(path).map(|it| it.file_type());
-        path.starts_with(root) && is_in_place && !is_of_ours && kind.is_ok_and(|it| it.is_file() || it.is_symlink())
+        path.starts_with(root)
+            && is_in_place
+            && !is_of_ours
+            && kind.is_ok_and(|it| it.is_file() || it.is_symlink())
     });
     Ok(paths)
 }
@@ -52,7 +70,8 @@ pub fn files_in(root: &Path, left_out: &[PathBuf]) -> Result<BTreeSet<PathBuf>> 
 /// An edit to any other file builds nothing again.
 pub fn is_needed_to_build(inside: &Path) -> bool {
     let name = inside.file_name().unwrap_or_default().to_string_lossy();
-    let is_a_test = name.starts_with("test_") || name.ends_with("_test.py") || name == "conftest.py";
+    let is_a_test =
+        name.starts_with("test_") || name.ends_with("_test.py") || name == "conftest.py";
     let is_among_tests = inside.starts_with("tests") || inside.starts_with("test");
     !(LOCK_FILES.contains(&&*name) || (is_a_test && is_among_tests))
 }
@@ -72,7 +91,9 @@ pub fn archive<'a>(
         let about = fs::symlink_metadata(path)?;
         if let Ok(target) = fs::read_link(path) {
             let target = target.to_string_lossy();
-            if !target.starts_with('/') && joined(&path.with_file_name(""), &target).starts_with(root) {
+            if !target.starts_with('/')
+                && joined(&path.with_file_name(""), &target).starts_with(root)
+            {
                 tar.link(&name, &target)?;
             }
             continue;
@@ -80,13 +101,29 @@ pub fn archive<'a>(
         bytes += about.len();
         if bytes > PROJECT_BYTES {
             return Err(usage(
-                format!("the project is over {} at {}", show_size(PROJECT_BYTES), path.display()),
+                format!(
+                    "the project is over {} at {}",
+                    show_size(PROJECT_BYTES),
+                    path.display()
+                ),
                 "list what its tests do not need in .gitignore",
             ));
         }
         File::open(path)
-            .and_then(|content| tar.stream(&name, about.permissions().mode() & 0o100 != 0, about.len(), content))
-            .map_err(|why| usage(format!("cannot read {}: {why}", path.display()), "make it readable, or list it in .gitignore"))?;
+            .and_then(|content| {
+                tar.stream(
+                    &name,
+                    about.permissions().mode() & 0o100 != 0,
+                    about.len(),
+                    content,
+                )
+            })
+            .map_err(|why| {
+                usage(
+                    format!("cannot read {}: {why}", path.display()),
+                    "make it readable, or list it in .gitignore",
+                )
+            })?;
     }
     tar.finish()?.flush()?;
     cache.keep(file)
@@ -107,15 +144,24 @@ pub fn application_wheel(
         writeln!(metadata, "Provides-Extra: {extra}")?;
         for wanted in members.iter().map(ToString::to_string) {
             let (head, marker) = wanted.split_once(';').unwrap_or((&wanted, "os_name != ''"));
-            writeln!(metadata, "Requires-Dist: {head} ; ({marker}) and extra == '{extra}'")?;
+            writeln!(
+                metadata,
+                "Requires-Dist: {head} ; ({marker}) and extra == '{extra}'"
+            )?;
         }
     }
     let stem = format!("{}-{version}", name.replace('-', "_"));
     let members = [
         (format!("{stem}.pth"), format!("{folder}\n{folder}/src\n")),
         (format!("{stem}.dist-info/METADATA"), metadata),
-        (format!("{stem}.dist-info/WHEEL"), "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n".into()),
-        (format!("{stem}.dist-info/RECORD"), format!("{stem}.pth,,\n")),
+        (
+            format!("{stem}.dist-info/WHEEL"),
+            "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n".into(),
+        ),
+        (
+            format!("{stem}.dist-info/RECORD"),
+            format!("{stem}.pth,,\n"),
+        ),
     ];
     let mut zip = ZipWriter::new(cache.temporary()?);
     let options = SimpleFileOptions::default().last_modified_time(zip::DateTime::default());
@@ -123,5 +169,8 @@ pub fn application_wheel(
         zip.start_file(path, options)?;
         zip.write_all(text.as_bytes())?;
     }
-    Ok((format!("{stem}-py3-none-any.whl"), cache.keep(zip.finish()?)?))
+    Ok((
+        format!("{stem}-py3-none-any.whl"),
+        cache.keep(zip.finish()?)?,
+    ))
 }

@@ -43,7 +43,13 @@ impl Checkout {
 
     pub fn commit(&self, reference: &str) -> Option<String> {
         let name = format!("{reference}^{{commit}}");
-        self.line(&["rev-parse", "--verify", "--quiet", "--end-of-options", &name])
+        self.line(&[
+            "rev-parse",
+            "--verify",
+            "--quiet",
+            "--end-of-options",
+            &name,
+        ])
     }
 
     pub fn date(&self, commit: &str) -> Option<Timestamp> {
@@ -58,8 +64,12 @@ impl Checkout {
 
     pub fn tracked_files(&self) -> Vec<PathBuf> {
         let listed = self.git(&["ls-files", "-z"]).unwrap_or_default();
-        let names = listed.split(|byte| *byte == 0).filter(|name| !name.is_empty());
-        names.map(|name| self.top.join(OsStr::from_bytes(name))).collect()
+        let names = listed
+            .split(|byte| *byte == 0)
+            .filter(|name| !name.is_empty());
+        names
+            .map(|name| self.top.join(OsStr::from_bytes(name)))
+            .collect()
     }
 
     /// That of the nearest tag, for a backend that would ask git.

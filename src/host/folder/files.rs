@@ -51,7 +51,9 @@ impl ProjectFiles {
         match &self.commit {
             Some((checkout, commit)) => Ok(checkout.content(commit, path)),
             None if !path.is_file() => Ok(None),
-            None if self.may_read(path) => files::read(path, REQUIREMENTS_BYTES, "project's file").map(Some),
+            None if self.may_read(path) => {
+                files::read(path, REQUIREMENTS_BYTES, "project's file").map(Some)
+            }
             None => Err(usage(
                 format!("{} lies outside the project", path.display()),
                 "copy it into the project",
@@ -74,7 +76,10 @@ impl ProjectFiles {
         // Many an application has a setup.cfg for its linter alone.
         if program.is_some() || settings.contains("[options]") {
             let program = script::decode(&program.unwrap_or_default());
-            add_setup_files(&format!("{settings}\n{}", program.unwrap_or_default()), &mut declared);
+            add_setup_files(
+                &format!("{settings}\n{}", program.unwrap_or_default()),
+                &mut declared,
+            );
             declared.is_package = true;
         }
         for source in declared.sources.values_mut() {

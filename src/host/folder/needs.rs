@@ -69,12 +69,27 @@ pub struct NeedsReader<'a> {
 }
 
 /// Those for tests, and if there are none or they lack pytest, those for development.
-fn usual_groups(known: &BTreeSet<&str>, declared: &[&Declared], has_pytest: impl Fn(&str) -> bool) -> Vec<String> {
-    let among = |names: &[&str]| Vec::from_iter(names.iter().filter(|it| known.contains(*it)).map(ToString::to_string));
+fn usual_groups(
+    known: &BTreeSet<&str>,
+    declared: &[&Declared],
+    has_pytest: impl Fn(&str) -> bool,
+) -> Vec<String> {
+    let among = |names: &[&str]| {
+        Vec::from_iter(
+            names
+                .iter()
+                .filter(|it| known.contains(*it))
+                .map(ToString::to_string),
+        )
+    };
     let (mut chosen, mut development) = (among(&TEST_GROUPS), among(&DEVELOPMENT_GROUPS));
     if chosen.is_empty() {
         let defaults = declared.iter().flat_map(|it| &it.default_groups);
-        development.extend(defaults.filter(|name| known.contains(name.as_str())).cloned());
+        development.extend(
+            defaults
+                .filter(|name| known.contains(name.as_str()))
+                .cloned(),
+        );
         chosen = Vec::from_iter(BTreeSet::from_iter(development));
     } else if !chosen.iter().any(|name| has_pytest(name)) {
         chosen.extend(development.into_iter().filter(|name| has_pytest(name)));
@@ -100,7 +115,8 @@ impl Needs {
             }
         }
         if !has_inputs {
-            self.requirements.extend(listed.requirements.iter().map(Requirement::unbounded));
+            self.requirements
+                .extend(listed.requirements.iter().map(Requirement::unbounded));
         }
         self.sources.extend(listed.sources);
         self.indexes.extend(listed.indexes);
@@ -113,7 +129,8 @@ impl Needs {
         for (name, source) in list.sources {
             // What the project says now outranks a lock that may be out of date.
             if matches!(self.sources.get(&name), None | Some(Source::Index { .. })) {
-                self.sources.insert(name, seen_from(&path.with_file_name(""), source));
+                self.sources
+                    .insert(name, seen_from(&path.with_file_name(""), source));
             }
         }
         self.indexes.clear();
@@ -134,13 +151,20 @@ impl NeedsReader<'_> {
         let text = self.files.text(path)?.unwrap_or_default();
         let file = RequirementsFile {
             path: path.strip_prefix(self.folder).unwrap_or(path).into(),
-            names: listed.requirements.iter().map(|it| it.name().into()).collect(),
+            names: listed
+                .requirements
+                .iter()
+                .map(|it| it.name().into())
+                .collect(),
             compiler: has_inputs.then_some(match text.contains("uv pip compile") {
                 true => "uv pip compile",
                 false => "pip-compile",
             }),
         };
-        inputs.requirements.iter().for_each(|wanted| needs.want(wanted));
+        inputs
+            .requirements
+            .iter()
+            .for_each(|wanted| needs.want(wanted));
         inputs.requirements.clear();
         needs.add_listed(inputs, true);
         needs.add_listed(listed, has_inputs);
@@ -162,7 +186,10 @@ impl NeedsReader<'_> {
         let own = self.files.declared(self.folder)?;
         let workspace = self.files.declared(self.root)?;
         let mut lock = None;
-        for (name, tool) in LOCK_FILES.into_iter().zip([Tool::Uv, Tool::Poetry, Tool::Pylock]) {
+        for (name, tool) in LOCK_FILES
+            .into_iter()
+            .zip([Tool::Uv, Tool::Poetry, Tool::Pylock])
+        {
             let path = self.root.join(name);
             lock = lock.or(self.files.text(&path)?.map(|text| (path, text, tool)));
         }
@@ -171,10 +198,16 @@ impl NeedsReader<'_> {
         files.retain(|group, _| lock.is_none() || named.contains(group) || own.name.is_none());
         let in_group = |name: &str| own.groups.get(name).or(workspace.groups.get(name));
         let lists = [&own.groups, &own.extras, &workspace.groups];
-        let known = lists.into_iter().flat_map(|list| list.keys()).chain(files.keys());
+        let known = lists
+            .into_iter()
+            .flat_map(|list| list.keys())
+            .chain(files.keys());
         let known = BTreeSet::from_iter(known.map(String::as_str));
         let has_pytest = |name: &str| {
-            let mut members = in_group(name).into_iter().chain(own.extras.get(name)).flatten();
+            let mut members = in_group(name)
+                .into_iter()
+                .chain(own.extras.get(name))
+                .flatten();
             members.any(|wanted| wanted.name().starts_with("pytest"))
         };
         let mut needs = Needs {
@@ -183,7 +216,12 @@ impl NeedsReader<'_> {
                 named => named.to_vec(),
             },
             bounds: [&own.constraints[..], &workspace.constraints].concat(),
-            sources: workspace.sources.clone().into_iter().chain(own.sources.clone()).collect(),
+            sources: workspace
+                .sources
+                .clone()
+                .into_iter()
+                .chain(own.sources.clone())
+                .collect(),
             indexes: &own.indexes | &workspace.indexes,
             python: self.python()?,
             own: own.clone(),
@@ -191,13 +229,18 @@ impl NeedsReader<'_> {
         };
         let mut read = Vec::new();
         for name in [MAIN.to_owned()].into_iter().chain(needs.groups.clone()) {
-            in_group(&name).into_iter().flatten().for_each(|wanted| needs.want(wanted));
+            in_group(&name)
+                .into_iter()
+                .flatten()
+                .for_each(|wanted| needs.want(wanted));
             for path in files.get(&name).into_iter().flatten() {
                 read.push(self.add_requirements_file(path, &mut needs)?);
             }
             let is_unknown = !known.contains(name.as_str()) && name != MAIN;
             // Only the build knows all the extras of a setup.py.
-            if own.extras.contains_key(&name) || (is_unknown && self.folder.join("setup.py").exists()) {
+            if own.extras.contains_key(&name)
+                || (is_unknown && self.folder.join("setup.py").exists())
+            {
                 needs.extras.insert(name);
             } else if is_unknown && self.files.commit.is_none() {
                 return Err(usage(
@@ -226,8 +269,18 @@ impl NeedsReader<'_> {
             needs.tool = Tool::Uv;
             return Ok(needs);
         }
-        let (mut listed, anywhere) = (Listed::default(), ProjectFiles { boundary: "/".into(), commit: None });
-        let files = if self.files.may_read(path) { self.files } else { &anywhere };
+        let (mut listed, anywhere) = (
+            Listed::default(),
+            ProjectFiles {
+                boundary: "/".into(),
+                commit: None,
+            },
+        );
+        let files = if self.files.may_read(path) {
+            self.files
+        } else {
+            &anywhere
+        };
         listed.add_file(path, self.folder, files)?;
         needs.add_listed(listed, true);
         Ok(needs)

@@ -42,18 +42,30 @@ fn members(root: &Path, patterns: &[String]) -> Vec<PathBuf> {
             found = found.iter().flat_map(|folder| children(folder)).collect();
             found.retain(|it| name.is_match(&it.file_name().unwrap_or_default().to_string_lossy()));
         }
-        all.extend(found.into_iter().filter(|it| it.join("pyproject.toml").is_file()));
+        all.extend(
+            found
+                .into_iter()
+                .filter(|it| it.join("pyproject.toml").is_file()),
+        );
     }
     all
 }
 
 fn workspace_of(folder: &Path) -> PathBuf {
-    let files = ProjectFiles { boundary: "/".into(), commit: None };
+    let files = ProjectFiles {
+        boundary: "/".into(),
+        commit: None,
+    };
     let holds_it = |root: &&Path| {
         let declared = files.declared(root);
         declared.is_ok_and(|it| members(root, &it.members).iter().any(|it| it == folder))
     };
-    folder.ancestors().skip(1).find(holds_it).unwrap_or(folder).into()
+    folder
+        .ancestors()
+        .skip(1)
+        .find(holds_it)
+        .unwrap_or(folder)
+        .into()
 }
 
 /// Poetry's template makes a package of every project, though many have nothing to install.
@@ -63,7 +75,10 @@ fn has_nothing_to_build(folder: &Path, declared: &Declared) -> bool {
     let text = std::fs::read_to_string(folder.join("pyproject.toml")).unwrap_or_default();
     declared.is_poetrys
         && !text.contains("\npackages")
-        && !places.any(|it| it.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case(&module)))
+        && !places.any(|it| {
+            it.file_stem()
+                .is_some_and(|stem| stem.eq_ignore_ascii_case(&module))
+        })
 }
 
 fn name_of(folder: &Path, needs: &Needs) -> String {
@@ -74,7 +89,11 @@ fn name_of(folder: &Path, needs: &Needs) -> String {
     let words = spelt.split(|letter: char| !letter.is_ascii_alphanumeric());
     let name = Vec::from_iter(words.filter(|word| !word.is_empty())).join("-");
     let name = normalise(&name).unwrap_or("project".into());
-    let is_taken = needs.requirements.iter().chain(&needs.pins).any(|it| it.name() == name);
+    let is_taken = needs
+        .requirements
+        .iter()
+        .chain(&needs.pins)
+        .any(|it| it.name() == name);
     match is_taken && !needs.sources.contains_key(&name) {
         true => name + "-project",
         false => name,
@@ -83,16 +102,38 @@ fn name_of(folder: &Path, needs: &Needs) -> String {
 
 impl UserProject {
     pub fn read(path: &Path, groups: &[String], left_out: &[PathBuf]) -> Result<Self> {
-        let folder = path.canonicalize().ok().filter(|it| it.is_dir()).ok_or_else(|| {
-            usage(format!("{} is not a folder", path.display()), "name the project's folder")
-        })?;
+        let folder = path
+            .canonicalize()
+            .ok()
+            .filter(|it| it.is_dir())
+            .ok_or_else(|| {
+                usage(
+                    format!("{} is not a folder", path.display()),
+                    "name the project's folder",
+                )
+            })?;
         let (root, checkout) = (workspace_of(&folder), Checkout::around(&folder));
         let top = checkout.as_ref().map_or(&root, |checkout| &checkout.top);
-        let files = ProjectFiles { boundary: top.clone(), commit: None };
-        let needs = NeedsReader { files: &files, folder: &folder, root: &root }.read(groups)?;
-        if needs.own.name.is_none() && !needs.own.is_package && needs.tool == Default::default() && needs.groups.is_empty() {
+        let files = ProjectFiles {
+            boundary: top.clone(),
+            commit: None,
+        };
+        let needs = NeedsReader {
+            files: &files,
+            folder: &folder,
+            root: &root,
+        }
+        .read(groups)?;
+        if needs.own.name.is_none()
+            && !needs.own.is_package
+            && needs.tool == Default::default()
+            && needs.groups.is_empty()
+        {
             return Err(usage(
-                format!("{} has no pyproject.toml, setup.py or requirements.txt that says what it needs", path.display()),
+                format!(
+                    "{} has no pyproject.toml, setup.py or requirements.txt that says what it needs",
+                    path.display()
+                ),
                 "name the project's top folder, or add an empty requirements.txt",
             ));
         }
@@ -114,10 +155,15 @@ impl UserProject {
     fn find_packages(&mut self) -> Result<()> {
         // A checkout may depend on the one beside it.
         let boundary = self.files.boundary.parent().unwrap_or(&self.files.boundary);
-        let files = ProjectFiles { boundary: boundary.into(), commit: None };
+        let files = ProjectFiles {
+            boundary: boundary.into(),
+            commit: None,
+        };
         let workspace = files.declared(&self.root)?;
         let mut waiting = vec![(Some(self.name.clone()), self.folder.clone())];
-        let others = members(&self.root, &workspace.members).into_iter().chain([self.root.clone()]);
+        let others = members(&self.root, &workspace.members)
+            .into_iter()
+            .chain([self.root.clone()]);
         waiting.splice(0..0, others.map(|folder| (None, folder)));
         let mut sources = Vec::from_iter(self.needs.sources.clone());
         loop {
@@ -130,19 +176,27 @@ impl UserProject {
             let Some((name, folder)) = waiting.pop() else {
                 break;
             };
-            let is_a_project = ["pyproject.toml", "setup.py"].iter().any(|it| folder.join(it).is_file());
+            let is_a_project = ["pyproject.toml", "setup.py"]
+                .iter()
+                .any(|it| folder.join(it).is_file());
             if folder != self.folder && !(is_a_project && files.may_read(&folder)) {
                 continue;
             }
             let mut declared = files.declared(&folder)?;
-            let Some(name) = name.or(declared.name.clone()).filter(|it| !self.packages.contains_key(it)) else {
+            let Some(name) = name
+                .or(declared.name.clone())
+                .filter(|it| !self.packages.contains_key(it))
+            else {
                 continue;
             };
             // As uv does, what another depends on is built, even with no backend named.
             declared.is_package |= folder != self.folder && folder != self.root;
             declared.is_package &= !has_nothing_to_build(&folder, &declared);
             sources.extend(declared.sources.clone());
-            let missing = declared.from_workspace.iter().map(|it| (it.clone(), Source::Folder(String::new())));
+            let missing = declared
+                .from_workspace
+                .iter()
+                .map(|it| (it.clone(), Source::Folder(String::new())));
             sources.extend(missing);
             self.packages.insert(name, (folder, declared));
         }
@@ -150,18 +204,26 @@ impl UserProject {
     }
 
     pub fn reader<'a>(&'a self, files: &'a ProjectFiles) -> NeedsReader<'a> {
-        NeedsReader { files, folder: &self.folder, root: &self.root }
+        NeedsReader {
+            files,
+            folder: &self.folder,
+            root: &self.root,
+        }
     }
 
     /// The one that `needs` names, or else the nearest to the usual one that fits, and existed at `date`.
     pub fn python(&self, needs: &Needs, date: Option<Timestamp>) -> Python {
         let score = |python: Python| {
             let allowed = self.needs.own.requires_python.as_ref();
-            let is_allowed = allowed.is_none_or(|it| it.contains(&python.late_patch()) || it.to_string().contains(&format!("=={python}")));
+            let is_allowed = allowed.is_none_or(|it| {
+                it.contains(&python.late_patch()) || it.to_string().contains(&format!("=={python}"))
+            });
             let existed = date.is_none_or(|date| python.existed_at(date));
             let has_wheels = needs.locked_pythons.contains(&python);
             4 * usize::from(is_allowed) + 2 * usize::from(existed) + usize::from(has_wheels)
         };
-        needs.python.unwrap_or_else(|| Python::DEFAULT.best_near(score))
+        needs
+            .python
+            .unwrap_or_else(|| Python::DEFAULT.best_near(score))
     }
 }

@@ -14,7 +14,13 @@ use crate::model::package::requirement_list::RequirementList;
 
 /// The name of the files that hold what the project itself needs.
 pub const MAIN: &str = "main";
-const INDEX_OPTIONS: [&str; 5] = ["--index-url", "--extra-index-url", "--find-links", "-i", "-f"];
+const INDEX_OPTIONS: [&str; 5] = [
+    "--index-url",
+    "--extra-index-url",
+    "--find-links",
+    "-i",
+    "-f",
+];
 
 #[derive(Default)]
 pub struct Listed {
@@ -27,7 +33,11 @@ pub struct Listed {
 
 /// `dev` for requirements-dev.txt, dev_requirements.txt and requirements/dev.txt.
 fn group_of(path: &Path, project: &Path) -> Option<String> {
-    let inside = path.strip_prefix(project).ok()?.to_str()?.strip_suffix(".txt")?;
+    let inside = path
+        .strip_prefix(project)
+        .ok()?
+        .to_str()?
+        .strip_suffix(".txt")?;
     let rest = Some(inside.replace("requirements", "")).filter(|rest| rest != inside)?;
     match rest.trim_matches(['-', '_', '.', '/']) {
         "" | "base" | "common" | "prod" | "production" => Some(MAIN.into()),
@@ -49,9 +59,15 @@ pub fn files_by_group(project: &Path) -> BTreeMap<String, Vec<PathBuf>> {
 }
 
 impl Listed {
-    fn add_place(&mut self, line: &str, project: &Path, files: &ProjectFiles) -> Result<(), String> {
+    fn add_place(
+        &mut self,
+        line: &str,
+        project: &Path,
+        files: &ProjectFiles,
+    ) -> Result<(), String> {
         if let Some(address) = INDEX_OPTIONS.iter().find_map(|it| line.strip_prefix(it)) {
-            self.indexes.insert(address.trim_matches([' ', '=', '"', '\'']).into());
+            self.indexes
+                .insert(address.trim_matches([' ', '=', '"', '\'']).into());
             return Ok(());
         }
         let is_another_option = line.starts_with("--") && !line.starts_with("--editable");
@@ -81,13 +97,22 @@ impl Listed {
             let refuse = |why: String, hint| usage(format!("{}:{why}", path.display()), hint);
             let text = match files.text(&path)? {
                 Some(text) if seen.insert((path.clone(), only_bounds)) => text,
-                None if path != first => return Err(refuse(" no such file".into(), "correct the line that includes it")),
+                None if path != first => {
+                    return Err(refuse(
+                        " no such file".into(),
+                        "correct the line that includes it",
+                    ));
+                }
                 _ => continue,
             };
-            let list = RequirementList::parse(&text).map_err(|why| refuse(why, "correct that line"))?;
+            let list =
+                RequirementList::parse(&text).map_err(|why| refuse(why, "correct that line"))?;
             for (number, line) in &list.places {
                 self.add_place(line, project, files).map_err(|why| {
-                    refuse(format!("{number}: {why}"), "check it out into a folder of the project, and name that")
+                    refuse(
+                        format!("{number}: {why}"),
+                        "check it out into a folder of the project, and name that",
+                    )
                 })?;
             }
             match only_bounds {

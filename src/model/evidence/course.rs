@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::model::probe::outline::Outline;
+use crate::model::probe::script;
 use crate::model::probe::statements::Statements;
 use crate::model::probe::symptom::ReadyMade;
 use crate::model::probe::workload::Form;
 use crate::model::trial::facts::{Exception, Place, TestOutcome};
+use crate::model::trial::failure_text::plain;
 use crate::model::trial::matching::{prints, sign_of};
 use crate::model::trial::origin::{Origin, is_told_in, own_lines};
 use crate::model::trial::record::Record;
@@ -16,6 +18,9 @@ use crate::model::trial::transcript_match::steps_that_differ;
 
 /// Modules through which a script can look at a package without importing it.
 const INSPECTING: [&str; 4] = ["importlib", "pkg_resources", "pkgutil", "subprocess"];
+
+/// A shorter one could be in any output.
+const SHORTEST_MESSAGE: usize = 12;
 
 #[derive(Clone, Debug, Default)]
 pub struct Course {
@@ -37,6 +42,8 @@ pub struct Course {
     pub is_straight: bool,
     /// Errors that did not end the run, but for those that the right output tells of.
     pub survived: Vec<Survived>,
+    /// Whether a run that did not fail printed the message of the claimed error, as a value.
+    pub prints_the_error: bool,
     pub failed_tests: Vec<String>,
     pub tests_without_a_pass: Vec<String>,
     /// Whether its runs were watched by a release that made no trace.
@@ -153,6 +160,12 @@ impl Course {
         });
         let right = claims.right_lines().or(claims.right_output.as_deref());
         course.has_the_right_output = right.is_some_and(|right| prints(&run, right));
+        let message = claims.failure_text().and_then(|text| text.split_once(": "));
+        course.prints_the_error = message.is_some_and(|(_, message)| {
+            message.len() >= SHORTEST_MESSAGE
+                && !script::code(script).contains(message)
+                && plain(&run.stdout).contains(message)
+        });
         course.lines = trace.and_then(|trace| trace.lines.clone());
         course.is_straight = statements
             .as_ref()

@@ -95,6 +95,7 @@ impl Shortfall {
             () if place.is_some_and(|place| course.has_reached(place) == Some(false)) => {
                 Self::NotReached
             }
+            () if course.prints_the_error && !course.has_the_right_output => Self::Swallowed,
             () if course
                 .survived
                 .iter()

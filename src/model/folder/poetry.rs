@@ -56,16 +56,20 @@ fn specifiers(text: &str) -> String {
             lower.chain(upper).cloned().collect()
         }
     };
-    let spelt = bounds.iter().map(|(operator, version)| format!("{operator}{version}"));
+    let spelt = bounds
+        .iter()
+        .map(|(operator, version)| format!("{operator}{version}"));
     Vec::from_iter(spelt).join(",")
 }
 
 fn python_marker(text: &str) -> String {
     let spelt = |bounds: &Vec<(&str, String)>| {
-        let each = bounds.iter().map(|(operator, version)| match version.matches('.').count() {
-            0 | 1 => format!("python_version {operator} '{version}'"),
-            _ => format!("python_full_version {operator} '{version}'"),
-        });
+        let each = bounds
+            .iter()
+            .map(|(operator, version)| match version.matches('.').count() {
+                0 | 1 => format!("python_version {operator} '{version}'"),
+                _ => format!("python_full_version {operator} '{version}'"),
+            });
         Vec::from_iter(each).join(" and ")
     };
     Vec::from_iter(alternatives(text).iter().map(spelt)).join(" or ")
@@ -95,7 +99,9 @@ fn requirement(name: &str, entry: &Value) -> Result<Requirement, String> {
     let markers = [
         entry["markers"].as_str().map(String::from),
         entry["python"].as_str().map(python_marker),
-        entry["platform"].as_str().map(|name| format!("sys_platform == '{name}'")),
+        entry["platform"]
+            .as_str()
+            .map(|name| format!("sys_platform == '{name}'")),
     ];
     let markers = markers.iter().flatten().filter(|marker| !marker.is_empty());
     let markers = Vec::from_iter(markers.map(|marker| format!("({marker})")));
@@ -113,7 +119,9 @@ fn requirements(
 ) -> Result<Vec<(Requirement, bool)>, String> {
     let mut all = Vec::new();
     for (name, entries) in table.as_object().into_iter().flatten() {
-        let entries = entries.as_array().map_or(std::slice::from_ref(entries), Vec::as_slice);
+        let entries = entries
+            .as_array()
+            .map_or(std::slice::from_ref(entries), Vec::as_slice);
         for entry in entries.iter().filter(|_| name != "python") {
             let wanted = requirement(name, entry)?;
             if let Some(source) = source_of(entry, poetry) {
@@ -161,7 +169,9 @@ pub fn add_poetry(file: &Value, declared: &mut Declared) -> Result<(), String> {
     }
     let indexes = poetry["source"].as_array().into_iter().flatten();
     let open = indexes.filter(|index| index["priority"] != "explicit");
-    declared.indexes.extend(open.filter_map(|index| Some(index["url"].as_str()?.to_owned())));
+    declared
+        .indexes
+        .extend(open.filter_map(|index| Some(index["url"].as_str()?.to_owned())));
     Ok(())
 }
 

@@ -53,12 +53,16 @@ fn add_uv(uv: &Value, declared: &mut Declared) -> Result<(), String> {
     }
     declared.default_groups = texts(&uv["default-groups"]).filter_map(normalise).collect();
     declared.constraints = requirements(&uv["constraint-dependencies"], declared)?;
-    declared.members = texts(&uv["workspace"]["members"]).map(String::from).collect();
+    declared.members = texts(&uv["workspace"]["members"])
+        .map(String::from)
+        .collect();
     declared.is_package = uv["package"].as_bool().unwrap_or(declared.is_package);
     let open = items(&uv["index"]).filter(|index| index["explicit"] != true);
     let urls = open.map(|index| &index["url"]).chain([&uv["index-url"]]);
     let urls = urls.chain(items(&uv["extra-index-url"]));
-    declared.indexes.extend(urls.filter_map(Value::as_str).map(String::from));
+    declared
+        .indexes
+        .extend(urls.filter_map(Value::as_str).map(String::from));
     for (name, source) in by_name(&uv["sources"]) {
         // Of several, which differ by marker, any that is not public keeps a namesake out.
         let source = items(source).next().unwrap_or(source);
@@ -86,9 +90,13 @@ pub fn read_pyproject(text: &str) -> Result<Declared, String> {
     let is_dynamic = texts(&project["dynamic"]).any(|key| key == "dependencies");
     let mut declared = Declared {
         name: project["name"].as_str().and_then(normalise),
-        version: project["version"].as_str().and_then(|text| text.parse().ok()),
+        version: project["version"]
+            .as_str()
+            .and_then(|text| text.parse().ok()),
         is_package: is_dynamic || (file["build-system"].is_object() && project.is_object()),
-        requires_python: project["requires-python"].as_str().and_then(|text| text.parse().ok()),
+        requires_python: project["requires-python"]
+            .as_str()
+            .and_then(|text| text.parse().ok()),
         ..Declared::default()
     };
     declared.dependencies = requirements(&project["dependencies"], &mut declared)?;

@@ -8,17 +8,21 @@ use crate::model::folder::declared::Declared;
 use crate::model::package::requirement::normalise;
 
 static NAME: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?im)^name *[=:] *([\w.-]+) *$|(?:^|[\s(,])name *= *["']([\w.-]+)["']"#).unwrap()
+    Regex::new(r#"(?im)^name *[=:] *([\w.-]+) *$|(?:^|[\s(,])name *= *["']([\w.-]+)["']\s*[,)]"#)
+        .unwrap()
 });
 static PYTHONS: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"python_requires *= *["']?([<>=!~][<>=!~\d., *]+)"#).unwrap());
 /// A key of `extras_require`, in either file.
 static TEST_EXTRA: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?m)["'](tests?|testing|dev)["'] *[:\]]|(?:^|[\s(,])(tests?|testing|dev) *="#).unwrap()
+    Regex::new(r#"(?m)["'](tests?|testing|dev)["'] *[:\]]|(?:^|[\s(,])(tests?|testing|dev) *="#)
+        .unwrap()
 });
-static TESTS_REQUIRE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?i)\btests?_require(?:s|ments)? *= *\[((?:[^\[\]]|\[\w+\])*)\]").unwrap());
-static QUOTED: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#""([^"\n]+)"|'([^'\n]+)'"#).unwrap());
+static TESTS_REQUIRE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)\btests?_require(?:s|ments)? *= *\[((?:[^\[\]]|\[\w+\])*)\]").unwrap()
+});
+static QUOTED: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#""([^"\n]+)"|'([^'\n]+)'"#).unwrap());
 
 fn first_group<'a>(found: &regex::Captures<'a>) -> Option<&'a str> {
     Some(found.iter().skip(1).flatten().next()?.as_str())
@@ -27,19 +31,30 @@ fn first_group<'a>(found: &regex::Captures<'a>) -> Option<&'a str> {
 /// `text` is that of setup.cfg, and then that of setup.py.
 pub fn add_setup_files(text: &str, declared: &mut Declared) {
     let in_call = text.rfind("setup(").map(|start| &text[start..]);
-    let name = in_call.and_then(|call| NAME.captures(call)).or(NAME.captures(text));
+    let name = in_call
+        .and_then(|call| NAME.captures(call))
+        .or(NAME.captures(text));
     let name = name.and_then(|found| normalise(first_group(&found)?));
     declared.name = declared.name.take().or(name);
-    let pythons = PYTHONS.captures(text).and_then(|found| found[1].parse().ok());
+    let pythons = PYTHONS
+        .captures(text)
+        .and_then(|found| found[1].parse().ok());
     declared.requires_python = declared.requires_python.take().or(pythons);
-    for found in TEST_EXTRA.captures_iter(text).filter(|_| text.contains("extras_require")) {
+    for found in TEST_EXTRA
+        .captures_iter(text)
+        .filter(|_| text.contains("extras_require"))
+    {
         let extra = first_group(&found).unwrap_or_default();
         declared.extras.entry(extra.into()).or_default();
     }
     for list in TESTS_REQUIRE.captures_iter(text) {
         let quoted = QUOTED.captures_iter(&list[1]);
         for wanted in quoted.filter_map(|found| first_group(&found)?.parse().ok()) {
-            declared.groups.entry("test".into()).or_default().push(wanted);
+            declared
+                .groups
+                .entry("test".into())
+                .or_default()
+                .push(wanted);
         }
     }
 }

@@ -36,7 +36,13 @@ impl Source {
     }
 
     pub fn of_address(address: &str) -> Self {
-        let mut starts = ["file:///${PROJECT_ROOT}/", "{root:uri}/", "file://", "file:"].iter();
+        let mut starts = [
+            "file:///${PROJECT_ROOT}/",
+            "{root:uri}/",
+            "file://",
+            "file:",
+        ]
+        .iter();
         let path = starts.find_map(|start| address.strip_prefix(start));
         let path = path.unwrap_or(address);
         let is_archive = [".whl", ".gz", ".zip", ".bz2"]
@@ -107,13 +113,25 @@ mod tests {
             ("-e .[test]", None, folder(".")),
             ("./libs/a", None, folder("./libs/a")),
             ("A_b[x] @ {root:uri}/../a", Some("a-b"), folder("../a")),
-            ("a @ git+https://u@example.org/a@v1", Some("a"), Source::Repository),
-            ("-e git+ssh://git@example.org/a#egg=a", Some("a"), Source::Repository),
+            (
+                "a @ git+https://u@example.org/a@v1",
+                Some("a"),
+                Source::Repository,
+            ),
+            (
+                "-e git+ssh://git@example.org/a#egg=a",
+                Some("a"),
+                Source::Repository,
+            ),
             ("https://example.org/a.zip", None, Source::File),
             ("vendor/a-1-py3-none-any.whl", None, Source::File),
         ] {
             let place = Place::of(text).unwrap();
-            assert_eq!((place.name.as_deref(), place.source), (name, source), "{text}");
+            assert_eq!(
+                (place.name.as_deref(), place.source),
+                (name, source),
+                "{text}"
+            );
         }
         assert_eq!(Place::of("a.b>=1 ; os_name == 'posix'"), None);
     }

@@ -47,7 +47,11 @@ pub fn file_of(test: &str) -> &str {
 impl SuiteRun {
     pub fn of(run: &Captured) -> Self {
         // The last line of stderr has the details, which may differ from run to run.
-        let end = run.stderr.trim_ascii_end().rsplit(|byte| *byte == b'\n').next();
+        let end = run
+            .stderr
+            .trim_ascii_end()
+            .rsplit(|byte| *byte == b'\n')
+            .next();
         let mut details: BTreeMap<String, TestFailure> =
             serde_json::from_slice(end.unwrap_or_default()).unwrap_or_default();
         let mut suite = Self::default();
@@ -71,14 +75,22 @@ impl SuiteRun {
             return None;
         }
         let holders = test.rmatch_indices([':', '/']).map(|(end, _)| &test[..end]);
-        let mut names = [test].into_iter().chain(holders).chain(["."]).chain(WHOLE_RUNS);
+        let mut names = [test]
+            .into_iter()
+            .chain(holders)
+            .chain(["."])
+            .chain(WHOLE_RUNS);
         names.find_map(|name| self.failed.get(name))
     }
 
     /// The names of the failed tests. It is no result if none ran.
     pub fn judged(run: &Captured) -> Result<Vec<String>, Blocked> {
         let suite = Self::of(run);
-        if let Some(failure) = suite.failed.get(WHOLE_RUNS[0]).filter(|_| suite.passed.is_empty()) {
+        if let Some(failure) = suite
+            .failed
+            .get(WHOLE_RUNS[0])
+            .filter(|_| suite.passed.is_empty())
+        {
             return Err(Reason::Crashed.because(format!("pytest cannot run: {}", failure.error)));
         }
         match run.exit_code {
@@ -104,7 +116,10 @@ mod tests {
             ..Captured::printing("failed t/a.py\npassed t/b.py::x\n", 1)
         };
         let suite = SuiteRun::of(&run);
-        assert_eq!(suite.failure_of("t/a.py::C::x[1]").unwrap().error, "ImportError");
+        assert_eq!(
+            suite.failure_of("t/a.py::C::x[1]").unwrap().error,
+            "ImportError"
+        );
         for test in ["t/b.py::x", "t/b.py::gone", "t/a.py2::x"] {
             assert_eq!(suite.failure_of(test), None, "{test}");
         }

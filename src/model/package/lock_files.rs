@@ -71,15 +71,25 @@ impl Package {
         if self.is_on_an_index() {
             let files = self.rest.to_string();
             return Some(Source::Index {
-                url: ["registry", "index", "url"].into_iter().find_map(text)?.into(),
-                hashes: HASH.find_iter(&files).map(|it| it.as_str().into()).collect(),
+                url: ["registry", "index", "url"]
+                    .into_iter()
+                    .find_map(text)?
+                    .into(),
+                hashes: HASH
+                    .find_iter(&files)
+                    .map(|it| it.as_str().into())
+                    .collect(),
             });
         }
         let of_poetry = text("url").filter(|_| text("type") == Some("directory"));
-        let folder = ["editable", "virtual", "directory"].into_iter().find_map(text);
+        let folder = ["editable", "virtual", "directory"]
+            .into_iter()
+            .find_map(text);
         Some(match folder.or(of_poetry) {
             Some(path) => Source::Folder(path.into()),
-            None if field("git").or(field("vcs")).is_some() || text("type") == Some("git") => Source::Repository,
+            None if field("git").or(field("vcs")).is_some() || text("type") == Some("git") => {
+                Source::Repository
+            }
             None => Source::File,
         })
     }
@@ -124,7 +134,8 @@ pub fn parse_lock_file(text: &str) -> Result<RequirementList, String> {
     })?;
     let mut list = RequirementList::default();
     for package in &lock.package {
-        list.sources.extend(normalise(&package.name).zip(package.origin()));
+        list.sources
+            .extend(normalise(&package.name).zip(package.origin()));
         // A marker matters only in choosing between versions.
         let has_others = lock
             .package

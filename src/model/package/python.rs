@@ -36,9 +36,14 @@ impl Python {
 
     /// The first that a .python-version names, however it is spelt.
     pub fn in_version_file(text: &str) -> Option<Self> {
-        let line = text.lines().find(|line| !line.starts_with('#') && !line.trim().is_empty())?;
+        let line = text
+            .lines()
+            .find(|line| !line.starts_with('#') && !line.trim().is_empty())?;
         let mut numbers = line.split(|letter: char| !letter.is_ascii_digit());
-        let minor = numbers.find(|it| !it.is_empty()).filter(|it| *it == "3").and(numbers.next())?;
+        let minor = numbers
+            .find(|it| !it.is_empty())
+            .filter(|it| *it == "3")
+            .and(numbers.next())?;
         format!("3.{minor}").parse().ok()
     }
 

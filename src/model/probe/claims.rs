@@ -84,7 +84,8 @@ impl Claims {
     }
 
     pub fn are_of_a_suite(&self) -> bool {
-        self.ready_made().any(|symptom| *symptom == ReadyMade::SuiteFails)
+        self.ready_made()
+            .any(|symptom| *symptom == ReadyMade::SuiteFails)
     }
 
     /// The CEL expressions that decide the outcome.

@@ -129,7 +129,11 @@ impl ReadyMade {
             | Self::Prints { text }
             | Self::ShouldPrint { text } => Some(text),
             Self::DiesOf { signal } => Some(signal),
-            Self::Hangs | Self::ExhaustsMemory | Self::TestFails | Self::SuiteFails | Self::Transcript { .. } => None,
+            Self::Hangs
+            | Self::ExhaustsMemory
+            | Self::TestFails
+            | Self::SuiteFails
+            | Self::Transcript { .. } => None,
         }
     }
 

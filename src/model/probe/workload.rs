@@ -234,8 +234,8 @@ impl Workload {
     pub fn start(&self, warnings: &str) -> Vec<String> {
         let python = format!("{PREFIX}/bin/python");
         let own_file = format!("{WORKING_FOLDER}/{}", self.file_name().unwrap_or_default());
-        let [tests, suite, replay, steps] =
-            [TEST_DRIVER, SUITE_DRIVER, REPLAY_DRIVER, STEPS_FILE].map(|name| format!("{FIXTURE_FOLDER}/{name}"));
+        let [tests, suite, replay, steps] = [TEST_DRIVER, SUITE_DRIVER, REPLAY_DRIVER, STEPS_FILE]
+            .map(|name| format!("{FIXTURE_FOLDER}/{name}"));
         let words = match self.form {
             Form::Script if self.is_lone_script() => {
                 vec![&python, "-B", "-W", warnings, SCRIPT_PATH]

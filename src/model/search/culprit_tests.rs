@@ -37,23 +37,30 @@ fn meets(environment: &Versions, floors: &Floors) -> bool {
 }
 
 fn floors(list: &[(&str, u64)]) -> Floors {
-    list.iter().map(|(name, at)| (name.to_string(), *at)).collect()
+    list.iter()
+        .map(|(name, at)| (name.to_string(), *at))
+        .collect()
 }
 
 impl World {
     fn of(names: &str) -> Self {
         let names = names.split(' ').map(String::from).collect();
-        Self { names, ..Self::default() }
+        Self {
+            names,
+            ..Self::default()
+        }
     }
 
     fn with_fault(mut self, test: &str, when: &[(&str, u64)], unless: &[(&str, u64)]) -> Self {
-        self.faults.push((test.into(), floors(when), floors(unless)));
+        self.faults
+            .push((test.into(), floors(when), floors(unless)));
         self
     }
 
     fn all_at(&self, release: u64) -> Versions {
         let each = self.names.iter();
-        each.map(|name| (name.clone(), Version::new([release]))).collect()
+        each.map(|name| (name.clone(), Version::new([release])))
+            .collect()
     }
 
     fn is_valid(&self, environment: &Versions) -> bool {
@@ -85,20 +92,32 @@ impl World {
     fn searched(&mut self) -> (Vec<Cause>, Safe) {
         let (old, new, mut causes) = (self.all_at(1), self.all_at(NEWEST), Vec::new());
         let tests = self.failing_in(&new);
-        let mut search = Search { mixtures: self, causes: &mut causes };
+        let mut search = Search {
+            mixtures: self,
+            causes: &mut causes,
+        };
         let safe = search.between([&old, &new], &tests).now_or_never();
         (causes, safe.unwrap().unwrap().unwrap())
     }
 }
 
 impl Mixtures for World {
-    async fn resolve(&mut self, base: &Versions, _: &Versions, pins: &Versions) -> Result<Option<Versions>> {
+    async fn resolve(
+        &mut self,
+        base: &Versions,
+        _: &Versions,
+        pins: &Versions,
+    ) -> Result<Option<Versions>> {
         let mut mixture = base.clone();
         mixture.extend(pins.clone());
         let is_rising = pins.iter().any(|(name, pinned)| *pinned > base[name]);
         for _ in 0..self.names.len() {
             for (user, used) in &self.needs {
-                let (moved, other) = if is_rising { (used, user) } else { (user, used) };
+                let (moved, other) = if is_rising {
+                    (used, user)
+                } else {
+                    (user, used)
+                };
                 if mixture[user] > mixture[used] && !pins.contains_key(moved) {
                     mixture.insert(moved.clone(), mixture[other].clone());
                 }
@@ -114,13 +133,18 @@ impl Mixtures for World {
     }
 
     async fn releases(&mut self, _: &str, from: &Version, to: &Version) -> Result<Vec<Version>> {
-        Ok((number(from)..=number(to)).map(|at| Version::new([at])).collect())
+        Ok((number(from)..=number(to))
+            .map(|at| Version::new([at]))
+            .collect())
     }
 }
 
 fn named(causes: &[Cause]) -> BTreeSet<String> {
     let name = |cause: &Cause| {
-        let members = cause.members.iter().map(|it| format!("{}{}", it.name, it.to));
+        let members = cause
+            .members
+            .iter()
+            .map(|it| format!("{}{}", it.name, it.to));
         Vec::from_iter(BTreeSet::from_iter(members)).join("+")
     };
     causes.iter().map(name).collect()
@@ -152,11 +176,17 @@ fn a_package_is_not_blamed_for_one_that_it_needs() {
 #[test]
 fn python_is_blamed_only_for_what_the_newest_packages_do_not_mend() {
     let old_runner = || World::of("a b python").with_fault("t", &[(PYTHON, 2)], &[("a", 2)]);
-    assert_eq!(names_in(old_runner().with_fault("t", &[("b", 3)], &[])), "b3");
+    assert_eq!(
+        names_in(old_runner().with_fault("t", &[("b", 3)], &[])),
+        "b3"
+    );
     let mut world = old_runner().with_fault("t", &[(PYTHON, 3)], &[]);
     let (causes, safe) = world.searched();
     assert_eq!(Vec::from_iter(named(&causes)), ["python3"]);
-    assert_eq!(Vec::from_iter(safe.versions.values().map(number)), [3, 3, 2]);
+    assert_eq!(
+        Vec::from_iter(safe.versions.values().map(number)),
+        [3, 3, 2]
+    );
 }
 
 #[test]

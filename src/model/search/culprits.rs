@@ -67,7 +67,9 @@ pub fn sample(tests: &Tests) -> Tests {
 }
 
 fn changed(old: &Versions, new: &Versions) -> Vec<String> {
-    let names = old.keys().filter(|name| new.get(*name).is_some_and(|it| *it != old[*name]));
+    let names = old
+        .keys()
+        .filter(|name| new.get(*name).is_some_and(|it| *it != old[*name]));
     names.cloned().collect()
 }
 
@@ -84,7 +86,9 @@ fn ways_to_hold<'a>(causes: impl Iterator<Item = &'a Cause>, free: &[Culprit]) -
         let mut longer = BTreeSet::new();
         for member in &cause.members {
             for mut way in ways.clone() {
-                let held = way.entry(member.name.clone()).or_insert(member.from.clone());
+                let held = way
+                    .entry(member.name.clone())
+                    .or_insert(member.from.clone());
                 if (*held > member.from) == (member.to > member.from) {
                     held.clone_from(&member.from);
                 }
@@ -94,7 +98,8 @@ fn ways_to_hold<'a>(causes: impl Iterator<Item = &'a Cause>, free: &[Culprit]) -
             }
         }
         let has_a_smaller = |way: &&Versions| {
-            let is_within = |other: &Versions| other.iter().all(|(name, it)| way.get(name) == Some(it));
+            let is_within =
+                |other: &Versions| other.iter().all(|(name, it)| way.get(name) == Some(it));
             longer.iter().any(|other| other != *way && is_within(other))
         };
         let least = longer.iter().filter(|way| !has_a_smaller(way));
@@ -137,7 +142,10 @@ impl<M: Mixtures> Search<'_, M> {
             moved.sort_by_key(|name| set.contains(name));
             let other;
             (other, mixture) = self.smallest_among(&moved, ends, tests).await?;
-            if mixture.as_ref().is_none_or(|it| changed(old, it).len() >= moved.len()) {
+            if mixture
+                .as_ref()
+                .is_none_or(|it| changed(old, it).len() >= moved.len())
+            {
                 break;
             }
             set = other;
@@ -164,7 +172,8 @@ impl<M: Mixtures> Search<'_, M> {
             seen[at] = fails.map_or(Seen::Blocked, Seen::Answer);
         }
         let mut boundaries = bisection::boundaries(&seen).into_iter();
-        let Some((low, high)) = boundaries.find(|(low, _)| seen[*low] == Seen::Answer(false)) else {
+        let Some((low, high)) = boundaries.find(|(low, _)| seen[*low] == Seen::Answer(false))
+        else {
             return Ok(None);
         };
         let sides = [low, high].map(|at| mixtures[at].take().expect("it gave an answer"));
@@ -181,7 +190,11 @@ impl<M: Mixtures> Search<'_, M> {
     }
 
     /// A few of `failing`, if those show the difference by themselves.
-    async fn tests_to_follow(&mut self, [old, new]: [&Versions; 2], failing: &Tests) -> Result<Tests> {
+    async fn tests_to_follow(
+        &mut self,
+        [old, new]: [&Versions; 2],
+        failing: &Tests,
+    ) -> Result<Tests> {
         let few = sample(failing);
         let suffice = few.len() < failing.len()
             && self.fails(Some(old), &few).await? == Some(false)
@@ -229,7 +242,12 @@ impl<M: Mixtures> Search<'_, M> {
     }
 
     /// `failing` pass at the first end, and fail at the second.
-    async fn explain(&mut self, ends: [&Versions; 2], failing: &Tests, all: &Tests) -> Result<bool> {
+    async fn explain(
+        &mut self,
+        ends: [&Versions; 2],
+        failing: &Tests,
+        all: &Tests,
+    ) -> Result<bool> {
         let followed = self.tests_to_follow(ends, failing).await?;
         let names = self.needed_changes(ends, &followed).await?;
         self.add_cause(&names, ends, only(ends[1], &names), [&followed, all])
@@ -252,7 +270,11 @@ impl<M: Mixtures> Search<'_, M> {
     }
 
     /// Both ends have one Python. The causes before `first` are those of other ends.
-    async fn among_packages(&mut self, ends: [&Versions; 2], tests: &Tests) -> Result<Option<Safe>> {
+    async fn among_packages(
+        &mut self,
+        ends: [&Versions; 2],
+        tests: &Tests,
+    ) -> Result<Option<Safe>> {
         let ([old, new], first) = (ends, self.causes.len());
         let (mut tried, mut safe) = (BTreeSet::new(), Vec::new());
         while let Some(holds) = ways_to_hold(self.causes[first..].iter(), &[])
@@ -261,7 +283,9 @@ impl<M: Mixtures> Search<'_, M> {
         {
             match self.try_holding(ends, &holds, tests).await? {
                 Some((top, failing)) if failing.is_empty() => safe.push(top),
-                Some((top, failing)) => drop(self.explain([old, &top.versions], &failing, tests).await?),
+                Some((top, failing)) => {
+                    self.explain([old, &top.versions], &failing, tests).await?;
+                }
                 None => {}
             }
             tried.insert(holds);
@@ -291,7 +315,11 @@ impl<M: Mixtures> Search<'_, M> {
 
     /// Old packages seldom run on a new Python, and new ones on an old. So the packages move first, as
     /// far as the old Python lets them, then Python, and then the rest.
-    async fn across_pythons(&mut self, ends: [&Versions; 2], tests: &Tests) -> Result<Option<Safe>> {
+    async fn across_pythons(
+        &mut self,
+        ends: [&Versions; 2],
+        tests: &Tests,
+    ) -> Result<Option<Safe>> {
         let [old, new] = ends;
         let python_of = |end: &Versions| only(end, &[PYTHON.into()]);
         let middle = self.mixtures.resolve(new, old, &python_of(old)).await?;
@@ -315,17 +343,27 @@ impl<M: Mixtures> Search<'_, M> {
         let of_python = self.mixtures.failing(&carried, &failing).await?;
         let of_python = of_python.unwrap_or(failing.clone());
         let rest = &failing - &of_python;
-        let late = self.among_packages([&carried, &top.versions], &rest).await?;
+        let late = self
+            .among_packages([&carried, &top.versions], &rest)
+            .await?;
         pins = holds;
         pins.extend(late.iter().flat_map(|late| late.holds.clone()));
         if of_python.is_empty() {
-            let late = late.map(|late| Safe { holds: pins, ..late });
+            let late = late.map(|late| Safe {
+                holds: pins,
+                ..late
+            });
             return Ok(late.or(Some(early)));
         }
         let (mut rest, known) = (of_python, self.causes.len());
         while !rest.is_empty()
             && self
-                .add_cause(&[PYTHON.into()], across, early.holds.clone(), [&rest, &rest])
+                .add_cause(
+                    &[PYTHON.into()],
+                    across,
+                    early.holds.clone(),
+                    [&rest, &rest],
+                )
                 .await?
         {
             rest = &rest - &self.causes[self.causes.len() - 1].tests;

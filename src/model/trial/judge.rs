@@ -38,8 +38,16 @@ pub fn judge(
 ) -> Result<Judged, Blocked> {
     if claims.are_of_a_suite() && run.stopped.is_none() {
         let has_failures = !SuiteRun::judged(run)?.is_empty();
-        let symptoms = claims.bug.keys().filter(|_| has_failures).cloned().collect();
-        return Ok(Judged { symptoms, workaround: None });
+        let symptoms = claims
+            .bug
+            .keys()
+            .filter(|_| has_failures)
+            .cloned()
+            .collect();
+        return Ok(Judged {
+            symptoms,
+            workaround: None,
+        });
     }
     check_it_ran(claims, run)?;
     let found = observation.as_ref().ok().and_then(Option::as_ref);

@@ -46,8 +46,9 @@ pub fn up_to_date(mut record: Record) -> Record {
             .as_ref()
             .is_none_or(|facts| facts.were_witnessed() && facts.trace.is_none())
     };
-    record.past.predates_traces =
-        record.verdict.blocked.is_none() && !record.probe.claims.are_of_a_suite() && record.runs.iter().all(is_untraced);
+    record.past.predates_traces = record.verdict.blocked.is_none()
+        && !record.probe.claims.are_of_a_suite()
+        && record.runs.iter().all(is_untraced);
     for caution in &mut record.cautions {
         if caution.kind == CautionKind::DependencySubstituted && caution.package.is_none() {
             caution.package = caution.detail.split(' ').next().map(String::from);

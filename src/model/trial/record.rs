@@ -126,7 +126,10 @@ crate::model::json_name::display_as_json!(Operation);
 impl Operation {
     /// Whether its trials explain or check what is known, and so never extend a range.
     pub fn only_explains(&self) -> bool {
-        matches!(self, Self::Blame | Self::Vary | Self::Verify | Self::Upgrade)
+        matches!(
+            self,
+            Self::Blame | Self::Vary | Self::Verify | Self::Upgrade
+        )
     }
 }
 
@@ -184,7 +187,11 @@ impl Unreleased {
     pub fn tree_of(&self, name: &str) -> Option<SourceTree> {
         match self {
             Self::Wheel { .. } => None,
-            Self::Git { subdirectory, described_version, .. } => Some(SourceTree {
+            Self::Git {
+                subdirectory,
+                described_version,
+                ..
+            } => Some(SourceTree {
                 subdirectory: subdirectory.clone(),
                 described_version: described_version.clone(),
             }),

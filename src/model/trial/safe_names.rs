@@ -87,9 +87,20 @@ fn check_base(base: &Base) -> Result<(), String> {
 fn check_unreleased(unreleased: &Unreleased) -> Result<(), String> {
     match unreleased {
         Unreleased::Wheel { file, sha256 } => require(is_hashed_file(file, sha256), "the wheel"),
-        Unreleased::Folder { sha256, subdirectory, packages } => {
-            let mut folders = packages.values().map(|it| &it.subdirectory).chain([subdirectory]).flatten();
-            require(digest::is_valid(sha256) && folders.all(|it| check_path(it).is_ok()), "the folder")
+        Unreleased::Folder {
+            sha256,
+            subdirectory,
+            packages,
+        } => {
+            let mut folders = packages
+                .values()
+                .map(|it| &it.subdirectory)
+                .chain([subdirectory])
+                .flatten();
+            require(
+                digest::is_valid(sha256) && folders.all(|it| check_path(it).is_ok()),
+                "the folder",
+            )
         }
         Unreleased::Git {
             commit,

@@ -29,6 +29,11 @@ pub enum Purpose {
     /// A commit that a search tried.
     Commit,
     Blame,
+    /// An environment on the way from one end of an upgrade to the other.
+    Upgrade {
+        /// In a few words.
+        mixture: String,
+    },
     /// The last step of a blame: the run that proves its constraint.
     Proof(Blame),
 }

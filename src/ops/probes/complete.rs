@@ -129,7 +129,10 @@ fn attach_all(
             .flat_map(|code| Outline::of(code).imports),
     );
     let beside = file.folder().canonicalize().unwrap_or_default();
-    let is_in_the_project = additions.project.iter().any(|top| beside == *top || beside == top.join("src"));
+    let is_in_the_project = additions
+        .project
+        .iter()
+        .any(|top| beside == *top || beside == top.join("src"));
     let may_have_modules = file.path.is_file() && !is_in_the_project;
     // Before any of it is read, since it may be a whole checkout.
     for name in imports.iter().filter_map(|import| import.split('.').next()) {

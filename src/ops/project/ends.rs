@@ -35,11 +35,25 @@ fn spellings<'a>(all: impl IntoIterator<Item = &'a Requirement>) -> BTreeSet<Str
 
 impl End {
     fn of(name: String, needs: Needs, project: &UserProject, date: Option<Timestamp>) -> Self {
-        Self { python: project.python(&needs, date), name, needs, date, is_date_a_guess: false }
+        Self {
+            python: project.python(&needs, date),
+            name,
+            needs,
+            date,
+            is_date_a_guess: false,
+        }
     }
 
     fn unlocked(name: String, project: &UserProject, date: Option<Timestamp>) -> Self {
-        Self::of(name, Needs { pins: Vec::new(), ..project.needs.clone() }, project, date)
+        Self::of(
+            name,
+            Needs {
+                pins: Vec::new(),
+                ..project.needs.clone()
+            },
+            project,
+            date,
+        )
     }
 
     fn newest(project: &UserProject) -> Self {
@@ -58,14 +72,24 @@ impl End {
 
     /// `None` if there is no such commit.
     fn of_commit(reference: &str, project: &UserProject) -> Result<Option<Self>> {
-        let Some((checkout, commit)) = project.checkout.as_ref().and_then(|it| Some((it, it.commit(reference)?))) else {
+        let Some((checkout, commit)) = project
+            .checkout
+            .as_ref()
+            .and_then(|it| Some((it, it.commit(reference)?)))
+        else {
             return Ok(None);
         };
-        let files = ProjectFiles { commit: Some((checkout.clone(), commit.clone())), ..project.files.clone() };
+        let files = ProjectFiles {
+            commit: Some((checkout.clone(), commit.clone())),
+            ..project.files.clone()
+        };
         let needs = project.reader(&files).read(&project.needs.groups)?;
         let date = checkout.date(&commit).filter(|_| !needs.has_a_lock_file());
         let end = Self::of(reference.into(), needs, project, date);
-        Ok(Some(Self { is_date_a_guess: true, ..end }))
+        Ok(Some(Self {
+            is_date_a_guess: true,
+            ..end
+        }))
     }
 
     /// `folder` is where a file is looked for before the project.
@@ -77,12 +101,17 @@ impl End {
         if let Some(path) = places.iter().find(|path| path.is_file()) {
             let content = read_text(path, REQUIREMENTS_BYTES, "lock file")?;
             let reader = project.reader(&project.files);
-            let needs = reader.with_versions_of(&path.canonicalize()?, &content, project.needs.clone())?;
+            let needs =
+                reader.with_versions_of(&path.canonicalize()?, &content, project.needs.clone())?;
             return Ok(Self::of(text.into(), needs, project, None));
         }
         // A short hash may be all digits, and so pass for a date.
         if let Some(date) = parse_date(text).ok().filter(|_| text.contains('-')) {
-            return Ok(Self::unlocked(format!("the releases of {text}"), project, Some(date)));
+            return Ok(Self::unlocked(
+                format!("the releases of {text}"),
+                project,
+                Some(date),
+            ));
         }
         Self::of_commit(text, project)?.ok_or_else(|| {
             usage(
@@ -93,8 +122,17 @@ impl End {
     }
 
     fn asks_for(&self) -> (BTreeSet<String>, Option<Python>) {
-        let Needs { own, bounds, pins, python, .. } = &self.needs;
-        (spellings(own.all_requirements().chain(bounds).chain(pins)), *python)
+        let Needs {
+            own,
+            bounds,
+            pins,
+            python,
+            ..
+        } = &self.needs;
+        (
+            spellings(own.all_requirements().chain(bounds).chain(pins)),
+            *python,
+        )
     }
 
     /// The dependencies on which this end overrules the bounds that the working tree's packages declare.
@@ -103,13 +141,23 @@ impl End {
         let differing = &spellings(then.all_requirements()) ^ &spellings(now.all_requirements());
         let differing = differing.iter().filter_map(|text| text.parse().ok());
         let all = differing.chain(self.needs.pins.clone());
-        all.map(|wanted: Requirement| wanted.name().into()).collect()
+        all.map(|wanted: Requirement| wanted.name().into())
+            .collect()
     }
 
     pub fn constraints(&self, project: &UserProject) -> Vec<Requirement> {
         let (loosened, pins) = (self.loosened(project), &self.needs.pins);
-        let declared = self.needs.own.dependencies.iter().filter(|it| loosened.contains(it.name()));
-        let mut all = Vec::from_iter(declared.chain(&self.needs.bounds).map(Requirement::without_extras));
+        let declared = self
+            .needs
+            .own
+            .dependencies
+            .iter()
+            .filter(|it| loosened.contains(it.name()));
+        let mut all = Vec::from_iter(
+            declared
+                .chain(&self.needs.bounds)
+                .map(Requirement::without_extras),
+        );
         all.retain(|bound| bound.is_bounded() && pins.iter().all(|pin| pin.name() != bound.name()));
         all.extend(pins.clone());
         all.retain(|bound| !project.packages.contains_key(bound.name()));
@@ -118,7 +166,11 @@ impl End {
 }
 
 /// By default from the committed lock to the changed one, or else to the newest releases.
-pub fn ends(project: &UserProject, [from, to]: [Option<&str>; 2], folder: &Path) -> Result<[End; 2]> {
+pub fn ends(
+    project: &UserProject,
+    [from, to]: [Option<&str>; 2],
+    folder: &Path,
+) -> Result<[End; 2]> {
     let working = End::working_tree(project);
     let old = match from {
         Some(text) => End::named(text, project, folder)?,
@@ -128,7 +180,11 @@ pub fn ends(project: &UserProject, [from, to]: [Option<&str>; 2], folder: &Path)
             _ => {
                 return Err(usage(
                     "the project has no lock and no commit, so nothing says which releases worked",
-                    hint!["give a date at which its tests passed, with ", at_terminal("--from"), for_agent("`from`")],
+                    hint![
+                        "give a date at which its tests passed, with ",
+                        at_terminal("--from"),
+                        for_agent("`from`")
+                    ],
                 ));
             }
         },

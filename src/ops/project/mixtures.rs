@@ -8,7 +8,7 @@ use anyhow::Result;
 use pep440_rs::Version;
 
 use crate::model::folder::suite_run::{SuiteRun, Tests, WHOLE_RUNS, file_of};
-use crate::model::package::lock::Versions;
+use crate::model::package::lock::{Difference, Versions};
 use crate::model::package::python::Python;
 use crate::model::package::requirement::Requirement;
 use crate::model::search::culprits::{Mixtures, PYTHON};
@@ -48,7 +48,7 @@ pub struct ProjectMixtures<'a> {
     pub trials: RefCell<Vec<FinishedTrial>>,
     locks: BTreeMap<Versions, LockedTrial>,
     resolved: BTreeMap<String, Option<Versions>>,
-    runs: RefCell<BTreeMap<(Versions, Tests, u32), Runs>>,
+    runs: RefCell<BTreeMap<(Versions, Tests), Runs>>,
 }
 
 fn as_version(python: Python) -> Version {
@@ -56,7 +56,9 @@ fn as_version(python: Python) -> Version {
 }
 
 pub fn python_in(versions: &Versions) -> Python {
-    Python { minor: versions[PYTHON].release()[1] as u8 }
+    Python {
+        minor: versions[PYTHON].release()[1] as u8,
+    }
 }
 
 impl<'a> ProjectMixtures<'a> {
@@ -85,9 +87,17 @@ impl<'a> ProjectMixtures<'a> {
         let mut trial = self.template.clone();
         let experiment = &mut trial.setup.experiment;
         experiment.python = python;
-        experiment.base = self.parts.planner.base_family(&trial.setup.base, python).await?;
+        experiment.base = self
+            .parts
+            .planner
+            .base_family(&trial.setup.base, python)
+            .await?;
         experiment.constraints = constraints;
-        if let Some(folder) = trial.code.as_mut().and_then(|code| Rc::make_mut(code).folder.as_mut()) {
+        if let Some(folder) = trial
+            .code
+            .as_mut()
+            .and_then(|code| Rc::make_mut(code).folder.as_mut())
+        {
             folder.loosened.clone_from(loosened);
         }
         Ok(trial)
@@ -97,19 +107,23 @@ impl<'a> ProjectMixtures<'a> {
     pub fn keep(&mut self, mut locked: LockedTrial) -> Versions {
         let mut versions = locked.environment.lock.versions();
         let own = self.template.code.iter().flat_map(|code| &code.folder);
-        versions.retain(|name, _| own.clone().all(|folder| !folder.packages.contains_key(name)));
+        versions.retain(|name, _| {
+            own.clone()
+                .all(|folder| !folder.packages.contains_key(name))
+        });
         // Its records then say all that was installed, and nothing that was not.
         let experiment = &mut locked.trial.setup.experiment;
-        experiment.constraints = versions.iter().map(|(name, it)| Requirement::pin(name, it)).collect();
+        experiment.constraints = versions
+            .iter()
+            .map(|(name, it)| Requirement::pin(name, it))
+            .collect();
         versions.insert(PYTHON.into(), as_version(experiment.python));
         let [old, new] = &self.ends;
-        locked.likely_shared.retain(|name| old.get(name) == new.get(name));
+        locked
+            .likely_shared
+            .retain(|name| old.get(name) == new.get(name));
         self.locks.entry(versions.clone()).or_insert(locked);
         versions
-    }
-
-    pub fn lock_of(&self, versions: &Versions) -> LockedTrial {
-        self.locks[versions].clone()
     }
 
     /// What is run for the sake of `tests`. Empty for all.
@@ -126,31 +140,86 @@ impl<'a> ProjectMixtures<'a> {
         chosen
     }
 
-    pub async fn run_locked(&self, mut locked: LockedTrial, only: &Tests, count: u32) -> Result<Runs> {
+    /// By how it differs from the nearer end.
+    fn in_words(&self, versions: &Versions) -> String {
+        let [from_old, from_new] = self
+            .ends
+            .each_ref()
+            .map(|end| Difference::all_between(end, versions));
+        let (end, others) = if from_old.len() <= from_new.len() {
+            ("old", from_old)
+        } else {
+            ("new", from_new)
+        };
+        let each = others
+            .iter()
+            .filter_map(|it| Some(format!("{} {}", it.name, it.to.as_ref()?)));
+        match others.len() {
+            0 => format!("the {end} releases"),
+            1..=3 => format!(
+                "the {end} releases but for {}",
+                Vec::from_iter(each).join(", ")
+            ),
+            count => format!("the {end} releases but for {count}"),
+        }
+    }
+
+    pub async fn run_locked(
+        &self,
+        mut locked: LockedTrial,
+        mixture: String,
+        only: &Tests,
+        count: u32,
+    ) -> Result<Runs> {
         let setup = &mut locked.trial.setup;
         setup.runs = count;
-        if let Some(suite) = setup.experiment.workload.suite.as_mut().filter(|_| !only.is_empty()) {
+        if let Some(suite) = setup
+            .experiment
+            .workload
+            .suite
+            .as_mut()
+            .filter(|_| !only.is_empty())
+        {
             (suite.only, suite.patience) = (only.clone(), self.patience);
         }
         let of = self.template.setup.experiment.hash();
-        locked.trial.side_trial = Some(SideTrial { of, purpose: Purpose::Blame });
+        locked.trial.side_trial = Some(SideTrial {
+            of,
+            purpose: Purpose::Upgrade { mixture },
+        });
         let finished = self.parts.runner.run_locked(locked).await?;
         let record = self.parts.store.record(&finished.summary)?;
         self.trials.borrow_mut().push(finished);
         let runs = Vec::from_iter(record.captured().map(|run| SuiteRun::of(&run)));
         // That pytest cannot even start is a result, here.
-        let has_results = |run: &SuiteRun| !(run.passed.is_empty() && run.failed.is_empty() && run.skipped.is_empty());
+        let has_results = |run: &SuiteRun| {
+            !(run.passed.is_empty() && run.failed.is_empty() && run.skipped.is_empty())
+        };
         Ok(match record.verdict.blocked.clone() {
-            Some(blocked) if blocked.reason != Reason::NoTestRan && (runs.is_empty() || !runs.iter().all(has_results)) => Err(blocked),
+            Some(blocked)
+                if blocked.reason != Reason::NoTestRan
+                    && (runs.is_empty() || !runs.iter().all(has_results)) =>
+            {
+                Err(blocked)
+            }
             _ => Ok(runs.into()),
         })
     }
 
     /// `only` is empty for all the tests.
     pub async fn run(&self, versions: &Versions, only: &Tests, count: u32) -> Result<Runs> {
-        let key = (versions.clone(), only.clone(), count);
-        if !self.runs.borrow().contains_key(&key) {
-            let runs = self.run_locked(self.lock_of(versions), only, count).await?;
+        let key = (versions.clone(), only.clone());
+        let is_enough =
+            |runs: &Runs| runs.as_ref().is_ok_and(|it| it.len() >= count as usize) || runs.is_err();
+        if !self.runs.borrow().get(&key).is_some_and(is_enough) {
+            let runs = self
+                .run_locked(
+                    self.locks[versions].clone(),
+                    self.in_words(versions),
+                    only,
+                    count,
+                )
+                .await?;
             self.runs.borrow_mut().insert(key.clone(), runs);
         }
         Ok(self.runs.borrow()[&key].clone())
@@ -160,12 +229,19 @@ impl<'a> ProjectMixtures<'a> {
         if name == PYTHON || self.ends[0].get(name) == Some(version) {
             return Ok(false);
         }
-        Ok(find_project(self.parts.index, name).await?.release(version)?.yanked)
+        Ok(find_project(self.parts.index, name)
+            .await?
+            .release(version)?
+            .yanked)
     }
 
     /// Compiling a release that is only passed on the way is not worth the wait.
     async fn lacks_a_wheel(&self, name: &str, version: &Version, python: Python) -> Result<bool> {
-        if self.locks.keys().any(|known| known.get(name) == Some(version) && python_in(known) == python) {
+        if self
+            .locks
+            .keys()
+            .any(|known| known.get(name) == Some(version) && python_in(known) == python)
+        {
             return Ok(false);
         }
         let project = find_project(self.parts.index, name).await?;
@@ -175,10 +251,16 @@ impl<'a> ProjectMixtures<'a> {
     }
 
     /// `None` if a pin cannot be had.
-    async fn constraints(&self, [base, toward]: [&Versions; 2], pins: &Versions, python: Python) -> Result<Option<Vec<Requirement>>> {
+    async fn constraints(
+        &self,
+        [base, toward]: [&Versions; 2],
+        pins: &Versions,
+        python: Python,
+    ) -> Result<Option<Vec<Requirement>>> {
         let mut all = self.bounds.clone();
         for name in BTreeSet::from_iter(base.keys().chain(toward.keys())) {
-            let sides = Vec::from_iter([base, toward].into_iter().filter_map(|side| side.get(name)));
+            let sides =
+                Vec::from_iter([base, toward].into_iter().filter_map(|side| side.get(name)));
             match pins.get(name) {
                 _ if name == PYTHON => continue,
                 Some(pinned) if self.lacks_a_wheel(name, pinned, python).await? => return Ok(None),
@@ -186,7 +268,12 @@ impl<'a> ProjectMixtures<'a> {
                     all.push(Requirement::pin(name, pinned));
                     continue;
                 }
-                None => all.extend(sides.iter().max().map(|it| Requirement::bound(name, "<=", it))),
+                None => all.extend(
+                    sides
+                        .iter()
+                        .max()
+                        .map(|it| Requirement::bound(name, "<=", it)),
+                ),
             }
             if sides.len() == 2 {
                 all.push(Requirement::bound(name, ">=", Ord::min(sides[0], sides[1])));
@@ -202,18 +289,33 @@ impl<'a> ProjectMixtures<'a> {
 }
 
 impl Mixtures for ProjectMixtures<'_> {
-    async fn resolve(&mut self, base: &Versions, toward: &Versions, pins: &Versions) -> Result<Option<Versions>> {
+    async fn resolve(
+        &mut self,
+        base: &Versions,
+        toward: &Versions,
+        pins: &Versions,
+    ) -> Result<Option<Versions>> {
         let key = format!("{base:?}{toward:?}{pins:?}");
         if let Some(known) = self.resolved.get(&key) {
             return Ok(known.clone());
         }
-        let python = python_in(if pins.contains_key(PYTHON) { pins } else { base });
+        let python = python_in(if pins.contains_key(PYTHON) {
+            pins
+        } else {
+            base
+        });
         let mut found = None;
         if let Some(constraints) = self.constraints([base, toward], pins, python).await? {
             let trial = self.trial(python, constraints, &self.loosened).await?;
             let preferred: Versions = toward.clone().into_iter().chain(base.clone()).collect();
-            let preferred = preferred.iter().map(|(name, it)| Requirement::pin(name, it));
-            let locked = self.parts.runner.lock_preferring(trial, preferred.collect()).await?;
+            let preferred = preferred
+                .iter()
+                .map(|(name, it)| Requirement::pin(name, it));
+            let locked = self
+                .parts
+                .runner
+                .lock_preferring(trial, preferred.collect())
+                .await?;
             if locked.blocked.is_none() {
                 found = Some(self.keep(locked));
             }
@@ -229,7 +331,9 @@ impl Mixtures for ProjectMixtures<'_> {
         let Ok(runs) = self.run(environment, &self.selection(tests), 1).await? else {
             return Ok(None);
         };
-        let failing = tests.iter().filter(|test| runs[0].failure_of(test).is_some());
+        let failing = tests
+            .iter()
+            .filter(|test| runs[0].failure_of(test).is_some());
         let failing: Tests = failing.cloned().collect();
         // A test that is skipped has not passed.
         let any_passed = tests.iter().any(|test| runs[0].passed.contains(test));

@@ -100,6 +100,9 @@ impl UpgradeResult {
     /// The broken tests that no culprit accounts for.
     pub fn unexplained(&self) -> Vec<(&String, &TestFailure)> {
         let is_explained = |test: &String| self.breakages.iter().any(|it| it.tests.contains(test));
-        self.broken.iter().filter(|(test, _)| !is_explained(test)).collect()
+        self.broken
+            .iter()
+            .filter(|(test, _)| !is_explained(test))
+            .collect()
     }
 }

@@ -52,7 +52,9 @@ struct Upgrade<'a> {
 impl Upgrade<'_> {
     async fn lock_end(&self, end: &End, others: &[Requirement]) -> Result<LockedTrial> {
         let (project, mixtures) = (&self.request.project, &self.mixtures);
-        let mut trial = mixtures.trial(end.python, end.constraints(project), &end.loosened(project)).await?;
+        let mut trial = mixtures
+            .trial(end.python, end.constraints(project), &end.loosened(project))
+            .await?;
         let runner = mixtures.parts.runner;
         if let Some(date) = end.date {
             let mut dated = trial.clone();
@@ -72,8 +74,14 @@ impl Upgrade<'_> {
         let events = self.mixtures.parts.events;
         events.preparing(format!("installing {} and {}", from.name, to.name));
         // What only the new lock has is then no change.
-        let (old, new) = tokio::try_join!(self.lock_end(from, &to.needs.pins), self.lock_end(to, &[]))?;
-        if let Some(obstacle) = old.blocked.clone().map(Obstacle::Old).or(new.blocked.clone().map(Obstacle::New)) {
+        let (old, new) =
+            tokio::try_join!(self.lock_end(from, &to.needs.pins), self.lock_end(to, &[]))?;
+        if let Some(obstacle) = old
+            .blocked
+            .clone()
+            .map(Obstacle::Old)
+            .or(new.blocked.clone().map(Obstacle::New))
+        {
             return Ok(Err(obstacle));
         }
         let mixtures = &mut self.mixtures;
@@ -81,12 +89,20 @@ impl Upgrade<'_> {
         let ends = [old, new].map(|locked| mixtures.keep(locked));
         mixtures.ends = ends.clone();
         mixtures.loosened = &from.loosened(project) | &to.loosened(project);
-        let own = project.needs.own.dependencies.iter().chain(&project.needs.bounds);
+        let own = project
+            .needs
+            .own
+            .dependencies
+            .iter()
+            .chain(&project.needs.bounds);
         let allows_both = |bound: &&Requirement| {
             let mut sides = ends.iter().filter_map(|end| end.get(bound.name()));
             bound.is_bounded() && sides.all(|version| bound.allows(version))
         };
-        mixtures.bounds = own.filter(allows_both).map(Requirement::without_extras).collect();
+        mixtures.bounds = own
+            .filter(allows_both)
+            .map(Requirement::without_extras)
+            .collect();
         self.result.changes = Difference::all_between(&ends[0], &ends[1]);
         for (name, version) in &ends[1] {
             if mixtures.is_yanked(name, version).await? {
@@ -105,8 +121,14 @@ impl Upgrade<'_> {
 
     /// Takes in a run of all the tests. Gives those that it really shows to be broken.
     async fn broken_in(&mut self, ends: [&Versions; 2], run: &SuiteRun) -> Result<Sorted> {
-        let failing = self.passing.iter().filter(|test| run.failure_of(test).is_some());
-        let mut sorted = self.mixtures.sort_out(ends, failing.cloned().collect(), true).await?;
+        let failing = self
+            .passing
+            .iter()
+            .filter(|test| run.failure_of(test).is_some());
+        let mut sorted = self
+            .mixtures
+            .sort_out(ends, failing.cloned().collect(), true)
+            .await?;
         for (test, why) in std::mem::take(&mut sorted.set_aside) {
             self.set_aside(test, why);
         }
@@ -117,7 +139,10 @@ impl Upgrade<'_> {
     async fn run_ends(&mut self, [old, new]: [&Versions; 2]) -> Result<Option<Obstacle>> {
         let (all, mixtures) = (Tests::new(), &self.mixtures);
         let runs = match old == new {
-            true => mixtures.run(old, &all, 1).await.map(|runs| (runs.clone(), runs))?,
+            true => mixtures
+                .run(old, &all, 1)
+                .await
+                .map(|runs| (runs.clone(), runs))?,
             false => tokio::try_join!(mixtures.run(old, &all, 1), mixtures.run(new, &all, 1))?,
         };
         let (before, after) = match runs {
@@ -133,7 +158,9 @@ impl Upgrade<'_> {
         }
         self.passing = before.passed;
         let after = match (after, before.failed.into_values().next()) {
-            (_, Some(failure)) if self.passing.is_empty() => return Ok(Some(Obstacle::NothingPassed(failure))),
+            (_, Some(failure)) if self.passing.is_empty() => {
+                return Ok(Some(Obstacle::NothingPassed(failure)));
+            }
             (_, None) if self.passing.is_empty() => {
                 let why = Reason::NoTestRan.because("pytest found no test, or skipped them all");
                 return Ok(Some(Obstacle::Old(why)));
@@ -160,25 +187,51 @@ impl Upgrade<'_> {
         let mut seconds = f64::MAX;
         for trial in self.mixtures.trials.borrow().iter() {
             let record = self.mixtures.parts.store.record(&trial.summary)?;
-            let is_old = record.lock.versions().iter().all(|(name, it)| self.mixtures.ends[0].get(name).is_none_or(|old| old == it));
-            seconds = record.runs.iter().filter(|_| is_old).map(|run| run.seconds).fold(seconds, f64::min);
+            let is_old = record
+                .lock
+                .versions()
+                .iter()
+                .all(|(name, it)| self.mixtures.ends[0].get(name).is_none_or(|old| old == it));
+            seconds = record
+                .runs
+                .iter()
+                .filter(|_| is_old)
+                .map(|run| run.seconds)
+                .fold(seconds, f64::min);
         }
-        Ok(((3.0 * seconds.min(1000.0)) as u64).max(30).next_power_of_two().min(PATIENCE))
+        Ok(((3.0 * seconds.min(1000.0)) as u64)
+            .max(30)
+            .next_power_of_two()
+            .min(PATIENCE))
     }
 
     /// Runs both sides of each cause again. Gives whether all of them held.
     async fn confirm_causes(&mut self) -> Result<bool> {
         self.result.breakages.clear();
         let mut held = true;
-        for Cause { members, tests, good, bad } in self.causes.clone() {
-            let mut sorted = self.mixtures.sort_out([&good, &bad], sample(&tests), false).await?;
+        for Cause {
+            members,
+            tests,
+            good,
+            bad,
+        } in self.causes.clone()
+        {
+            let mut sorted = self
+                .mixtures
+                .sort_out([&good, &bad], sample(&tests), false)
+                .await?;
             held &= sorted.set_aside.is_empty();
             for (test, why) in sorted.set_aside {
                 self.set_aside(test, why);
             }
             if let Some((_, failure)) = sorted.broken.pop_first() {
                 let tests = &tests & &self.changed;
-                self.result.breakages.push(Breakage { members, tests, failure, commit: None });
+                self.result.breakages.push(Breakage {
+                    members,
+                    tests,
+                    failure,
+                    commit: None,
+                });
             }
         }
         Ok(held)
@@ -189,18 +242,32 @@ impl Upgrade<'_> {
         let Ok(runs) = self.mixtures.run(&safe.versions, &Tests::new(), 1).await? else {
             return Ok(false);
         };
-        if !self.broken_in([old, &safe.versions], &runs[0]).await?.broken.is_empty() {
+        if !self
+            .broken_in([old, &safe.versions], &runs[0])
+            .await?
+            .broken
+            .is_empty()
+        {
             return Ok(true);
         }
         let members = self.causes.iter().flat_map(|cause| &cause.members);
         let held = members.filter(|member| safe.holds.get(&member.name) == Some(&member.from));
-        let mut constraints = BTreeSet::from_iter(held.map(|member| member.constraint().to_string()));
+        let mut constraints =
+            BTreeSet::from_iter(held.map(|member| member.constraint().to_string()));
         for (name, version) in &safe.holds {
-            let is_told = self.causes.iter().flat_map(|it| &it.members).any(|it| it.name == *name && it.from == *version);
-            constraints.extend((!is_told).then(|| Requirement::bound(name, "<=", version).to_string()));
+            let is_told = self
+                .causes
+                .iter()
+                .flat_map(|it| &it.members)
+                .any(|it| it.name == *name && it.from == *version);
+            constraints
+                .extend((!is_told).then(|| Requirement::bound(name, "<=", version).to_string()));
         }
         for (name, version) in new {
-            if safe.versions.get(name) != Some(version) && !safe.holds.contains_key(name) && self.mixtures.is_yanked(name, version).await? {
+            if safe.versions.get(name) != Some(version)
+                && !safe.holds.contains_key(name)
+                && self.mixtures.is_yanked(name, version).await?
+            {
                 constraints.insert(Requirement::bound(name, "!=", version).to_string());
             }
         }
@@ -218,9 +285,15 @@ impl Upgrade<'_> {
         for _ in 0..ROUNDS {
             self.causes.clear();
             let safe = match self.changed.is_empty() && self.result.yanked.is_empty() {
-                true => Some(Safe { versions: ends[1].clone(), holds: Versions::new() }),
+                true => Some(Safe {
+                    versions: ends[1].clone(),
+                    holds: Versions::new(),
+                }),
                 false => {
-                    let mut search = Search { mixtures: &mut self.mixtures, causes: &mut self.causes };
+                    let mut search = Search {
+                        mixtures: &mut self.mixtures,
+                        causes: &mut self.causes,
+                    };
                     Box::pin(search.between(ends, &self.changed)).await?
                 }
             };
@@ -245,7 +318,10 @@ impl Upgrade<'_> {
         }
         self.search([&old, &new]).await?;
         for breakage in &mut self.result.breakages {
-            let cause = self.causes.iter().find(|cause| cause.members == breakage.members);
+            let cause = self
+                .causes
+                .iter()
+                .find(|cause| cause.members == breakage.members);
             if let (Some(request), Some(cause)) = (&self.request.commits, cause)
                 && cause.members[0].name != PYTHON
             {
@@ -259,7 +335,11 @@ impl Upgrade<'_> {
 
 pub async fn upgrade(parts: SearchParts<'_>, request: &UpgradeRequest) -> Result<UpgradeResult> {
     let (mut project, mut trials) = (request.project.clone(), request.trials.clone());
-    if let Some(bounded) = trials.adjustments.with.iter().find(|it| project.needs.pins.iter().any(|pin| pin.name() == it.name()) && it.is_bounded()) {
+    if let Some(bounded) =
+        trials.adjustments.with.iter().find(|it| {
+            project.needs.pins.iter().any(|pin| pin.name() == it.name()) && it.is_bounded()
+        })
+    {
         return Err(usage(
             format!("the ends choose the version of {}", bounded.name()),
             hint!["give ", Setting::With, " its name alone"],
@@ -267,13 +347,20 @@ pub async fn upgrade(parts: SearchParts<'_>, request: &UpgradeRequest) -> Result
     }
     for end in &request.ends {
         for (name, source) in &end.needs.sources {
-            project.needs.sources.entry(name.clone()).or_insert(source.clone());
+            project
+                .needs
+                .sources
+                .entry(name.clone())
+                .or_insert(source.clone());
         }
         project.needs.indexes.extend(end.needs.indexes.clone());
     }
     trials.pythons = vec![request.ends[0].python];
     of_project(&mut trials, project, false, parts.events);
-    let template = parts.planner.only_trial(&trials, Operation::Upgrade).await?;
+    let template = parts
+        .planner
+        .only_trial(&trials, Operation::Upgrade)
+        .await?;
     let needs = &request.project.needs;
     let mut upgrade = Upgrade {
         result: UpgradeResult {
@@ -291,10 +378,11 @@ pub async fn upgrade(parts: SearchParts<'_>, request: &UpgradeRequest) -> Result
         causes: Vec::new(),
         request,
     };
-    upgrade.result.obstacle = match tokio::time::timeout(request.budget, Box::pin(upgrade.steps())).await {
-        Ok(obstacle) => obstacle?,
-        Err(_) => Some(Obstacle::OutOfTime),
-    };
+    upgrade.result.obstacle =
+        match tokio::time::timeout(request.budget, Box::pin(upgrade.steps())).await {
+            Ok(obstacle) => obstacle?,
+            Err(_) => Some(Obstacle::OutOfTime),
+        };
     upgrade.result.passing = upgrade.passing.len();
     upgrade.result.batch.trials = upgrade.mixtures.trials.take();
     Ok(upgrade.result)

@@ -181,7 +181,14 @@ impl Index for HttpIndex {
         let Some(url) = self.own_url(address) else {
             return false;
         };
-        if self.bound.lock().unwrap().insert(name.into(), url.clone()).is_none() && self.urls.len() > 1 {
+        if self
+            .bound
+            .lock()
+            .unwrap()
+            .insert(name.into(), url.clone())
+            .is_none()
+            && self.urls.len() > 1
+        {
             self.pages.lock().unwrap().remove(name);
         }
         true

@@ -103,12 +103,21 @@ impl State {
     }
 
     async fn on_the_index(&self, name: &str) -> Result<Option<Arc<Project>>> {
-        let Some(Withheld { failure, unless_it_has }) = self.filter.withheld.get(name) else {
+        let Some(Withheld {
+            failure,
+            unless_it_has,
+        }) = self.filter.withheld.get(name)
+        else {
             return self.index.project(name).await;
         };
         if !unless_it_has.is_empty()
             && let Some(project) = self.index.project(name).await?
-            && project.files.values().flatten().flat_map(|file| &file.sha256).any(|it| unless_it_has.contains(it))
+            && project
+                .files
+                .values()
+                .flatten()
+                .flat_map(|file| &file.sha256)
+                .any(|it| unless_it_has.contains(it))
         {
             return Ok(Some(project));
         }

@@ -126,7 +126,9 @@ pub fn of(conclusion: &Conclusion, load: Load) -> Result<String> {
         let what = match &summary.unreleased {
             Some(Unreleased::Git { commit, .. }) => format!("commit {}", code(short(commit))),
             Some(Unreleased::Wheel { sha256, .. }) => format!("wheel {}", code(short(sha256))),
-            Some(Unreleased::Folder { sha256, .. }) => format!("working tree {}", code(short(sha256))),
+            Some(Unreleased::Folder { sha256, .. }) => {
+                format!("working tree {}", code(short(sha256)))
+            }
             None => summary.version.to_string(),
         };
         let remark = match (trial.is_reported, trial.is_newest) {

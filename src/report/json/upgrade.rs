@@ -9,7 +9,9 @@ use crate::model::hint::Reader;
 use crate::model::package::lock::Difference;
 use crate::model::package::requirement::Requirement;
 use crate::model::trial::side_trial::Culprit;
-use crate::ops::project::result::{CulpritCommit, Obstacle, SetAside, UpgradeResult, UpgradeStatus};
+use crate::ops::project::result::{
+    CulpritCommit, Obstacle, SetAside, UpgradeResult, UpgradeStatus,
+};
 use crate::report::json::object::JsonObject;
 use crate::report::upgrade::account::Account;
 use crate::report::upgrade::formats::comment;
@@ -60,7 +62,12 @@ impl<'a> UpgradeKeys<'a> {
                     tests: &breakage.tests,
                     together_with: others.map(|other| other.name.as_str()).collect(),
                     failure: &breakage.failure,
-                    commit: breakage.commit.iter().flatten().next().filter(|_| position == 0),
+                    commit: breakage
+                        .commit
+                        .iter()
+                        .flatten()
+                        .next()
+                        .filter(|_| position == 0),
                 });
             }
         }

@@ -9,8 +9,8 @@ use tempfile::NamedTempFile;
 
 use crate::host::new_folder::Content;
 use crate::model::limits::BUILD_DEPTH;
-use crate::model::package::lock::TREE_ENDING;
 use crate::model::package::base::{BaseKind, PREFIX};
+use crate::model::package::lock::TREE_ENDING;
 use crate::model::package::lock::{Lock, Locked};
 use crate::model::package::system::SYSTEM_PREFIX;
 use crate::model::privacy::credentials::withheld_names;

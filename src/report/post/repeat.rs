@@ -90,7 +90,10 @@ fn plain_start(experiment: &Experiment) -> String {
         Form::Tests => format!("python -B -W {warnings} -m pytest {name}"),
         Form::Transcript => format!("python -B -W {warnings}"),
         Form::Session => "sh".into(),
-        Form::Suite => format!("cp -r /source /tmp/source && cd /tmp/source && {}", workload.command.as_deref().unwrap_or("python -m pytest")),
+        Form::Suite => format!(
+            "cp -r /source /tmp/source && cd /tmp/source && {}",
+            workload.command.as_deref().unwrap_or("python -m pytest")
+        ),
         Form::Shell | Form::Command => workload.command.clone().unwrap_or_default(),
     };
     if !has_working_files(workload) {

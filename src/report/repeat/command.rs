@@ -221,7 +221,8 @@ fn experiment_flags(wanted: &Experiment, plain: &Experiment) -> Vec<String> {
 pub fn run_command(record: &Record) -> Option<String> {
     let experiment = &record.experiment.inputs;
     let SavedScript { name, file, .. } = SavedScript::of(record);
-    let file = file.filter(|_| !record.past.lacks_requirements && experiment.workload.suite.is_none());
+    let file =
+        file.filter(|_| !record.past.lacks_requirements && experiment.workload.suite.is_none());
     let (mut file, claims) = (file?, record.probe.claims.clone());
     let of_header = std::mem::replace(&mut file.probe.claims, claims.clone());
     let mut words = start_flags(record, &name, &mut file)?;

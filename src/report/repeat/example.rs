@@ -95,7 +95,10 @@ pub fn credentials(record: &Record) -> String {
 fn unreleased_code(record: &Record) -> String {
     match &record.unreleased {
         None => String::new(),
-        Some(Unreleased::Folder { sha256, .. }) => format!("Run it in the project's folder, as that was: {}.\n", code(short(sha256))),
+        Some(Unreleased::Folder { sha256, .. }) => format!(
+            "Run it in the project's folder, as that was: {}.\n",
+            code(short(sha256))
+        ),
         Some(Unreleased::Wheel { file, sha256 }) => format!(
             "It needs the wheel {}, SHA-256 {}.\n",
             code(&shortened(file, LONGEST_NAME)),

@@ -7,6 +7,9 @@ use crate::report::wording::words;
 
 pub fn describe_trial(trial: &TrialName) -> String {
     let purpose = match &trial.purpose {
+        Some(Purpose::Upgrade { mixture }) => {
+            return one_line(&format!("{} on {mixture}", trial.package));
+        }
         None | Some(Purpose::Commit) => String::new(),
         Some(Purpose::Vary { factor, setting }) => format!(", {factor} {setting}"),
         Some(Purpose::Cross { dependencies_of }) => {

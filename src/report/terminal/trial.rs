@@ -237,7 +237,11 @@ pub fn cautions(record: &Record) -> String {
 /// What matched, where a symptom showed, and otherwise the end of the output.
 pub fn evidence(record: &Record) -> String {
     if record.probe.claims.are_of_a_suite() {
-        return record.run_with_symptom().or(record.telling_run()).map(|run| tests(&run)).unwrap_or_default();
+        return record
+            .run_with_symptom()
+            .or(record.telling_run())
+            .map(|run| tests(&run))
+            .unwrap_or_default();
     }
     if let Some(run) = record.run_with_symptom() {
         return what_matched(record, &run) + &stacks(&run);
@@ -266,12 +270,31 @@ pub fn evidence(record: &Record) -> String {
 }
 
 fn tests(run: &Captured) -> String {
-    let SuiteRun { passed, skipped, failed } = SuiteRun::of(run);
-    let mut lines = vec![format!("{} passed, {} failed, {} skipped", passed.len(), failed.len(), skipped.len())];
+    let SuiteRun {
+        passed,
+        skipped,
+        failed,
+    } = SuiteRun::of(run);
+    let mut lines = vec![format!(
+        "{} passed, {} failed, {} skipped",
+        passed.len(),
+        failed.len(),
+        skipped.len()
+    )];
     for (name, failure) in failed.iter().take(MOST_SYMPTOMS / 2) {
-        let why = if failure.needs_the_network() { " (it needs the network)" } else { "" };
+        let why = if failure.needs_the_network() {
+            " (it needs the network)"
+        } else {
+            ""
+        };
         lines.push(format!("{}{why}", one_line(name)));
-        lines.extend(failure.line.iter().chain([&failure.error]).map(|line| format!("  {}", shortened(&one_line(line), 200))));
+        lines.extend(
+            failure
+                .line
+                .iter()
+                .chain([&failure.error])
+                .map(|line| format!("  {}", shortened(&one_line(line), 200))),
+        );
     }
     lines.extend((failed.len() > MOST_SYMPTOMS / 2).then(|| "… the record has them all".into()));
     labelled("tests", lines.into_iter().filter(|_| run.stopped.is_none()))

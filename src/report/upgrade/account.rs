@@ -46,19 +46,34 @@ fn tests_in_words<'a>(tests: impl IntoIterator<Item = &'a String>) -> String {
 }
 
 fn quoted(failure: &TestFailure) -> Vec<String> {
-    let lines = failure.line.iter().chain([&failure.error]).filter(|line| !line.is_empty());
-    lines.map(|line| shortened(&one_line(line), LONGEST_LINE)).collect()
+    let lines = failure
+        .line
+        .iter()
+        .chain([&failure.error])
+        .filter(|line| !line.is_empty());
+    lines
+        .map(|line| shortened(&one_line(line), LONGEST_LINE))
+        .collect()
 }
 
 fn of_breakage(breakage: &Breakage) -> Point {
     let members = &breakage.members;
-    let named = |version: fn(&Culprit) -> String| Vec::from_iter(members.iter().map(version)).join(" and ");
-    let (bad, tests) = (named(|it| format!("{} {}", name_of(&it.name), it.to)), tests_in_words(&breakage.tests));
+    let named =
+        |version: fn(&Culprit) -> String| Vec::from_iter(members.iter().map(version)).join(" and ");
+    let (bad, tests) = (
+        named(|it| format!("{} {}", name_of(&it.name), it.to)),
+        tests_in_words(&breakage.tests),
+    );
     let mut says = match &members[..] {
         [only] => format!("{bad} breaks {tests}; {} does not", only.from),
         _ => format!("{bad} break {tests}, but only together"),
     };
-    for Culprit { untested, moved_with, .. } in members {
+    for Culprit {
+        untested,
+        moved_with,
+        ..
+    } in members
+    {
         if !untested.is_empty() {
             says += &format!("; {} could not be tested", brief_list(untested));
         }
@@ -68,8 +83,16 @@ fn of_breakage(breakage: &Breakage) -> Point {
     }
     let mut quoted = quoted(&breakage.failure);
     quoted.extend(breakage.commit.as_ref().map(|commit| match commit {
-        Ok(found) if found.untested.is_empty() => format!("since commit {}: {}", short(&found.commit), one_line(&found.subject)),
-        Ok(found) => format!("since commit {}, or one of {} before it that could not be tested", short(&found.commit), found.untested.len()),
+        Ok(found) if found.untested.is_empty() => format!(
+            "since commit {}: {}",
+            short(&found.commit),
+            one_line(&found.subject)
+        ),
+        Ok(found) => format!(
+            "since commit {}, or one of {} before it that could not be tested",
+            short(&found.commit),
+            found.untested.len()
+        ),
         Err(why) => format!("no commit was found: {}", one_line(why)),
     }));
     Point { says, quoted }
@@ -79,8 +102,19 @@ fn remedy(blocked: &Blocked) -> Hint {
     match blocked.reason {
         Reason::Timeout => hint!["Raise ", Setting::Timeout, ", or choose fewer tests."],
         Reason::OutOfMemory => hint!["Raise ", Setting::Memory, ", or choose fewer tests."],
-        Reason::NoTestRan => hint!["Name the tests", at_terminal(" after --, or give --command"), for_agent(" in `arguments`"), "."],
-        _ => hint!["Try another ", Setting::Python, " or another end; a library to build against goes in ", Setting::System, "."],
+        Reason::NoTestRan => hint![
+            "Name the tests",
+            at_terminal(" after --, or give --command"),
+            for_agent(" in `arguments`"),
+            "."
+        ],
+        _ => hint![
+            "Try another ",
+            Setting::Python,
+            " or another end; a library to build against goes in ",
+            Setting::System,
+            "."
+        ],
     }
 }
 
@@ -90,20 +124,46 @@ fn of_obstacle(result: &UpgradeResult, obstacle: &Obstacle) -> (Point, Hint) {
         Obstacle::New(blocked) => (&result.to, blocked),
         Obstacle::NothingPassed(failure) => {
             let says = format!("No test passes with {}, before any upgrade", result.from);
-            let needs = hint!["If they lack something, add it with ", Setting::Group, ", ", Setting::With, " or ", Setting::Service, "."];
-            return (Point { says, quoted: quoted(failure) }, needs);
+            let needs = hint![
+                "If they lack something, add it with ",
+                Setting::Group,
+                ", ",
+                Setting::With,
+                " or ",
+                Setting::Service,
+                "."
+            ];
+            return (
+                Point {
+                    says,
+                    quoted: quoted(failure),
+                },
+                needs,
+            );
         }
         Obstacle::OutOfTime => {
-            let point = Point { says: "The time ran out".into(), quoted: Vec::new() };
-            return (point, "Run it again to go on from here: finished runs are kept.".into());
+            let point = Point {
+                says: "The time ran out".into(),
+                quoted: Vec::new(),
+            };
+            return (
+                point,
+                "Run it again to go on from here: finished runs are kept.".into(),
+            );
         }
     };
     let what = match blocked.reason {
         Reason::Unresolvable | Reason::BuildFailed => "The project cannot be installed",
         _ => "The tests give no result",
     };
-    let lines = blocked.detail.lines().map(|line| shortened(line, 2 * LONGEST_LINE));
-    let point = Point { says: format!("{what} with {end}"), quoted: lines.take(10).collect() };
+    let lines = blocked
+        .detail
+        .lines()
+        .map(|line| shortened(line, 2 * LONGEST_LINE));
+    let point = Point {
+        says: format!("{what} with {end}"),
+        quoted: lines.take(10).collect(),
+    };
     (point, remedy(blocked))
 }
 
@@ -121,20 +181,36 @@ fn set_aside(result: &UpgradeResult) -> Option<String> {
     for why in result.set_aside.values().filter(|_| result.passing > 0) {
         *counts.entry(*why).or_insert(0) += 1;
     }
-    let each = counts.iter().map(|(why, number)| format!("{number} {}", why_set_aside(*why)));
+    let each = counts
+        .iter()
+        .map(|(why, number)| format!("{number} {}", why_set_aside(*why)));
     (!counts.is_empty()).then(|| format!("Tests set aside: {}.", list(each)))
 }
 
 fn headline(result: &UpgradeResult) -> String {
-    let UpgradeResult { from, to, passing, .. } = result;
+    let UpgradeResult {
+        from, to, passing, ..
+    } = result;
     let changes = count(result.changes.len(), "change");
     let passed = count(*passing, "test");
     match result.status() {
-        UpgradeStatus::Breaks if *passing == 1 => format!("The upgrade breaks {} ({changes}, from {from} to {to}).", tests_in_words(result.broken.keys())),
-        UpgradeStatus::Breaks => format!("The upgrade breaks {} of {passed} ({changes}, from {from} to {to}).", result.broken.len()),
-        UpgradeStatus::BreaksNothing if result.changes.is_empty() => format!("Nothing that the tests install differs from {from} to {to}."),
-        UpgradeStatus::BreaksNothing => format!("The upgrade breaks none of {passed} ({changes}, from {from} to {to})."),
-        UpgradeStatus::Inconclusive => format!("I could not tell what the upgrade from {from} to {to} breaks."),
+        UpgradeStatus::Breaks if *passing == 1 => format!(
+            "The upgrade breaks {} ({changes}, from {from} to {to}).",
+            tests_in_words(result.broken.keys())
+        ),
+        UpgradeStatus::Breaks => format!(
+            "The upgrade breaks {} of {passed} ({changes}, from {from} to {to}).",
+            result.broken.len()
+        ),
+        UpgradeStatus::BreaksNothing if result.changes.is_empty() => {
+            format!("Nothing that the tests install differs from {from} to {to}.")
+        }
+        UpgradeStatus::BreaksNothing => {
+            format!("The upgrade breaks none of {passed} ({changes}, from {from} to {to}).")
+        }
+        UpgradeStatus::Inconclusive => {
+            format!("I could not tell what the upgrade from {from} to {to} breaks.")
+        }
     }
 }
 
@@ -143,17 +219,37 @@ impl Account {
         let mut points = Vec::from_iter(result.breakages.iter().map(of_breakage));
         let unexplained = result.unexplained();
         if let Some((_, failure)) = unexplained.first() {
-            let says = format!("No culprit was found for {}", tests_in_words(unexplained.iter().map(|it| it.0)));
-            points.push(Point { says, quoted: quoted(failure) });
+            let says = format!(
+                "No culprit was found for {}",
+                tests_in_words(unexplained.iter().map(|it| it.0))
+            );
+            points.push(Point {
+                says,
+                quoted: quoted(failure),
+            });
         }
         if !result.yanked.is_empty() {
-            points.push(Point { says: format!("The index has yanked {}", brief_list(&result.yanked)), quoted: Vec::new() });
+            points.push(Point {
+                says: format!("The index has yanked {}", brief_list(&result.yanked)),
+                quoted: Vec::new(),
+            });
         }
-        let to_take = result.safe.as_ref().map(|safe| commands(result, safe)).unwrap_or_default();
+        let to_take = result
+            .safe
+            .as_ref()
+            .map(|safe| commands(result, safe))
+            .unwrap_or_default();
         let advice = match (&result.obstacle, &result.safe) {
             (_, Some(safe)) if !safe.constraints.is_empty() => {
-                let then = if to_take.is_empty() { "." } else { ". To take the rest:" };
-                Some(format!("With {}, they all pass{then}", list(&safe.constraints)))
+                let then = if to_take.is_empty() {
+                    "."
+                } else {
+                    ". To take the rest:"
+                };
+                Some(format!(
+                    "With {}, they all pass{then}",
+                    list(&safe.constraints)
+                ))
             }
             (_, Some(_)) => (!to_take.is_empty()).then(|| "To take it:".into()),
             (Some(obstacle), None) => {
@@ -163,6 +259,12 @@ impl Account {
             }
             (None, None) => Some("No part of the upgrade was proved to break nothing.".into()),
         };
-        Self { headline: headline(result), set_aside: set_aside(result), commands: to_take, points, advice }
+        Self {
+            headline: headline(result),
+            set_aside: set_aside(result),
+            commands: to_take,
+            points,
+            advice,
+        }
     }
 }

@@ -23,11 +23,20 @@ fn pin((name, version): &(&String, &Version)) -> String {
 
 fn for_files(files: &[RequirementsFile], moves: &[(&String, &Version)]) -> Vec<String> {
     let (mut lines, mut by_hand) = (Vec::new(), Vec::new());
-    for RequirementsFile { path, names, compiler } in files {
+    for RequirementsFile {
+        path,
+        names,
+        compiler,
+    } in files
+    {
         let own = moves.iter().filter(|(name, _)| names.contains(*name));
-        let [input, output] = ["in", "txt"].map(|it| shell(&path.with_extension(it).to_string_lossy()));
+        let [input, output] =
+            ["in", "txt"].map(|it| shell(&path.with_extension(it).to_string_lossy()));
         match compiler {
-            Some(compiler) => lines.extend(line(&format!("{compiler} {input} -o {output}"), own.map(ceiling))),
+            Some(compiler) => lines.extend(line(
+                &format!("{compiler} {input} -o {output}"),
+                own.map(ceiling),
+            )),
             None => by_hand = moves.to_vec(),
         }
     }
@@ -40,7 +49,9 @@ pub fn commands(result: &UpgradeResult, safe: &SafeUpgrade) -> Vec<String> {
     let is_to_move = |(name, version): &(&String, &Version)| {
         let locked = Vec::from_iter(result.locked.iter().filter(|pin| pin.name() == *name));
         let is_changed = result.changes.iter().any(|change| change.name == **name);
-        *name != PYTHON && (is_changed || !locked.is_empty()) && !locked.iter().any(|pin| pin.allows(version))
+        *name != PYTHON
+            && (is_changed || !locked.is_empty())
+            && !locked.iter().any(|pin| pin.allows(version))
     };
     let moves = Vec::from_iter(safe.versions.iter().filter(is_to_move));
     let held = safe.constraints.iter().filter(|it| it.name() != PYTHON);
@@ -55,7 +66,10 @@ pub fn commands(result: &UpgradeResult, safe: &SafeUpgrade) -> Vec<String> {
         }
         Tool::Poetry => {
             let names = moves.iter().map(|(name, _)| name.to_string());
-            let lines = [line("poetry add --lock --group held-back", held), line("poetry update --lock", names)];
+            let lines = [
+                line("poetry add --lock --group held-back", held),
+                line("poetry update --lock", names),
+            ];
             lines.into_iter().flatten().collect()
         }
         Tool::Requirements(files) => for_files(files, &moves),

@@ -29,16 +29,35 @@ fn details(result: &UpgradeResult) -> Vec<Detail> {
         all.extend((!lines.is_empty()).then_some(Detail { title, lines }));
     };
     for breakage in &result.breakages {
-        let names = breakage.members.iter().map(|it| format!("{} {}", it.name, it.to));
+        let names = breakage
+            .members
+            .iter()
+            .map(|it| format!("{} {}", it.name, it.to));
         let title = format!("Tests broken by {}", Vec::from_iter(names).join(" and "));
         add(title, Vec::from_iter(breakage.tests.clone()));
     }
-    add("Broken tests with no culprit".into(), result.unexplained().iter().map(|it| it.0.clone()).collect());
-    let aside = result.set_aside.iter().map(|(test, why)| format!("{test} ({})", why_set_aside(*why)));
+    add(
+        "Broken tests with no culprit".into(),
+        result.unexplained().iter().map(|it| it.0.clone()).collect(),
+    );
+    let aside = result
+        .set_aside
+        .iter()
+        .map(|(test, why)| format!("{test} ({})", why_set_aside(*why)));
     add("Tests set aside".into(), aside.collect());
-    add("The upgrade".into(), result.changes.iter().map(ToString::to_string).collect());
-    if let Some(safe) = result.safe.as_ref().filter(|safe| safe.changes != result.changes) {
-        add("The part that breaks nothing".into(), safe.changes.iter().map(ToString::to_string).collect());
+    add(
+        "The upgrade".into(),
+        result.changes.iter().map(ToString::to_string).collect(),
+    );
+    if let Some(safe) = result
+        .safe
+        .as_ref()
+        .filter(|safe| safe.changes != result.changes)
+    {
+        add(
+            "The part that breaks nothing".into(),
+            safe.changes.iter().map(ToString::to_string).collect(),
+        );
     }
     all
 }
@@ -65,13 +84,20 @@ pub fn comment(result: &UpgradeResult) -> String {
         blocks.extend((!point.quoted.is_empty()).then(|| fenced("text", &point.quoted.join("\n"))));
     }
     blocks.extend(account.advice.map(|advice| markdown(&advice) + "\n"));
-    blocks.extend((!account.commands.is_empty()).then(|| fenced("sh", &account.commands.join("\n"))));
+    blocks
+        .extend((!account.commands.is_empty()).then(|| fenced("sh", &account.commands.join("\n"))));
     blocks.extend(account.set_aside.map(|line| line + "\n"));
     for Detail { title, lines } in details(result) {
-        let shown = lines.iter().take(MOST_LISTED).map(|line| shortened(&one_line(line), LONGEST_NAME));
-        let more = (lines.len() > MOST_LISTED).then(|| format!("… {} more", lines.len() - MOST_LISTED));
+        let shown = lines
+            .iter()
+            .take(MOST_LISTED)
+            .map(|line| shortened(&one_line(line), LONGEST_NAME));
+        let more =
+            (lines.len() > MOST_LISTED).then(|| format!("… {} more", lines.len() - MOST_LISTED));
         let list = fenced("text", &Vec::from_iter(shown.chain(more)).join("\n"));
-        blocks.push(format!("<details><summary>{title}</summary>\n\n{list}\n</details>\n"));
+        blocks.push(format!(
+            "<details><summary>{title}</summary>\n\n{list}\n</details>\n"
+        ));
     }
     let mut length = 0;
     blocks.retain(|block| {
@@ -85,6 +111,10 @@ pub fn html(result: &UpgradeResult) -> Result<String> {
     let account = Account::of(result, Reader::Terminal);
     let values = json!({"project": result.project, "account": account, "details": details(result)});
     // The name makes the template escape every value.
-    let page = Environment::new().render_named_str("page.html", include_str!("page.html"), Serde(values))?;
+    let page = Environment::new().render_named_str(
+        "page.html",
+        include_str!("page.html"),
+        Serde(values),
+    )?;
     Ok(visible(&page) + "\n")
 }

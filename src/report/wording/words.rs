@@ -212,7 +212,9 @@ pub fn form(workload: &Workload) -> Option<String> {
         Form::Session => "a session, typed at a shell's prompt".into(),
         Form::Shell => "a shell script".into(),
         Form::Suite if workload.command.is_none() => "the project's tests, under pytest".into(),
-        Form::Command | Form::Suite => format!("the command `{}`", one_line(workload.command.as_deref()?)),
+        Form::Command | Form::Suite => {
+            format!("the command `{}`", one_line(workload.command.as_deref()?))
+        }
     })
 }
 

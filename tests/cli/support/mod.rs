@@ -8,6 +8,7 @@ mod kit;
 pub mod model_server;
 pub mod pinned;
 mod process;
+pub mod project;
 mod records;
 pub mod relay;
 pub mod servers;

@@ -34,6 +34,7 @@ pub fn binding_errors(report: &BugReport) -> Vec<ReportedError> {
     errors.retain(|error| {
         !(error.is_only_named
             || error.may_be_wanted
+            || error.is_an_aside
             || error.is_warning()
             || error.is_a_servers_answer())
     });
@@ -215,6 +216,12 @@ mod tests {
         for reading in readings(STATED, WITH_AN_ERROR) {
             assert!(matches!(reading.symptom, ReportedSymptom::Error(_)));
         }
+    }
+
+    #[test]
+    fn an_error_in_brackets_may_be_only_the_cause() {
+        let report = format!("{IN_WORDS} It hides a failure (ValueError: 3 is too odd).");
+        assert!(readings(STATED, &report)[0].quote.is_some());
     }
 
     #[test]

@@ -46,7 +46,7 @@ static COMMON_MESSAGE: LazyLock<Regex> = LazyLock::new(|| {
 
 /// How clients pass on an HTTP error.
 static SERVERS_ANSWER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)BadRequestError|(?:code|status|http error|response|(?:client|server) ?error)\W{0,4}[45]\d\d\b|\b[45]\d\d (?:client|server) error").unwrap()
+    Regex::new(r"(?i)BadRequestError|HTTP(?:Status)?Error|(?:code|status|http error|response|(?:client|server) ?error)\W{0,4}[45]\d\d\b|\b[45]\d\d (?:client|server) error").unwrap()
 });
 
 #[derive(Clone, Debug, PartialEq)]
@@ -62,6 +62,8 @@ pub struct ReportedError {
     pub is_only_named: bool,
     /// Whether it has a real traceback, under words that wish for it or say that all is well.
     pub may_be_wanted: bool,
+    /// Whether a sentence has it in brackets, as it may have a cause that nobody gets to see.
+    pub is_an_aside: bool,
     /// Those of the release that printed it.
     own_versions: Vec<Version>,
 }
@@ -76,6 +78,7 @@ impl ReportedError {
             block,
             is_only_named: false,
             may_be_wanted: false,
+            is_an_aside: false,
             own_versions: report.own_versions.clone(),
         }
     }
@@ -152,18 +155,19 @@ fn closed<'a>(message: &'a str, opening: &str) -> &'a str {
 }
 
 impl Scanner<'_> {
-    fn add(&mut self, kind: &str, message: &str, is_only_named: bool) {
+    fn add(&mut self, kind: &str, message: &str, is_only_named: bool) -> &mut ReportedError {
         self.is_in_traceback = false;
         let may_be_wanted = !self.block.role.may_be_the_bug() && self.is_pasted_output();
-        self.found.push(ReportedError {
+        self.found.push_mut(ReportedError {
             kind: kind.to_owned(),
             message: message.trim().to_owned(),
             functions: std::mem::take(&mut self.functions),
             block: self.position,
             is_only_named,
             may_be_wanted,
+            is_an_aside: false,
             own_versions: self.own_versions.to_vec(),
-        });
+        })
     }
 
     fn may_be_the_bug(&self, words_before: &str) -> bool {
@@ -207,12 +211,18 @@ impl Scanner<'_> {
             let before = &line[..found.get_match().start()];
             let is_source = before.contains("except") && !before.contains("exception");
             let message = closed(found.get(3).map_or("", |m| m.as_str()), &found[1]);
+            let is_an_aside = found[0].starts_with('(') && self.block.content == Content::Prose;
+            let message = message
+                .rsplit_once(')')
+                .filter(|_| is_an_aside)
+                .map_or(message, |parts| parts.0);
             if !is_source && is_the_bug(before.len()) {
                 self.add(
                     &found[2],
                     message,
                     message.is_empty() && self.functions.is_empty(),
-                );
+                )
+                .is_an_aside = is_an_aside;
             }
         } else if self.block.content != Content::Text
             && let Some(found) = ONLY_NAMED.captures(line)
@@ -252,6 +262,7 @@ pub fn wanted_error(report: &BugReport) -> Option<ReportedError> {
                     block: position,
                     is_only_named: message.is_empty(),
                     may_be_wanted: true,
+                    is_an_aside: false,
                     own_versions: report.own_versions.clone(),
                 });
             }
@@ -343,6 +354,7 @@ mod tests {
             "I get `KeyError: 'a b'` every time.",
             "```\nE       KeyError: 'a b'\n```",
             "```\nf()  # KeyError: 'a b'\n```",
+            "It gives nothing (KeyError: 'a b').",
             "# It dies of \"KeyError: 'a b'\" at once",
         ] {
             assert_eq!(texts(report), ["KeyError: 'a b'"], "{report}");

@@ -29,7 +29,7 @@ static NAME_BEFORE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?i)([a-z][\w-]*?)(?:\[[\w,]*\])?(?:['’]s)?(?:\.?_*[ _-]*versions?_*)?(?: is| number)?[\s`*'":|=@,()-]*(?:[<>]=? ?)?$"#).unwrap()
 });
 static WORKED: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)\b(?:works?|worked|working|fine|ok|okay|good|correct(?:ly)?|passe[sd]|used to|was able to|downgrad\w+|revert\w*|upgrad\w+ from|not (?:a problem|an issue|for|in|on|with|occur|happen|affect\w*)|no (?:error|problem|issue)s?|before|prior to|until|same (?:\w+ )?as|as in|upgrad\w+ \w+ from|fix(?:e[sd])? (?:in|it|this)|(?:re)?solve[sd]|work-?around)\b").unwrap()
+    Regex::new(r"(?i)\b(?:works?|worked|working|unaffected|fine|ok|okay|good|correct(?:ly)?|passe[sd]|used to|was able to|downgrad\w+|revert\w*|upgrad\w+ from|not (?:a problem|an issue|for|in|on|with|occur|happen|affect\w*)|no (?:error|problem|issue)s?|before|prior to|until|same (?:\w+ )?as|as in|upgrad\w+ \w+ from|fix(?:e[sd])? (?:in|it|this)|(?:re)?solve[sd]|work-?around)\b").unwrap()
 });
 static FAILED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)(?:n't|\bnot|\bno longer|\bstopped) work|\b(?:since|after|fails?|broke\w*|crash\w*|raises?)\b|\d to \D*$").unwrap()
@@ -434,6 +434,7 @@ mod tests {
             "I upgraded sklearn from 1.1 to 1.2.",
             "Dependabot bumped sklearn 1.1 -> 1.2 and it went red.",
             "Bumps [scikit-learn](https://a.test) from 1.1 to 1.2. Bumps [a](https://a.test) from 3.0 to 4.0.",
+            "It is in sklearn 1.2. sklearn 1.1 and earlier are unaffected.",
             "I downgraded sklearn from 1.2 to 1.1.",
         ] {
             assert_eq!(good_and_bad(report), [["1.1"], ["1.2"]], "{report}");
