@@ -5,6 +5,7 @@ use std::io::{IsTerminal, Write};
 use crate::cli::live_matrix::LiveMatrix;
 use crate::host::system::variable;
 use crate::model::event::{Event, Stage};
+use crate::model::trial::side_trial::Purpose;
 use crate::report::escape::one_line;
 use crate::report::terminal::events::{describe_stage, describe_trial};
 
@@ -67,6 +68,19 @@ impl Progress {
                 summary,
                 reused,
             } => {
+                // A search cannot know how many runs it will take.
+                if let (Some(Purpose::Upgrade { .. }), None) = (&trial.purpose, &summary.blocked) {
+                    let went = if summary.shows_bug() == Some(true) {
+                        "some tests fail"
+                    } else {
+                        "the tests pass"
+                    };
+                    return self.print(&format!(
+                        "[{}] {}: {went}",
+                        self.finished,
+                        describe_trial(&trial)
+                    ));
+                }
                 self.print(&format!(
                     "{count} {}: {}{}",
                     describe_trial(&trial),

@@ -22,7 +22,7 @@ pub enum UpgradeFormat {
 
 #[derive(Args)]
 #[command(after_help = "Example: probe upgrade . --from main -- tests/unit\n\
-                        A suite's limits are 30 minutes, 4g of memory, 512 processes and 2g in /tmp.")]
+                        Here the limits default to 30 minutes, 4g of memory, 512 processes and 2g in /tmp.")]
 pub struct Upgrade {
     /// The project
     #[arg(default_value = ".", value_name = "DIR")]

@@ -159,6 +159,14 @@ pub fn example_of(arguments: &Triage) -> Result<Option<GivenExample>> {
             false => Err(invalid("files", "they are for an `example`")),
         };
     };
+    if !text.trim().contains(char::is_whitespace)
+        && [".py", ".sh", ".txt"].iter().any(|it| text.ends_with(it))
+    {
+        return Err(usage(
+            "`example` is a file's name, and the server reads no file",
+            "give its text",
+        ));
+    }
     let mut file = script_in("example", text)?;
     attach_files(&arguments.files, &mut file)?;
     let additions = Additions::default();

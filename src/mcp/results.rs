@@ -21,9 +21,9 @@ use crate::ops::triage::operation::TriageResult;
 use crate::report::comment::body::of_triage;
 use crate::report::escape::shortened;
 use crate::report::hints::after_trial;
+use crate::report::hints::authors::hint_for_the_author;
 use crate::report::json::TriageKeys;
 use crate::report::terminal;
-use crate::report::wording::assumption_words::HOW_TO_QUOTE;
 use crate::report::wording::cause_words;
 use crate::report::wording::range_words;
 use crate::report::wording::words;
@@ -221,8 +221,8 @@ pub fn triage(result: &TriageResult, store: &Store) -> Result<Value> {
         // The comment has the script, and no file is saved and no model asked here.
         fields.retain(|key, _| !["script", "probe", "model"].contains(&&**key));
     }
-    if result.lacks_a_quote() {
-        own["hint"] = json!(HOW_TO_QUOTE);
+    if let Some(hint) = hint_for_the_author(result, &|summary| store.owned_record(summary))? {
+        own["hint"] = json!(hint.words(Reader::Agent));
     }
     (own["culprits"], own["commits"]) = (json!(keys.culprits), json!(keys.commits));
     Ok(with_trials(own, &result.batch))

@@ -16,6 +16,7 @@ enum TraceNote {
     /// Some of the package's code may have run where the witness could not see it.
     PackageUnseen,
     LinesLost,
+    IdleMock,
     Replaced(String),
     Caught(Exception),
     Unread(Exception),
@@ -75,6 +76,7 @@ impl TraceReader {
             Ok(TraceNote::PackageRan) => trace.package_ran = Some(true),
             Ok(TraceNote::PackageUnseen) => self.package_unseen = true,
             Ok(TraceNote::LinesLost) => self.lines_lost = true,
+            Ok(TraceNote::IdleMock) => trace.idle_mock = true,
             Ok(TraceNote::Replaced(name)) => trace.replaced.push(name),
             Ok(TraceNote::Caught(error)) => add_error(&mut trace.caught, error),
             Ok(TraceNote::Unread(error)) => add_error(&mut trace.unread, error),

@@ -249,8 +249,8 @@ impl Locker {
                 let entry = lock_entry(&*index, pick, filter.machine.python).await?;
                 let is_for_a_folder = matches!(outer.unreleased, Some(Unreleased::Folder { .. }));
                 let built = match self.build_source(outer, &entry, filter.cutoff).await {
-                    // A project's lock has no date, and today's tools may refuse what it has.
-                    Err(StepError::Blocked(_)) if is_for_a_folder && filter.cutoff.is_none() => {
+                    // A project's lock may be far older than the tools, which then refuse what it has.
+                    Err(StepError::Blocked(_)) if is_for_a_folder => {
                         self.build_source(outer, &entry, pick.file.uploaded).await?
                     }
                     built => built?,

@@ -21,6 +21,9 @@ use crate::trial::locked::LockedEnvironment;
 use crate::trial::locker::{BuiltSource, Locker};
 use crate::trial::wheel_builder::{BuildResult, build_failed};
 
+/// 2020-01-01, when setuptools had PEP 517 and still all of its old features.
+const FIRST_USABLE_TOOLS: Timestamp = Timestamp::constant(1_577_836_800, 0);
+
 impl Locker {
     /// A session sees one state of the index, so it works this out once.
     pub(super) async fn build_source(
@@ -58,17 +61,17 @@ impl Locker {
                 .lock_compiler(&outer.system.installed, &outer.runtime)
                 .await?;
         }
-        let (tools, wheel) = match self
+        let mut built = self
             .build_with_tools_of(cutoff, outer, entry, &system)
-            .await
-        {
-            // The build tools of an old day often cannot run on a newer Python.
-            Err(StepError::Blocked(_)) if cutoff.is_some() => {
-                self.build_with_tools_of(None, outer, entry, &system)
-                    .await?
+            .await;
+        // The build tools of an old day often cannot run on a newer Python, or lack PEP 517.
+        for later in [Some(FIRST_USABLE_TOOLS), None] {
+            let is_later = cutoff.is_some_and(|cutoff| later.is_none_or(|later| cutoff < later));
+            if is_later && matches!(built, Err(StepError::Blocked(_))) {
+                built = self.build_with_tools_of(later, outer, entry, &system).await;
             }
-            result => result?,
-        };
+        }
+        let (tools, wheel) = built?;
         let metadata = Metadata::in_wheel(fs::File::open(&wheel.path)?)
             .map_err(|why| build_failed(entry, why))?;
         // A setup.py may work its name out, so that of a folder is only a guess.

@@ -74,6 +74,31 @@ fn it_can_be_a_file_of_tests() {
 }
 
 #[test]
+fn a_programs_own_words_that_the_report_quotes_need_no_claim() {
+    let world = World::with("");
+    for (version, body) in [
+        ("1.0", "sys.exit('Error: an odd number is refused')"),
+        ("1.1", "pass"),
+    ] {
+        let code = format!("import sys\ndef half(n):\n    {body}");
+        world
+            .index
+            .add(crate::support::wheel("tiny", version, &code, &[], &[]));
+    }
+    let report = "Odd\n\nWith 1.0 it exits with \"Error: an odd number is refused\" at once.";
+    let example = "pip install tiny\npython app.py";
+    world.write("report.md", report);
+    world.write("e", example);
+    world
+        .probe("triage report.md --example e")
+        .exits(3)
+        .says("give it with --file");
+    world.write("app.py", HALVES);
+    let found = answer(&world, report, example, "--file app.py --package tiny@1.0");
+    assert_eq!(found["status"], "fixed", "{}", found["comment"]);
+}
+
+#[test]
 fn a_symptom_that_is_told_in_words_is_stated_by_quoting_them() {
     let found = answer(&world_of(".W."), IN_WORDS, &stating_the_symptom(), "");
     assert_eq!(

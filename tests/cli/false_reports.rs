@@ -350,3 +350,25 @@ fn a_scripts_own_typo_is_no_symptom_and_a_hidden_error_no_fix() {
     assert_eq!(outcome_of(&swept["records"][1]), "swallowed_error");
     assert_eq!(swept["findings"][0]["affected"][0]["fixed"], Value::Null);
 }
+
+#[test]
+fn a_release_that_never_calls_the_raising_mock_does_not_work() {
+    let report = "tiny 1.1 crashes\n```python\nimport tiny\nfrom unittest import mock\n\
+                  hook = mock.Mock(side_effect=RuntimeError('the table is corrupt'))\ntiny.load(hook)\n```\n\
+                  RuntimeError: the table is corrupt";
+    let handles_it = "try: hook()\n    except RuntimeError: pass";
+    for (before, status) in [("pass", "changed"), (handles_it, "confirmed")] {
+        let world = World::with("");
+        for (version, body) in [("1.0", before), ("1.1", "hook()")] {
+            let code = format!("def load(hook):\n    {body}");
+            world
+                .index
+                .add(crate::support::wheel("tiny", version, &code, &[], &[]));
+        }
+        world.write("report.md", report);
+        let ran = world
+            .probe("triage report.md --json")
+            .says("such as a mock");
+        assert_eq!(ran.json()["triage"]["status"], status);
+    }
+}

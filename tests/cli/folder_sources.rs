@@ -36,6 +36,7 @@ fn a_workspaces_member_gets_its_sibling_and_the_workspaces_lock() {
         printed(&record(&world, "./app/packages/web")),
         "passed test_web.py::test_it\n"
     );
+    assert_eq!(record(&world, "./app")["outcome"], "not_reproduced");
 }
 
 #[test]

@@ -131,6 +131,13 @@ fn a_record_holds_none_of_its_files_and_verifies_with_the_same_ones() {
 }
 
 #[test]
+fn a_lock_that_is_out_of_date_is_called_so() {
+    let world = with_a_package("own");
+    world.write("app/pyproject.toml", project_table("own", "'a>1'") + FLIT);
+    world.probe("run ./app").exits(3).says("lock up to date");
+}
+
+#[test]
 fn groups_and_extras_are_chosen_by_name() {
     let world = with_a_package("own");
     let lists = "[project.optional-dependencies]\nfast = ['b<3']\n\

@@ -37,7 +37,7 @@ fn it_names_each_culprit_in_ten_lines_and_changes_no_file() {
         "The upgrade breaks 2 of 3 tests (3 changes, from HEAD to the newest releases).\n\
          - a 2 breaks 1 test; 1 does not\n    tests/test_app.py:4: assert a.N < 2\n    AssertionError: assert 2 < 2\n\
          - c 3 breaks 1 test; 2 does not\n    tests/test_app.py:6: assert c.N < 3\n    AssertionError: assert 3 < 3\n\
-         With a<2, c<3, they all pass. To take the rest:\n    pip install b==3 c==2\n"
+         With a<2, c<3, they all pass. To take the rest:\n    # write into requirements.txt: b==3 c==2\n    pip install b==3 c==2\n"
     );
     assert_eq!(
         tool(world.path("app"), "git status --porcelain --ignored"),
@@ -194,6 +194,17 @@ fn with_no_test_that_passes_it_says_so_and_claims_nothing() {
         .exits(3)
         .says("No module named 'absent'")
         .says("--group");
+}
+
+#[test]
+fn a_file_of_tests_that_never_loads_is_named_with_its_error() {
+    let world = application("a", &[]);
+    world.write("app/tests/test_clock.py", "import absent");
+    world
+        .probe("upgrade app")
+        .exits(0)
+        .says("tests/test_clock.py:1: import absent")
+        .says("--with");
 }
 
 #[test]

@@ -30,6 +30,11 @@ fn a_changed_lock_is_compared_with_the_committed_one_even_where_a_bound_was_rais
     world.write("app/uv.lock", uv_lock("a==3 b==2"));
     let found = upgraded(&world, "");
     assert_eq!(culprits(&found), json!([["a", "2", "3"]]));
+    assert!(
+        found["upgrade"]["comment"]
+            .to_string()
+            .contains("so put that back first")
+    );
     assert_eq!(
         picked(&found["upgrade"], "from to commands"),
         json!(["HEAD", "uv.lock", ["uv lock -P 'a<=2'"]])
@@ -99,4 +104,21 @@ fn uv_takes_the_rest_by_the_command_that_is_printed() {
     uv("uv export --frozen --no-hashes")
         .says("a==2")
         .says("b==3");
+}
+
+#[test]
+fn a_compiled_file_keeps_its_hashes_and_takes_no_other_word_from_its_heading() {
+    let world = World::with_packages("a");
+    world.write_application("a", &[]);
+    world.write("app/requirements.in", "a<3");
+    world.write(
+        "app/requirements.txt",
+        "# pip-compile --allow-unsafe ; rm x\na==1 \\\n  --hash=sha256:00",
+    );
+    assert_eq!(
+        upgraded(&world, "")["upgrade"]["commands"],
+        json!([
+            "pip-compile --generate-hashes --allow-unsafe requirements.in -o requirements.txt -P 'a<=2'"
+        ])
+    );
 }

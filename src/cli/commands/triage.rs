@@ -14,10 +14,10 @@ use crate::ops::triage::request::TriageRequest;
 use crate::report::comment::body::of_triage;
 use crate::report::escape::visible;
 use crate::report::exit::Exit;
+use crate::report::hints::authors::hint_for_the_author;
 use crate::report::hints::downloads;
 use crate::report::json;
 use crate::report::terminal;
-use crate::report::wording::assumption_words::HOW_TO_QUOTE;
 use crate::report::wording::commit_words;
 
 pub async fn triage(app: &App, args: args::Triage) -> Result<Exit> {
@@ -88,8 +88,8 @@ pub async fn triage(app: &App, args: args::Triage) -> Result<Exit> {
         app.output
             .note(&format!("if the example only fetches a file, try {flag}"));
     }
-    if result.lacks_a_quote() {
-        app.output.note(HOW_TO_QUOTE);
+    if let Some(hint) = hint_for_the_author(&result, &|summary| store.owned_record(summary))? {
+        app.output.note(&hint.words(Reader::Terminal));
     }
     if let Some(used) = &result.model {
         if let Some(failure) = &used.failure {

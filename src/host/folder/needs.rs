@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::host::folder::files::{ProjectFiles, seen_from};
-use crate::host::folder::requirement_files::{Listed, MAIN, files_by_group};
+use crate::host::folder::requirement_files::{Listed, files_by_group};
 use crate::model::failure::usage;
-use crate::model::folder::declared::Declared;
+use crate::model::folder::declared::{Declared, MAIN};
 use crate::model::folder::source::Source;
 use crate::model::package::lock_files::{
     looks_like_a_lock_file, parse_lock_file, pythons_with_wheels,
@@ -36,8 +36,8 @@ pub struct RequirementsFile {
     /// Inside the project.
     pub path: PathBuf,
     pub names: BTreeSet<String>,
-    /// The program that makes it from a `.in` file.
-    pub compiler: Option<&'static str>,
+    /// The program that makes it from a `.in` file, with its options.
+    pub compiler: Option<String>,
 }
 
 #[derive(Clone, Default)]
@@ -95,6 +95,32 @@ fn usual_groups(
         chosen.extend(development.into_iter().filter(|name| has_pytest(name)));
     }
     chosen
+}
+
+/// Only known options are taken from the file's heading, since the user is to paste the command.
+fn compiler_of(text: &str) -> String {
+    const OPTIONS: [&str; 8] = [
+        "--generate-hashes",
+        "--allow-unsafe",
+        "--strip-extras",
+        "--no-strip-extras",
+        "--universal",
+        "--no-annotate",
+        "--no-emit-index-url",
+        "--no-header",
+    ];
+    let heading = String::from_iter(text.lines().take_while(|line| line.starts_with('#')));
+    let mut words = vec![if heading.contains("uv pip compile") {
+        "uv pip compile"
+    } else {
+        "pip-compile"
+    }];
+    words.extend(
+        OPTIONS
+            .iter()
+            .filter(|it| heading.contains(*it) || (**it == OPTIONS[0] && text.contains("--hash="))),
+    );
+    words.join(" ")
 }
 
 impl Needs {
@@ -156,10 +182,7 @@ impl NeedsReader<'_> {
                 .iter()
                 .map(|it| it.name().into())
                 .collect(),
-            compiler: has_inputs.then_some(match text.contains("uv pip compile") {
-                true => "uv pip compile",
-                false => "pip-compile",
-            }),
+            compiler: has_inputs.then(|| compiler_of(&text)),
         };
         inputs
             .requirements

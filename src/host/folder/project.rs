@@ -134,7 +134,16 @@ impl UserProject {
                     "{} has no pyproject.toml, setup.py or requirements.txt that says what it needs",
                     path.display()
                 ),
-                "name the project's top folder, or add an empty requirements.txt",
+                match folder
+                    .ancestors()
+                    .find(|it| it.join("pyproject.toml").is_file() && *it != folder)
+                {
+                    Some(top) => format!(
+                        "name the project's top folder, which may be {}",
+                        top.display()
+                    ),
+                    None => "name the project's top folder, or give it a requirements.txt".into(),
+                },
             ));
         }
         let mut project = Self {
@@ -148,6 +157,17 @@ impl UserProject {
             needs,
         };
         project.find_packages()?;
+        // As uv does, a workspace that is no project itself installs all its members.
+        if project.needs.own.name.is_none() && !project.needs.own.members.is_empty() {
+            let members = project
+                .packages
+                .keys()
+                .filter(|name| **name != project.name);
+            project
+                .needs
+                .requirements
+                .extend(members.flat_map(|name| name.parse()));
+        }
         Ok(project)
     }
 

@@ -8,12 +8,11 @@ use anyhow::Result;
 use crate::host::files::children;
 use crate::host::folder::files::{ProjectFiles, joined, seen_from};
 use crate::model::failure::usage;
+use crate::model::folder::declared::MAIN;
 use crate::model::folder::source::{Place, Source};
 use crate::model::package::requirement::{Requirement, normalise};
 use crate::model::package::requirement_list::RequirementList;
 
-/// The name of the files that hold what the project itself needs.
-pub const MAIN: &str = "main";
 const INDEX_OPTIONS: [&str; 5] = [
     "--index-url",
     "--extra-index-url",

@@ -58,6 +58,10 @@ fn of_status(
                 None => ("wants a key".into(), format!("set {variable}")),
             }
         }
+        404 if error.is_null() && provider.is_named => (
+            "has no chat completions at that path".into(),
+            "check the address, which mostly ends with /v1".into(),
+        ),
         404 => (
             format!("has no model `{model}`"),
             match provider.kind {

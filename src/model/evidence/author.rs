@@ -25,6 +25,7 @@ pub enum NoExample {
     /// It refused, could not be reached, or sent half a reply.
     Failed,
     OutOfTime,
+    NoneOffered,
     NoneShowedIt,
 }
 

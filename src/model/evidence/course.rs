@@ -44,6 +44,7 @@ pub struct Course {
     pub survived: Vec<Survived>,
     /// Whether a run that did not fail printed the message of the claimed error, as a value.
     pub prints_the_error: bool,
+    pub idle_mock: bool,
     pub failed_tests: Vec<String>,
     pub tests_without_a_pass: Vec<String>,
     /// Whether its runs were watched by a release that made no trace.
@@ -166,6 +167,7 @@ impl Course {
                 && !script::code(script).contains(message)
                 && plain(&run.stdout).contains(message)
         });
+        course.idle_mock = trace.is_some_and(|trace| trace.idle_mock);
         course.lines = trace.and_then(|trace| trace.lines.clone());
         course.is_straight = statements
             .as_ref()

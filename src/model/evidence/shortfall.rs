@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::evidence::course::{Course, Survived, kind_of};
 use crate::model::evidence::summary::Summary;
 use crate::model::trial::caution::CautionKind;
+use crate::model::trial::facts::Owner;
 
 /// Why the lack of the symptom is not known to be right.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -70,6 +71,11 @@ fn has_the_wanted_error(course: &Course, affected: &Course) -> bool {
     is_a_complaint && course.survived.iter().any(is_wanted)
 }
 
+fn is_raised_by_a_mock(affected: &Course) -> bool {
+    let mut sources = affected.origin.iter().map(|origin| &origin.source);
+    sources.any(|it| it.owner == Owner::Example && it.through_package && it.in_standard_library)
+}
+
 impl Shortfall {
     pub fn of(affected: &Summary, clean: &Summary) -> Option<Self> {
         let (shown, course) = (&affected.course, &clean.course);
@@ -95,6 +101,7 @@ impl Shortfall {
             () if place.is_some_and(|place| course.has_reached(place) == Some(false)) => {
                 Self::NotReached
             }
+            () if course.idle_mock && is_raised_by_a_mock(shown) => Self::NotReached,
             () if course.prints_the_error && !course.has_the_right_output => Self::Swallowed,
             () if course
                 .survived

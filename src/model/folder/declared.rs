@@ -7,6 +7,9 @@ use pep440_rs::{Version, VersionSpecifiers};
 use crate::model::folder::source::{Place, Source};
 use crate::model::package::requirement::Requirement;
 
+/// The group that is installed whichever others are chosen.
+pub const MAIN: &str = "main";
+
 #[derive(Clone, Debug, Default)]
 pub struct Declared {
     pub name: Option<String>,

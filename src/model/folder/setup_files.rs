@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::model::folder::declared::Declared;
+use crate::model::folder::declared::{Declared, MAIN};
 use crate::model::package::requirement::normalise;
 
 static NAME: LazyLock<Regex> = LazyLock::new(|| {
@@ -50,11 +50,7 @@ pub fn add_setup_files(text: &str, declared: &mut Declared) {
     for list in TESTS_REQUIRE.captures_iter(text) {
         let quoted = QUOTED.captures_iter(&list[1]);
         for wanted in quoted.filter_map(|found| first_group(&found)?.parse().ok()) {
-            declared
-                .groups
-                .entry("test".into())
-                .or_default()
-                .push(wanted);
+            declared.groups.entry(MAIN.into()).or_default().push(wanted);
         }
     }
 }
@@ -78,9 +74,9 @@ mod tests {
     }
 
     #[test]
-    fn what_the_tests_require_is_a_group() {
+    fn what_the_tests_require_is_always_installed() {
         let mut declared = Declared::default();
         add_setup_files("setup(tests_require=['a[b]', \"c>1\"])", &mut declared);
-        assert_eq!(declared.groups["test"].len(), 2);
+        assert_eq!(declared.groups[MAIN].len(), 2);
     }
 }

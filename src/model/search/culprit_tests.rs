@@ -161,6 +161,14 @@ fn a_release_that_fails_only_beside_an_old_partner_is_no_culprit() {
 }
 
 #[test]
+fn a_culprit_is_named_at_the_release_that_fails_among_the_new_packages() {
+    let world = World::of("a b").with_fault("t", &[("a", 2)], &[("b", 2)]);
+    let (causes, safe) = world.with_fault("t", &[("a", 3)], &[]).searched();
+    assert_eq!(Vec::from_iter(named(&causes)), ["a3"]);
+    assert_eq!(Vec::from_iter(safe.versions.values().map(number)), [2, 3]);
+}
+
+#[test]
 fn two_releases_of_one_package_are_both_named() {
     let world = World::of("a b").with_fault("t", &[("a", 2)], &[]);
     assert_eq!(names_in(world.with_fault("u", &[("a", 3)], &[])), "a2 a3");

@@ -269,13 +269,13 @@ impl<M: Mixtures> Search<'_, M> {
         Ok(failing.map(|failing| (Safe { versions, holds }, failing)))
     }
 
-    /// Both ends have one Python. The causes before `first` are those of other ends.
-    async fn among_packages(
+    /// Tries each way to hold back the causes from `first` on, which may turn up more of them.
+    async fn hold_back(
         &mut self,
         ends: [&Versions; 2],
+        first: usize,
         tests: &Tests,
-    ) -> Result<Option<Safe>> {
-        let ([old, new], first) = (ends, self.causes.len());
+    ) -> Result<Vec<Safe>> {
         let (mut tried, mut safe) = (BTreeSet::new(), Vec::new());
         while let Some(holds) = ways_to_hold(self.causes[first..].iter(), &[])
             .into_iter()
@@ -284,22 +284,72 @@ impl<M: Mixtures> Search<'_, M> {
             match self.try_holding(ends, &holds, tests).await? {
                 Some((top, failing)) if failing.is_empty() => safe.push(top),
                 Some((top, failing)) => {
-                    self.explain([old, &top.versions], &failing, tests).await?;
+                    self.explain([ends[0], &top.versions], &failing, tests)
+                        .await?;
                 }
                 None => {}
             }
             tried.insert(holds);
         }
-        // A release that fails only beside an old partner is no part of what the upgrade breaks.
-        for at in (first..self.causes.len()).rev() {
-            let others = self.causes[first..at].iter().chain(&self.causes[at + 1..]);
-            if let Some(holds) = ways_to_hold(others, &self.causes[at].members).pop()
-                && let Some((top, failing)) = self.try_holding(ends, &holds, tests).await?
-                && failing.is_empty()
+        Ok(safe)
+    }
+
+    /// A cause is found among old packages, and may fail only beside those. Among the new ones it is
+    /// then dropped, or moved on to a later release. Gives whether either happened.
+    async fn check_among_the_new(
+        &mut self,
+        ends: [&Versions; 2],
+        (first, at): (usize, usize),
+        tests: &Tests,
+    ) -> Result<bool> {
+        let (cause, [old, new]) = (self.causes[at].clone(), ends);
+        let others = self.causes[first..at].iter().chain(&self.causes[at + 1..]);
+        let Some(holds) = ways_to_hold(others, &cause.members).pop() else {
+            return Ok(false);
+        };
+        let Some((top, failing)) = self.try_holding(ends, &holds, tests).await? else {
+            return Ok(false);
+        };
+        if let ([only], false) = (&cause.members[..], failing.is_empty()) {
+            let mut pins = holds.clone();
+            pins.insert(only.name.clone(), only.to.clone());
+            let (edge, names) = (
+                self.mixtures.resolve(new, old, &pins).await?,
+                [only.name.clone()],
+            );
+            let followed = sample(&failing);
+            if self.fails(edge.as_ref(), &sample(&cause.tests)).await? != Some(false)
+                || !self
+                    .add_cause(
+                        &names,
+                        [&edge.unwrap_or_default(), &top.versions],
+                        holds,
+                        [&followed, tests],
+                    )
+                    .await?
             {
-                self.causes.remove(at);
-                safe.push(top);
+                return Ok(false);
             }
+        } else if !failing.is_empty() {
+            return Ok(false);
+        }
+        self.causes.remove(at);
+        Ok(true)
+    }
+
+    /// Both ends have one Python. The causes that are known already are those of other ends.
+    async fn among_packages(
+        &mut self,
+        ends: [&Versions; 2],
+        tests: &Tests,
+    ) -> Result<Option<Safe>> {
+        let (new, first) = (ends[1], self.causes.len());
+        let (mut safe, mut has_changed) = (self.hold_back(ends, first, tests).await?, false);
+        for at in (first..self.causes.len()).rev() {
+            has_changed |= self.check_among_the_new(ends, (first, at), tests).await?;
+        }
+        if has_changed {
+            safe.splice(0..0, self.hold_back(ends, first, tests).await?);
         }
         // A culprit's later release may break further tests.
         let mut rest = self.mixtures.failing(new, tests).await?.unwrap_or_default();
@@ -313,70 +363,102 @@ impl<M: Mixtures> Search<'_, M> {
         Ok(safe.into_iter().min_by_key(distance))
     }
 
-    /// Old packages seldom run on a new Python, and new ones on an old. So the packages move first, as
-    /// far as the old Python lets them, then Python, and then the rest.
+    /// The newest environments under `holds` on either side of the first Python on which any of `tests` fails.
+    /// With no such Python, that of the last on which they pass.
+    async fn first_bad_python(
+        &mut self,
+        [old, new]: [&Versions; 2],
+        mut holds: Versions,
+        tests: &Tests,
+    ) -> Result<[Option<Versions>; 2]> {
+        let pythons = self
+            .mixtures
+            .releases(PYTHON, &old[PYTHON], &new[PYTHON])
+            .await?;
+        let (mut seen, mut tops) = (
+            vec![Seen::Untested; pythons.len()],
+            vec![None; pythons.len()],
+        );
+        let last = pythons.len() - 1;
+        while seen[last] != Seen::Answer(false)
+            && let Some(at) = bisection::between_ends(&seen)
+        {
+            holds.insert(PYTHON.into(), pythons[at].clone());
+            tops[at] = self.mixtures.resolve(new, old, &holds).await?;
+            seen[at] = self
+                .fails(tops[at].as_ref(), tests)
+                .await?
+                .map_or(Seen::Blocked, Seen::Answer);
+        }
+        let good = seen.iter().rposition(|it| *it == Seen::Answer(false));
+        let bad = good.and_then(|good| (good..=last).find(|at| seen[*at] == Seen::Answer(true)));
+        Ok([good, bad].map(|at| tops[at?].take()))
+    }
+
+    /// Old packages seldom run on a new Python, and new ones on an old. So each Python is tried with
+    /// the newest packages that it can have, and is blamed only if those of the one before fail on it.
     async fn across_pythons(
         &mut self,
         ends: [&Versions; 2],
         tests: &Tests,
     ) -> Result<Option<Safe>> {
-        let [old, new] = ends;
-        let python_of = |end: &Versions| only(end, &[PYTHON.into()]);
-        let middle = self.mixtures.resolve(new, old, &python_of(old)).await?;
-        let middle = middle.unwrap_or(old.clone());
-        let Some(mut early) = self.among_packages([old, &middle], tests).await? else {
+        let ([old, new], names) = (ends, [PYTHON.to_owned()]);
+        let middle = self.mixtures.resolve(new, old, &only(old, &names)).await?;
+        let Some(mut safe) = self
+            .among_packages([old, middle.as_ref().unwrap_or(old)], tests)
+            .await?
+        else {
             return Ok(None);
         };
-        let holds = early.holds.clone();
-        early.holds.extend(python_of(old));
-        let Some((top, failing)) = self.try_holding(ends, &holds, tests).await? else {
-            return Ok(Some(early));
-        };
-        if failing.is_empty() {
-            return Ok(Some(top));
-        }
-        let (across, mut pins) = ([&early.versions, &top.versions], holds.clone());
-        pins.extend(python_of(new));
-        let Some(carried) = self.mixtures.resolve(across[0], across[1], &pins).await? else {
-            return Ok(Some(early));
-        };
-        let of_python = self.mixtures.failing(&carried, &failing).await?;
-        let of_python = of_python.unwrap_or(failing.clone());
-        let rest = &failing - &of_python;
-        let late = self
-            .among_packages([&carried, &top.versions], &rest)
-            .await?;
-        pins = holds;
-        pins.extend(late.iter().flat_map(|late| late.holds.clone()));
-        if of_python.is_empty() {
-            let late = late.map(|late| Safe {
-                holds: pins,
-                ..late
-            });
-            return Ok(late.or(Some(early)));
-        }
-        let (mut rest, known) = (of_python, self.causes.len());
-        while !rest.is_empty()
-            && self
-                .add_cause(
-                    &[PYTHON.into()],
-                    across,
-                    early.holds.clone(),
-                    [&rest, &rest],
-                )
+        let (mut holds, mut rest) = (safe.holds.clone(), tests.clone());
+        safe.holds.extend(only(old, &names));
+        while let [Some(good), bad] = self.first_bad_python(ends, holds.clone(), &rest).await? {
+            if rest.len() == tests.len() {
+                safe = Safe {
+                    versions: good.clone(),
+                    holds: holds.clone(),
+                };
+                safe.holds.extend(
+                    only(&good, &names)
+                        .into_iter()
+                        .filter(|it| it.1 != new[PYTHON]),
+                );
+            }
+            let Some(bad) = bad else {
+                break;
+            };
+            let (mut pins, known) = (holds.clone(), self.causes.len());
+            pins.extend(only(&bad, &names));
+            let Some(carried) = self.mixtures.resolve(&good, &bad, &pins).await? else {
+                break;
+            };
+            let of_python = self
+                .mixtures
+                .failing(&carried, &rest)
                 .await?
-        {
-            rest = &rest - &self.causes[self.causes.len() - 1].tests;
-        }
-        if known < self.causes.len() {
-            pins.extend(ways_to_hold(self.causes[known..].iter(), &[]).remove(0));
-            if let Some((newest, failing)) = self.try_holding(ends, &pins, tests).await?
-                && failing.is_empty()
-            {
-                return Ok(Some(newest));
+                .unwrap_or_default();
+            if of_python.is_empty() {
+                holds.extend(
+                    self.among_packages([&carried, &bad], &rest)
+                        .await?
+                        .into_iter()
+                        .flat_map(|it| it.holds),
+                );
+            } else {
+                self.add_cause(
+                    &names,
+                    [&good, &carried],
+                    holds.clone(),
+                    [&of_python, &rest],
+                )
+                .await?;
+                rest = &rest - &of_python;
+            }
+            if rest.is_empty() || self.causes.len() == known {
+                break;
             }
         }
-        Ok(Some(early))
+        Ok(Some(safe))
     }
 
     /// `tests` pass at the first end. `None` if no environment was found in which they pass.

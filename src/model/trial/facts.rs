@@ -74,6 +74,9 @@ pub struct Trace {
     /// Names of coroutines that were made and never awaited.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub never_awaited: Vec<String>,
+    /// Whether a mock that was set to raise an error was never called.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub idle_mock: bool,
     /// Tests that unittest or pytest skipped, other than those in `RunFacts::tests`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub skipped_tests: Vec<String>,

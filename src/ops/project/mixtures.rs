@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use anyhow::Result;
+use jiff::Timestamp;
 use pep440_rs::Version;
 
 use crate::model::folder::suite_run::{SuiteRun, Tests, WHOLE_RUNS, file_of};
@@ -12,6 +13,7 @@ use crate::model::package::lock::{Difference, Versions};
 use crate::model::package::python::Python;
 use crate::model::package::requirement::Requirement;
 use crate::model::search::culprits::{Mixtures, PYTHON};
+use crate::model::trial::experiment::AsOf;
 use crate::model::trial::outcome::{Blocked, Reason};
 use crate::model::trial::side_trial::{Purpose, SideTrial};
 use crate::ops::parts::SearchParts;
@@ -42,6 +44,8 @@ pub struct ProjectMixtures<'a> {
     /// The project's own bounds that both ends meet.
     pub bounds: Vec<Requirement>,
     pub loosened: BTreeSet<String>,
+    /// That of the new end, for whatever neither end has.
+    pub date: Option<Timestamp>,
     pub company: BTreeMap<String, Company>,
     /// The seconds after which a test is taken to hang.
     pub patience: u64,
@@ -69,6 +73,7 @@ impl<'a> ProjectMixtures<'a> {
             ends: Default::default(),
             bounds: Vec::new(),
             loosened: BTreeSet::new(),
+            date: None,
             company: BTreeMap::new(),
             patience: PATIENCE,
             trials: RefCell::default(),
@@ -93,6 +98,7 @@ impl<'a> ProjectMixtures<'a> {
             .base_family(&trial.setup.base, python)
             .await?;
         experiment.constraints = constraints;
+        experiment.as_of = self.date.map(AsOf::Moment);
         if let Some(folder) = trial
             .code
             .as_mut()
@@ -268,6 +274,8 @@ impl<'a> ProjectMixtures<'a> {
                     all.push(Requirement::pin(name, pinned));
                     continue;
                 }
+                // One that the new end does without is not held to its old release.
+                None if !self.ends[1].contains_key(name) => continue,
                 None => all.extend(
                     sides
                         .iter()

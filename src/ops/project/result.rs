@@ -1,6 +1,6 @@
 //! What an upgrade was seen to do.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
@@ -72,7 +72,10 @@ pub struct UpgradeResult {
     pub to: String,
     pub tool: Tool,
     pub groups: Vec<String>,
-    /// What the working tree has locked.
+    pub extras: BTreeSet<String>,
+    /// What the working tree allows.
+    pub declared: Vec<Requirement>,
+    /// What it has locked.
     pub locked: Vec<Requirement>,
     pub changes: Vec<Difference>,
     /// The changed packages whose new release is yanked.
@@ -81,6 +84,8 @@ pub struct UpgradeResult {
     pub passing: usize,
     pub broken: BTreeMap<String, TestFailure>,
     pub set_aside: BTreeMap<String, SetAside>,
+    /// The files whose tests could not even be found, at the old end.
+    pub uncollected: BTreeMap<String, TestFailure>,
     pub breakages: Vec<Breakage>,
     /// Only once a run of all the tests has proved it.
     pub safe: Option<SafeUpgrade>,
@@ -95,6 +100,23 @@ impl UpgradeResult {
             Some(_) => UpgradeStatus::Inconclusive,
             None => UpgradeStatus::BreaksNothing,
         }
+    }
+
+    /// The project's own bounds that rule the safe upgrade out.
+    pub fn bounds_in_the_way(&self) -> Vec<&Requirement> {
+        let is_in_the_way = |bound: &&Requirement| {
+            let version = self
+                .safe
+                .as_ref()
+                .and_then(|safe| safe.versions.get(bound.name()));
+            // Several may differ by their markers.
+            let mut all = self
+                .declared
+                .iter()
+                .filter(|it| it.name() == bound.name() && it.is_bounded());
+            bound.is_bounded() && version.is_some_and(|version| !all.any(|it| it.allows(version)))
+        };
+        self.declared.iter().filter(is_in_the_way).collect()
     }
 
     /// The broken tests that no culprit accounts for.

@@ -52,7 +52,7 @@ struct Upgrade<'a> {
 impl Upgrade<'_> {
     async fn lock_end(&self, end: &End, others: &[Requirement]) -> Result<LockedTrial> {
         let (project, mixtures) = (&self.request.project, &self.mixtures);
-        let mut trial = mixtures
+        let trial = mixtures
             .trial(end.python, end.constraints(project), &end.loosened(project))
             .await?;
         let runner = mixtures.parts.runner;
@@ -65,14 +65,13 @@ impl Upgrade<'_> {
                 _ => {}
             }
         }
-        trial.setup.experiment.as_of = None;
         runner.lock_preferring(trial, others.into()).await
     }
 
     async fn lock_ends(&mut self) -> Result<Result<[Versions; 2], Obstacle>> {
         let (project, [from, to]) = (&self.request.project, &self.request.ends);
         let events = self.mixtures.parts.events;
-        events.preparing(format!("installing {} and {}", from.name, to.name));
+        events.preparing("resolving both ends");
         // What only the new lock has is then no change.
         let (old, new) =
             tokio::try_join!(self.lock_end(from, &to.needs.pins), self.lock_end(to, &[]))?;
@@ -104,6 +103,12 @@ impl Upgrade<'_> {
             .map(Requirement::without_extras)
             .collect();
         self.result.changes = Difference::all_between(&ends[0], &ends[1]);
+        let goes_forward = self
+            .result
+            .changes
+            .iter()
+            .all(|it| it.to.is_none() || it.from < it.to);
+        mixtures.date = to.date.filter(|_| goes_forward);
         for (name, version) in &ends[1] {
             if mixtures.is_yanked(name, version).await? {
                 self.result.yanked.push(format!("{name} {version}"));
@@ -156,6 +161,10 @@ impl Upgrade<'_> {
             };
             self.set_aside(test.clone(), why);
         }
+        self.result.uncollected = before.failed.clone();
+        self.result
+            .uncollected
+            .retain(|name, _| !name.contains("::"));
         self.passing = before.passed;
         let after = match (after, before.failed.into_values().next()) {
             (_, Some(failure)) if self.passing.is_empty() => {
@@ -369,6 +378,14 @@ pub async fn upgrade(parts: SearchParts<'_>, request: &UpgradeRequest) -> Result
             to: request.ends[1].name.clone(),
             tool: needs.tool.clone(),
             groups: needs.groups.clone(),
+            extras: needs.extras.clone(),
+            declared: needs
+                .own
+                .dependencies
+                .iter()
+                .chain(&needs.bounds)
+                .cloned()
+                .collect(),
             locked: needs.pins.clone(),
             ..UpgradeResult::default()
         },

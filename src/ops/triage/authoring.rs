@@ -31,6 +31,8 @@ const LONGEST_PAGE: usize = 200;
 pub struct ModelUse {
     pub name: String,
     pub usage: Usage,
+    /// How many it proposed.
+    pub examples: u32,
     /// `None` if the answer rests on its example.
     pub no_example: Option<NoExample>,
     pub failure: Option<Failure>,
@@ -148,6 +150,7 @@ impl Triage<'_> {
                     break;
                 }
             };
+            used.examples += u32::from(matches!(reply, Reply::Example(..)));
             feedback = match reply {
                 Reply::Nothing => break,
                 Reply::Questions(_) if call == most => break,

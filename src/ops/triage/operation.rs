@@ -9,11 +9,10 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::host::language_model::client::ModelChoice;
 use crate::model::conclusion::conclude::Conclusion;
-use crate::model::conclusion::obstacle::Obstacle;
 use crate::model::conclusion::status::Status;
 use crate::model::evidence::assumption::Assumption;
 use crate::model::evidence::author::{AskedInVain, Author, NoExample};
-use crate::model::evidence::triaged::{Doubt, Missing, Triaged};
+use crate::model::evidence::triaged::{Missing, Triaged};
 use crate::model::failure::Failure;
 use crate::model::intake::trying::imports::{Answers, with_imports_restored};
 use crate::model::intake::trying::missing::missing_with_nothing_run;
@@ -82,16 +81,6 @@ impl TriageResult {
 
             Some(_) => true,
         }
-    }
-
-    /// Whether the user's example settles nothing only because no symptom was stated for it.
-    pub fn lacks_a_quote(&self) -> bool {
-        let obstacle = self.conclusion.as_ref().and_then(|it| it.obstacle);
-        self.author == Author::User
-            && matches!(
-                obstacle,
-                Some(Obstacle::NothingToLookFor | Obstacle::Doubt(Doubt::NotTiedToTheReport))
-            )
     }
 
     pub fn asked_in_vain(&self) -> Option<AskedInVain> {
@@ -247,6 +236,7 @@ async fn with_a_model(
     let mut used = ModelUse {
         name: choice.name.clone(),
         usage: Default::default(),
+        examples: 0,
         no_example: None,
         failure: None,
     };
@@ -262,6 +252,7 @@ async fn with_a_model(
         Ok(_) if used.failure.is_some() => NoExample::Failed,
         // Nothing could be installed for it.
         Ok(_) if used.usage.calls + used.usage.cached == 0 => return Ok(first),
+        Ok(_) if used.examples == 0 => NoExample::NoneOffered,
         Ok(_) => NoExample::NoneShowedIt,
         Err(error) => {
             used.failure = Some(Failure::of(&error));

@@ -32,6 +32,7 @@ use crate::model::package::requirement::Requirement;
 use crate::model::package::target::{Selector, Target};
 use crate::model::probe::download::Download;
 use crate::model::probe::file::ProbeFile;
+use crate::model::probe::installs::Installs;
 use crate::model::probe::script;
 use crate::model::setting::Setting;
 use crate::model::trial::resources::Overrides;
@@ -116,6 +117,14 @@ async fn guessed_project(
         let code = Thread::of_text(fenced("", &given.file.probe.script));
         guesses.truncate(MOST_GUESSES - 1);
         guesses.extend(guess_packages(&BugReport::of(&code), None));
+        let mut installs = Installs::default();
+        installs.take_from(&given.file.probe.script);
+        guesses.extend(
+            installs
+                .requirements
+                .iter()
+                .map(|wanted| wanted.name().to_owned()),
+        );
     }
     for name in guesses.iter().take(MOST_GUESSES) {
         let project = index.get().await?.project(name).await?;

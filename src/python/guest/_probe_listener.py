@@ -51,7 +51,9 @@ def own_line(error: BaseException) -> str | None:
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
         _, site, inside = frame.filename.rpartition("/site-packages/")
         if inside.partition("/")[0] in ORDERS["modules"] if site else inside.startswith(ROOT):
-            return plain(f"{inside if site else inside[len(ROOT) :]}:{frame.lineno}: {frame.line}")
+            in_src = site and os.path.exists(f"src/{inside}")
+            path = f"src/{inside}" if in_src else inside if site else inside[len(ROOT) :]
+            return plain(f"{path}:{frame.lineno}: {frame.line}")
     return None
 
 

@@ -56,6 +56,7 @@ def start() -> None:
 
     imports = quietly(loading.ImportWatch)
     endings.last_tasks += [lambda: imports.note(list(sys.modules)), warned.note_kept_coroutines]
+    endings.last_tasks.append(replacements.note_idle_mocks)
     endings.watch_exits()
     endings.watch_threads()
     quietly(stacks.watch_stacks)

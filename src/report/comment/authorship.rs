@@ -36,6 +36,7 @@ pub fn asked_in_vain(asked: &AskedInVain) -> String {
     let what = match asked.why {
         NoExample::Failed => "the request failed",
         NoExample::OutOfTime => "the time ran out",
+        NoExample::NoneOffered => "it offered none",
         NoExample::NoneShowedIt => "it gave none that settles this",
     };
     format!(

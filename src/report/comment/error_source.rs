@@ -22,6 +22,16 @@ pub fn where_it_comes_from(affected: &Summary) -> Option<String> {
     let whose = match source.owner {
         Owner::Package => package,
         Owner::Dependency => "a dependency".into(),
+        Owner::Example if source.through_package && source.is_raise => {
+            return Some(format!(
+                "The example raises it itself, in code that {package} calls: {statement}"
+            ));
+        }
+        Owner::Example if source.through_package && source.in_standard_library => {
+            return Some(format!(
+                "It comes from something that the example hands to {package}, such as a mock."
+            ));
+        }
         Owner::Example if source.is_raise => {
             return Some(format!(
                 "It is the example's own check that fails: {statement}"

@@ -5,6 +5,7 @@ use crate::model::conclusion::lifetime::{Ending, Lifetime, Onset};
 use crate::model::conclusion::status::Status;
 use crate::model::evidence::summary::Summary;
 use crate::model::trial::caution::CautionKind;
+use crate::model::trial::facts::Owner;
 use crate::model::trial::outcome::Outcome;
 use crate::report::comment::error_source::where_it_comes_from;
 use crate::report::comment::no_answer;
@@ -152,5 +153,23 @@ pub fn opening(conclusion: &Conclusion) -> String {
         lines.push(until(conclusion, lifetime));
     }
     lines.extend(other_release(conclusion));
+    // The table would otherwise pass for a crash in the package.
+    let is_of_the_example = |affected: &&Summary| {
+        let mut origins = affected.course.origin.iter();
+        origins.any(|it| {
+            it.source.owner == Owner::Example
+                && it
+                    .error
+                    .as_ref()
+                    .is_some_and(|it| !it.starts_with("AssertionError"))
+        })
+    };
+    lines.extend(
+        conclusion
+            .affected
+            .as_ref()
+            .filter(is_of_the_example)
+            .and_then(where_it_comes_from),
+    );
     lines.join("\n")
 }

@@ -9,7 +9,7 @@ use crate::model::trial::caution::CautionKind;
 use crate::model::trial::failure_text::{compile_error, passages, plain};
 use crate::model::trial::matching::sign_of;
 use crate::model::trial::outcome::{Blocked, Outcome, Reason};
-use crate::model::trial::record::Record;
+use crate::model::trial::record::{Record, Unreleased};
 use crate::model::trial::refusal;
 use crate::model::trial::run::Captured;
 use crate::model::units::show_size;
@@ -382,6 +382,12 @@ fn remedy(record: &Record, blocked: &Blocked) -> Hint {
             Setting::System,
             " with no version, or with one that conda-forge has"
         ],
+        Reason::Unresolvable if matches!(record.unreleased, Some(Unreleased::Folder { .. })) => {
+            hint![
+                "bringing the project's lock up to date, as with `uv lock`, or another ",
+                Setting::Python
+            ]
+        }
         Reason::Unresolvable if !record.experiment.inputs.constraints.is_empty() => {
             hint![
                 "taking out ",

@@ -78,7 +78,7 @@ fn of_breakage(breakage: &Breakage) -> Point {
             says += &format!("; {} could not be tested", brief_list(untested));
         }
         if !moved_with.is_empty() {
-            says += &format!("; it brings along {}", brief_list(moved_with));
+            says += &format!("; other changes come with it: {}", brief_list(moved_with));
         }
     }
     let mut quoted = quoted(&breakage.failure);
@@ -228,6 +228,21 @@ impl Account {
                 quoted: quoted(failure),
             });
         }
+        if let Some((file, failure)) = result
+            .uncollected
+            .first_key_value()
+            .filter(|_| result.passing > 0)
+        {
+            let says = format!(
+                "{} of tests could not be loaded at all, even before the upgrade. If a package is missing, add it with {} or {}",
+                count(result.uncollected.len(), "file"),
+                hint![Setting::Group].words(reader),
+                hint![Setting::With].words(reader),
+            );
+            let mut quoted = quoted(failure);
+            quoted.splice(0..0, failure.line.is_none().then(|| one_line(file)));
+            points.push(Point { says, quoted });
+        }
         if !result.yanked.is_empty() {
             points.push(Point {
                 says: format!("The index has yanked {}", brief_list(&result.yanked)),
@@ -241,10 +256,13 @@ impl Account {
             .unwrap_or_default();
         let advice = match (&result.obstacle, &result.safe) {
             (_, Some(safe)) if !safe.constraints.is_empty() => {
-                let then = if to_take.is_empty() {
-                    "."
-                } else {
-                    ". To take the rest:"
+                let then = match &result.bounds_in_the_way()[..] {
+                    [] if to_take.is_empty() => ".".into(),
+                    [] => ". To take the rest:".into(),
+                    bounds => format!(
+                        ". The project now asks for {}, so put that back first, and then take the rest:",
+                        list(bounds)
+                    ),
                 };
                 Some(format!(
                     "With {}, they all pass{then}",

@@ -5,7 +5,7 @@ use pep440_rs::Version;
 use crate::host::folder::needs::{RequirementsFile, Tool};
 use crate::model::search::culprits::PYTHON;
 use crate::ops::project::result::{SafeUpgrade, UpgradeResult};
-use crate::report::escape::shell;
+use crate::report::escape::{one_line, shell};
 
 fn line(start: &str, words: impl IntoIterator<Item = String>) -> Option<String> {
     let words = Vec::from_iter(words);
@@ -37,7 +37,13 @@ fn for_files(files: &[RequirementsFile], moves: &[(&String, &Version)]) -> Vec<S
                 &format!("{compiler} {input} -o {output}"),
                 own.map(ceiling),
             )),
-            None => by_hand = moves.to_vec(),
+            None => {
+                lines.extend(line(
+                    &format!("# write into {}:", one_line(&output)),
+                    own.map(pin),
+                ));
+                by_hand = moves.to_vec();
+            }
         }
     }
     lines.extend(line("pip install", by_hand.iter().map(pin)));
@@ -48,7 +54,10 @@ fn for_files(files: &[RequirementsFile], moves: &[(&String, &Version)]) -> Vec<S
 pub fn commands(result: &UpgradeResult, safe: &SafeUpgrade) -> Vec<String> {
     let is_to_move = |(name, version): &(&String, &Version)| {
         let locked = Vec::from_iter(result.locked.iter().filter(|pin| pin.name() == *name));
-        let is_changed = result.changes.iter().any(|change| change.name == **name);
+        let is_changed = result
+            .changes
+            .iter()
+            .any(|change| change.name == **name && change.to.is_some());
         *name != PYTHON
             && (is_changed || !locked.is_empty())
             && !locked.iter().any(|pin| pin.allows(version))
@@ -60,12 +69,20 @@ pub fn commands(result: &UpgradeResult, safe: &SafeUpgrade) -> Vec<String> {
         _ if moves.is_empty() => Vec::new(),
         Tool::Uv => Vec::from_iter(line("uv lock", moves.iter().map(ceiling))),
         Tool::Pylock => {
-            let start = "uv pip compile pyproject.toml -o pylock.toml --all-extras";
-            let groups = result.groups.iter().map(|name| format!("--group {name}"));
+            let start = "uv pip compile pyproject.toml -o pylock.toml";
+            let groups = result
+                .groups
+                .iter()
+                .map(|name| match result.extras.contains(name) {
+                    true => format!("--extra {name}"),
+                    false => format!("--group {name}"),
+                });
             Vec::from_iter(line(start, groups.chain(moves.iter().map(ceiling))))
         }
         Tool::Poetry => {
+            // Poetry refuses a name that its lock does not have yet.
             let names = moves.iter().map(|(name, _)| name.to_string());
+            let names = names.filter(|name| result.locked.iter().any(|pin| pin.name() == name));
             let lines = [
                 line("poetry add --lock --group held-back", held),
                 line("poetry update --lock", names),

@@ -3,10 +3,6 @@
 use crate::model::evidence::assumption::{Assumption, Choice, InsteadOf};
 use crate::report::wording::words::list;
 
-/// For the user whose example is not tied to a report that tells its symptom in words.
-pub const HOW_TO_QUOTE: &str = "to say what the example shows, give it a claim such as `prints` in its header, \
-                                and copy the report's sentence about that into a comment";
-
 fn as_code(texts: &[String]) -> String {
     list(texts.iter().map(|text| format!("`{text}`")))
 }

@@ -6,6 +6,7 @@ use regex::Regex;
 
 use crate::model::evidence::assumption::Assumption;
 use crate::model::evidence::triaged::Doubt;
+use crate::model::intake::authored::readings::is_shown_in;
 use crate::model::intake::pieces::errors::{ReportedError, errors_in};
 use crate::model::intake::pieces::outputs::{LONGEST_OUTPUT, Outputs};
 use crate::model::intake::pieces::quotations::{Quotation, quotations_of};
@@ -13,12 +14,14 @@ use crate::model::intake::pieces::report::BugReport;
 use crate::model::intake::pieces::roles::Role;
 use crate::model::intake::readings::reading::{Reading, ReportedSymptom};
 use crate::model::intake::trying::result::{is_of_the_machine, went_through};
+use crate::model::probe::claims::Claims;
+use crate::model::probe::symptom::ReadyMade;
 use crate::model::probe::workload::Form;
 use crate::model::trial::facts::Exception;
 use crate::model::trial::failure_text::plain;
 use crate::model::trial::record::Record;
 use crate::model::trial::replayed::replayed_steps;
-use crate::model::trial::run::Captured;
+use crate::model::trial::run::{Captured, last_lines};
 
 /// Only the end of a long output is looked for.
 const MOST_LINES: usize = 30;
@@ -148,11 +151,23 @@ fn from_output(reading: &Reading, run: &Captured, report: &BugReport) -> Option<
     ))
 }
 
+/// A program's last words, which have no type of error to be known by.
+fn from_complaint(reading: &Reading, run: &Captured, report: &BugReport) -> Option<Reading> {
+    let (text, mut claims) = (last_lines(&run.stderr, 1).pop()?, Claims::default());
+    claims.set_symptoms(Default::default(), vec![ReadyMade::FailsWith { text }]);
+    let found =
+        is_shown_in(&claims, report).then(|| reading.looking_for(ReportedSymptom::Claimed(claims)));
+    Some(with_doubt(found?, None, Assumption::RunsErrorIsTheSymptom))
+}
+
 /// `record` is of `reading`, on a release that the reporter could have had.
 pub fn found_symptom(reading: &Reading, record: &Record, report: &BugReport) -> Option<Reading> {
     let run = record.telling_run().filter(|run| run.stopped.is_none())?;
     match run.exception() {
         Some(exception) => from_error(reading, exception, &run, record, report),
+        None if run.exit_code != 0 && reading.example.is_some() => {
+            from_complaint(reading, &run, report).or_else(|| from_output(reading, &run, report))
+        }
         // What is printed on the way to a reported error is not the bug.
         None if errors_in(report)
             .iter()

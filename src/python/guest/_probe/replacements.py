@@ -166,6 +166,20 @@ def unless_replacement(change: Any) -> Any:
     return type(change.__name__, (), {"__call__": staticmethod(guarded)})()
 
 
+def note_idle_mocks() -> None:
+    """A mock that is set to raise has no line of the example's, to show whether it was reached."""
+    if "unittest.mock" not in sys.modules:
+        return
+    import gc
+
+    kind = sys.modules["unittest.mock"].NonCallableMock
+    for mock in gc.get_objects():
+        if issubclass(type(mock), kind) and not mock.called:
+            effect = vars(mock).get("_mock_side_effect")
+            if issubclass(effect if isinstance(effect, type) else type(effect), BaseException):
+                notes.remark("idle_mock")
+
+
 def watch_tools() -> None:
     hooks.after_import("unittest.mock", watch_mock)
     hooks.after_import("mock.mock", watch_mock)
