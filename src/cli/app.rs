@@ -1,14 +1,15 @@
 //! What every command is given.
 
-use std::cell::RefCell;
-use std::path::PathBuf;
+use std::cell::{Cell, RefCell};
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::Result;
+use tokio::sync::Notify;
 
-use crate::cli::flags::Global;
-use crate::cli::flags::WorkloadFlags;
+use crate::cli::flags::{DEFAULT_STORE, Global, WorkloadFlags};
 use crate::cli::output::Output;
+use crate::host::folder::project::UserProject;
 use crate::host::record_files::RecordFolder;
 use crate::host::store::Store;
 use crate::mcp::bounds::Bounds;
@@ -28,6 +29,8 @@ pub struct App {
     pub events: Events,
     pub storage: Rc<RecordFolder>,
     saves: bool,
+    winds_up: Cell<bool>,
+    interruption: Notify,
     /// Kept here so that it is closed even when its command is dropped by a signal.
     session: RefCell<Option<Rc<Session>>>,
     server: RefCell<Option<Rc<Server>>>,
@@ -48,6 +51,8 @@ impl App {
                 receipts: flags.settings().cache.join("made-here"),
             }),
             saves: !flags.no_save,
+            winds_up: Cell::new(false),
+            interruption: Notify::new(),
             session: RefCell::default(),
             server: RefCell::default(),
         }
@@ -88,8 +93,41 @@ impl App {
         self.open_session_on(self.storage.root.clone())
     }
 
+    /// It starts no store inside the project, and uses `folder` of the cache for that.
+    pub fn open_session_beside(&self, project: &UserProject, folder: &str) -> Result<Rc<Session>> {
+        let (store, here) = (&self.storage.root, Path::new(".").canonicalize());
+        let is_inside = here.is_ok_and(|here| here.starts_with(&project.files.boundary));
+        if store != Path::new(DEFAULT_STORE) || store.exists() || !is_inside {
+            return self.open_session();
+        }
+        let store = self.settings.cache.join(folder);
+        self.output.note(&format!(
+            "records go to {}; --store names another place",
+            store.display()
+        ));
+        self.open_session_on(store)
+    }
+
+    /// `None` at a signal, after which the command may still give what it has.
+    pub async fn until_interrupted<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        self.winds_up.set(true);
+        let ended = tokio::select! {
+            biased;
+            () = self.interruption.notified() => None,
+            result = work => Some(result),
+        };
+        self.winds_up.set(false);
+        ended
+    }
+
+    /// Gives whether the command takes the signal itself.
+    pub fn pass_on_signal(&self) -> bool {
+        self.interruption.notify_one();
+        self.winds_up.replace(false)
+    }
+
     /// With the store at `root`.
-    pub fn open_session_on(&self, root: PathBuf) -> Result<Rc<Session>> {
+    fn open_session_on(&self, root: PathBuf) -> Result<Rc<Session>> {
         let storage = Rc::new(RecordFolder {
             root,
             receipts: self.storage.receipts.clone(),

@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use jiff::Timestamp;
+use pep440_rs::Version;
 
 use crate::cli::author_flags::AuthorFlags;
+use crate::cli::check_args::Check;
 use crate::cli::claim_flags::ClaimFlags;
 use crate::cli::cluster_flags::ClusterFlags;
 use crate::cli::flags::CommitFlags;
@@ -41,8 +43,12 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Read a bug report, test it, and print the comment that answers it
+    /// Test a bug report and print the comment that answers it, or answer a backlog
     Triage(Triage),
+    /// Say whether the change in your working tree fixes a report, or needs its own tests
+    Check(Check),
+    /// Make a script that shows a bug as small as it can be
+    Reduce(Reduce),
     /// Run each probe of a package on one release, or the tests of a folder, afresh
     Run(Run),
     /// Test every release in a range
@@ -92,7 +98,8 @@ pub enum WorkerRole {
 
 #[derive(Args)]
 pub struct Triage {
-    /// A file of text, an issue's JSON or a notebook; - for standard input; or a GitHub issue's address
+    /// A file of text, an issue's JSON or a notebook; - for standard input; or a GitHub issue's address.
+    /// For a backlog: a folder of those, a JSON list of issues, or a repository's address
     pub report: String,
     /// The package, or name@1.2.0 to give the reporter's release too [default: from the report]
     #[arg(long, value_name = "NAME")]
@@ -115,7 +122,16 @@ pub struct Triage {
     /// Test only the reporter's release and the newest
     #[arg(long, conflicts_with_all = ["commits", "repo"])]
     pub quick: bool,
-    /// After this long, answer with what is known
+    /// Put a smaller example in the comment
+    #[arg(long)]
+    pub reduce: bool,
+    /// Only this part of a backlog
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<Shard>,
+    /// For a backlog's page and comments [default: backlogs/NAME in the store]
+    #[arg(long, short, value_name = "DIR")]
+    pub output: Option<PathBuf>,
+    /// After this long on a report, answer with what is known
     #[arg(long, default_value = "10m", value_parser = parse_seconds, value_name = "TIME")]
     pub budget: u64,
     /// For the probe that is saved [default: from the report's title]
@@ -140,6 +156,26 @@ pub struct Run {
     /// Change these one at a time, and name any that flips the outcome
     #[arg(long, value_delimiter = ',', value_parser = parse_json_name::<Factor>, value_name = "hashseed,timezone,locale,python")]
     pub vary: Vec<Factor>,
+    #[command(flatten)]
+    pub trial: TrialFlags,
+    #[command(flatten)]
+    pub origin: OriginFlags,
+}
+
+#[derive(Args)]
+#[command(after_help = "Example: probe reduce click@8.3.0 --script export.py > small.py")]
+pub struct Reduce {
+    /// A release that has the bug, or a project's folder [default: the package of --script]
+    pub target: Option<Subject>,
+    /// A release that runs the script properly [default: the nearest on each side]
+    #[arg(long, value_name = "VERSION")]
+    pub good: Option<Version>,
+    /// After this long, give the best so far
+    #[arg(long, default_value = "10m", value_parser = parse_seconds, value_name = "TIME")]
+    pub budget: u64,
+    /// A new folder for the script and what is left of its files
+    #[arg(long, short, value_name = "DIR")]
+    pub output: Option<PathBuf>,
     #[command(flatten)]
     pub trial: TrialFlags,
     #[command(flatten)]
@@ -373,7 +409,7 @@ pub struct Mcp {
     /// After this long, tell the client that the call goes on, and how to wait for it
     #[arg(long, default_value = "45s", value_parser = parse_seconds, value_name = "TIME")]
     pub answer_within: u64,
-    /// The project whose upgrades a client may test
+    /// The project whose changes and upgrades a client may test
     #[arg(long, value_name = "DIR")]
     pub project: Option<PathBuf>,
     #[command(flatten)]

@@ -3,6 +3,7 @@
 mod app;
 mod args;
 mod author_flags;
+mod check_args;
 mod claim_flags;
 mod cluster_flags;
 mod colour;
@@ -12,6 +13,7 @@ mod live_matrix;
 mod output;
 mod process;
 mod progress;
+mod project_flags;
 mod report_input;
 mod request;
 mod subject;

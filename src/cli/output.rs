@@ -34,6 +34,7 @@ pub struct Output {
     /// Many trials can meet the same thing, which is said once.
     said: RefCell<HashSet<String>>,
     wrote_json: Cell<bool>,
+    shows_trials: Cell<bool>,
 }
 
 /// A reader that has gone away is no fault; a full disk is.
@@ -64,11 +65,17 @@ impl Output {
             progress: RefCell::new(Progress::new(flags.quiet, flags.verbose)),
             said: RefCell::default(),
             wrote_json: Cell::new(false),
+            shows_trials: Cell::new(true),
         }
     }
 
     pub fn hear(&self, event: Event) {
+        let is_a_warning = matches!(
+            event,
+            Event::Warning(_) | Event::Risk(..) | Event::Skipped(_)
+        );
         match event {
+            _ if !self.shows_trials.get() && !is_a_warning => {}
             Event::Note(text) => self.note(&text),
             Event::Warning(text) => self.warn(&text),
             Event::Advice(hint) => self.note(&hint.words(Reader::Terminal)),
@@ -80,6 +87,17 @@ impl Output {
             Event::Detail(_) => {}
             Event::HandingOver => self.end_progress(),
             progress => self.progress.borrow_mut().hear(progress),
+        }
+    }
+
+    /// For a command that has too many, and tells of its progress itself.
+    pub fn leave_out_trials(&self) {
+        self.shows_trials.set(self.verbose);
+    }
+
+    pub fn progress_line(&self, text: &str) {
+        if !self.quiet {
+            self.say(text);
         }
     }
 

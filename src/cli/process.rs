@@ -103,9 +103,10 @@ async fn run_until_signal(cli: Cli, base_was_named: bool) -> Exit {
     let (notices, mut listener) = Notices::channel();
     app.settings.notices = notices;
     let mut signals = listen_for_signals();
+    let interrupted = async { while signals.recv().await.is_some() && app.pass_on_signal() {} };
     let result = tokio::select! {
         biased;
-        _ = signals.recv() => Ok(Exit::Interrupted),
+        () = interrupted => Ok(Exit::Interrupted),
         result = listener.during(&app.events, Box::pin(dispatch(&app, cli.command))) => result,
     };
     app.output.end_progress();

@@ -1,26 +1,65 @@
-//! Reads a bug report from a file, standard input or an issue's address.
+//! Reads a bug report, or lists many, from a file, a folder, standard input or an address.
 
 use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 
+use crate::host::backlog_sources::{self, ListedReport, plain_name, thread_in};
 use crate::host::files;
-use crate::host::github::IssueAddress;
+use crate::host::github::{IssueAddress, Repository};
 use crate::model::failure::usage;
 use crate::model::intake::sources::thread::Thread;
-use crate::model::limits::REPORT_BYTES;
-use crate::model::text;
+use crate::model::limits::{BACKLOG_BYTES, REPORT_BYTES};
 use crate::model::units::show_size;
 use crate::ops::session::Session;
-use crate::ops::triage::request::TriageRequest;
+
+pub enum Input {
+    Report(Thread),
+    /// With a name for the whole.
+    Backlog(String, Vec<ListedReport>),
+}
 
 fn read_stdin() -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    let mut limited = std::io::stdin().take(REPORT_BYTES + 1);
+    let mut limited = std::io::stdin().take(BACKLOG_BYTES);
     limited
         .read_to_end(&mut bytes)
         .context("cannot read the report")?;
+    Ok(bytes)
+}
+
+pub async fn read_input(source: &str, session: &Session) -> Result<Input> {
+    if source.starts_with("https://") || source.starts_with("http://") {
+        let http = &session.clients.http;
+        if let Some(repository) = Repository::parse(source) {
+            let reports = backlog_sources::in_repository(&repository, &*http.get().await?).await?;
+            return Ok(Input::Backlog(plain_name(&repository.path), reports));
+        }
+        let address = IssueAddress::parse(source)?;
+        return Ok(Input::Report(address.fetch(&*http.get().await?).await?));
+    }
+    let path = Path::new(source).canonicalize().unwrap_or("issues".into());
+    let name = plain_name(&path.file_stem().unwrap_or_default().to_string_lossy());
+    let (bytes, source) = match source {
+        "-" => (
+            tokio::task::spawn_blocking(read_stdin).await??,
+            "standard input",
+        ),
+        _ if Path::new(source).is_dir() => {
+            return Ok(Input::Backlog(
+                name,
+                backlog_sources::in_folder(Path::new(source))?,
+            ));
+        }
+        _ => (
+            files::read(Path::new(source), BACKLOG_BYTES, "report")?,
+            source,
+        ),
+    };
+    if let Some(reports) = backlog_sources::in_json(&bytes)? {
+        return Ok(Input::Backlog(name, reports));
+    }
     if bytes.len() as u64 > REPORT_BYTES {
         return Err(usage(
             format!(
@@ -30,33 +69,5 @@ fn read_stdin() -> Result<Vec<u8>> {
             "cut its longest log down to the traceback",
         ));
     }
-    Ok(bytes)
-}
-
-fn text_of(bytes: &[u8], source: &str) -> Result<String> {
-    let text = text::decode(bytes).map_err(|why| why.in_file(source))?;
-    if text.trim().is_empty() {
-        return Err(usage(
-            format!("{source} is empty"),
-            "paste the report into it, and check that it was saved",
-        ));
-    }
-    Ok(text)
-}
-
-pub async fn read_report(source: &str, session: &Session) -> Result<TriageRequest> {
-    let thread = if source.starts_with("https://") || source.starts_with("http://") {
-        IssueAddress::parse(source)?
-            .fetch(&*session.clients.http.get().await?)
-            .await?
-    } else if source == "-" {
-        let bytes = tokio::task::spawn_blocking(read_stdin).await??;
-        Thread::read(&text_of(&bytes, "standard input")?)?
-    } else {
-        Thread::read(&text_of(
-            &files::read(Path::new(source), REPORT_BYTES, "report")?,
-            source,
-        )?)?
-    };
-    Ok(TriageRequest::about(thread))
+    Ok(Input::Report(thread_in(&bytes, source)?))
 }

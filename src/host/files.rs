@@ -54,10 +54,17 @@ pub fn read_within(path: &Path, limit: u64) -> io::Result<Option<Vec<u8>>> {
 
 /// Writes a new file whole or not at all. Gives `false` if the path is taken.
 pub fn create(path: &Path, bytes: &[u8]) -> Result<bool> {
-    write_new(path, bytes).with_context(|| format!("cannot write {}", path.display()))
+    write_whole(path, bytes, false).with_context(|| format!("cannot write {}", path.display()))
 }
 
-fn write_new(path: &Path, bytes: &[u8]) -> io::Result<bool> {
+/// Writes a file whole or not at all, over any that is there.
+pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
+    write_whole(path, bytes, true)
+        .map(drop)
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn write_whole(path: &Path, bytes: &[u8], replaces: bool) -> io::Result<bool> {
     let folder = match path.parent() {
         Some(parent) if !parent.as_os_str().is_empty() => parent,
         _ => Path::new("."),
@@ -68,7 +75,11 @@ fn write_new(path: &Path, bytes: &[u8]) -> io::Result<bool> {
         .tempfile_in(folder)?;
     file.write_all(bytes)?;
     file.as_file().sync_all()?;
-    match file.persist_noclobber(path) {
+    match if replaces {
+        file.persist(path)
+    } else {
+        file.persist_noclobber(path)
+    } {
         Ok(_) => Ok(true),
         Err(failed) if failed.error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
         Err(failed) => Err(failed.error),

@@ -1,7 +1,9 @@
-//! Reads an issue and its comments from GitHub's API.
+//! Reads issues and their comments from GitHub's API.
+
+use std::collections::HashSet;
 
 use anyhow::Result;
-use reqwest::header;
+use reqwest::{Response, header};
 use serde_json::Value;
 use url::Url;
 
@@ -10,21 +12,160 @@ use crate::host::system::variable;
 use crate::model::failure::{Failure, outside, usage};
 use crate::model::intake::sources::issue_json::thread_of;
 use crate::model::intake::sources::thread::Thread;
-use crate::model::limits::REPORT_BYTES;
+use crate::model::limits::BACKLOG_BYTES;
 
 const PUBLIC_SERVER: &str = "https://github.com";
 const PUBLIC_API: &str = "https://api.github.com";
-const COMMENTS_PER_PAGE: u64 = 100;
+const PER_PAGE: u64 = 100;
+/// Of one issue's comments.
 const MOST_PAGES: u64 = 10;
 const HINT: &str = "check the address; for a private repository or a rate limit, set GITHUB_TOKEN";
+
+#[derive(Clone, Debug)]
+pub struct Repository {
+    server: String,
+    /// `owner/name`.
+    pub path: String,
+    /// Those that a listed issue has to have, parted by commas.
+    labels: Option<String>,
+    /// Whether a rate limit is waited out.
+    is_patient: bool,
+}
 
 #[derive(Debug)]
 pub struct IssueAddress {
     /// With no login, query or fragment.
-    pub page: Url,
-    pub repository: String,
+    pub page: String,
+    pub repository: Repository,
     pub number: u64,
-    api_path: String,
+}
+
+fn segments(url: &Url) -> Vec<&str> {
+    url.path()
+        .split('/')
+        .filter(|part| !part.is_empty())
+        .collect()
+}
+
+/// The query alone, so that the token goes to no other address.
+fn next_page(response: &Response) -> Option<String> {
+    let links = response.headers().get(header::LINK)?.to_str().ok()?;
+    let next = links
+        .split('<')
+        .find(|link| link.contains("rel=\"next\""))?;
+    Some(next.split_once('>')?.0.split_once('?')?.1.into())
+}
+
+impl Repository {
+    fn at(url: &Url, owner: &str, name: &str) -> Self {
+        Self {
+            server: shown(url).replace("://www.github.com", "://github.com"),
+            path: format!("{owner}/{}", name.trim_end_matches(".git")),
+            labels: None,
+            is_patient: false,
+        }
+    }
+
+    /// From the address of its front page, its issues or one of its labels.
+    pub fn parse(text: &str) -> Option<Self> {
+        let url: Url = text.parse().ok()?;
+        let (owner, name, labels) = match segments(&url)[..] {
+            [owner, name] | [owner, name, "issues"] if url.query().is_none() => (owner, name, None),
+            [owner, name, "labels", labels] => (owner, name, Some(labels.into())),
+            _ => return None,
+        };
+        Some(Self {
+            labels,
+            is_patient: true,
+            ..Self::at(&url, owner, name)
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        self.path.rsplit('/').next().unwrap_or_default()
+    }
+
+    pub fn issue(&self, number: u64) -> IssueAddress {
+        IssueAddress {
+            page: format!("{}/{}/issues/{number}", self.server, self.path),
+            repository: self.clone(),
+            number,
+        }
+    }
+
+    /// The API's address, and whether the user's token is meant for it.
+    fn api(&self) -> (String, bool) {
+        let own_server = variable("GITHUB_SERVER_URL").unwrap_or(PUBLIC_SERVER.into());
+        let is_own = own_server.trim_end_matches('/') == self.server;
+        let root = match variable("GITHUB_API_URL").filter(|_| is_own) {
+            Some(root) => root,
+            None if self.server == PUBLIC_SERVER => PUBLIC_API.into(),
+            None => format!("{}/api/v3", self.server),
+        };
+        (
+            format!("{}/repos/{}", root.trim_end_matches('/'), self.path),
+            is_own,
+        )
+    }
+
+    fn answered_otherwise(&self) -> anyhow::Error {
+        outside(
+            format!("{} did not answer with an issue", self.server),
+            HINT,
+        )
+    }
+
+    /// `path` follows the repository's own address. Gives the query of any next page too.
+    async fn get(&self, http: &Http, path: &str, query: &str) -> Result<(Value, Option<String>)> {
+        let (address, may_have_token) = self.api();
+        let mut url: Url = format!("{address}/{path}")
+            .parse()
+            .map_err(|_| usage("GITHUB_API_URL is not a URL", "correct it, or unset it"))?;
+        url.set_query(Some(query).filter(|query| !query.is_empty()));
+        let mut headers = vec![(header::ACCEPT, "application/vnd.github+json".to_owned())];
+        if may_have_token && let Some(token) = variable("GITHUB_TOKEN").or(variable("GH_TOKEN")) {
+            headers.push((header::AUTHORIZATION, format!("Bearer {token}")));
+        }
+        let read = |response| async {
+            let next = next_page(&response);
+            Ok((body(response, BACKLOG_BYTES).await?, next))
+        };
+        let found = http
+            .get_patiently(&url, "the issue", &headers, self.is_patient, read)
+            .await;
+        let found = found.map_err(|error| outside(Failure::of(&error).message, HINT))?;
+        let (bytes, next) = found.ok_or_else(|| {
+            usage(
+                format!("{}/{}/{path} was not found", self.server, self.path),
+                HINT,
+            )
+        })?;
+        Ok((
+            serde_json::from_slice(&bytes).map_err(|_| self.answered_otherwise())?,
+            next,
+        ))
+    }
+
+    /// With its pull requests, as the API lists them.
+    pub async fn open_issues(&self, http: &Http) -> Result<Vec<Value>> {
+        let labels = self
+            .labels
+            .as_ref()
+            .map(|labels| format!("&labels={labels}"));
+        let first = format!(
+            "state=open&per_page={PER_PAGE}{}",
+            labels.unwrap_or_default()
+        );
+        let (mut next, mut asked, mut all) = (Some(first), HashSet::new(), Vec::new());
+        while let Some(query) = next.filter(|query| asked.insert(query.clone())) {
+            let (Value::Array(issues), later) = self.get(http, "issues", &query).await? else {
+                return Err(self.answered_otherwise());
+            };
+            all.extend(issues);
+            next = later;
+        }
+        Ok(all)
+    }
 }
 
 impl IssueAddress {
@@ -32,88 +173,42 @@ impl IssueAddress {
         let not_an_issue = || {
             usage(
                 "that address is not one of an issue",
-                "give one like https://github.com/OWNER/REPO/issues/12, or save the report to a file",
+                "give one like https://github.com/OWNER/REPO/issues/12, or for a backlog https://github.com/OWNER/REPO or …/labels/bug",
             )
         };
         let url: Url = text.parse().map_err(|_| not_an_issue())?;
-        let segments = Vec::from_iter(url.path().split('/').filter(|part| !part.is_empty()));
-        let [owner, repository, kind @ ("issues" | "pull"), number] = segments[..] else {
+        let [owner, name, kind @ ("issues" | "pull"), number] = segments(&url)[..] else {
             return Err(not_an_issue());
         };
-        let number: u64 = number.parse().map_err(|_| not_an_issue())?;
-        let server = shown(&url).replace("://www.github.com", "://github.com");
+        let (repository, number) = (
+            Repository::at(&url, owner, name),
+            number.parse().map_err(|_| not_an_issue())?,
+        );
         Ok(Self {
-            page: format!("{server}/{owner}/{repository}/{kind}/{number}")
-                .parse()
-                .map_err(|_| not_an_issue())?,
-            repository: repository.to_owned(),
+            page: format!("{}/{}/{kind}/{number}", repository.server, repository.path),
+            repository,
             number,
-            api_path: format!("repos/{owner}/{repository}/issues/{number}"),
-        })
-    }
-
-    /// The API's address, and whether the user's token is meant for it.
-    fn api(&self) -> (String, bool) {
-        let own_server = variable("GITHUB_SERVER_URL").unwrap_or(PUBLIC_SERVER.into());
-        let server = shown(&self.page);
-        let is_own = own_server.trim_end_matches('/') == server;
-        let root = match variable("GITHUB_API_URL").filter(|_| is_own) {
-            Some(root) => root,
-            None if server == PUBLIC_SERVER => PUBLIC_API.into(),
-            None => format!("{server}/api/v3"),
-        };
-        (
-            format!("{}/{}", root.trim_end_matches('/'), self.api_path),
-            is_own,
-        )
-    }
-
-    /// `rest` follows the issue's own address in the API.
-    async fn get(&self, http: &Http, rest: &str) -> Result<Value> {
-        let (address, may_have_token) = self.api();
-        let url: Url = (address + rest)
-            .parse()
-            .map_err(|_| usage("GITHUB_API_URL is not a URL", "correct it, or unset it"))?;
-        let mut headers = vec![(header::ACCEPT, "application/vnd.github+json".to_owned())];
-        if may_have_token && let Some(token) = variable("GITHUB_TOKEN").or(variable("GH_TOKEN")) {
-            headers.push((header::AUTHORIZATION, format!("Bearer {token}")));
-        }
-        let read = |response| body(response, 4 * REPORT_BYTES);
-        let found = http.get(&url, "the issue", &headers, read).await;
-        let found = found.map_err(|error| outside(Failure::of(&error).message, HINT))?;
-        let bytes = found.ok_or_else(|| usage(format!("{} was not found", self.page), HINT))?;
-        serde_json::from_slice(&bytes).map_err(|_| {
-            outside(
-                format!("{} did not answer with an issue", shown(&url)),
-                HINT,
-            )
         })
     }
 
     pub async fn fetch(&self, http: &Http) -> Result<Thread> {
-        let mut values = vec![self.get(http, "").await?];
-        let pages = values[0]["comments"]
-            .as_u64()
-            .unwrap_or(0)
-            .div_ceil(COMMENTS_PER_PAGE);
+        let (issue, _) = self
+            .repository
+            .get(http, &format!("issues/{}", self.number), "")
+            .await?;
+        self.with_comments(issue, http).await
+    }
+
+    pub async fn with_comments(&self, issue: Value, http: &Http) -> Result<Thread> {
+        let pages = issue["comments"].as_u64().unwrap_or(0).div_ceil(PER_PAGE);
+        let (path, mut values) = (format!("issues/{}/comments", self.number), vec![issue]);
         for page in 1..=pages.min(MOST_PAGES) {
-            values.push(
-                self.get(
-                    http,
-                    &format!("/comments?per_page={COMMENTS_PER_PAGE}&page={page}"),
-                )
-                .await?,
-            );
+            let query = format!("per_page={PER_PAGE}&page={page}");
+            values.push(self.repository.get(http, &path, &query).await?.0);
         }
-        let not_an_issue = |_| {
-            outside(
-                format!("{} did not answer with an issue", shown(&self.page)),
-                HINT,
-            )
-        };
         Ok(Thread {
-            address: Some(self.page.to_string()),
-            ..thread_of(&values).map_err(not_an_issue)?
+            address: Some(self.page.clone()),
+            ..thread_of(&values).map_err(|_| self.repository.answered_otherwise())?
         })
     }
 }

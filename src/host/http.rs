@@ -183,6 +183,31 @@ fn retry_after(response: &Response) -> Option<Duration> {
     Some(Duration::from_secs(seconds))
 }
 
+/// How long to wait, as GitHub tells it.
+fn rate_limit(response: &Response) -> Option<Duration> {
+    let number = |name: &str| {
+        response
+            .headers()
+            .get(name)?
+            .to_str()
+            .ok()?
+            .parse::<i64>()
+            .ok()
+    };
+    let until_reset = || {
+        let reset =
+            number("x-ratelimit-reset").filter(|_| number("x-ratelimit-remaining") == Some(0))?;
+        Some(Duration::from_secs(
+            reset
+                .saturating_sub(jiff::Timestamp::now().as_second())
+                .max(0) as u64
+                + 1,
+        ))
+    };
+    let untold = (response.status() == StatusCode::TOO_MANY_REQUESTS).then_some(LONGEST_PAUSE);
+    retry_after(response).or_else(until_reset).or(untold)
+}
+
 /// Whether `error`, from [`Http::get`], is a 403.
 pub fn is_forbidden(error: &anyhow::Error) -> bool {
     error
@@ -274,6 +299,18 @@ impl Http {
         headers: &[(header::HeaderName, String)],
         read: impl Fn(Response) -> F,
     ) -> Result<Option<T>> {
+        self.get_patiently(url, what, headers, false, read).await
+    }
+
+    /// As [`Self::get`], but if `is_patient` it waits for as long as a rate limit lasts.
+    pub async fn get_patiently<T, F: Future<Output = Result<T, Miss>>>(
+        &self,
+        url: &Url,
+        what: &str,
+        headers: &[(header::HeaderName, String)],
+        is_patient: bool,
+        read: impl Fn(Response) -> F,
+    ) -> Result<Option<T>> {
         let _slot = self.slots.acquire().await?;
         let mut why = String::new();
         let mut pause = Duration::ZERO;
@@ -296,6 +333,14 @@ impl Http {
                         Err(miss) => miss,
                     },
                     StatusCode::NOT_FOUND | StatusCode::GONE => return Ok(None),
+                    status if is_patient && let Some(wait) = rate_limit(&response) => {
+                        let (server, seconds) = (shown(url), wait.as_secs());
+                        self.notices.warn(format!(
+                            "{server} limits the rate of requests; waiting {seconds} s"
+                        ));
+                        tokio::time::sleep(wait).await;
+                        Miss::Retry(format!("it answered {status}"))
+                    }
                     status if is_temporary(status) => {
                         pause = pause.max(retry_after(&response).unwrap_or_default());
                         Miss::Retry(format!("it answered {status}"))

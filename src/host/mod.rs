@@ -1,6 +1,7 @@
 //! The machine and the network. No code from a package or a probe runs here.
 
 pub mod attachments;
+pub mod backlog_sources;
 pub mod blob;
 pub mod cache;
 pub mod catalogue;

@@ -100,6 +100,15 @@ impl Store {
         Ok(summary)
     }
 
+    /// Frees what is known of a probe, for a session that has done with it. Its files stay.
+    pub fn forget(&self, package: &str, probe: &str) {
+        let history = std::mem::take(&mut *self.history_mut(package, probe));
+        for summary in history.records() {
+            self.unsaved.borrow_mut().remove(&summary.id);
+            self.added.borrow_mut().remove(&summary.id);
+        }
+    }
+
     /// Whether this session added the record.
     pub fn is_new(&self, summary: &Summary) -> bool {
         self.added.borrow().contains(&summary.id)

@@ -58,7 +58,9 @@ pub struct Experiment {
     /// For bisect from one affected release: test only later ones.
     #[serde(default)]
     pub fix_only: bool,
-    /// For bisect: seconds after which to answer with what is known, up to the server's limit.
+    /// For reduce: a release that runs the script properly, which saves looking for one.
+    pub good: Option<String>,
+    /// For bisect and reduce: seconds after which to answer with what is known, up to the server's limit.
     pub budget: Option<u64>,
 }
 
@@ -94,6 +96,31 @@ pub struct Upgrade {
     pub arguments: Vec<String>,
     /// Go on to the commit in each culprit's repository.
     pub commits: bool,
+    /// Seconds after which to answer with what is known, up to the server's limit.
+    pub budget: Option<u64>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Check {
+    /// The report's title and text. With no report and no name, the tests that the change adds are checked.
+    pub report: Option<String>,
+    /// To run in place of the report's own: the text of a script, a pytest file, a transcript or a shell script.
+    pub example: Option<String>,
+    /// Text files for the example's working folder, by relative path.
+    pub files: BTreeMap<String, String>,
+    /// A saved probe, or one that was run before, in place of a report.
+    pub name: Option<String>,
+    /// The git ref without the change. By default HEAD.
+    pub base_ref: Option<String>,
+    /// If the change fixes it, give the text of a pytest test that fails before and passes after.
+    pub write_test: bool,
+    /// Such as 3.12. By default the project's.
+    pub python: Option<String>,
+    /// The dependency groups or extras that the tests need.
+    pub groups: Vec<String>,
+    /// Further requirements.
+    pub with: Vec<String>,
     /// Seconds after which to answer with what is known, up to the server's limit.
     pub budget: Option<u64>,
 }

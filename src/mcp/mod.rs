@@ -4,6 +4,7 @@ mod abridged;
 mod arguments;
 pub mod bounds;
 mod calls;
+mod check;
 mod protocol;
 mod requests;
 mod results;

@@ -6,13 +6,16 @@ use std::str::FromStr;
 
 use anyhow::Result;
 
+use crate::host::folder::project::UserProject;
 use crate::host::store::Store;
-use crate::mcp::arguments::{Experiment, Triage};
+use crate::mcp::arguments::Experiment;
 use crate::mcp::bounds::Bounds;
 use crate::mcp::saved_probes::{SavedProbe, saved_probe};
 use crate::model::event::Events;
 use crate::model::failure::usage;
-use crate::model::limits::{ATTACHED_BYTES, ATTACHED_FILES, SCRIPT_BYTES};
+use crate::model::intake::sources::thread::Thread;
+use crate::model::limits::{ATTACHED_BYTES, ATTACHED_FILES, REPORT_BYTES, SCRIPT_BYTES};
+use crate::model::package::requirement::normalise;
 use crate::model::package::target::Target;
 use crate::model::probe::claims::{self, Claims};
 use crate::model::probe::file::ProbeFile;
@@ -25,6 +28,7 @@ use crate::model::units::{parse_size, show_size};
 use crate::model::{digest, signal};
 use crate::ops::probes::complete::{Additions, complete};
 use crate::ops::probes::new::{command_probe, is_probe_name};
+use crate::ops::session::Session;
 use crate::ops::triage::request::GivenExample;
 use crate::trial::planner::TrialRequest;
 
@@ -152,9 +156,38 @@ fn script_in(field: &str, text: &str) -> Result<ProbeFile> {
     }
 }
 
-pub fn example_of(arguments: &Triage) -> Result<Option<GivenExample>> {
-    let Some(text) = &arguments.example else {
-        return match arguments.files.is_empty() {
+pub fn thread_of(report: &str) -> Result<Thread> {
+    if report.len() as u64 > REPORT_BYTES {
+        return Err(usage(
+            format!("the report is over {}", show_size(REPORT_BYTES)),
+            "cut its longest log down to the traceback",
+        ));
+    }
+    Thread::read(report)
+}
+
+/// The one that the server was started with.
+pub fn project_of(groups: &[String], session: &Session, bounds: &Bounds) -> Result<UserProject> {
+    let folder = bounds.project.as_ref().ok_or_else(|| {
+        usage(
+            "this server has no project",
+            "whoever starts `probe mcp` can name its folder",
+        )
+    })?;
+    let groups = Vec::from_iter(groups.iter().filter_map(|name| normalise(name)));
+    UserProject::read(
+        folder,
+        &groups,
+        &[session.store.root().into(), session.cache.root().into()],
+    )
+}
+
+pub fn example_of(
+    example: &Option<String>,
+    files: &BTreeMap<String, String>,
+) -> Result<Option<GivenExample>> {
+    let Some(text) = example else {
+        return match files.is_empty() {
             true => Ok(None),
             false => Err(invalid("files", "they are for an `example`")),
         };
@@ -168,7 +201,7 @@ pub fn example_of(arguments: &Triage) -> Result<Option<GivenExample>> {
         ));
     }
     let mut file = script_in("example", text)?;
-    attach_files(&arguments.files, &mut file)?;
+    attach_files(files, &mut file)?;
     let additions = Additions::default();
     Ok(Some(GivenExample { file, additions }))
 }

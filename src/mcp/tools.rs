@@ -1,5 +1,7 @@
 //! The tools: what each is called, and the operation behind it.
 
+use std::cell::RefCell;
+
 use anyhow::Result;
 use rmcp::model::{JsonObject, Tool, ToolAnnotations};
 use rmcp::schemars::JsonSchema;
@@ -7,32 +9,35 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::host::store::Store;
-use crate::mcp::abridged::part_of;
+use crate::mcp::abridged::{part_of, within_the_limit};
 use crate::mcp::arguments::{
-    Experiment, Format, GetRecord, ReadSource, Releases, Report, Triage, Upgrade, Wait,
+    Check, Experiment, Format, GetRecord, ReadSource, Releases, Report, Triage, Upgrade, Wait,
 };
 use crate::mcp::bounds::Bounds;
-use crate::mcp::requests::{checked, example_of, parsed, release_request, trial_request};
+use crate::mcp::check::check;
+use crate::mcp::requests::{
+    checked, example_of, parsed, release_request, thread_of, trial_request,
+};
 use crate::mcp::results;
 use crate::mcp::upgrade::upgrade;
 use crate::model::conclusion::conclude::Conclusion;
 use crate::model::failure::usage;
-use crate::model::intake::sources::thread::Thread;
-use crate::model::limits::REPORT_BYTES;
 use crate::model::package::target::{Selector, Target};
 use crate::model::trial::experiment::parse_date;
-use crate::model::units::show_size;
 use crate::ops::causes::blame::BlameRequest;
 use crate::ops::causes::commits::CommitRequest;
 use crate::ops::probes::source::SourceRequest;
+use crate::ops::reduce::operation::ReduceRequest;
 use crate::ops::releases::bisect::BisectRequest;
 use crate::ops::releases::run::RunRequest;
 use crate::ops::session::Session;
 use crate::ops::triage::request::TriageRequest;
 use crate::python::index::interface::find_project;
 use crate::report::comment::body::comment;
+use crate::report::json::ReduceKeys;
 use crate::report::load::Load;
 use crate::report::post::{Options, Post};
+use crate::report::wording::reduction_words::sentences;
 use crate::trial::planner::{DEFAULT_RUNS, TrialRequest};
 
 const SHORTEST_ID: usize = 8;
@@ -85,6 +90,14 @@ pub fn all() -> Vec<Tool> {
         tool::<GetRecord>(
             "record",
             "Get an evidence record, with its lock and its output, and nothing private. A large one comes in parts.",
+        ),
+        tool::<Experiment>(
+            "reduce",
+            "Make a script that shows a bug small, with the same error from the same place.",
+        ),
+        tool::<Check>(
+            "check",
+            "Say whether the change in the server's project fixes a report, or whether the tests that it adds fail without it.",
         ),
         tool::<Upgrade>(
             "upgrade",
@@ -157,6 +170,27 @@ async fn bisect(
     }
 }
 
+async fn reduce(
+    trials: TrialRequest,
+    arguments: &Experiment,
+    session: &Session,
+    bounds: &Bounds,
+) -> Result<Value> {
+    require_one_release(&trials.target)?;
+    let good = arguments.good.as_ref().map(|text| parsed("good", text));
+    let request = ReduceRequest {
+        trials,
+        good: good.transpose()?,
+        budget: bounds.budget(arguments.budget)?,
+    };
+    let reduction = RefCell::default();
+    crate::ops::reduce::operation::reduce(session.search_parts(), &request, &reduction).await?;
+    let reduction = reduction.into_inner();
+    let mut shown = within_the_limit(&json!(ReduceKeys::of(&reduction))).0;
+    shown["says"] = json!(sentences(&reduction).join(" "));
+    Ok(shown)
+}
+
 async fn releases(arguments: Releases, session: &Session) -> Result<Value> {
     let target: Target = parsed("package", &arguments.package)?;
     let project = find_project(&session.clients.index, &target.package).await?;
@@ -184,9 +218,12 @@ async fn experiment(
     let parts = session.search_parts();
     let saved = matches!(name, "bisect" | "blame").then_some(&*session.store);
     let mut trials = trial_request(&arguments, bounds, saved, &session.events)?;
-    if name != "bisect" && (arguments.commits || arguments.fix_only || arguments.budget.is_some()) {
+    let has_a_budget = arguments.budget.is_some() && name != "reduce";
+    if (name != "bisect" && (arguments.commits || arguments.fix_only || has_a_budget))
+        || (name != "reduce" && arguments.good.is_some())
+    {
         return Err(usage(
-            "only `bisect` takes `commits`, `fix_only` and `budget`",
+            "only `bisect` takes `commits` and `fix_only`, only `reduce` takes `good`, and both take `budget`",
             "leave them out",
         ));
     }
@@ -204,6 +241,7 @@ async fn experiment(
             )
         }
         "bisect" => bisect(trials, &arguments, session, bounds).await,
+        "reduce" => reduce(trials, &arguments, session, bounds).await,
         "blame" => {
             let from = trials.adjustments.as_of.take();
             let request = BlameRequest::Dates {
@@ -257,13 +295,7 @@ async fn read_source(arguments: ReadSource, session: &Session, bounds: &Bounds) 
 }
 
 async fn triage(arguments: Triage, session: &Session, bounds: &Bounds) -> Result<Value> {
-    if arguments.report.len() as u64 > REPORT_BYTES {
-        return Err(usage(
-            format!("the report is over {}", show_size(REPORT_BYTES)),
-            "cut its longest log down to the traceback",
-        ));
-    }
-    let example = example_of(&arguments)?;
+    let example = example_of(&arguments.example, &arguments.files)?;
     let own = example.as_ref().map(|given| &given.file);
     let request = TriageRequest {
         python: own.and_then(|file| file.python),
@@ -279,7 +311,7 @@ async fn triage(arguments: Triage, session: &Session, bounds: &Bounds) -> Result
         quick: arguments.quick,
         commits: commits_if(arguments.commits),
         budget: Some(bounds.budget(arguments.budget)?),
-        ..TriageRequest::about(Thread::read(&arguments.report)?)
+        ..TriageRequest::about(thread_of(&arguments.report)?)
     };
     let result = crate::ops::triage::operation::triage(session.search_parts(), &request).await?;
     results::triage(&result, &session.store)
@@ -350,6 +382,7 @@ pub async fn call(
             "read_source" => read_source(read(arguments)?, session, bounds).await,
             "triage" => Box::pin(triage(read(arguments)?, session, bounds)).await,
             "report" => report(&read(arguments)?, &session.store),
+            "check" => Box::pin(check(read(arguments)?, session, bounds)).await,
             "upgrade" => Box::pin(upgrade(read(arguments)?, session, bounds)).await,
             "releases" => releases(read(arguments)?, session).await,
             "record" => {
@@ -361,7 +394,7 @@ pub async fn call(
         }
     };
     // These keep to the budget by themselves, and then have an answer to give.
-    if matches!(name, "triage" | "bisect" | "upgrade") {
+    if matches!(name, "triage" | "bisect" | "upgrade" | "check" | "reduce") {
         return work.await;
     }
     tokio::time::timeout(bounds.budget, work)

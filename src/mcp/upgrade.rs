@@ -3,14 +3,12 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::host::folder::project::UserProject;
 use crate::mcp::abridged::within_the_limit;
 use crate::mcp::arguments::Upgrade;
 use crate::mcp::bounds::Bounds;
-use crate::mcp::requests::parsed;
+use crate::mcp::requests::{parsed, project_of};
 use crate::model::failure::usage;
 use crate::model::hint::Reader;
-use crate::model::package::requirement::normalise;
 use crate::model::package::target::Target;
 use crate::model::trial::experiment::Adjustments;
 use crate::ops::causes::commits::CommitRequest;
@@ -24,15 +22,7 @@ use crate::report::upgrade::formats::text;
 use crate::trial::planner::TrialRequest;
 
 pub async fn upgrade(arguments: Upgrade, session: &Session, bounds: &Bounds) -> Result<Value> {
-    let folder = bounds.project.as_ref().ok_or_else(|| {
-        usage(
-            "this server has no project",
-            "whoever starts `probe mcp` can name its folder",
-        )
-    })?;
-    let groups = Vec::from_iter(arguments.groups.iter().filter_map(|name| normalise(name)));
-    let own_folders = [session.store.root().into(), session.cache.root().into()];
-    let project = UserProject::read(folder, &groups, &own_folders)?;
+    let project = project_of(&arguments.groups, session, bounds)?;
     let named = [arguments.from.as_deref(), arguments.to.as_deref()];
     for path in named
         .iter()

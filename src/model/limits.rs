@@ -6,6 +6,8 @@ pub const GIB: u64 = 1024 * MIB;
 
 pub const SCRIPT_BYTES: u64 = MIB;
 pub const REPORT_BYTES: u64 = MIB;
+/// For a list of issues in JSON.
+pub const BACKLOG_BYTES: u64 = 256 * MIB;
 /// For all the files that come with a probe, which each of its records holds.
 pub const ATTACHED_BYTES: u64 = 16 * MIB;
 pub const ATTACHED_FILES: usize = 2000;

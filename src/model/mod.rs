@@ -1,5 +1,6 @@
 //! Pure data and logic. Nothing here touches a file, a process or the network.
 
+pub mod change;
 pub mod conclusion;
 pub mod digest;
 pub mod event;
@@ -14,10 +15,12 @@ pub mod masks;
 pub mod package;
 pub mod privacy;
 pub mod probe;
+pub mod reduce;
 pub mod search;
 pub mod setting;
 pub mod signal;
 pub mod suggest;
+pub mod syntax;
 pub mod text;
 pub mod trial;
 pub mod units;

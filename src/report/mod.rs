@@ -1,5 +1,7 @@
 //! Pure: results in; text, posts, pages, kits and the public JSON out.
 
+pub mod backlog;
+pub mod check;
 pub mod comment;
 pub mod escape;
 pub mod exit;

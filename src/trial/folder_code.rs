@@ -8,7 +8,7 @@ use pep440_rs::Version;
 
 use crate::host::blob::Blob;
 use crate::host::cache::Cache;
-use crate::host::folder::archives::{application_wheel, archive, files_in, is_needed_to_build};
+use crate::host::folder::archives::{application_wheel, archive, is_needed_to_build};
 use crate::host::folder::project::UserProject;
 use crate::model::digest::short;
 use crate::model::folder::source::Source;
@@ -41,7 +41,7 @@ fn below(root: &Path, folder: &Path) -> Option<String> {
 }
 
 pub fn pack(project: &UserProject, cache: &Cache) -> Result<(Unreleased, FolderCode)> {
-    let in_tree = files_in(&project.root, &project.left_out)?;
+    let in_tree = project.files_in(&project.root)?;
     let (mut packages, mut trees) = (BTreeMap::new(), BTreeMap::new());
     for (name, (folder, declared)) in &project.packages {
         let described = || project.checkout.as_ref()?.described_version(name);
@@ -58,7 +58,7 @@ pub fn pack(project: &UserProject, cache: &Cache) -> Result<(Unreleased, FolderC
         }
         let (root, mut paths) = match folder.starts_with(&project.root) {
             true => (&project.root, in_tree.clone()),
-            false => (folder, files_in(folder, &project.left_out)?),
+            false => (folder, project.files_in(folder)?),
         };
         let others = project.packages.values().map(|other| &other.0);
         let nested = Vec::from_iter(others.filter(|it| *it != folder && it.starts_with(folder)));

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use anyhow::Result;
 use jiff::Timestamp;
 use pep440_rs::Version;
+use serde_json::json;
 
 use crate::host::store::Store;
 use crate::model::event::{Event, Events, Stage};
@@ -60,6 +61,37 @@ impl Runner {
         (self.clock)()
     }
 
+    /// How many sandboxes may run at once.
+    pub async fn jobs(&self) -> Result<usize> {
+        Ok(self.sandbox.get().await?.facts().slots.jobs)
+    }
+
+    /// As [`Self::run_unrecorded`], but the cache answers for a trial that it has seen before.
+    pub async fn run_remembered(&self, trial: Trial) -> Result<Record> {
+        const KIND: &str = "runs";
+        let (locked, cache) = (
+            self.lock_preferring(trial, Vec::new()).await?,
+            &self.locker.builder.cache,
+        );
+        let setup = &locked.trial.setup;
+        let key = json!([
+            env!("CARGO_PKG_VERSION"),
+            setup.experiment,
+            setup.probe,
+            locked.version,
+            locked.key()
+        ])
+        .to_string();
+        if let Some(record) = cache.note(KIND, &key) {
+            return Ok(record);
+        }
+        let record = self.run_locked_unrecorded(locked).await?;
+        if !record.runs.is_empty() && !record.met_a_limit() {
+            cache.put_note(KIND, &key, &record)?;
+        }
+        Ok(record)
+    }
+
     pub async fn run(&self, trial: Trial) -> Result<FinishedTrial> {
         self.events.emit(Event::Planned(vec![trial.name()]));
         self.finish(self.lock(trial).await?).await
@@ -73,10 +105,12 @@ impl Runner {
 
     /// For finding something out on the side: it shows no progress, and nothing is stored.
     pub async fn run_unrecorded(&self, trial: Trial) -> Result<Record> {
-        let (sandbox, locked) = (
-            self.sandbox.get().await?,
-            self.lock_preferring(trial, Vec::new()).await?,
-        );
+        let locked = self.lock_preferring(trial, Vec::new()).await?;
+        self.run_locked_unrecorded(locked).await
+    }
+
+    pub async fn run_locked_unrecorded(&self, locked: LockedTrial) -> Result<Record> {
+        let sandbox = self.sandbox.get().await?;
         let executed =
             or_blocked(Box::pin(self.execute(&*sandbox, &locked, &Events::to(drop))).await)?;
         Ok(make_record(

@@ -222,7 +222,7 @@ fn the_workflows_pass_actionlint() {
         ROOT,
         "sh -c 'ls .github/workflows/*.yml docs/workflows/*.yml'",
     );
-    assert_eq!(listed.lines().count(), 4);
+    assert_eq!(listed.lines().count(), 6);
     assert_eq!(
         tool(ROOT, &format!("actionlint {}", listed.replace('\n', " "))),
         ""

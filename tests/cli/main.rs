@@ -3,8 +3,10 @@
 
 mod action;
 mod attachments;
+mod backlog;
 mod bases;
 mod blame;
+mod check;
 mod cluster_plans;
 mod commits;
 mod controls;
@@ -36,6 +38,7 @@ mod ranges;
 mod readings;
 mod real;
 mod recheck;
+mod reduce;
 mod report_sources;
 mod reports;
 mod requirement_files;

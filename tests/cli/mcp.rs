@@ -49,6 +49,8 @@ fn it_offers_its_tools_and_a_page_of_instructions() {
             "report",
             "run",
             "triage",
+            "reduce",
+            "check",
             "upgrade",
             "wait"
         ]

@@ -6,14 +6,16 @@ use clap::CommandFactory;
 use crate::cli::app::App;
 use crate::cli::args::{Cli, Command};
 use crate::cli::commands::{
-    blame, export, machine, mcp, probes, ranges, recheck, report, run, triage, upgrade, verify,
-    worker,
+    blame, check, export, machine, mcp, probes, ranges, recheck, reduce, report, run, triage,
+    upgrade, verify, worker,
 };
 use crate::report::exit::Exit;
 
 pub async fn dispatch(app: &App, command: Command) -> Result<Exit> {
     match command {
         Command::Triage(args) => triage::triage(app, args).await,
+        Command::Check(args) => check::check(app, args).await,
+        Command::Reduce(args) => reduce::reduce(app, args).await,
         Command::Run(args) => run::run(app, args).await,
         Command::Shell(args) => run::shell(app, args).await,
         Command::Sweep(args) => ranges::sweep(app, args).await,

@@ -6,9 +6,12 @@ use anyhow::Result;
 
 use crate::cli::app::App;
 use crate::cli::args;
-use crate::cli::report_input::read_report;
+use crate::cli::commands::backlog::{BacklogRequest, backlog};
+use crate::cli::report_input::{Input, read_input};
 use crate::host::catalogue;
+use crate::model::failure::usage;
 use crate::model::hint::Reader;
+use crate::model::search::shard::Shard;
 use crate::ops::triage::operation;
 use crate::ops::triage::request::TriageRequest;
 use crate::report::comment::body::of_triage;
@@ -28,7 +31,22 @@ pub async fn triage(app: &App, args: args::Triage) -> Result<Exit> {
         args.author.example(app)?,
         args.author.model(&session.cache)?,
     );
-    let read = read_report(&args.report, &session).await?;
+    let (read, many) = match read_input(&args.report, &session).await? {
+        Input::Report(_) if args.shard.is_some() || args.output.is_some() => {
+            return Err(usage(
+                "--shard and --output are for a backlog, and this is one report",
+                "leave them out, or name a folder of reports",
+            ));
+        }
+        Input::Backlog(..) if example.is_some() || args.name.is_some() || args.plan => {
+            return Err(usage(
+                "--example, --name and --plan are for one report, and this is a backlog",
+                "leave them out, or name one of its reports",
+            ));
+        }
+        Input::Report(thread) => (TriageRequest::about(thread), None),
+        Input::Backlog(name, reports) => (TriageRequest::default(), Some((name, reports))),
+    };
     let folder = app
         .probe_dirs
         .first()
@@ -47,12 +65,29 @@ pub async fn triage(app: &App, args: args::Triage) -> Result<Exit> {
         runs: args.limits.runs,
         downloads: app.pinned(&args.download).await?,
         quick: args.quick,
+        reduce: args.reduce,
+        remembers_runs: many.is_some(),
         commits,
         budget: Some(Duration::from_secs(args.budget)),
         name: args.name.or(read.name),
         folder: store.saves.then_some(folder),
         ..read
     };
+    if let Some((name, reports)) = many {
+        let (shard, output, settings) = (args.shard.unwrap_or(Shard::WHOLE), args.output, request);
+        return backlog(
+            app,
+            &session,
+            BacklogRequest {
+                name,
+                reports,
+                shard,
+                output,
+                settings,
+            },
+        )
+        .await;
+    }
     let result = match args.plan {
         true => operation::plan(session.search_parts(), &request).await?,
         false => operation::triage(session.search_parts(), &request).await?,

@@ -1,19 +1,18 @@
 //! `probe upgrade`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
 
 use crate::cli::app::App;
-use crate::cli::flags::{DEFAULT_STORE, parse_variables};
 use crate::cli::upgrade_args::{Upgrade, UpgradeFormat};
 use crate::host::folder::project::UserProject;
 use crate::model::failure::usage;
 use crate::model::hint::Reader;
 use crate::model::package::target::Target;
 use crate::model::trial::experiment::Adjustments;
-use crate::ops::probes::complete::{Additions, complete};
+use crate::ops::probes::complete::complete;
 use crate::ops::project::ends::ends;
 use crate::ops::project::request::suite_probe;
 use crate::ops::project::result::UpgradeStatus;
@@ -24,7 +23,7 @@ use crate::report::upgrade::formats;
 use crate::trial::planner::TrialRequest;
 
 fn request(app: &App, args: Upgrade) -> Result<UpgradeRequest> {
-    let project = UserProject::read(&args.folder, &args.group, &app.own_folders())?;
+    let project = UserProject::read(&args.folder, &args.needs.group, &app.own_folders())?;
     let mut ends = ends(
         &project,
         [args.from.as_deref(), args.to.as_deref()],
@@ -41,14 +40,7 @@ fn request(app: &App, args: Upgrade) -> Result<UpgradeRequest> {
             ));
         }
     }
-    let additions = Additions {
-        files: args.file,
-        system: args.system,
-        services: args.service,
-        variables: parse_variables(&args.env)?,
-        own_folders: app.own_folders(),
-        ..Additions::default()
-    };
+    let additions = args.needs.additions(app.own_folders())?;
     if args.limits.runs.is_some() {
         return Err(usage(
             "`upgrade` chooses how often to run each test",
@@ -58,7 +50,7 @@ fn request(app: &App, args: Upgrade) -> Result<UpgradeRequest> {
     let mut file = suite_probe(args.command, args.arguments)?;
     complete(&mut file, &project.name, &additions, &app.events)?;
     let adjustments = Adjustments {
-        with: args.with,
+        with: args.needs.with,
         env: additions.variables,
         sandbox: args.limits.overrides()?,
         ..Adjustments::default()
@@ -75,28 +67,9 @@ fn request(app: &App, args: Upgrade) -> Result<UpgradeRequest> {
     })
 }
 
-/// A search leaves dozens of records, so it starts no store inside the project.
-fn store_elsewhere(app: &App, project: &UserProject) -> Option<PathBuf> {
-    let store = &app.storage.root;
-    let is_inside = Path::new(".")
-        .canonicalize()
-        .is_ok_and(|here| here.starts_with(&project.files.boundary));
-    (store == Path::new(DEFAULT_STORE) && !store.exists() && is_inside)
-        .then(|| app.settings.cache.join("upgrades"))
-}
-
 pub async fn upgrade(app: &App, args: Upgrade) -> Result<Exit> {
     let (format, request) = (args.format, request(app, args)?);
-    let session = match store_elsewhere(app, &request.project) {
-        Some(store) => {
-            app.output.note(&format!(
-                "records go to {}; --store names another place",
-                store.display()
-            ));
-            app.open_session_on(store)?
-        }
-        None => app.open_session()?,
-    };
+    let session = app.open_session_beside(&request.project, "upgrades")?;
     let result = crate::ops::project::upgrade::upgrade(session.search_parts(), &request).await?;
     match format {
         _ if app.output.json => app

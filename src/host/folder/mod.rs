@@ -2,6 +2,7 @@
 
 pub mod archives;
 pub mod checkout;
+pub mod copy;
 pub mod files;
 pub mod needs;
 pub mod project;

@@ -1,6 +1,6 @@
 //! The user's project: its folder, its workspace, and the other folders that it depends on.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use regex::Regex;
 
 use crate::host::files::children;
+use crate::host::folder::archives::files_in;
 use crate::host::folder::checkout::Checkout;
 use crate::host::folder::files::ProjectFiles;
 use crate::host::folder::needs::{Needs, NeedsReader};
@@ -30,6 +31,8 @@ pub struct UserProject {
     pub packages: BTreeMap<String, (PathBuf, Declared)>,
     /// The store and the cache, which are no part of it.
     pub left_out: Vec<PathBuf>,
+    /// If it is a copy that we made: the folder that holds its files, and no others.
+    pub copied_to: Option<PathBuf>,
 }
 
 fn members(root: &Path, patterns: &[String]) -> Vec<PathBuf> {
@@ -150,6 +153,7 @@ impl UserProject {
             name: name_of(&folder, &needs),
             left_out: left_out.iter().flat_map(std::path::absolute).collect(),
             packages: BTreeMap::new(),
+            copied_to: None,
             folder,
             root,
             checkout,
@@ -221,6 +225,18 @@ impl UserProject {
             self.packages.insert(name, (folder, declared));
         }
         Ok(())
+    }
+
+    /// Those of one of its folders that a run is given.
+    pub fn files_in(&self, folder: &Path) -> Result<BTreeSet<PathBuf>> {
+        if !self.copied_to.iter().any(|top| folder.starts_with(top)) {
+            return files_in(folder, &self.left_out);
+        }
+        let all = walkdir::WalkDir::new(folder).into_iter().flatten();
+        Ok(all
+            .filter(|it| !it.file_type().is_dir())
+            .map(|it| it.into_path())
+            .collect())
     }
 
     pub fn reader<'a>(&'a self, files: &'a ProjectFiles) -> NeedsReader<'a> {

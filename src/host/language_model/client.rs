@@ -29,6 +29,7 @@ const SHORTEST_KEY: usize = 8;
 const NOTES: &str = "replies";
 
 /// What the user asked for.
+#[derive(Clone)]
 pub struct ModelChoice {
     pub name: String,
     pub url: Option<Url>,

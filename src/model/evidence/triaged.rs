@@ -112,6 +112,16 @@ pub struct Triaged {
     pub quote: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub asked_in_vain: Option<AskedInVain>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub smaller: Option<SmallerExample>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SmallerExample {
+    pub code: String,
+    /// Where it fails as the whole example does.
+    pub affected: Version,
+    pub works_on: Vec<Version>,
 }
 
 crate::model::json_name::display_as_json!(Doubt);

@@ -116,6 +116,8 @@ pub enum Operation {
     Diff,
     Triage,
     Upgrade,
+    Check,
+    Reduce,
     /// One that a later release added.
     #[serde(untagged)]
     Other(String),
@@ -128,7 +130,7 @@ impl Operation {
     pub fn only_explains(&self) -> bool {
         matches!(
             self,
-            Self::Blame | Self::Vary | Self::Verify | Self::Upgrade
+            Self::Blame | Self::Vary | Self::Verify | Self::Upgrade | Self::Check
         )
     }
 }

@@ -25,7 +25,7 @@ use crate::model::setting::Setting;
 use crate::trial::shadowing::shadows;
 
 /// What the user adds to a probe.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Additions {
     pub files: Vec<Attachment>,
     pub system: Vec<String>,

@@ -2,6 +2,7 @@
 
 pub mod choose;
 pub mod complete;
+pub mod from_record;
 pub mod list;
 pub mod new;
 pub mod shell;

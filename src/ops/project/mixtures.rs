@@ -355,7 +355,7 @@ impl Mixtures for ProjectMixtures<'_> {
             if from > to {
                 all.reverse();
             }
-            return Ok([&[from.clone()], &all[..], &[to.clone()]].concat());
+            return Ok([vec![from.clone()], all, vec![to.clone()]].concat());
         }
         let project = find_project(self.parts.index, name).await?;
         let mut all = releases_between(&project, from, to);

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use futures_util::future::try_join_all;
+use jiff::tz::TimeZone;
 use pep440_rs::Version;
 
 use crate::model::evidence::ranges::ReleaseState;
@@ -45,6 +46,35 @@ pub struct BisectResult {
     /// Whether a probe's columns are parts of one search, each on its own Python.
     pub is_in_parts: bool,
     pub commits: CommitFindings,
+}
+
+/// Whether it has only source archives, from years when most of those were for Python 2 alone.
+fn is_ancient_source(project: &Project, release: &Release) -> bool {
+    let has_wheel = project.files[&release.version]
+        .iter()
+        .any(|file| file.tags().is_some());
+    let year = release
+        .uploaded
+        .map(|at| TimeZone::UTC.to_datetime(at).year());
+    !has_wheel && year.is_some_and(|year| year < 2014)
+}
+
+/// Releases from before one that no Python can install would each be compiled, and in vain.
+pub fn oldest_worth_trying(project: &Project, start: &Version) -> Option<Version> {
+    let line = project.line(false);
+    let is_usable = |release: &Release| {
+        project.runs_anywhere(&release.version) && !is_ancient_source(project, release)
+    };
+    let mut older = line.iter().rev().filter(|release| release.version < *start);
+    let mut oldest = start.clone();
+    while let Some(release) = older.next() {
+        if is_usable(release) {
+            oldest = release.version.clone();
+        } else if !older.clone().take(2).any(is_usable) {
+            return Some(oldest);
+        }
+    }
+    None
 }
 
 impl BisectResult {

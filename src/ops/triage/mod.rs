@@ -2,6 +2,7 @@
 
 pub mod authoring;
 mod environment;
+pub mod in_a_folder;
 pub mod operation;
 mod reading_runs;
 pub mod request;

@@ -20,6 +20,7 @@ use crate::model::package::python::Python;
 use crate::model::privacy::credentials::{masker_of, variables_of_header};
 use crate::ops::causes::commits::Unanswered;
 use crate::ops::parts::SearchParts;
+use crate::ops::reduce::of_a_report::smaller_example;
 use crate::ops::triage::authoring::ModelUse;
 use crate::ops::triage::request::{
     DEFAULT_BUDGET, ParsedReport, TriageRequest, missing_with_no_package,
@@ -226,6 +227,45 @@ async fn answer(
     gather(triage, progress, result, began)
 }
 
+fn add_to_the_note(
+    triage: &Triage,
+    result: &mut TriageResult,
+    add: impl FnOnce(&mut Triaged),
+) -> Result<()> {
+    let noted = result.conclusion.as_ref().and_then(Conclusion::triaged);
+    if let (Some(mut triaged), Some(name)) = (noted.cloned(), &result.name) {
+        triaged.at = triage.parts.runner.now();
+        add(&mut triaged);
+        triage.leave_note(name, &triaged)?;
+        let (store, package) = (triage.parts.store, &triage.parsed.project.name);
+        result.conclusion = Conclusion::of(&store.published_history(package, name)?);
+    }
+    Ok(())
+}
+
+/// The answer stands without one.
+async fn add_a_smaller_example(
+    triage: &Triage<'_>,
+    result: &mut TriageResult,
+    deadline: Instant,
+) -> Result<()> {
+    let Some(conclusion) = result
+        .conclusion
+        .as_ref()
+        .filter(|it| it.status.is_seen() && !result.ran_out_of_time)
+    else {
+        return Ok(());
+    };
+    match Box::pin(smaller_example(triage.parts, conclusion, deadline)).await {
+        Ok(smaller) => add_to_the_note(triage, result, |noted| noted.smaller = smaller)?,
+        Err(error) => triage
+            .parts
+            .events
+            .warn(format!("the example is not reduced: {error}")),
+    }
+    Ok(())
+}
+
 /// The `first` answer stands unless the model's example settles the report.
 async fn with_a_model(
     triage: &Triage<'_>,
@@ -260,17 +300,10 @@ async fn with_a_model(
         }
     });
     first.model = Some(used);
-    let noted = first.conclusion.as_ref().and_then(Conclusion::triaged);
-    if let (Some(noted), Some(name)) = (noted, &first.name) {
-        let triaged = Triaged {
-            at: triage.parts.runner.now(),
-            asked_in_vain: first.asked_in_vain(),
-            ..noted.clone()
-        };
-        triage.leave_note(name, &triaged)?;
-        let (store, package) = (triage.parts.store, &triage.parsed.project.name);
-        first.conclusion = Conclusion::of(&store.published_history(package, name)?);
-    }
+    let asked_in_vain = first.asked_in_vain();
+    add_to_the_note(triage, &mut first, |noted| {
+        noted.asked_in_vain = asked_in_vain
+    })?;
     Ok(first)
 }
 
@@ -297,8 +330,12 @@ pub async fn triage(parts: SearchParts<'_>, request: &TriageRequest) -> Result<T
     };
     let first = Box::pin(answer(&triage, time, triage.screen(&parsed.readings))).await?;
     let is_open = !first.ran_out_of_time && !first.status().is_some_and(Status::is_conclusive);
-    match request.model.as_ref().filter(|_| is_open) {
-        Some(choice) => Box::pin(with_a_model(&triage, time, choice, first)).await,
-        None => Ok(first),
+    let mut result = match request.model.as_ref().filter(|_| is_open) {
+        Some(choice) => Box::pin(with_a_model(&triage, time, choice, first)).await?,
+        None => first,
+    };
+    if request.reduce {
+        add_a_smaller_example(&triage, &mut result, deadline).await?;
     }
+    Ok(result)
 }

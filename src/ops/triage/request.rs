@@ -7,11 +7,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
+use pep440_rs::Version;
 
+use crate::host::folder::project::UserProject;
 use crate::host::github::IssueAddress;
 use crate::host::language_model::client::ModelChoice;
 use crate::model::event::Events;
-use crate::model::evidence::assumption::{Assumption, InsteadOf};
+use crate::model::evidence::assumption::{Assumption, Choice, InsteadOf};
 use crate::model::evidence::author::Author;
 use crate::model::evidence::triaged::Missing;
 use crate::model::failure::usage;
@@ -44,12 +46,13 @@ pub const DEFAULT_BUDGET: Duration = Duration::from_secs(600);
 /// How many guesses at the package are looked up in the index.
 const MOST_GUESSES: usize = 4;
 
+#[derive(Clone)]
 pub struct GivenExample {
     pub file: ProbeFile,
     pub additions: Additions,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct TriageRequest {
     pub thread: Thread,
     pub source_url: Option<String>,
@@ -69,6 +72,12 @@ pub struct TriageRequest {
     /// To be asked for an example, if the first gets nowhere.
     pub model: Option<ModelChoice>,
     pub quick: bool,
+    /// Whether the comment is to have a smaller example.
+    pub reduce: bool,
+    /// Whether the runs that leave no record are kept in the cache, for a later triage of the same report.
+    pub remembers_runs: bool,
+    /// For whichever example is run.
+    pub additions: Additions,
     pub commits: Option<CommitRequest>,
     pub budget: Option<Duration>,
     /// For the probe. Without one, it is named after the report's title.
@@ -88,8 +97,8 @@ impl TriageRequest {
             name: address
                 .as_ref()
                 .map(|address| format!("issue-{}", address.number)),
-            source_url: address.as_ref().map(|address| address.page.to_string()),
-            repository: address.map(|address| address.repository),
+            source_url: address.as_ref().map(|address| address.page.clone()),
+            repository: address.map(|address| address.repository.name().into()),
             thread,
             ..Self::default()
         }
@@ -105,6 +114,8 @@ pub struct ParsedReport {
     pub starts: Starts,
     /// What holds whichever reading is chosen.
     pub assumed: Vec<Assumption>,
+    /// Stands in for every release.
+    pub folder: Option<UserProject>,
 }
 
 async fn guessed_project(
@@ -227,11 +238,57 @@ impl ParsedReport {
                 hint!["name another package with ", Setting::Package],
             ));
         }
+        let parsed = Self::of(request, report, project, starts, events)?;
+        Ok(Some(Self {
+            date,
+            assumed,
+            ..parsed
+        }))
+    }
+
+    /// The index is not asked about it, since it may have a namesake there.
+    pub fn about_a_folder(
+        request: &TriageRequest,
+        folder: &UserProject,
+        events: &Events,
+    ) -> Result<Self> {
+        let mut report = BugReport::of(&request.thread);
+        report.settle_roles(&folder.name);
+        let project = Project {
+            name: folder.name.clone(),
+            files: Default::default(),
+        };
+        let only = Start {
+            version: Version::new([0]),
+            is_named: true,
+            existed: true,
+            choice: Choice::Mentioned,
+        };
+        let starts = Starts {
+            all: vec![only],
+            unreleased: None,
+            good: None,
+            unusable: None,
+        };
+        let parsed = Self::of(request, report, project.into(), starts, events)?;
+        Ok(Self {
+            folder: Some(folder.clone()),
+            ..parsed
+        })
+    }
+
+    fn of(
+        request: &TriageRequest,
+        report: BugReport,
+        project: Arc<Project>,
+        starts: Starts,
+        events: &Events,
+    ) -> Result<Self> {
         let readings = match &request.example {
             Some(given) => readings_of(&given.completed(&project.name, events)?, &report),
             None => readings(&report, &project.name),
         };
-        Ok(Some(Self {
+        Ok(Self {
             heading: Heading {
                 package: project.name.clone(),
                 title: report.title.clone(),
@@ -241,10 +298,11 @@ impl ParsedReport {
             readings,
             report,
             project,
-            date,
+            date: None,
             starts,
-            assumed,
-        }))
+            assumed: Vec::new(),
+            folder: None,
+        })
     }
 
     pub fn names_a_version(&self) -> bool {

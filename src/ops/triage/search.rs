@@ -1,7 +1,6 @@
 //! Once a report's symptom has been seen: the newest release, the range, and any dependency behind it.
 
 use anyhow::Result;
-use jiff::tz::TimeZone;
 use pep440_rs::Version;
 
 use crate::model::conclusion::conclude::Conclusion;
@@ -9,7 +8,6 @@ use crate::model::conclusion::lifetime::{Ending, Lifetime};
 use crate::model::evidence::summary::Summary;
 use crate::model::evidence::triaged::Doubt;
 use crate::model::intake::readings::starts::newest_release;
-use crate::model::package::project::{Project, Release};
 use crate::model::package::python::Python;
 use crate::model::package::requirement::Requirement;
 use crate::model::probe::file::ProbeFile;
@@ -17,7 +15,7 @@ use crate::model::trial::outcome::Outcome;
 use crate::model::trial::record::Record;
 use crate::model::trial::resources::Limits;
 use crate::ops::causes::blame::{BlameRequest, blame};
-use crate::ops::releases::bisect::{BisectRequest, BisectResult, bisect};
+use crate::ops::releases::bisect::{BisectRequest, BisectResult, bisect, oldest_worth_trying};
 use crate::ops::triage::trials::{Conditions, Triage};
 use crate::trial::series_builder::SeriesBuilder;
 
@@ -29,35 +27,6 @@ pub struct SeenSymptom<'a> {
     pub doubt: Option<Doubt>,
     /// The reporter's release, if that is another one.
     pub reported: Option<&'a Version>,
-}
-
-/// Whether it has only source archives, from years when most of those were for Python 2 alone.
-fn is_ancient_source(project: &Project, release: &Release) -> bool {
-    let has_wheel = project.files[&release.version]
-        .iter()
-        .any(|file| file.tags().is_some());
-    let year = release
-        .uploaded
-        .map(|at| TimeZone::UTC.to_datetime(at).year());
-    !has_wheel && year.is_some_and(|year| year < 2014)
-}
-
-/// Releases from before one that no Python can install would each be compiled, and in vain.
-fn oldest_worth_trying(project: &Project, start: &Version) -> Option<Version> {
-    let line = project.line(false);
-    let is_usable = |release: &Release| {
-        project.runs_anywhere(&release.version) && !is_ancient_source(project, release)
-    };
-    let mut older = line.iter().rev().filter(|release| release.version < *start);
-    let mut oldest = start.clone();
-    while let Some(release) = older.next() {
-        if is_usable(release) {
-            oldest = release.version.clone();
-        } else if !older.clone().take(2).any(is_usable) {
-            return Some(oldest);
-        }
-    }
-    None
 }
 
 impl Triage<'_> {

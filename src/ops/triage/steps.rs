@@ -147,6 +147,7 @@ impl Triage<'_> {
                 .unwrap_or_default(),
             quote: best.draft.reading.quote.clone(),
             asked_in_vain: None,
+            smaller: None,
             also_tried,
             ran_out_of_time: false,
         };

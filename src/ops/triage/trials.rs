@@ -12,7 +12,8 @@ use crate::model::probe::file::ProbeFile;
 use crate::model::trial::experiment::{Adjustments, AsOf};
 use crate::model::trial::record::{Operation, Record};
 use crate::ops::parts::SearchParts;
-use crate::ops::probes::complete::{Additions, complete};
+use crate::ops::probes::complete::complete;
+use crate::ops::project::request::of_project;
 use crate::ops::triage::request::{ParsedReport, TriageRequest};
 use crate::trial::focus::note_use;
 use crate::trial::planner::{DEFAULT_RUNS, TrialRequest};
@@ -56,7 +57,7 @@ impl Triage<'_> {
     pub fn file_of(&self, draft: &Draft, name: &str) -> Result<ProbeFile> {
         let mut file = draft.file(&self.parsed.heading, name)?;
         let (package, unheard) = (&self.parsed.project.name, Events::to(drop));
-        complete(&mut file, package, &Additions::default(), &unheard)?;
+        complete(&mut file, package, &self.request.additions, &unheard)?;
         Ok(file)
     }
 
@@ -76,7 +77,7 @@ impl Triage<'_> {
             extras: extras.collect(),
             selector: Selector::List(vec![version.clone()]),
         };
-        TrialRequest {
+        let mut request = TrialRequest {
             files: vec![ProbeFile {
                 python: conditions.python,
                 held: conditions.held.clone(),
@@ -86,7 +87,7 @@ impl Triage<'_> {
                 extras: target.extras.clone(),
                 with: self.request.with.clone(),
                 as_of: conditions.as_of,
-                env: Vec::new(),
+                env: self.request.additions.variables.clone(),
                 sandbox: self.request.limits.clone(),
             },
             target,
@@ -94,7 +95,12 @@ impl Triage<'_> {
             origin: None,
             runs: self.request.runs.unwrap_or(DEFAULT_RUNS),
             reuse: true,
+        };
+        if let Some(folder) = &self.parsed.folder {
+            request.target.selector = Selector::Unspecified;
+            of_project(&mut request, folder.clone(), true, &Events::to(drop));
         }
+        request
     }
 
     pub async fn trial(
@@ -123,7 +129,10 @@ impl Triage<'_> {
             let limits = &mut trial.setup.experiment.sandbox;
             limits.timeout = limits.timeout.min(ONE_RUN_SECONDS);
         }
-        Box::pin(self.parts.runner.run_unrecorded(trial)).await
+        match self.request.remembers_runs {
+            true => Box::pin(self.parts.runner.run_remembered(trial)).await,
+            false => Box::pin(self.parts.runner.run_unrecorded(trial)).await,
+        }
     }
 
     pub async fn record(

@@ -4,18 +4,21 @@ use anyhow::Result;
 
 use crate::model::conclusion::caveats::Caveat;
 use crate::model::conclusion::conclude::{Conclusion, Workaround};
+use crate::model::evidence::triaged::SmallerExample;
 use crate::ops::triage::operation::TriageResult;
 use crate::report::comment::asking::{request, with_nothing_run};
 use crate::report::comment::authorship::{asked_in_vain, who_wrote_it};
 use crate::report::comment::opening::opening;
 use crate::report::comment::{proof, table};
-use crate::report::escape::{code, markdown, shortened, with_code};
+use crate::report::escape::{code, fenced, markdown, shortened, visible, with_code};
 use crate::report::load::Load;
 use crate::report::wording::assumption_words::assumption;
+use crate::report::wording::words::list;
 
 /// GitHub refuses a longer comment.
 pub const LONGEST_COMMENT: usize = 65_536;
 const LONGEST_NOTE: usize = 400;
+const LONGEST_EXAMPLE: usize = 4000;
 const MOST_NOTES: usize = 6;
 
 fn workaround(workaround: &Workaround) -> String {
@@ -49,6 +52,23 @@ fn note(caveat: &Caveat) -> String {
     )
 }
 
+/// `None` too for one that could not be shown whole.
+fn smaller_example(conclusion: &Conclusion) -> Option<String> {
+    let SmallerExample {
+        code,
+        affected,
+        works_on,
+    } = conclusion.triaged()?.smaller.as_ref()?;
+    let works = match works_on.is_empty() {
+        true => String::new(),
+        false => format!(", and works on {}", list(works_on)),
+    };
+    let is_python = conclusion.subject.inputs.workload.form.extension() == "py";
+    let block = fenced(if is_python { "python" } else { "text" }, code);
+    (block.len() <= LONGEST_EXAMPLE && visible(code) == *code)
+        .then(|| format!("This smaller example does the same on {affected}{works}:\n\n{block}"))
+}
+
 pub fn comment(conclusion: &Conclusion, load: Load) -> Result<String> {
     let mut lines = Vec::from_iter(opening(conclusion).lines().map(String::from));
     if let Some(who) = conclusion.triaged().and_then(who_wrote_it) {
@@ -58,6 +78,7 @@ pub fn comment(conclusion: &Conclusion, load: Load) -> Result<String> {
     parts.extend(conclusion.workaround.iter().map(workaround));
     parts.extend(conclusion.caveats.iter().take(MOST_NOTES).map(note));
     parts.push(table::of(conclusion, load)?);
+    parts.extend(smaller_example(conclusion));
     parts.push(request(
         &conclusion.missing,
         Some(&conclusion.subject.package),

@@ -5,7 +5,7 @@ mod authorship;
 pub mod body;
 mod error_source;
 mod example;
-mod no_answer;
+pub mod no_answer;
 mod opening;
 mod proof;
 mod since_and_until;

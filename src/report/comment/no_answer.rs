@@ -9,7 +9,7 @@ fn quoted(text: &str) -> String {
     code(shortened(text.lines().next().unwrap_or_default(), 160).trim_end_matches('.'))
 }
 
-fn why_it_does_not_count(doubt: Doubt, package: &str) -> String {
+pub fn why_it_does_not_count(doubt: Doubt, package: &str) -> String {
     match doubt {
         Doubt::NotTiedToTheReport => "The example shows a failure, but nothing ties it to what the report describes.".into(),
         Doubt::OnlyACheck => "The example's own check fails on every release that I tried, so it may expect what was never so.".into(),

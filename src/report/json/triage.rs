@@ -45,6 +45,8 @@ pub struct TriageJson<'a> {
     probe: Option<String>,
     name: Option<&'a str>,
     script: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reduced: Option<&'a str>,
     introduced: Option<&'a Version>,
     fixed: Option<&'a Version>,
     changed_in: Option<&'a Version>,
@@ -91,6 +93,7 @@ impl<'a> TriageKeys<'a> {
                 probe: result.path.as_ref().map(|path| path.display().to_string()),
                 name: result.name.as_deref(),
                 script: result.script.as_deref(),
+                reduced: conclusion.and_then(|it| Some(&*it.triaged()?.smaller.as_ref()?.code)),
                 introduced: conclusion.and_then(Conclusion::introduced),
                 fixed: conclusion.and_then(Conclusion::fixed),
                 changed_in: conclusion.and_then(Conclusion::changed_in),

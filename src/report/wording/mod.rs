@@ -7,5 +7,6 @@ pub mod commit_words;
 pub mod differences;
 pub mod experiment_words;
 pub mod range_words;
+pub mod reduction_words;
 pub mod requests;
 pub mod words;

@@ -1,0 +1,48 @@
+//! Tries a report's readings on the user's project, in place of a release.
+
+use anyhow::Result;
+
+use crate::host::folder::project::UserProject;
+use crate::model::evidence::triaged::Doubt;
+use crate::model::probe::file::ProbeFile;
+use crate::ops::parts::SearchParts;
+use crate::ops::triage::environment::ReadingEnvironment;
+use crate::ops::triage::request::{ParsedReport, TriageRequest};
+use crate::ops::triage::saving::name_from;
+use crate::ops::triage::trials::{Conditions, Triage};
+
+/// The most telling reading as a probe, with any doubt of its symptom. `None` if there is no example.
+pub async fn best_example(
+    parts: SearchParts<'_>,
+    request: &TriageRequest,
+    project: &UserProject,
+) -> Result<Option<(ProbeFile, Option<Doubt>)>> {
+    let parsed = &ParsedReport::about_a_folder(request, project, parts.events)?;
+    let environment = ReadingEnvironment {
+        conditions: Conditions {
+            python: request.python,
+            ..Conditions::default()
+        },
+        is_the_reporters: false,
+        assumed: Vec::new(),
+    };
+    let triage = Triage {
+        parts,
+        request,
+        parsed,
+    };
+    let Some(best) = triage
+        .try_readings(&parsed.readings, &parsed.starts.all[0], &environment)
+        .await?
+    else {
+        return Ok(None);
+    };
+    let name = request
+        .name
+        .clone()
+        .unwrap_or(name_from(parsed.heading.title.as_deref()));
+    Ok(Some((
+        triage.file_of(&best.draft, &name)?,
+        best.result.doubt(),
+    )))
+}
