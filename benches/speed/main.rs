@@ -9,6 +9,7 @@ mod commits;
 mod index;
 mod measure;
 mod recipe;
+mod reduce;
 mod scale;
 mod subject;
 mod triage;
@@ -103,6 +104,7 @@ fn main() {
     row("upgrade", &|| {
         upgrade::against_one_at_a_time(native, &index)
     });
+    row("reduce", &|| reduce::against_shrinkray(native));
     row("records", &|| scale::records(native));
     row("files", &|| scale::files(&engines, &index));
     row("cells", &|| scale::cells(&engines));

@@ -18,6 +18,8 @@ use crate::model::limits::REPORT_BYTES;
 use crate::model::{digest, text};
 
 const LONGEST_NAME: usize = 50;
+/// The endings of what people save beside a report.
+const ATTACHMENTS: [&str; 8] = ["png", "jpg", "jpeg", "gif", "mp4", "mov", "zip", "gz"];
 
 enum Source {
     File(PathBuf),
@@ -125,10 +127,12 @@ pub fn in_json(bytes: &[u8]) -> Result<Option<Vec<ListedReport>>> {
             _ => return Ok(None),
         }
     }
-    if text.trim().is_empty() || !issues.iter().all(|it| it["title"].is_string()) {
+    // One issue may be followed by its comments, which have no title.
+    let titles = issues.iter().filter(|it| it["title"].is_string()).count();
+    if text.trim().is_empty() || titles < issues.len().min(2) {
         return Ok(None);
     }
-    if issues.iter().any(|it| it.get("body").is_none()) {
+    if titles > 0 && issues.iter().all(|it| it.get("body").is_none()) {
         return Err(usage(
             "the issues in the list have no text",
             "give what `gh issue list --limit 1000 --json number,title,body,author,comments,createdAt,url` prints",
@@ -146,6 +150,12 @@ pub fn in_folder(folder: &Path) -> Result<Vec<ListedReport>> {
                 .unwrap_or_default()
                 .to_string_lossy()
                 .starts_with('.')
+    });
+    paths.retain(|path| {
+        !ATTACHMENTS.iter().any(|it| {
+            path.extension()
+                .is_some_and(|own| own.eq_ignore_ascii_case(it))
+        })
     });
     if paths.is_empty() {
         return Err(usage(

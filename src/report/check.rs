@@ -23,7 +23,7 @@ pub fn explanation(reason: CheckReason, package: &str) -> String {
         CheckReason::NeedsANewName => "Without the change it fails only for a name that the change adds, which proves little.",
         CheckReason::NeedsNetwork => "It needs the network, which the sandbox lacks.",
         CheckReason::Flaky => "It comes and goes with nothing changed, so chance may explain the difference.",
-        CheckReason::NotRun => "pytest skips it, or does not find it.",
+        CheckReason::NotRun => "pytest skips it, expects it to fail, or does not find it.",
         CheckReason::CannotRunBefore => "Without the change it neither shows the problem nor runs properly.",
         CheckReason::CannotRunAfter => "It cannot be run with the change.",
         CheckReason::NothingToLookFor => "Nothing says what goes wrong, such as an error or an output.",

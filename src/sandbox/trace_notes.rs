@@ -23,6 +23,7 @@ enum TraceNote {
     NeverAwaited(String),
     SkippedTest(String),
     Exit(Place),
+    EndedAt(Place),
     StoppedIn(Source),
 }
 
@@ -82,6 +83,7 @@ impl TraceReader {
             Ok(TraceNote::Unread(error)) => add_error(&mut trace.unread, error),
             Ok(TraceNote::NeverAwaited(name)) => trace.never_awaited.push(name),
             Ok(TraceNote::SkippedTest(name)) => trace.skipped_tests.push(without_addresses(&name)),
+            Ok(TraceNote::EndedAt(place)) => trace.ended_at = Some(place),
             Ok(TraceNote::Exit(place)) => trace.exit = Some(place),
             Ok(TraceNote::StoppedIn(source)) => trace.stopped_in = Some(source),
             // A full pipe cuts a note short.

@@ -28,6 +28,7 @@ fn statuses(found: &Value) -> Value {
 #[test]
 fn a_folder_gets_a_table_comments_and_a_page_and_one_bad_report_stops_nothing() {
     let world = with_reports(".X.");
+    world.write("open/shot.png", b"\x89PNG");
     world.write("open/bad.md", b"caf\xe9");
     let ran = world
         .probe("triage open --package tiny")
@@ -137,6 +138,15 @@ fn a_list_is_answered_by_number_and_nothing_of_the_users_is_overwritten() {
         .probe("triage list.json --output .")
         .exits(2)
         .says("holds something else");
+    world.write(
+        "list.json",
+        r#"[{"title": "a", "body": ""}, {"number": 5}, {"title": "b", "body": ""}]"#,
+    );
+    let found = world.probe("triage list.json --json").exits(3).json();
+    assert_eq!(
+        fields(&found["backlog"], &["title", "status"]),
+        json!([["a", "needs_info"], ["b", "needs_info"], [null, null]])
+    );
     world.write("list.json", r#"[{"title": "a"}]"#);
     world
         .probe("triage list.json")

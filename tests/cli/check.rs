@@ -78,6 +78,34 @@ fn an_error_that_stays_is_reworded_or_is_swallowed_is_not_fixed() {
 }
 
 #[test]
+fn an_exit_in_mid_line_or_an_output_that_the_report_does_not_expect_is_no_fix() {
+    let world = changed_to("def mean(values):\n    raise SystemExit(0)\n");
+    assert_eq!(checked(&world, "report.md", 1)[0][2], "not_reached");
+    world.write("app/src/calc/__init__.py", FIXED);
+    world.write(
+        "report.md",
+        format!("{REPORT}\nExpected output:\n\n```\n0.5\n```\n"),
+    );
+    assert_eq!(checked(&world, "report.md", 3)[0][2], "other_output");
+}
+
+#[test]
+fn a_transcript_and_a_command_become_tests_too() {
+    let world = changed_to(FIXED);
+    let typed = "# Mean\n\n```\n>>> import calc\n>>> calc.mean([])\nZeroDivisionError: division by zero\n```\n\nI expected `0`.";
+    let command = "# Mean\n\n```\n$ python -c 'import calc; calc.mean([])'\nZeroDivisionError: division by zero\n```\n";
+    for (name, report, line) in [
+        ("a", typed, "    assert calc.mean([]) == 0\n"),
+        ("b", command, "shell=True, check=True)\n"),
+    ] {
+        world.write("report.md", report);
+        checked(&world, &format!("report.md --write-test test_{name}.py"), 0);
+        let test = fs::read_to_string(world.path(&format!("test_{name}.py"))).unwrap();
+        assert!(test.ends_with(line), "{test}");
+    }
+}
+
+#[test]
 fn another_output_is_a_fix_only_where_it_is_the_right_one() {
     let world = changed_to(&BROKEN.replace(" / ", " // "));
     let header = "# /// script\n# [tool.probe]\n# prints = '1.5'\n";

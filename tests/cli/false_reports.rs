@@ -162,7 +162,7 @@ fn an_invented_output_an_invented_method_and_an_own_raise_are_not_confirmed() {
         "changed",
     );
     assert!(
-        answer.contains("does not get to the line that failed"),
+        answer.contains("does not get past the line that failed"),
         "{answer}"
     );
 }

@@ -118,6 +118,11 @@ fn a_script_that_shows_no_bug_is_refused() {
         .ran()
         .exits(2)
         .says("does not show the bug");
+    world.write("s.py", "import tiny\nopen('jobs.csv')");
+    world
+        .probe("reduce tiny@1.0 --script s.py")
+        .exits(2)
+        .says("add what it needs with --file");
 }
 
 #[test]

@@ -101,6 +101,10 @@ fn write_test(app: &App, path: &Path, result: &ChangeCheck) -> Result<Exit> {
         "wrote {}, which fails without the change and passes with it",
         path.display()
     ));
+    if !test.text.contains("assert") && !test.text.contains("raises") {
+        app.output
+            .note("the test only shows that the example gets through; add an assert of its result");
+    }
     if !test.needs.is_empty() {
         app.output
             .note(&format!("the test needs {}", test.needs.join(", ")));

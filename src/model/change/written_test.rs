@@ -89,35 +89,26 @@ fn docstring(record: &Record) -> Option<String> {
     ))
 }
 
-/// The prompt echoes a value, which a test compares.
-fn of_transcript(record: &Record) -> (String, bool) {
-    let mut steps = Vec::from_iter(
-        Transcript::of(&record.probe.script)
-            .steps
-            .into_iter()
-            .map(|it| it.code),
-    );
-    let is_a_value = |code: &str| {
-        Syntax::of(code).is_some_and(
-            |it| matches!(it.body(), [Stmt::Expr(it)] if dotted_name(&it.value) != "print"),
-        )
+/// The prompt echoes a value, which a test compares. Gives whether these do so already.
+fn of_transcript(record: &Record) -> (Vec<String>, bool) {
+    let steps = Transcript::of(&record.probe.script).steps;
+    let code = Vec::from_iter(steps.iter().map(|it| it.code.trim_end())).join("\n");
+    let last = Syntax::of(&code).and_then(|syntax| {
+        let last = syntax.body().last()?.as_expr_stmt()?;
+        (dotted_name(&last.value) != "print").then(|| span(last))
+    });
+    let (Some(last), Some(right)) = (last, right_output(record)) else {
+        return (vec![code], false);
     };
-    let mut is_checked = false;
-    if let (Some(last), Some(right)) = (
-        steps.last_mut().filter(|it| is_a_value(it)),
-        right_output(record),
-    ) {
-        let syntax = Syntax::of(last).expect("it has just been parsed");
-        let value = syntax.text_of(&syntax.body()[0]).to_owned();
-        (*last, is_checked) = (
-            format!("assert repr({value}) == {}", string_literal(right)),
-            true,
-        );
+    let (before, value) = (&code[..last.start], &code[last]);
+    let mut codes = vec![format!(
+        "{before}assert repr({value}) == {}",
+        string_literal(right)
+    )];
+    if right.starts_with(|it: char| it.is_ascii_digit() || "[{('\"".contains(it)) {
+        codes.insert(0, format!("{before}assert {value} == {right}"));
     }
-    (
-        Vec::from_iter(steps.iter().map(|it| it.trim_end())).join("\n"),
-        is_checked,
-    )
+    (codes, true)
 }
 
 fn of_commands(record: &Record) -> Vec<String> {
@@ -296,6 +287,11 @@ impl Writer<'_> {
             if stays { &mut top } else { &mut body }.push(statement);
         }
         let (last, others) = body.split_last()?;
+        if exits
+            && !matches!(last, Stmt::Expr(it) if it.value.is_call_expr() && dotted_name(&it.value) != "print")
+        {
+            return None;
+        }
         let lines =
             |lines: &[String]| String::from_iter(lines.iter().map(|it| format!("{INDENT}{it}\n")));
         let (mut fixtures, mut top) = (
@@ -345,8 +341,8 @@ pub fn test_drafts(before: &Record, after: &Record) -> Vec<String> {
         }
         Form::Script | Form::Suite => (vec![code], checks(before, after)),
         Form::Transcript => match of_transcript(after) {
-            (code, true) => (vec![code], vec![Addition::default()]),
-            (code, false) => (vec![code], checks(before, after)),
+            (codes, true) => (codes, vec![Addition::default()]),
+            (codes, false) => (codes, checks(before, after)),
         },
         Form::Session | Form::Shell | Form::Command => (of_commands(after), checks(before, after)),
     };

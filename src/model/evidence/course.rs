@@ -10,7 +10,7 @@ use crate::model::probe::workload::Form;
 use crate::model::trial::facts::{Exception, Place, TestOutcome};
 use crate::model::trial::failure_text::plain;
 use crate::model::trial::matching::{prints, sign_of};
-use crate::model::trial::origin::{Origin, is_told_in, own_lines};
+use crate::model::trial::origin::{OWN_FILE, Origin, is_told_in, own_lines};
 use crate::model::trial::record::Record;
 use crate::model::trial::replayed::replayed_steps;
 use crate::model::trial::run::Captured;
@@ -45,6 +45,8 @@ pub struct Course {
     /// Whether a run that did not fail printed the message of the claimed error, as a value.
     pub prints_the_error: bool,
     pub idle_mock: bool,
+    /// Whether a library ended the process in the middle of an `assert` or a `print`.
+    pub was_cut_short: bool,
     pub failed_tests: Vec<String>,
     pub tests_without_a_pass: Vec<String>,
     /// Whether its runs were watched by a release that made no trace.
@@ -168,6 +170,12 @@ impl Course {
                 && plain(&run.stdout).contains(message)
         });
         course.idle_mock = trace.is_some_and(|trace| trace.idle_mock);
+        let ended_at = trace
+            .and_then(|it| it.ended_at.as_ref())
+            .filter(|it| it.file == OWN_FILE);
+        course.was_cut_short = ended_at
+            .zip(statements.as_ref())
+            .is_some_and(|(at, all)| all.shows_a_result_at(at.line));
         course.lines = trace.and_then(|trace| trace.lines.clone());
         course.is_straight = statements
             .as_ref()

@@ -13,7 +13,7 @@ use crate::model::trial::facts::Owner;
 pub enum Shortfall {
     /// The example makes the symptom itself, where it shows.
     NotThePackage,
-    /// The symptom is an output, and this is just another.
+    /// The symptom is an output, and this is just another; or the one that is expected does not come.
     OtherOutput,
     /// The line where the symptom arose was not run.
     NotReached,
@@ -86,11 +86,14 @@ impl Shortfall {
             CautionKind::PackageNotLoaded => !shown.may_inspect,
             _ => false,
         });
+        let inputs = &clean.inputs;
+        let has_to_print = shown.symptom_is_an_output
+            || (inputs.workload.form.is_script() && inputs.claims.right_output.is_some());
         Some(match () {
             () if has_no_part => Self::NotThePackage,
             // Such a probe has said for itself what a proper run is.
             () if clean.inputs.claims.control.is_some() => return None,
-            () if shown.symptom_is_an_output && !course.has_the_right_output => Self::OtherOutput,
+            () if has_to_print && !course.has_the_right_output => Self::OtherOutput,
             () if shown
                 .failed_tests
                 .iter()
@@ -101,6 +104,7 @@ impl Shortfall {
             () if place.is_some_and(|place| course.has_reached(place) == Some(false)) => {
                 Self::NotReached
             }
+            () if course.was_cut_short => Self::NotReached,
             () if course.idle_mock && is_raised_by_a_mock(shown) => Self::NotReached,
             () if course.prints_the_error && !course.has_the_right_output => Self::Swallowed,
             () if course

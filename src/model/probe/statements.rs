@@ -43,6 +43,8 @@ struct Statement {
     scope: u32,
     /// Whether it calls or asserts something, apart from the statements inside it.
     does_work: bool,
+    /// Whether it asserts or prints something, and so is not done once its calls are.
+    shows_a_result: bool,
 }
 
 struct Function {
@@ -204,6 +206,8 @@ impl StatementVisitor<'_> for Collector {
             block: self.block.clone(),
             scope: self.scope,
             does_work: work.found || statement.is_assert_stmt(),
+            shows_a_result: statement.is_assert_stmt()
+                || matches!(statement, Stmt::Expr(it) if dotted_name(&it.value) == "print"),
         });
         self.note_kind(statement);
         let outer = (self.scope, self.is_in_class);
@@ -320,6 +324,12 @@ impl Statements {
                 .is_some()
         })?;
         Some(*first.lines.start())
+    }
+
+    pub fn shows_a_result_at(&self, line: u32) -> bool {
+        self.all
+            .iter()
+            .any(|it| it.shows_a_result && it.lines.contains(&line))
     }
 
     fn guard_of(&self, line: u32) -> Option<&Guard> {

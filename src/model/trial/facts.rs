@@ -83,6 +83,9 @@ pub struct Trace {
     /// Where the example's own code ended its main process on purpose.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exit: Option<Place>,
+    /// Where it was, when a library did that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ended_at: Option<Place>,
     /// What was running at a fatal signal or a timeout.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stopped_in: Option<Source>,

@@ -13,13 +13,14 @@ use crate::host::http::Http;
 use crate::host::lazy::Lazy;
 use crate::model::digest;
 use crate::model::failure::Failure;
-use crate::model::intake::pieces::report::BugReport;
 use crate::model::intake::readings::starts::newest_release;
 use crate::ops::backlog::answer::Answer;
 use crate::ops::backlog::folder::BacklogFolder;
 use crate::ops::parts::SearchParts;
 use crate::ops::triage::operation::{TriageResult, triage};
 use crate::ops::triage::request::TriageRequest;
+
+const LONGEST_TITLE: usize = 256;
 
 pub trait BacklogListener {
     /// The `triage` object of a single command.
@@ -101,7 +102,16 @@ impl Backlog<'_> {
         let model_failed = result.model.as_ref().is_some_and(|it| it.failure.is_some());
         let is_whole = !result.ran_out_of_time && result.batch.failures.is_empty() && !model_failed;
         let answer = Answer {
-            title: BugReport::of(&request.thread).title,
+            title: request.thread.posts.first().and_then(|post| {
+                let first = post.text.lines().find(|line| !line.trim().is_empty())?;
+                Some(
+                    first
+                        .trim_start_matches(['#', ' '])
+                        .chars()
+                        .take(LONGEST_TITLE)
+                        .collect(),
+                )
+            }),
             address: request.source_url,
             holds_for: if is_whole { holds_for } else { String::new() },
             newest: self.newest(result.package.as_deref()).await?,

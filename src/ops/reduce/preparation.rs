@@ -8,6 +8,7 @@ use crate::model::hint::{command, hint};
 use crate::model::intake::readings::reading::Reading;
 use crate::model::intake::trying::draft::Draft;
 use crate::model::intake::trying::imports::Answers;
+use crate::model::intake::trying::result::is_of_the_machine;
 use crate::model::masks::without_addresses;
 use crate::model::package::requirement::Requirement;
 use crate::model::probe::file::ProbeFile;
@@ -15,6 +16,7 @@ use crate::model::probe::symptom::ReadyMade;
 use crate::model::setting::Setting;
 use crate::model::trial::outcome::Outcome;
 use crate::model::trial::record::{Operation, Record};
+use crate::model::trial::refusal;
 use crate::ops::parts::SearchParts;
 use crate::ops::reduce::candidate_runs::{reproduction_of, summary_of};
 use crate::trial::planner::TrialRequest;
@@ -76,6 +78,21 @@ pub async fn prepare(parts: SearchParts<'_>, request: &mut TrialRequest) -> Resu
     }
     if let Some(error) = error(&record).filter(|_| record.probe.claims.bug.is_empty()) {
         let line = error.headline();
+        if is_of_the_machine(&error.kind) || refusal::is_of_the_network(&line) {
+            return Err(usage(
+                format!(
+                    "the script stops with {line}, which may be for want of a file, a package or the network"
+                ),
+                hint![
+                    "add what it needs with ",
+                    Setting::File,
+                    " or ",
+                    Setting::With,
+                    "; if that is the bug, say so with ",
+                    Setting::FailsWith
+                ],
+            ));
+        }
         let text = if without_addresses(&line) == line {
             line
         } else {

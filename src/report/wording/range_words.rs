@@ -118,7 +118,7 @@ pub fn shortfall(shortfall: Shortfall) -> &'static str {
         Shortfall::OtherOutput => {
             "the output is another, and nothing says that it is the right one"
         }
-        Shortfall::NotReached => "the example does not get to the line that failed",
+        Shortfall::NotReached => "the example does not get past the line that failed",
         Shortfall::Skipped => "the test that failed does not run",
         Shortfall::Swallowed => "there is still an error, which the example catches",
         Shortfall::NotTraced => "nothing shows which way the example went",

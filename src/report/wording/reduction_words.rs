@@ -24,7 +24,7 @@ pub fn sentences(reduction: &Reduction) -> Vec<String> {
             .map(|it| &it.0),
     );
     match proper.is_empty() {
-        true => all.push("No release is known to run it properly, so no value was changed. Check that it is still a fair use.".into()),
+        true => all.push("No release is known to run it properly, so only its error was kept. Check that it is still a fair use.".into()),
         false => all[0] += &format!(" It runs properly on {}.", list(proper)),
     }
     for (version, why) in &reduction.clean {

@@ -16,6 +16,7 @@ use crate::model::privacy::private_files::private_among;
 use crate::model::probe::attachment::Attachment;
 use crate::model::probe::download::Download;
 use crate::model::probe::file::ProbeFile;
+use crate::model::probe::outline::is_valid_python;
 use crate::model::probe::starter::{claim_lines, inline_toml};
 use crate::model::probe::symptom::parse_text;
 use crate::model::probe::workload::Form;
@@ -101,13 +102,44 @@ impl Draft {
         }
     }
 
+    /// What a script that ends by printing is expected to print, unless that is told in words.
+    fn expected_value(&self) -> Option<&String> {
+        let Reading {
+            code,
+            form,
+            right_output,
+            ..
+        } = &self.reading;
+        let prints_last = code
+            .trim_end()
+            .lines()
+            .last()?
+            .trim_start()
+            .starts_with("print(");
+        let is_a_value = |text: &&String| {
+            let is_a_word = ["True", "False", "None"].contains(&text.as_str());
+            parse_text(text).is_ok()
+                && (is_a_word || !text.starts_with(char::is_alphabetic))
+                && is_valid_python(text)
+        };
+        right_output
+            .as_ref()
+            .filter(is_a_value)
+            .filter(|_| form.is_script() && prints_last)
+    }
+
     fn claim(&self) -> String {
         let Reading { symptom, form, .. } = &self.reading;
         match symptom {
             ReportedSymptom::Error(error) if error.is_warning() && error.functions.is_empty() => {
                 setting("warns", json!(error.text()))
             }
-            ReportedSymptom::Error(error) => setting("fails-with", json!(error.text())),
+            ReportedSymptom::Error(error) => {
+                let right = self
+                    .expected_value()
+                    .map(|text| setting("right-output", json!(text)));
+                setting("fails-with", json!(error.text())) + &right.unwrap_or_default()
+            }
             ReportedSymptom::Output(outputs) => {
                 // Lines that the right output has too would be seen after the fix.
                 let is_telling = |wrong: &&String| {

@@ -45,21 +45,20 @@ def is_outermost(frame: FrameType) -> bool:
     return this_thread() == MAIN_THREAD and all(caller.f_globals.get("__name__") == "runpy" for caller in outer)
 
 
-def place_of_exit(traceback: TracebackType | None) -> dict[str, object] | None:
-    """Of a SystemExit, if the example raised it and no library did."""
-    place = None
-    while traceback is not None:
-        frame = traceback.tb_frame
+def exit_of(traceback: TracebackType | None) -> tuple[str, object]:
+    """Of a SystemExit: whether the example raised it or a library did, and the example's innermost line."""
+    kind, innermost = "ended_at", traceback
+    while innermost is not None:
         # That is where `exit` and `quit` are.
-        if frame.f_globals.get("__name__") != "_sitebuiltins":
-            place = sources.live_frame(frame, traceback.tb_lineno).place() if owners.is_example(frame) else None
-        traceback = traceback.tb_next
-    return place
+        if innermost.tb_frame.f_globals.get("__name__") != "_sitebuiltins":
+            kind = "exit" if owners.is_example(innermost.tb_frame) else "ended_at"
+        innermost = innermost.tb_next
+    return kind, sources.innermost_place(traceback)
 
 
-def note_exit(place: object) -> None:
-    if place is not None and notes.is_main_process():
-        notes.remark({"exit": place})
+def note_exit(ending: tuple[str, object] | None) -> None:
+    if ending is not None and ending[1] is not None and notes.is_main_process():
+        notes.remark(dict([ending]))
 
 
 def watch_exits() -> None:
@@ -76,8 +75,9 @@ def watch_exits() -> None:
 
     def exit_now(status: int) -> None:
         caller = quietly(sys._getframe, 2)
-        if caller is not None and quietly(owners.is_example, caller):
-            quietly(note_exit, quietly(sources.example_place, caller))
+        if caller is not None:
+            kind = "exit" if quietly(owners.is_example, caller) else "ended_at"
+            quietly(note_exit, (kind, quietly(sources.example_place, caller)))
         quietly(at_exit)
         _exit(status)
 

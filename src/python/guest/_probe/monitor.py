@@ -98,7 +98,7 @@ def watch_for_exit() -> None:
 
 def on_unwind(_code: CodeType, _offset: int, error: BaseException) -> None:
     if isinstance(error, SystemExit) and endings.is_outermost(get_frame(1)):
-        quietly(endings.note_exit, quietly(endings.place_of_exit, error.__traceback__))
+        quietly(endings.note_exit, quietly(endings.exit_of, error.__traceback__))
 
 
 def on_import(is_under_way: bool) -> None:

@@ -39,8 +39,8 @@ class Tracer:
         self.is_on = self.has_stopped = False
         # By the id of the frame that it has reached, each error's id and description. Holding it would keep it alive.
         self.errors: dict[int, tuple[int, object]] = {}
-        # The place of the exit, while a SystemExit is on its way.
-        self.exit = None
+        # Who exits and where, while a SystemExit is on its way.
+        self.exit: tuple[str, object] | None = None
         # The id of a frame whose variables were copied, which on 3.11 only reading them again renews.
         self.copied = 0
         self.on_call, self.on_event = self.listeners()
@@ -117,7 +117,7 @@ class Tracer:
         # A tracer hears of one at the end of each `await`.
         if isinstance(error, StopIteration):
             return
-        self.exit = quietly(endings.place_of_exit, traceback) if isinstance(error, SystemExit) else None
+        self.exit = quietly(endings.exit_of, traceback) if isinstance(error, SystemExit) else None
         self.errors.pop(id(frame), None)
         if not exceptions.is_error(error) or not rests.is_guarded(frame):
             return
