@@ -42,15 +42,15 @@ fn it_offers_its_tools_and_a_page_of_instructions() {
         [
             "bisect",
             "blame",
+            "check",
             "diff",
             "read_source",
             "record",
+            "reduce",
             "releases",
             "report",
             "run",
             "triage",
-            "reduce",
-            "check",
             "upgrade",
             "wait"
         ]

@@ -57,7 +57,9 @@ fn a_post_claims_a_fix_only_where_it_was_measured() {
         )
     );
     let keys = |name: &str| {
-        Vec::from_iter(json[name].as_object().unwrap().keys().map(String::as_str)).join(" ")
+        let mut keys = Vec::from_iter(json[name].as_object().unwrap().keys().map(String::as_str));
+        keys.sort();
+        keys.join(" ")
     };
     assert_eq!(
         keys("evidence_record"),

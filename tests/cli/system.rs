@@ -37,9 +37,9 @@ fn run_from_source(files: &[(&str, &str)], code: &str) -> serde_json::Value {
 #[test]
 fn a_missing_command_is_pointed_to_its_package() {
     World::with("X")
-        .script(USES_SED, "--runs 1")
+        .script(&USES_SED.replace("sed", "git"), "--runs 1")
         .exits(3)
-        .says("--system sed,");
+        .says("--system git,");
 }
 
 #[test]

@@ -132,7 +132,7 @@ fn lines_and_the_exit_are_told(examples: &Examples) {
     let by_library = examples.script("import tiny\ntry: exit(1)\nexcept SystemExit: tiny.leave()");
     assert_eq!(
         by_library.trace,
-        json!({"package_ran": true, "lines": {"probe.py": [1, 2, 3]}})
+        json!({"package_ran": true, "lines": {"probe.py": [1, 2, 3]}, "ended_at": at(3)})
     );
 }
 

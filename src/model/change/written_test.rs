@@ -89,26 +89,33 @@ fn docstring(record: &Record) -> Option<String> {
     ))
 }
 
-/// The prompt echoes a value, which a test compares. Gives whether these do so already.
-fn of_transcript(record: &Record) -> (Vec<String>, bool) {
-    let steps = Transcript::of(&record.probe.script).steps;
-    let code = Vec::from_iter(steps.iter().map(|it| it.code.trim_end())).join("\n");
-    let last = Syntax::of(&code).and_then(|syntax| {
-        let last = syntax.body().last()?.as_expr_stmt()?;
-        (dotted_name(&last.value) != "print").then(|| span(last))
-    });
-    let (Some(last), Some(right)) = (last, right_output(record)) else {
-        return (vec![code], false);
-    };
-    let (before, value) = (&code[..last.start], &code[last]);
+/// `code` with a comparison in the place of its last line, if that shows a value.
+fn comparing_its_value(code: &str, right: &str) -> Option<Vec<String>> {
+    let syntax = Syntax::of(code)?;
+    let last = syntax.body().last()?.as_expr_stmt()?;
+    let (mut value, mut shown_by) = (&*last.value, "repr");
+    for (function, by) in [("print", "str"), ("repr", "repr")] {
+        if let Expr::Call(call) = value
+            && dotted_name(&call.func) == function
+        {
+            (value, shown_by) = (
+                call.arguments
+                    .args
+                    .first()
+                    .filter(|_| call.arguments.len() == 1)?,
+                by,
+            );
+        }
+    }
+    let (before, value) = (&code[..span(last).start], syntax.text_of(value));
     let mut codes = vec![format!(
-        "{before}assert repr({value}) == {}",
+        "{before}assert {shown_by}({value}) == {}",
         string_literal(right)
     )];
     if right.starts_with(|it: char| it.is_ascii_digit() || "[{('\"".contains(it)) {
         codes.insert(0, format!("{before}assert {value} == {right}"));
     }
-    (codes, true)
+    Some(codes)
 }
 
 fn of_commands(record: &Record) -> Vec<String> {
@@ -334,18 +341,29 @@ pub fn test_drafts(before: &Record, after: &Record) -> Vec<String> {
     let Some(set_up) = set_up(after).filter(|_| !workload.has_surroundings()) else {
         return Vec::new();
     };
-    let (codes, checks) = match workload.form {
+    let codes = match workload.form {
         Form::Tests => {
             let top = docstring(after).map(|text| text + "\n\n");
             return vec![format!("{}{code}\n", top.unwrap_or_default())];
         }
-        Form::Script | Form::Suite => (vec![code], checks(before, after)),
-        Form::Transcript => match of_transcript(after) {
-            (codes, true) => (codes, vec![Addition::default()]),
-            (codes, false) => (codes, checks(before, after)),
-        },
-        Form::Session | Form::Shell | Form::Command => (of_commands(after), checks(before, after)),
+        Form::Script | Form::Suite => vec![code],
+        Form::Transcript => {
+            let steps = Transcript::of(&after.probe.script).steps;
+            vec![Vec::from_iter(steps.iter().map(|it| it.code.trim_end())).join("\n")]
+        }
+        Form::Session | Form::Shell | Form::Command => of_commands(after),
     };
+    let comparing = right_output(after).and_then(|right| comparing_its_value(&codes[0], right));
+    let comparing = comparing.filter(|_| !workload.form.is_started_by_a_shell());
+    let mut bodies = Vec::from_iter(
+        comparing
+            .into_iter()
+            .flatten()
+            .map(|code| (code, Addition::default())),
+    );
+    for check in checks(before, after) {
+        bodies.extend(codes.iter().map(|code| (code.clone(), check.clone())));
+    }
     let second = if workload.modules().is_empty() {
         Outside::Definitions
     } else {
@@ -358,16 +376,14 @@ pub fn test_drafts(before: &Record, after: &Record) -> Vec<String> {
         },
         Vec::new(),
     );
-    for check in &checks {
-        for code in &codes {
-            for (outside, exits) in [
-                (Outside::Imports, false),
-                (second, false),
-                (Outside::Imports, true),
-            ] {
-                let draft = writer.text(code, outside, exits, check);
-                drafts.extend(draft.filter(|draft| !drafts.contains(draft)));
-            }
+    for (code, check) in &bodies {
+        for (outside, exits) in [
+            (Outside::Imports, false),
+            (second, false),
+            (Outside::Imports, true),
+        ] {
+            let draft = writer.text(code, outside, exits, check);
+            drafts.extend(draft.filter(|draft| !drafts.contains(draft)));
         }
     }
     drafts

@@ -88,7 +88,10 @@ pub fn parse(text: &str) -> Result<Option<Observation>, String> {
             OBSERVATION_BYTES >> 20
         ));
     }
-    Ok(serde_json::from_str(&strict).ok())
+    // Stored verdicts may quote it, and have its keys in order.
+    let mut value: Option<Value> = serde_json::from_str(&strict).ok();
+    value.iter_mut().for_each(Value::sort_all_objects);
+    Ok(value.and_then(|it| serde_json::from_value(it).ok()))
 }
 
 /// Whether it can be part of a number or of a bare word such as `true` or `NaN`.

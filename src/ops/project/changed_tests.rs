@@ -46,6 +46,8 @@ impl ProjectMixtures<'_> {
                 () if only.is_empty() => RUNS - 1,
                 () => RUNS,
             };
+            // The runs that made a test a suspect cannot confirm it, and another number makes new ones.
+            let count = count + u32::from(!may_widen);
             let (before, after) =
                 tokio::try_join!(self.run(good, &only, count), self.run(bad, &only, count))?;
             let (before, after) = (before.unwrap_or_default(), after.unwrap_or_default());

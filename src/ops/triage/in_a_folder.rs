@@ -4,6 +4,8 @@ use anyhow::Result;
 
 use crate::host::folder::project::UserProject;
 use crate::model::evidence::triaged::Doubt;
+use crate::model::intake::readings::reading::ReportedSymptom;
+use crate::model::intake::readings::rewrite::echoing_last;
 use crate::model::probe::file::ProbeFile;
 use crate::ops::parts::SearchParts;
 use crate::ops::triage::environment::ReadingEnvironment;
@@ -31,12 +33,20 @@ pub async fn best_example(
         request,
         parsed,
     };
-    let Some(best) = triage
+    let Some(mut best) = triage
         .try_readings(&parsed.readings, &parsed.starts.all[0], &environment)
         .await?
     else {
         return Ok(None);
     };
+    // The value that a prompt would echo, so that it can be held to the one that the report expects.
+    let reading = &mut best.draft.reading;
+    if reading.form.is_script()
+        && reading.right_output.is_some()
+        && matches!(reading.symptom, ReportedSymptom::Error(_))
+    {
+        reading.code = echoing_last(&reading.code, true).unwrap_or(reading.code.clone());
+    }
     let name = request
         .name
         .clone()

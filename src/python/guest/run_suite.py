@@ -96,7 +96,8 @@ def run_all() -> dict[str, dict[str, Any]]:
 
 
 def main() -> int:
-    results, details = run_all(), {}
+    results = run_all()
+    details: dict[str, dict[str, Any]] = {}
     for name, result in sorted(results.items()):
         line = f"{result['outcome']} {name}".replace("\n", "\\n")
         sys.stdout.buffer.write(line.encode("utf-8", "backslashreplace") + b"\n")

@@ -23,7 +23,12 @@ async def call(session, name, arguments):
     while result.structured_content.get("running"):
         waits += 1
         result = await session.call_tool("wait", {"call": result.structured_content["call"]}, progress_callback=hear)
-    return {"is_error": bool(result.is_error), "result": result.structured_content, "progress": progress, "waits": waits}
+    return {
+        "is_error": bool(result.is_error),
+        "result": result.structured_content,
+        "progress": progress,
+        "waits": waits,
+    }
 
 
 async def in_turn(session, calls):

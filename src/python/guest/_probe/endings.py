@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 # Called as the process ends, after the example's own exit handlers.
 last_tasks: list[Callable[[], object]] = []
+exits: list[object] = []
 MAIN_THREAD, this_thread = _thread.get_ident(), _thread.get_ident
 
 
@@ -58,6 +59,7 @@ def exit_of(traceback: TracebackType | None) -> tuple[str, object]:
 
 def note_exit(ending: tuple[str, object] | None) -> None:
     if ending is not None and ending[1] is not None and notes.is_main_process():
+        exits.append(ending)
         notes.remark(dict([ending]))
 
 

@@ -28,6 +28,10 @@ NOT_OF_INTEREST = (owners.STANDARD_LIBRARY, owners.DEPENDENCY, owners.OURS)
 is_running = False
 # Whether some of the package's code ran during an import, and has to be listened to again.
 has_passed_over = False
+# The frame of the script's top level, until the process ends.
+outermost: list[FrameType] = []
+# The file and the line that were last reached for the first time.
+latest: list[object] = []
 
 
 def start_code(frame: FrameType) -> None:
@@ -36,6 +40,8 @@ def start_code(frame: FrameType) -> None:
         code = example.code_of(frame.f_code)
         wanted = events.INSTRUCTION if code.actions else events.LINE
         monitoring.set_local_events(TOOL, frame.f_code, wanted | events.CALL)
+        if not outermost and frame.f_code.co_name == "<module>" and endings.is_outermost(frame):
+            outermost.append(frame)
         # `raise SystemExit` calls nothing.
         pairs = zip(code.instructions, code.instructions[1:])
         if any(then.name == "RAISE_VARARGS" and first.argument == "SystemExit" for first, then in pairs):
@@ -63,9 +69,15 @@ def on_start(code: CodeType, _offset: int) -> object:
     return DISABLE
 
 
+def reach(known: example.Code, line: int) -> None:
+    if line and line not in known.reached:
+        latest[:] = known.file, line
+    known.reach(line)
+
+
 def on_line(code: CodeType, line: int) -> object:
     try:
-        example.codes[id(code)].reach(line)
+        reach(example.codes[id(code)], line)
     except RecursionError:
         return None
     except Exception:
@@ -76,7 +88,7 @@ def on_line(code: CodeType, line: int) -> object:
 def on_instruction(code: CodeType, offset: int) -> object:
     try:
         known = example.codes[id(code)]
-        known.reach(known.lines.get(offset, 0))
+        reach(known, known.lines.get(offset, 0))
         if offset in known.actions and known.visit(get_frame(1), offset):
             return None
     except RecursionError:
@@ -99,6 +111,14 @@ def watch_for_exit() -> None:
 def on_unwind(_code: CodeType, _offset: int, error: BaseException) -> None:
     if isinstance(error, SystemExit) and endings.is_outermost(get_frame(1)):
         quietly(endings.note_exit, quietly(endings.exit_of, error.__traceback__))
+
+
+def note_exit_of_a_library() -> None:
+    """Nothing listens for one, but the top level has then neither returned nor failed."""
+    frame = outermost.pop()
+    last = next(it for it in example.code_of(frame.f_code).instructions if it.offset >= frame.f_lasti)
+    if is_running and not (last.name.startswith("RETURN_") or hasattr(sys, "last_value") or endings.exits):
+        endings.note_exit(("ended_at", {"file": latest[0], "line": latest[1]}))
 
 
 def on_import(is_under_way: bool) -> None:
@@ -149,5 +169,5 @@ def start() -> None:
     hooks.Imports.on_change = on_import
     hooks.before_call(monitoring, "use_tool_id", give_way)
     monitoring.get_tool = hooks.named_like(get_tool, get_other_tool)
-    endings.last_tasks.append(stop)
+    endings.last_tasks += [note_exit_of_a_library, stop]
     monitoring.set_events(TOOL, events.PY_START)
