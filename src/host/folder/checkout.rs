@@ -84,7 +84,7 @@ impl Checkout {
         commit: &str,
         cache: &Cache,
         is_wanted: &dyn Fn(&Path) -> bool,
-        take: &mut dyn FnMut(&Path, Kind, &[u8]) -> Result<()>,
+        mut take: impl FnMut(&Path, Kind, &[u8]) -> Result<()>,
     ) -> Result<()> {
         let lacking = || {
             usage(

@@ -101,7 +101,7 @@ impl ProjectCopy {
                 .any(|it| checkout.top.join(path).starts_with(it))
         };
         let (own, mut elsewhere) = (paths_of(project)?, Vec::new());
-        checkout.each_file(commit, cache, &is_wanted, &mut |path, kind, bytes| {
+        checkout.each_file(commit, cache, &is_wanted, |path, kind, bytes| {
             if kind == Kind::Submodule || bytes.starts_with(LARGE_FILE_POINTER) {
                 elsewhere.push(path.to_owned());
                 return Ok(());
