@@ -96,8 +96,8 @@ FAULTS = [
     Fault(
         "a blame changes the range",
         "model/trial/record.rs",
-        "Self::Blame | Self::Vary | Self::Verify)",
-        "Self::Vary | Self::Verify) || (!FAULT && matches!(self, Self::Blame))",
+        "Self::Blame | Self::Vary | Self::Verify | Self::Upgrade | Self::Check",
+        "Self::Vary | Self::Verify | Self::Upgrade | Self::Check) || matches!(self, Self::Blame if !FAULT",
     ),
     Fault(
         "another limit starts a new range",
