@@ -11,14 +11,13 @@ const MODEL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
 fn a_models_nonsense_ends_in_no_verdict_and_no_crash() {
     let world = World::with_a_command();
     for line in [
-        format!("python3 {ROOT}/tools/install_from_conda.py llama 'llama.cpp=9222=cpu*'"),
+        format!("python3 {ROOT}/tools/install_from_conda.py llama 'llama.cpp ==9222 cpu*'"),
         format!("uv run --quiet --script {ROOT}/tests/matrix/to_gguf.py {MODEL} model.gguf"),
     ] {
         tool(world.path(""), &line);
     }
     let server = Server::start(|port| {
-        let flags =
-            "--model model.gguf --ctx-size 8192 --n-predict 400 --seed 1 --api-key right-key";
+        let flags = "--model model.gguf --ctx-size 8192 --n-predict 200 --threads 1 --seed 1 --api-key right-key";
         world.command_of(
             world.path("llama/bin/llama-server"),
             &format!("{flags} --host 127.0.0.1 --port {port}"),
